@@ -1,0 +1,60 @@
+//! The chapters are well formed, and the published schemas match the types.
+
+use std::{collections::BTreeSet, env, fs, path::Path};
+
+use conformance_spec::{
+    case::Case,
+    protocol::{Answer, Failure, Hello, Reply, ReplyLine, RequestLine, TableState},
+    rules::{self, Level, Profile, Standing},
+};
+use schemars::schema_for;
+
+#[test]
+fn every_rule_heading_is_a_rule_with_a_reason() {
+    let headings: usize = rules::CHAPTERS.iter().map(|(_, text)| text.matches("\n### ").count()).sum();
+    let ids: BTreeSet<_> = rules::all().iter().map(|rule| rule.id).collect();
+    assert_eq!(ids.len(), headings);
+    for rule in rules::all() {
+        assert!(rule.text.contains("*Reason.*"), "{} gives no reason", rule.id);
+    }
+}
+
+#[test]
+fn what_is_only_observed_binds_only_under_target_version() {
+    for rule in rules::all() {
+        if rule.standing == Standing::Observed && rule.level == Level::Must {
+            assert_eq!(rule.profile, Profile::TargetVersion, "{}", rule.id);
+        }
+    }
+}
+
+#[test]
+fn replies_have_the_documented_form() {
+    let parse = |line| serde_json::from_str::<ReplyLine>(line).map(|line| line.reply).ok();
+    assert_eq!(parse(r#"{"seq":1,"status":"ok"}"#), Some(Reply::Ok { result: serde_json::Value::Null }));
+    assert_eq!(
+        parse(r#"{"seq":1,"status":"refused","message":"no"}"#),
+        Some(Reply::Failed(Failure::Refused("no".into())))
+    );
+    assert_eq!(parse(r#"{"seq":1,"op":"hello","protocol":1}"#), None);
+}
+
+#[test]
+fn schemas_are_current() {
+    for (name, schema) in [
+        ("case", schema_for!(Case)),
+        ("request", schema_for!(RequestLine)),
+        ("reply", schema_for!(ReplyLine)),
+        ("hello", schema_for!(Hello)),
+        ("answer", schema_for!(Answer)),
+        ("table-state", schema_for!(TableState)),
+    ] {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schema/{name}.json"));
+        let text = serde_json::to_string_pretty(&schema).unwrap() + "\n";
+        if env::var_os("UPDATE_SCHEMAS").is_some() {
+            fs::write(&path, &text).unwrap();
+        }
+        let stored = fs::read_to_string(&path).unwrap_or_default();
+        assert!(stored == text, "{name}.json is stale: UPDATE_SCHEMAS=1 cargo test -p conformance-spec");
+    }
+}
