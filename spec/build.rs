@@ -6,11 +6,10 @@ use prost::Message;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
-    let descriptors = protox::compile(["json_details.proto", "table.proto", "row_ids.proto", "scalar_details.proto"], ["proto"])?;
+    let descriptors =
+        protox::compile(["json_details.proto", "table.proto", "row_ids.proto", "scalar_details.proto"], ["proto"])?;
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out_dir.join("descriptors.bin"), descriptors.encode_to_vec())?;
-    prost_build::Config::new()
-        .include_file("messages.rs")
-        .compile_fds(descriptors)?;
+    prost_build::Config::new().include_file("messages.rs").compile_fds(descriptors)?;
     Ok(())
 }

@@ -9,7 +9,9 @@ use crate::{
     function::Call,
     is_default,
     protocol::Request,
-    table::{Append, Compact, Create, CreateIndex, Delete, DropIndex, MergeInsert, Optimize, Query, RewriteColumns, Update},
+    table::{
+        Append, Compact, Create, CreateIndex, Delete, DropIndex, MergeInsert, Optimize, Query, RewriteColumns, Update,
+    },
 };
 
 /// The newest case format.

@@ -7,7 +7,9 @@ use serde_json::Value;
 use crate::{
     Any, DataType, Row,
     function::Call,
-    table::{Append, Compact, Create, CreateIndex, Delete, DropIndex, MergeInsert, Optimize, Query, RewriteColumns, Update},
+    table::{
+        Append, Compact, Create, CreateIndex, Delete, DropIndex, MergeInsert, Optimize, Query, RewriteColumns, Update,
+    },
     terms::named_enum,
 };
 
@@ -31,7 +33,9 @@ pub struct RequestLine {
 #[serde(tag = "op", rename_all = "snake_case")]
 pub enum Request {
     /// The first request. Result: `Hello`.
-    Hello { protocol: u32 },
+    Hello {
+        protocol: u32,
+    },
     Create(Create),
     Append(Append),
     Delete(Delete),
@@ -53,11 +57,17 @@ pub enum Request {
     /// Private storage only. Result: `TableState`.
     Describe {},
     /// Private storage only: replace the version and details of one segment, and leave its entries.
-    SetMetadata { uuid: String, version: Option<i32>, details: Any },
+    SetMetadata {
+        uuid: String,
+        version: Option<i32>,
+        details: Any,
+    },
     /// Forget the table. With Lance storage, another party may then change it, and more requests may follow.
     Close {},
     /// Result: as the call says.
-    Call { call: Call },
+    Call {
+        call: Call,
+    },
 }
 
 impl Request {

@@ -1,0 +1,99 @@
+//! Filters, and what they mean for one row (`spec/query.md`). This is not part of the stable API.
+
+mod parse;
+
+use std::cmp::Ordering;
+
+use conformance_spec::DataType;
+pub use parse::{parse, parse_literal};
+
+use crate::{
+    Value, json,
+    query::{self, Truth},
+};
+
+/// `BETWEEN`, `IN`, `!=`, `<=` and `>=` are spelled out with these forms.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Filter {
+    Constant(Truth),
+    Not(Box<Filter>),
+    And(Vec<Filter>),
+    Or(Vec<Filter>),
+    /// `IS TRUE`, `IS FALSE` or `IS NULL` of a predicate.
+    Is(Box<Filter>, Truth),
+    /// The only form that an index can serve.
+    Test(Operand, Test),
+    Columns(Operand, Ordering, Operand),
+}
+
+/// A column, by position, or a value taken out of it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Operand {
+    pub column: usize,
+    pub accessor: Option<Accessor>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Accessor {
+    Get { key: String, data_type: DataType },
+    Extract { path: String },
+}
+
+/// A predicate over one value and literals.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Test {
+    /// The value compares to a literal, which is not NULL, in this way.
+    Compares(Ordering, Value),
+    IsNull,
+    Contains(String),
+    StartsWith(String),
+    Like(String),
+    HasAny(Vec<Value>),
+    HasAll(Vec<Value>),
+}
+
+impl Operand {
+    pub(crate) fn of(&self, cell: Value) -> Value {
+        match (&self.accessor, cell.as_text()) {
+            (Some(Accessor::Get { key, data_type }), Some(text)) => {
+                json::convert(json::under_key(text, key), *data_type)
+            }
+            (Some(Accessor::Extract { path }), Some(text)) => {
+                json::at_path(text, path).map_or(Value::Null, |found| Value::Text(found.to_string()))
+            }
+            _ => cell,
+        }
+    }
+}
+
+impl Test {
+    pub(crate) fn on(&self, value: &Value) -> Truth {
+        match self {
+            Self::Compares(wanted, literal) => query::compare(value, literal).map(|found| found == *wanted),
+            Self::IsNull => Some(*value == Value::Null),
+            Self::Contains(needle) => value.as_text().map(|text| text.contains(needle)),
+            Self::StartsWith(prefix) => value.as_text().map(|text| text.starts_with(prefix)),
+            Self::Like(pattern) => value.as_text().map(|text| is_like(text, pattern)),
+            Self::HasAny(labels) => value.as_list().map(|list| labels.iter().any(|label| list.contains(label))),
+            Self::HasAll(labels) => value.as_list().map(|list| labels.iter().all(|label| list.contains(label))),
+        }
+    }
+}
+
+fn is_like(text: &str, pattern: &str) -> bool {
+    let text: Vec<char> = text.chars().collect();
+    // `matched[n]`: the pattern so far matches the first n characters.
+    let mut matched: Vec<bool> = (0..=text.len()).map(|n| n == 0).collect();
+    let mut pattern = pattern.chars();
+    while let Some(symbol) = pattern.next() {
+        if symbol == '%' {
+            let first = matched.iter().position(|&yes| yes).unwrap_or(matched.len());
+            matched[first..].fill(true);
+            continue;
+        }
+        let wanted = if symbol == '\\' { pattern.next().unwrap_or(symbol) } else { symbol };
+        let fits = |n: usize| symbol == '_' || text[n] == wanted;
+        matched = (0..=text.len()).map(|n| n > 0 && matched[n - 1] && fits(n - 1)).collect();
+    }
+    matched[text.len()]
+}

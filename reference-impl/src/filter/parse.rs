@@ -1,0 +1,228 @@
+//! From SQL text to a [`Filter`]. Bad SQL is refused; good SQL outside the spec's subset is unsupported.
+
+use std::cmp::Ordering;
+
+use conformance_spec::{ColumnType, DataType, table::Column};
+use sqlparser::{
+    ast::{self, BinaryOperator as Op, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, InTarget, UnaryOperator},
+    dialect::GenericDialect,
+    parser::Parser,
+    tokenizer::Token,
+};
+
+use super::{Accessor, Filter, Operand, Test};
+use crate::{Failure, Result, Value, json, refused};
+
+const MAX_BYTES: usize = 16 * 1024;
+
+pub fn parse(sql: &str, columns: &[Column]) -> Result<Filter> {
+    Binder { columns }.filter(&expression(sql)?)
+}
+
+/// The value that `SET column = sql` stores.
+pub fn parse_literal(sql: &str, column_type: ColumnType) -> Result<Value> {
+    let expression = expression(sql)?;
+    let value = literal(&expression).ok_or_else(|| outside_subset(&expression))?;
+    Value::from_cell(&value.to_cell(), column_type)
+}
+
+fn expression(sql: &str) -> Result<Expr> {
+    if sql.len() > MAX_BYTES {
+        return Err(refused(format!("SQL text may have at most {MAX_BYTES} bytes")));
+    }
+    let parsed = Parser::new(&GenericDialect).try_with_sql(sql).and_then(|mut parser| {
+        let expression = parser.parse_expr()?;
+        parser.expect_token(&Token::EOF)?;
+        Ok(expression)
+    });
+    let expression = parsed.map_err(refused)?;
+    // The parser bounds parentheses, but not chains such as `a + a + ...`, which later steps walk recursively.
+    if chain_length(&expression) > 100 {
+        return Err(refused("at most 100 operators may be chained"));
+    }
+    Ok(expression)
+}
+
+fn chain_length(expression: &Expr) -> usize {
+    std::iter::successors(Some(expression), |link| match link {
+        Expr::BinaryOp { left, .. } | Expr::Nested(left) => Some(left),
+        _ => None,
+    })
+    .count()
+}
+
+fn outside_subset(expression: &Expr) -> Failure {
+    Failure::Unsupported(format!("`{expression}` is outside the SQL subset"))
+}
+
+fn literal(expression: &Expr) -> Option<Value> {
+    let number = |text: &str| text.parse().map(Value::Int).or_else(|_| text.parse().map(Value::Float)).ok();
+    match expression {
+        Expr::Nested(inner) => literal(inner),
+        Expr::Array(array) => array.elem.iter().map(literal).collect::<Option<_>>().map(Value::List),
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr } if matches!(**expr, Expr::Value(_)) => {
+            number(&format!("-{expr}"))
+        }
+        Expr::Value(value) => match &value.value {
+            ast::Value::Null => Some(Value::Null),
+            ast::Value::Boolean(flag) => Some(Value::Bool(*flag)),
+            ast::Value::Number(text, _) => number(text),
+            ast::Value::SingleQuotedString(text) => Some(Value::Text(text.clone())),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// The lower-case name and the two arguments of a function call.
+fn binary_call(expression: &Expr) -> Option<(String, &Expr, Value)> {
+    let Expr::Function(function) = expression else { return None };
+    let FunctionArguments::List(list) = &function.args else { return None };
+    let [FunctionArg::Unnamed(FunctionArgExpr::Expr(first)), FunctionArg::Unnamed(FunctionArgExpr::Expr(second))] =
+        list.args.as_slice()
+    else {
+        return None;
+    };
+    Some((function.name.to_string().to_lowercase(), first, literal(second)?))
+}
+
+fn negate_if(negated: bool, filter: Filter) -> Filter {
+    if negated { Filter::Not(Box::new(filter)) } else { filter }
+}
+
+fn comparable(a: ColumnType, b: ColumnType) -> bool {
+    use ColumnType::{Bool, Float64, Int64, Utf8};
+    matches!((a, b), (Int64 | Float64, Int64 | Float64) | (Utf8, Utf8) | (Bool, Bool))
+}
+
+struct Binder<'a> {
+    columns: &'a [Column],
+}
+
+impl Binder<'_> {
+    fn filter(&self, expression: &Expr) -> Result<Filter> {
+        let is = |inner, truth| Ok(Filter::Is(Box::new(self.filter(inner)?), Some(truth)));
+        match expression {
+            Expr::Nested(inner) => self.filter(inner),
+            Expr::UnaryOp { op: UnaryOperator::Not, expr } => Ok(negate_if(true, self.filter(expr)?)),
+            Expr::BinaryOp { left, op: Op::And, right } => {
+                Ok(Filter::And(vec![self.filter(left)?, self.filter(right)?]))
+            }
+            Expr::BinaryOp { left, op: Op::Or, right } => Ok(Filter::Or(vec![self.filter(left)?, self.filter(right)?])),
+            Expr::BinaryOp { left, op, right } => self.comparison(left, op, right),
+            Expr::Between { expr, negated, low, high } => {
+                let ends = vec![self.comparison(expr, &Op::GtEq, low)?, self.comparison(expr, &Op::LtEq, high)?];
+                Ok(negate_if(*negated, Filter::And(ends)))
+            }
+            Expr::In { expr, target: InTarget::List(list), negated, .. } => {
+                let choices = list.iter().map(|choice| self.comparison(expr, &Op::Eq, choice));
+                Ok(negate_if(*negated, Filter::Or(choices.collect::<Result<_>>()?)))
+            }
+            Expr::IsNull(inner) => self.is_null(inner),
+            Expr::IsNotNull(inner) => Ok(negate_if(true, self.is_null(inner)?)),
+            Expr::IsTrue(inner) => is(inner, true),
+            Expr::IsFalse(inner) => is(inner, false),
+            Expr::IsNotTrue(inner) => Ok(negate_if(true, is(inner, true)?)),
+            Expr::IsNotFalse(inner) => Ok(negate_if(true, is(inner, false)?)),
+            Expr::Like { negated, any: false, expr, pattern, escape_char: None } => {
+                match (self.operand(expr)?, literal(pattern)) {
+                    ((operand, ColumnType::Utf8), Some(Value::Text(pattern))) => {
+                        Ok(negate_if(*negated, Filter::Test(operand, Test::Like(pattern))))
+                    }
+                    _ => Err(outside_subset(expression)),
+                }
+            }
+            _ => self.function_or_flag(expression),
+        }
+    }
+
+    fn is_null(&self, inner: &Expr) -> Result<Filter> {
+        match self.operand(inner) {
+            Err(Failure::Unsupported(_)) => Ok(Filter::Is(Box::new(self.filter(inner)?), None)),
+            operand => Ok(Filter::Test(operand?.0, Test::IsNull)),
+        }
+    }
+
+    fn comparison(&self, left: &Expr, op: &Op, right: &Expr) -> Result<Filter> {
+        let unsupported = || Failure::Unsupported(format!("`{left} {op} {right}` is outside the SQL subset"));
+        let (wanted, negated) = match op {
+            Op::Eq => (Ordering::Equal, false),
+            Op::NotEq => (Ordering::Equal, true),
+            Op::Lt => (Ordering::Less, false),
+            Op::GtEq => (Ordering::Less, true),
+            Op::Gt => (Ordering::Greater, false),
+            Op::LtEq => (Ordering::Greater, true),
+            _ => return Err(unsupported()),
+        };
+        let (left, wanted, right) =
+            if literal(left).is_some() { (right, wanted.reverse(), left) } else { (left, wanted, right) };
+        let (operand, left_type) = self.operand(left)?;
+        let test = |value, right_type| (Filter::Test(operand.clone(), Test::Compares(wanted, value)), right_type);
+        let (filter, right_type) = match literal(right) {
+            Some(Value::Null) => return Ok(Filter::Constant(None)),
+            Some(Value::List(_)) => return Err(unsupported()),
+            Some(value @ Value::Bool(_)) => test(value, ColumnType::Bool),
+            Some(value @ Value::Text(_)) => test(value, ColumnType::Utf8),
+            Some(number) => test(number, ColumnType::Float64),
+            None => {
+                let (other, right_type) = self.operand(right)?;
+                (Filter::Columns(operand, wanted, other), right_type)
+            }
+        };
+        if comparable(left_type, right_type) { Ok(negate_if(negated, filter)) } else { Err(unsupported()) }
+    }
+
+    fn function_or_flag(&self, expression: &Expr) -> Result<Filter> {
+        if let Some(constant @ (Value::Null | Value::Bool(_))) = literal(expression) {
+            return Ok(Filter::Constant(constant.as_bool()));
+        }
+        let Some((name, first, second)) = binary_call(expression).filter(|call| !call.0.starts_with("json_")) else {
+            return match self.operand(expression)? {
+                (flag, ColumnType::Bool) => Ok(Filter::Test(flag, Test::Compares(Ordering::Equal, Value::Bool(true)))),
+                _ => Err(outside_subset(expression)),
+            };
+        };
+        let (operand, operand_type) = self.operand(first)?;
+        let are_labels = |labels: &[Value]| !labels.is_empty() && labels.iter().all(|label| label.as_text().is_some());
+        let test = match (name.as_str(), operand_type, second) {
+            ("contains" | "starts_with" | "array_has", _, Value::Null) => return Ok(Filter::Constant(None)),
+            ("contains", ColumnType::Utf8, Value::Text(needle)) => Test::Contains(needle),
+            ("starts_with", ColumnType::Utf8, Value::Text(prefix)) => Test::StartsWith(prefix),
+            ("array_has" | "array_contains", ColumnType::Utf8List, label @ Value::Text(_)) => Test::HasAny(vec![label]),
+            ("array_has_any", ColumnType::Utf8List, Value::List(labels)) if are_labels(&labels) => Test::HasAny(labels),
+            ("array_has_all", ColumnType::Utf8List, Value::List(labels)) if are_labels(&labels) => Test::HasAll(labels),
+            _ => return Err(outside_subset(expression)),
+        };
+        Ok(Filter::Test(operand, test))
+    }
+
+    fn operand(&self, expression: &Expr) -> Result<(Operand, ColumnType)> {
+        match expression {
+            Expr::Nested(inner) => self.operand(inner),
+            Expr::Identifier(name) => {
+                let column = crate::table::position_of(self.columns, &name.value)?;
+                Ok((Operand { column, accessor: None }, self.columns[column].column_type))
+            }
+            _ => self.accessor(expression),
+        }
+    }
+
+    fn accessor(&self, expression: &Expr) -> Result<(Operand, ColumnType)> {
+        let Some((name, document, Value::Text(text))) = binary_call(expression) else {
+            return Err(outside_subset(expression));
+        };
+        let get = |data_type| Accessor::Get { key: text.clone(), data_type };
+        let (accessor, result_type) = match name.as_str() {
+            "json_get_bool" => (get(DataType::Boolean), ColumnType::Bool),
+            "json_get_int" => (get(DataType::Int64), ColumnType::Int64),
+            "json_get_float" => (get(DataType::Float64), ColumnType::Float64),
+            "json_get_string" => (get(DataType::Utf8), ColumnType::Utf8),
+            "json_extract" if json::steps(&text).is_some() => (Accessor::Extract { path: text }, ColumnType::Utf8),
+            _ => return Err(outside_subset(expression)),
+        };
+        match self.operand(document)? {
+            (operand, ColumnType::Json) => Ok((Operand { accessor: Some(accessor), ..operand }, result_type)),
+            _ => Err(outside_subset(expression)),
+        }
+    }
+}

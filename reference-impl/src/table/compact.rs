@@ -1,0 +1,79 @@
+//! Compaction, and what it does to segments (OWN-9, QRY-5).
+
+use roaring::RoaringBitmap;
+
+use super::{
+    Table,
+    fragment::Fragment,
+    segment::{Entry, Segment},
+};
+use crate::{
+    Result,
+    query::{self, Moves},
+};
+
+/// The fragments that went into one new fragment.
+struct Group {
+    old: RoaringBitmap,
+    new: u32,
+}
+
+impl Table {
+    pub fn compact(&mut self, defer_remap: bool) -> Result<()> {
+        let (groups, moves) = self.rewrite_fragments()?;
+        if groups.is_empty() {
+            return Ok(());
+        }
+        let mut compactions = self.deferred.clone();
+        compactions.push(moves);
+        for segment in std::mem::take(&mut self.segments) {
+            self.follow(segment, &groups, (!defer_remap).then_some(&compactions));
+        }
+        if defer_remap {
+            self.deferred = compactions;
+        }
+        Ok(())
+    }
+
+    fn rewrite_fragments(&mut self) -> Result<(Vec<Group>, Moves)> {
+        let coverages: Vec<RoaringBitmap> = self.segments.iter().map(|segment| segment.coverage.clone()).collect();
+        let together = |a: &Fragment, b: &Fragment| (self.rules.may_compact_together)(&coverages, a.id, b.id);
+        let runs = self.fragments.chunk_by(together).filter(|run| run.len() > 1 || !run[0].deleted.is_empty());
+        let runs: Vec<RoaringBitmap> = runs.map(|run| run.iter().map(|fragment| fragment.id).collect()).collect();
+        let (mut groups, mut moves) = (Vec::new(), Moves::new());
+        for old in runs {
+            let new = self.next_fragment_id;
+            let live = self.rows().filter(|row| old.contains(row.fragment.id) && row.is_live());
+            let (addresses, rows): (Vec<u64>, Vec<_>) = live.map(|row| (row.address(), row.copy())).unzip();
+            moves.extend(addresses.into_iter().zip(u64::from(new) << 32..));
+            self.fragments.retain(|fragment| !old.contains(fragment.id));
+            self.add_fragment(&rows)?;
+            groups.push(Group { old, new });
+        }
+        Ok((groups, moves))
+    }
+
+    /// Puts a segment back, with the coverage that it inherits. With `remap`, its addresses are translated now.
+    fn follow(&mut self, mut segment: Segment, groups: &[Group], remap: Option<&Vec<Moves>>) {
+        let inherited: Vec<&Group> = groups.iter().filter(|group| !group.old.is_disjoint(&segment.coverage)).collect();
+        // A skipped segment keeps its coverage, whose compacted fragments are now gone (VER-4).
+        let Some(recipe) = self.recipe_of(&segment).filter(|_| !inherited.is_empty()) else {
+            return self.segments.push(segment);
+        };
+        for group in inherited {
+            segment.coverage -= &group.old;
+            segment.coverage.insert(group.new);
+        }
+        match remap.filter(|_| query::names_addresses(recipe.storage(), self.stable_row_ids)) {
+            None => self.segments.push(segment),
+            Some(compactions) => {
+                let moved =
+                    |entry: &Entry| Entry { row: (self.rules.translate)(entry.row, compactions), ..entry.clone() };
+                let fragments = self.fragment_ids();
+                let entries =
+                    segment.entries.iter().map(moved).filter(|entry| fragments.contains((entry.row >> 32) as u32));
+                self.add_segment(&recipe, segment.coverage.clone(), entries.collect());
+            }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! An in-memory table that obeys the rules.
+
+mod compact;
+mod fragment;
+mod index;
+mod rank;
+mod search;
+mod segment;
+mod write;
+
+use conformance_spec::{
+    Any, Scheme,
+    protocol::{FragmentState, SegmentState, TableState},
+    table::{Column, Create},
+};
+use fragment::{Fragment, StoredRow};
+use roaring::RoaringBitmap;
+use segment::Segment;
+
+use crate::{
+    Result,
+    details::Details,
+    query::Moves,
+    refused,
+    rulebook::Rulebook,
+    version::{self, Ceilings},
+};
+
+pub(crate) struct Table {
+    pub rules: Rulebook,
+    columns: Vec<Column>,
+    stable_row_ids: bool,
+    scheme: Scheme,
+    ceilings: Ceilings,
+    fragments: Vec<Fragment>,
+    segments: Vec<Segment>,
+    /// The compactions whose remap was deferred, oldest first.
+    deferred: Vec<Moves>,
+    next_fragment_id: u32,
+    next_row_id: u64,
+    next_uuid: u64,
+}
+
+pub(crate) fn position_of(columns: &[Column], name: &str) -> Result<usize> {
+    let position = columns.iter().position(|column| column.name == name);
+    position.ok_or_else(|| refused(format!("the table has no column `{name}`")))
+}
+
+impl Table {
+    pub fn create(rules: Rulebook, create: &Create) -> Result<Self> {
+        let mut table = Self {
+            rules,
+            columns: create.columns.clone(),
+            stable_row_ids: create.stable_row_ids,
+            scheme: create.stamping.unwrap_or(Scheme::MaxStamp),
+            ceilings: version::own_ceilings(),
+            fragments: Vec::new(),
+            segments: Vec::new(),
+            deferred: Vec::new(),
+            next_fragment_id: 0,
+            next_row_id: 0,
+            next_uuid: 0,
+        };
+        for rows in create.rows.chunks(create.rows_per_fragment.unwrap_or(usize::MAX).max(1)) {
+            table.append(rows)?;
+        }
+        Ok(table)
+    }
+
+    pub fn describe(&self) -> TableState {
+        let fragment = |fragment: &Fragment| FragmentState { id: fragment.id, live_rows: fragment.live_rows() };
+        let segment = |segment: &Segment| SegmentState {
+            index: segment.index.clone(),
+            uuid: segment.uuid.to_string(),
+            coverage: segment.coverage.iter().collect(),
+            version: segment.version,
+            details: Some(segment.details.clone()),
+            trained_type: segment.target_answer,
+        };
+        TableState {
+            fragments: self.fragments.iter().map(fragment).collect(),
+            segments: self.segments.iter().map(segment).collect(),
+            remap_pending: !self.deferred.is_empty(),
+        }
+    }
+
+    pub fn set_metadata(&mut self, uuid: &str, version: Option<i32>, details: Any) -> Result<()> {
+        let segment = self.segments.iter_mut().find(|segment| segment.uuid.to_string() == uuid);
+        let segment = segment.ok_or_else(|| refused(format!("the table has no segment {uuid}")))?;
+        (segment.version, segment.details) = (version, details);
+        Ok(())
+    }
+
+    /// All stored rows in table order, deleted ones too.
+    fn rows(&self) -> impl Iterator<Item = StoredRow<'_>> {
+        self.fragments.iter().flat_map(Fragment::rows)
+    }
+
+    fn fragment_ids(&self) -> RoaringBitmap {
+        self.fragments.iter().map(|fragment| fragment.id).collect()
+    }
+
+    /// The details of a segment that passes the gate.
+    fn admit(&self, segment: &Segment) -> Option<Details> {
+        (self.rules.gate)(self.scheme, &segment.details, segment.version, &self.ceilings).ok()
+    }
+
+    fn index_names(&self) -> Vec<String> {
+        let mut names: Vec<String> = self.segments.iter().map(|segment| segment.index.clone()).collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+}

@@ -1,0 +1,104 @@
+//! Queries: a filter, then ranking by text or by distance, then the limit (QRY-6).
+
+use conformance_spec::{
+    ColumnType, IndexType,
+    function::TermCounts,
+    protocol::Answer,
+    table::{Nearest, Query, TextMatch},
+};
+
+use super::{Table, position_of, search::Search, segment::Key};
+use crate::{Failure, Result, Value, analyzer, details, filter, ownership::Hit, refused};
+
+impl Table {
+    pub fn query(&self, query: &Query) -> Result<Answer> {
+        let select: Vec<usize> =
+            query.select.iter().map(|name| position_of(&self.columns, name)).collect::<Result<_>>()?;
+        let mut search = Search::new(self);
+        search.use_indexes = !query.scan;
+        let truths = query.filter.as_ref().map(|sql| filter::parse(sql, &self.columns)).transpose()?;
+        let truths = truths.map(|filter| search.evaluate(&filter));
+        let limit = query.limit.unwrap_or(usize::MAX);
+
+        let ranked = match (&query.text_match, &query.nearest) {
+            (Some(_), Some(_)) => return Err(Failure::Unsupported("both match and nearest".to_owned())),
+            (Some(text_match), None) => Some((self.text_hits(&mut search, text_match)?, limit)),
+            (None, Some(nearest)) => Some((self.vector_hits(&mut search, nearest)?, limit.min(nearest.k))),
+            (None, None) => None,
+        };
+        let passes = |position: usize| truths.as_ref().map(|truths| truths[position] == Some(true));
+        let (positions, scores): (Vec<usize>, _) = match ranked {
+            Some((mut hits, k)) => {
+                hits.retain(|hit| passes(hit.row as usize).unwrap_or(true));
+                let best = (self.rules.top_k)(hits, k);
+                let scores = best.iter().map(|hit| hit.distance.abs() as f32).collect();
+                (best.iter().map(|hit| hit.row as usize).collect(), Some(scores))
+            }
+            None => {
+                let is_selected = |&position: &usize| passes(position).unwrap_or(search.rows[position].is_live());
+                ((0..search.rows.len()).filter(is_selected).take(limit).collect(), None)
+            }
+        };
+        let row = |position: usize| select.iter().map(|&column| search.rows[position].cell(column).to_cell()).collect();
+        let rows = positions.into_iter().map(row).collect();
+        Ok(Answer { rows, scores, indexes_used: Some(search.indexes_used.into_iter().collect()) })
+    }
+
+    /// A hit's distance is its negated score, so that the best sorts first.
+    fn text_hits(&self, search: &mut Search, text_match: &TextMatch) -> Result<Vec<Hit>> {
+        let column = position_of(&self.columns, &text_match.column)?;
+        if self.columns[column].column_type != ColumnType::Utf8 {
+            return Err(refused(format!("`{}` is no utf8 column", text_match.column)));
+        }
+        let sources = search.sources(column, |_, details| details.index_type() == Some(IndexType::Inverted));
+        // ANA-2: the segment's analyzer, whether or not it covers anything.
+        let analyzer =
+            sources.details.as_ref().map(details::rebuild_params).transpose()?.and_then(|params| params.analyzer);
+        let indexed = sources.claims.iter().filter_map(|claim| match claim.key {
+            Key::Terms(terms) => Some((claim.position, terms.clone(), claim.owned)),
+            _ => None,
+        });
+        let scanned = sources.to_scan.iter().filter_map(|&position| {
+            Some((position, analyzer::analyze(search.rows[position].cell(column).as_text()?, analyzer), true))
+        });
+        let documents: Vec<(usize, Vec<String>, bool)> = indexed.chain(scanned).collect();
+
+        let corpus =
+            || documents.iter().filter(|(_, terms, owned)| *owned && !terms.is_empty()).map(|(_, terms, _)| terms);
+        let (rows, total_length) = (corpus().count() as u64, corpus().map(|terms| terms.len() as u64).sum());
+        let wanted = analyzer::analyze(&text_match.text, analyzer);
+        let df: Vec<u64> =
+            wanted.iter().map(|term| corpus().filter(|terms| terms.contains(term)).count() as u64).collect();
+        let hit = |(position, terms, owned): &(usize, Vec<String>, bool)| {
+            let tf = |term| terms.iter().filter(|held| *held == term).count() as u32;
+            let counts = wanted.iter().zip(&df).map(|(term, &df)| TermCounts { tf: tf(term), df });
+            let counts: Vec<TermCounts> = counts.filter(|counts| counts.tf > 0).collect();
+            let score = analyzer::bm25(rows, total_length, terms.len() as u32, &counts);
+            (!counts.is_empty()).then_some(Hit { row: *position as u64, distance: (-score).into(), owned: *owned })
+        };
+        Ok(documents.iter().filter_map(hit).collect())
+    }
+
+    fn vector_hits(&self, search: &mut Search, nearest: &Nearest) -> Result<Vec<Hit>> {
+        let column = position_of(&self.columns, &nearest.column)?;
+        if !matches!(self.columns[column].column_type, ColumnType::Vector(n) if usize::from(n) == nearest.vector.len())
+        {
+            return Err(refused(format!("`{}` is no vector<{}> column", nearest.column, nearest.vector.len())));
+        }
+        let use_indexes = search.use_indexes;
+        let sources =
+            search.sources(column, |_, details| use_indexes && details.index_type() == Some(IndexType::IvfFlat));
+        let hit = |position: usize, value: &Value, owned: bool| {
+            let components = value.as_list()?.iter().filter_map(Value::as_float);
+            let distance = components.zip(&nearest.vector).map(|(a, &b)| (a - f64::from(b)).powi(2)).sum();
+            Some(Hit { row: position as u64, distance, owned })
+        };
+        let indexed = sources.claims.iter().filter_map(|claim| match claim.key {
+            Key::Exact(value) => hit(claim.position, value, claim.owned),
+            _ => None,
+        });
+        let scanned =
+            sources.to_scan.iter().filter_map(|&position| hit(position, &search.rows[position].cell(column), true));
+        Ok(indexed.chain(scanned).collect())
+    }
+}
