@@ -127,6 +127,14 @@ pub struct QueryStep {
     pub expect: QueryExpectation,
 }
 
+impl QueryStep {
+    /// The request, which asks for a plan only if the expectation needs one.
+    pub fn request(&self) -> Request {
+        let explain = !(self.expect.uses.is_empty() && self.expect.avoids.is_empty());
+        Request::Query { query: self.query.clone(), explain }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct QueryExpectation {

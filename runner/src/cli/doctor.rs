@@ -1,0 +1,43 @@
+//! `doctor`.
+
+use anyhow::Result;
+
+use super::{
+    Exit,
+    options::{ADAPTER_HELP, Timeout},
+    print,
+};
+use crate::{
+    doctor::{self, Health},
+    record::Identity,
+    report::terminal::{BAD, GOOD, WARN, paint},
+    text::printable,
+};
+
+/// Check that an adapter speaks the protocol, and say what is wrong if it does not
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lance-conformance doctor --adapter 'exec:python my_adapter.py'")]
+pub struct Args {
+    #[arg(long, value_name = "A", default_value = "reference", help = ADAPTER_HELP)]
+    adapter: String,
+    #[command(flatten)]
+    timeout: Timeout,
+}
+
+pub fn execute(args: &Args) -> Result<Exit> {
+    let adapter = args
+        .timeout
+        .open(&args.adapter)
+        .map_err(|cause| anyhow::anyhow!("{cause:#}\n\n{}", doctor::HANDSHAKE_ADVICE))?;
+    let handshake = format!("handshake: {}, with {} storage", Identity::from(&adapter.hello), adapter.hello.storage);
+    let checks: Vec<_> = [(Health::Good, handshake)].into_iter().chain(doctor::examine(&adapter)?).collect();
+    for (health, message) in &checks {
+        let mark = match health {
+            Health::Good => paint(GOOD, "ok   "),
+            Health::Limited => paint(WARN, "note "),
+            Health::Wrong => paint(BAD.bold(), "WRONG"),
+        };
+        print(&format!("{mark} {}\n", printable(message)))?;
+    }
+    Ok(if checks.iter().any(|(health, _)| *health == Health::Wrong) { Exit::Findings } else { Exit::Clean })
+}

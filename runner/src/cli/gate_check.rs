@@ -1,0 +1,10 @@
+use anyhow::{Result, bail};
+
+use super::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn execute(_: &Args) -> Result<Exit> {
+    bail!("`gate-check` is not built yet")
+}

@@ -1,0 +1,63 @@
+//! `interop`.
+
+use anyhow::{Result, ensure};
+use conformance_spec::protocol::Storage;
+
+use super::{
+    Exit,
+    options::ADAPTER_HELP,
+    session::{Options, Session},
+};
+use crate::{
+    adapter::Adapter,
+    corpus::Entry,
+    drive, frozen,
+    record::{Identity, Record},
+};
+
+const FROZEN: &str = "frozen";
+
+/// Let one implementation write the tables, and another read them
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  lance-conformance interop --writer pylance@10.0.0 --reader pylance@15.0.0 analyzer/
+  lance-conformance interop --writer frozen --reader pylance@15.0.0")]
+pub struct Args {
+    /// An adapter, or `frozen` for the stored tables that old releases wrote
+    #[arg(long, value_name = "A")]
+    writer: String,
+    #[arg(long, value_name = "A", help = ADAPTER_HELP)]
+    reader: String,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn execute(args: &Args) -> Result<Exit> {
+    let is_frozen = args.writer == FROZEN;
+    let applies = |entry: &Entry| if is_frozen { entry.case.frozen.is_some() } else { entry.case.call.is_none() };
+    let session =
+        Session::prepare(&args.options, &["interop", "--writer", &args.writer, "--reader", &args.reader], applies)?;
+    let reader = args.options.timeout.open(&args.reader)?;
+    let drive = |entry: &Entry, parties: &mut drive::Parties| drive::case(&entry.case, parties);
+
+    let record = if is_frozen {
+        shares_tables(&args.reader, &reader)?;
+        let record = session.grade(&reader, None, |entry, parties| frozen::read(&session.corpus, entry, parties))?;
+        Record { writer: Some(Identity { name: FROZEN.to_owned(), version: "tables".to_owned() }), ..record }
+    } else if args.writer == args.reader && reader.hello.storage == Storage::Private {
+        // Nobody else can open its tables, so one instance takes both roles.
+        Record { writer: Some((&reader.hello).into()), ..session.grade(&reader, None, drive)? }
+    } else {
+        shares_tables(&args.reader, &reader)?;
+        let writer = args.options.timeout.open(&args.writer)?;
+        shares_tables(&args.writer, &writer)?;
+        session.grade(&writer, Some(&reader), drive)?
+    };
+    session.conclude(record)
+}
+
+fn shares_tables(name: &str, adapter: &Adapter) -> Result<()> {
+    let is_lance = adapter.hello.storage == Storage::Lance;
+    ensure!(is_lance, "`{name}` keeps its tables to itself; interop needs implementations that use Lance's files");
+    Ok(())
+}

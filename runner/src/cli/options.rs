@@ -1,0 +1,55 @@
+//! Options that several commands share.
+
+use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
+
+use anyhow::Result;
+
+use crate::{adapter::Adapter, corpus::Corpus};
+
+pub const ADAPTER_HELP: &str =
+    "reference, pylance (this environment's), pylance:PYTHON, pylance@VERSION (installed on first use) or exec:COMMAND";
+
+#[derive(clap::Args)]
+pub struct Vectors {
+    /// A file or folder of cases, in place of the built-in ones
+    #[arg(long = "vectors", value_name = "PATH")]
+    pub path: Option<PathBuf>,
+}
+
+impl Vectors {
+    pub fn load(&self) -> Result<Corpus> {
+        Corpus::load(self.path.as_deref())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Timeout {
+    /// How long an adapter may take over one request
+    #[arg(long = "timeout", value_name = "SECONDS", default_value = "20", value_parser = seconds)]
+    pub duration: Duration,
+}
+
+impl Timeout {
+    pub fn open(&self, adapter: &str) -> Result<Adapter> {
+        Adapter::open(adapter, self.duration)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Jobs {
+    /// Workers, each with its own adapter process [default: one a core, at most 8]
+    #[arg(long = "jobs", short = 'j', value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+impl Jobs {
+    pub fn count(&self) -> usize {
+        let by_cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+        self.jobs.map_or_else(by_cores, |jobs| jobs.get().min(256))
+    }
+}
+
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds above 0")
+}

@@ -1,0 +1,51 @@
+//! `requests`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use conformance_spec::{
+    case::Step,
+    protocol::{self, Request, RequestLine},
+};
+
+use super::{Exit, options::Vectors, print};
+
+/// Print the requests of a case, to feed them to an adapter without the runner
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  lance-conformance requests ownership/stale-delta/btree/after-delta | python my_adapter.py")]
+pub struct Args {
+    /// Case ids, or prefixes of ids
+    #[arg(value_name = "CASE", required = true)]
+    filters: Vec<String>,
+    /// The folder that the requests put their tables in
+    #[arg(long, value_name = "DIR", default_value = "debug-tables")]
+    tables: PathBuf,
+    #[command(flatten)]
+    vectors: Vectors,
+}
+
+pub fn execute(args: &Args) -> Result<Exit> {
+    let (corpus, folder) = (args.vectors.load()?, std::path::absolute(&args.tables)?);
+    let mut requests = vec![(String::new(), Request::Hello { protocol: protocol::VERSION })];
+    for (number, entry) in corpus.select(&args.filters)?.into_iter().enumerate() {
+        let (case, table) = (&entry.case, folder.join(format!("t{number}.lance")).to_string_lossy().into_owned());
+        if case.steps.iter().any(|step| matches!(step, Step::Plant(_))) {
+            eprintln!("note: {}: `plant` steps are left out, since they depend on the table's segments", case.id);
+        }
+        let call = case.call.clone().map(|call| Request::Call { call });
+        let steps = case.steps.iter().filter_map(request_of).chain(call.is_none().then_some(Request::Close {}));
+        requests.extend(steps.chain(call).map(|request| (table.clone(), request)));
+    }
+    let line = |(seq, (table, request))| Ok(serde_json::to_string(&RequestLine { seq, table, request })? + "\n");
+    print(&(1..).zip(requests).map(line).collect::<Result<String>>()?)?;
+    Ok(Exit::Clean)
+}
+
+fn request_of(step: &Step) -> Option<Request> {
+    match step {
+        Step::Query(query) => Some(query.request()),
+        Step::Attempt { step, .. } => step.write_request(),
+        other => other.write_request(),
+    }
+}

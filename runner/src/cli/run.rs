@@ -1,0 +1,30 @@
+//! `run`.
+
+use anyhow::Result;
+
+use super::{
+    Exit,
+    options::ADAPTER_HELP,
+    session::{Options, Session},
+};
+use crate::drive;
+
+/// Grade an implementation against the golden vectors
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  lance-conformance run --adapter pylance@15.0.0 --json 15.json
+  lance-conformance run ownership/ query/ --adapter 'exec:python my_adapter.py'
+  lance-conformance run --adapter pylance --baseline known.json --update-baseline")]
+pub struct Args {
+    #[arg(long, value_name = "A", default_value = "reference", help = ADAPTER_HELP)]
+    adapter: String,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn execute(args: &Args) -> Result<Exit> {
+    let session = Session::prepare(&args.options, &["run", "--adapter", &args.adapter], |_| true)?;
+    let adapter = args.options.timeout.open(&args.adapter)?;
+    let record = session.grade(&adapter, None, |entry, parties| drive::case(&entry.case, parties))?;
+    session.conclude(record)
+}

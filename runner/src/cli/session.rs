@@ -1,0 +1,175 @@
+//! What `run` and `interop` share: choosing cases before the adapters start, and the reports after they finish.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use conformance_spec::rules::Profile;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::{
+    Exit, command_line, complain,
+    options::{Jobs, Timeout, Vectors},
+    print,
+};
+use crate::{
+    adapter::Adapter,
+    baseline::Baseline,
+    corpus::{self, Corpus, Entry, Shard},
+    drive::{Findings, Parties},
+    files,
+    grade::Grader,
+    record::{Outcome, Record},
+    report::{junit, markdown, terminal::Terminal},
+    verdict::{self, Verdict},
+};
+
+#[derive(clap::Args)]
+#[group(id = "session")]
+pub struct Options {
+    /// Only the cases whose id starts with one of these
+    #[arg(value_name = "FILTER")]
+    filters: Vec<String>,
+    #[command(flatten)]
+    vectors: Vectors,
+    /// The profile that counts beside core: max-stamp or target-version; or core alone
+    #[arg(long, value_name = "P", default_value = "max-stamp")]
+    profile: Profile,
+    /// Succeed only if the failures are exactly those in this file
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Create the baseline, or make it match this run; its reasons are kept
+    #[arg(long, requires = "baseline")]
+    update_baseline: bool,
+    /// Write the result as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Write a JUnit XML report
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Write a Markdown report, for a pull request
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Run only part I of N; `matrix` joins the results
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Show every failure in full, and cut no list
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    jobs: Jobs,
+    #[command(flatten)]
+    pub timeout: Timeout,
+}
+
+pub struct Session<'a> {
+    options: &'a Options,
+    pub corpus: Corpus,
+    baseline: Option<Baseline>,
+    /// The command and its adapters, as arguments.
+    command: Vec<String>,
+}
+
+impl<'a> Session<'a> {
+    /// Reads all input first, so that a mistake in it costs no run. `applies` picks the command's kind of case.
+    pub fn prepare(options: &'a Options, command: &[&str], applies: impl Fn(&Entry) -> bool) -> Result<Self> {
+        let mut corpus = options.vectors.load()?;
+        corpus.entries.retain(applies);
+        corpus.select(&options.filters)?;
+        let to_read = options.baseline.as_deref().filter(|path| path.exists() || !options.update_baseline);
+        let baseline = to_read.map(Baseline::read).transpose()?;
+        Ok(Self { options, corpus, baseline, command: command.iter().map(|&word| word.to_owned()).collect() })
+    }
+
+    pub fn grade(
+        &self,
+        writer: &Adapter,
+        reader: Option<&Adapter>,
+        drive: impl Fn(&Entry, &mut Parties) -> Findings + Sync,
+    ) -> Result<Record> {
+        let Options { filters, shard, profile, jobs, .. } = self.options;
+        let entries = self.corpus.select(filters)?;
+        let entries = shard.map_or(entries.clone(), |shard| shard.take(entries));
+        // The bar draws itself only on a terminal.
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} cases, {eta} left  {msg}")?;
+        let bar = ProgressBar::new(entries.len() as u64).with_style(style);
+        let grader = Grader { writer, reader, profile: *profile, jobs: jobs.count() };
+        let record = grader.grade(&entries, drive, |result| {
+            if result.outcome == Outcome::Fail {
+                bar.set_message(format!("last failure: {}", result.id));
+            }
+            bar.inc(1);
+        });
+        bar.finish_and_clear();
+        Ok(Record { shard: *shard, ..record })
+    }
+
+    /// Holds the record against the baseline, prints it, and writes the files that were asked for.
+    pub fn conclude(mut self, mut record: Record) -> Result<Exit> {
+        let options = self.options;
+        let updated = self.check_baseline(&mut record);
+        let rerun = |id: &str| self.command_for(&[id.to_owned()], &[]);
+        print(&Terminal { record: &record, all: options.all, rerun: &rerun }.render())?;
+        if let Some(path) = &options.json {
+            files::write_json(path, &record)?;
+        }
+        if let Some(path) = &options.junit {
+            files::write_atomically(path, junit::render(&record)?.as_bytes())?;
+        }
+        if let Some(path) = &options.markdown {
+            files::write_atomically(path, markdown::render(&record, &rerun).as_bytes())?;
+        }
+        if let Some(why) = &record.stopped_because {
+            complain(&format!("the run stopped early: {why}"));
+        }
+        if let Some(path) = &options.baseline {
+            let path = path.to_string_lossy();
+            if updated? {
+                print(&format!("\nUpdated {path}. Give each new failure its reason there.\n"))?;
+            } else if record.drifts.as_ref().is_some_and(|drifts| !drifts.is_empty()) {
+                let update = self.command_for(&options.filters, &["--baseline", &path, "--update-baseline"]);
+                print(&format!("\nTo accept this run and keep the file's reasons:\n  {update}\n"))?;
+            }
+        }
+        Ok(exit_code(&record))
+    }
+
+    /// Returns whether it wrote the file.
+    fn check_baseline(&mut self, record: &mut Record) -> Result<bool> {
+        let Some(path) = &self.options.baseline else { return Ok(false) };
+        let mut baseline = self.baseline.take().unwrap_or_else(|| Baseline::empty(record.implementation.clone()));
+        let is_dead = |id: &str| corpus::matches(&self.options.filters, id) && self.corpus.find(id).is_none();
+        if self.options.update_baseline {
+            let obstacle = verdict::obstacle(record);
+            ensure!(obstacle.is_none(), "{}: not updated, because {}", path.display(), obstacle.unwrap_or_default());
+            baseline.update(record, is_dead);
+            files::write_json(path, &baseline)?;
+        }
+        baseline.check(record, is_dead);
+        Ok(self.options.update_baseline)
+    }
+
+    fn command_for(&self, filters: &[String], more: &[&str]) -> String {
+        let mut arguments = self.command.clone();
+        if let Some(path) = &self.options.vectors.path {
+            arguments.extend(["--vectors".to_owned(), path.to_string_lossy().into_owned()]);
+        }
+        if self.options.profile != Profile::MaxStamp {
+            arguments.extend(["--profile".to_owned(), self.options.profile.to_string()]);
+        }
+        arguments.extend(more.iter().map(|&word| word.to_owned()));
+        arguments.extend(filters.iter().any(|filter| filter.starts_with('-')).then(|| "--".to_owned()));
+        command_line(arguments.iter().chain(filters))
+    }
+}
+
+fn exit_code(record: &Record) -> Exit {
+    let has_findings = match &record.drifts {
+        Some(drifts) => !drifts.is_empty(),
+        None => matches!(Verdict::of(record, record.profile), Verdict::Breaks(_)),
+    };
+    match verdict::obstacle(record) {
+        _ if has_findings && !record.partial => Exit::Findings,
+        Some(_) => Exit::CouldNotRun,
+        None => Exit::Clean,
+    }
+}

@@ -1,0 +1,122 @@
+//! One file: a case, a grid, or a group of those under `cases`.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use conformance_spec::case::{self, Case};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::{
+    Entry,
+    grid::{self, Axes, Expander},
+    locate, validate,
+};
+use crate::files;
+
+/// What the cases of a group take from it, unless they say otherwise.
+const INHERITED: [&str; 5] = ["format", "why", "rules", "source", "link"];
+
+/// What is wrong, and the keys that lead to it.
+pub struct Flaw {
+    pub path: Vec<String>,
+    pub message: String,
+}
+
+impl Flaw {
+    pub fn new(message: impl ToString) -> Self {
+        Self { path: Vec::new(), message: message.to_string() }
+    }
+
+    pub fn under(mut self, key: impl ToString) -> Self {
+        self.path.insert(0, key.to_string());
+        self
+    }
+}
+
+pub fn parse(file: &Path, text: &str) -> Result<Vec<Entry>> {
+    let root = files::parse_json(text).map_err(|cause| anyhow!("{}:{}: {cause}", file.display(), cause.line()))?;
+    let mut parser = Parser { file, expander: Expander::default(), entries: Vec::new() };
+    parser.root(root).map_err(|Flaw { path, message }| {
+        let (line, keys) =
+            (locate::line(text, &path), if path.is_empty() { "the top".to_owned() } else { path.join(".") });
+        anyhow!("{}:{line}: {message} (at {keys}, line {line})", file.display())
+    })?;
+    Ok(parser.entries)
+}
+
+struct Parser<'a> {
+    file: &'a Path,
+    expander: Expander,
+    entries: Vec<Entry>,
+}
+
+impl Parser<'_> {
+    fn root(&mut self, root: Value) -> Result<(), Flaw> {
+        let mut root: Map<String, Value> = typed(&root)?;
+        let format = root.get("format").and_then(Value::as_u64);
+        let format = format.ok_or_else(|| Flaw::new("this is no case file: it lacks `\"format\": 1`"))?;
+        files::check_format(format, case::FORMAT).map_err(|cause| Flaw::new(cause).under("format"))?;
+        if !root.contains_key("cases") {
+            return self.template(root, &Map::new(), &[]);
+        }
+        let templates: Vec<Map<String, Value>> = take(&mut root, "cases")?;
+        let defined = take(&mut root, "define")?;
+        if let Some(key) = root.keys().find(|key| !INHERITED.contains(&key.as_str())) {
+            return Err(Flaw::new(format!("a group has no field `{key}`")).under(key));
+        }
+        for (position, template) in templates.into_iter().enumerate() {
+            let template = root.clone().into_iter().chain(template).collect();
+            let path = ["cases".to_owned(), position.to_string()];
+            self.template(template, &defined, &path).map_err(|flaw| flaw.under(position).under("cases"))?;
+        }
+        Ok(())
+    }
+
+    fn template(
+        &mut self,
+        mut fields: Map<String, Value>,
+        shared: &Map<String, Value>,
+        path: &[String],
+    ) -> Result<(), Flaw> {
+        let (defined, axes): (Map<String, Value>, Axes) = (take(&mut fields, "define")?, take(&mut fields, "axes")?);
+        let keys = axes.is_empty().then(|| path.to_vec());
+        let template = Value::Object(fields);
+        let variables = grid::bind(shared).chain(grid::bind(&defined)).collect();
+        for variables in grid::cells(variables, &axes).map_err(|cause| Flaw::new(cause).under("axes"))? {
+            let case = if variables.is_empty() {
+                checked(&template)?
+            } else {
+                let filled = self.expander.expand(&template, &variables).map_err(Flaw::new)?;
+                // Positions in the expanded case need not be those in the file, so point at the template.
+                checked(&filled).map_err(|flaw| {
+                    Flaw::new(format!("in {}, {}: {}", filled["id"], flaw.path.join("."), flaw.message))
+                })?
+            };
+            self.entries.push(Entry { case, file: self.file.to_owned(), keys: keys.clone() });
+        }
+        Ok(())
+    }
+}
+
+fn checked(value: &Value) -> Result<Case, Flaw> {
+    let case = typed(value)?;
+    validate::case(&case)?;
+    Ok(case)
+}
+
+fn take<T: DeserializeOwned + Default>(fields: &mut Map<String, Value>, key: &str) -> Result<T, Flaw> {
+    fields.remove(key).map_or_else(|| Ok(T::default()), |value| typed(&value).map_err(|flaw| flaw.under(key)))
+}
+
+fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, Flaw> {
+    // Tracking the path is slow, so it is done only once the value is known to be wrong.
+    T::deserialize(value).or_else(|_| serde_path_to_error::deserialize(value)).map_err(|cause| {
+        let keys = cause.path().iter().map(|key| key.to_string().trim_matches(['[', ']']).to_owned());
+        let mut flaw = Flaw { path: keys.collect(), message: cause.inner().to_string() };
+        // Inside a step serde loses the path, but the message names an unknown key.
+        let unknown = flaw.message.strip_prefix("unknown field `").and_then(|rest| rest.split('`').next());
+        flaw.path.extend(unknown.filter(|&key| flaw.path.last().is_none_or(|last| last != key)).map(str::to_owned));
+        flaw
+    })
+}

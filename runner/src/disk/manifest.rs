@@ -1,0 +1,71 @@
+//! Manifest files: which versions a table has, and what one of them says.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use conformance_spec::messages::table::{IndexMetadata, IndexSection, Manifest};
+use prost::Message;
+
+/// An offset of 8 bytes, two version numbers of 2 bytes, and the magic.
+pub const FOOTER_BYTES: usize = 16;
+pub const MAGIC: &[u8] = b"LANC";
+
+/// The manifest file of each version. The folder is listed, because Lance's hint file may be stale.
+pub fn versions(table: &Path) -> Result<BTreeMap<u64, PathBuf>> {
+    let folder = table.join("_versions");
+    let mut found = BTreeMap::new();
+    for entry in fs::read_dir(&folder).with_context(|| folder.display().to_string())? {
+        let path = entry?.path();
+        let stem = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".manifest"));
+        // A detached version starts with `d`, and is no number.
+        if let Some((digits, number)) = stem.and_then(|stem| Some((stem.len(), stem.parse::<u64>().ok()?))) {
+            found.insert(if digits == 20 { u64::MAX - number } else { number }, path);
+        }
+    }
+    Ok(found)
+}
+
+pub struct ManifestFile {
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+    pub manifest: Manifest,
+    pub segments: Vec<IndexMetadata>,
+}
+
+impl ManifestFile {
+    pub fn latest(table: &Path) -> Result<Self> {
+        let newest = versions(table)?.pop_last().with_context(|| format!("{}: has no manifest", table.display()))?;
+        Self::read(&newest.1)
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let read = || {
+            let bytes = fs::read(path)?;
+            let manifest = Manifest::decode(manifest_bytes(&bytes)?)?;
+            let section = manifest.index_section.map(|offset| framed(&bytes, offset)).transpose()?;
+            let segments = IndexSection::decode(section.unwrap_or_default())?.indices;
+            anyhow::Ok(Self { path: path.to_owned(), bytes, manifest, segments })
+        };
+        read().with_context(|| path.display().to_string())
+    }
+}
+
+/// The encoded `Manifest` that a file's footer points at.
+pub fn manifest_bytes(file: &[u8]) -> Result<&[u8]> {
+    let footer = file.last_chunk::<FOOTER_BYTES>().context("the file is too short for a manifest")?;
+    ensure!(footer.ends_with(MAGIC), "the file does not end in LANC: it is truncated, or no manifest");
+    framed(file, u64::from_le_bytes(footer[..8].try_into()?))
+}
+
+/// The message at `offset`, which its length precedes.
+pub fn framed(file: &[u8], offset: u64) -> Result<&[u8]> {
+    let message = || {
+        let (length, rest) = file.get(usize::try_from(offset).ok()?..)?.split_first_chunk()?;
+        rest.get(..usize::try_from(u32::from_le_bytes(*length)).ok()?)
+    };
+    message().with_context(|| format!("the message at offset {offset} runs past the end of the file"))
+}

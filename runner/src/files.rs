@@ -1,0 +1,138 @@
+//! Reading and writing the files that users keep.
+
+use std::{
+    collections::BTreeSet,
+    fmt, fs,
+    io::{Read, Write},
+    path::Path,
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor},
+};
+
+/// A result of the whole corpus has about 1 MiB.
+const MAX_RECORD_BYTES: u64 = 256 << 20;
+
+/// Reads UTF-8, or UTF-16 with a byte-order mark, as Windows tools write it.
+pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
+    let read = || {
+        let mut bytes = Vec::new();
+        ensure!(fs::metadata(path)?.len() <= max_bytes, "the file is larger than the limit of {} MiB", max_bytes >> 20);
+        fs::File::open(path)?.take(max_bytes + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= max_bytes, "the input is longer than the limit of {} MiB", max_bytes >> 20);
+        decode_text(&bytes)
+    };
+    read().with_context(|| path.display().to_string())
+}
+
+pub fn decode_text(bytes: &[u8]) -> Result<String> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
+        Ok(String::from_utf16(&units)?)
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).map(str::to_owned).map_err(|cause| {
+            let line = rest[..cause.valid_up_to()].split(|&byte| byte == b'\n').count();
+            anyhow!("line {line}: the text is not UTF-8")
+        }),
+    }
+}
+
+/// Parses JSON, and refuses a key that occurs twice: the second would silently replace the first.
+pub fn parse_json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    serde_json::from_str::<UniqueKeys>(text)?;
+    serde_json::from_str(text)
+}
+
+/// Reads a baseline or a result. `kind` names it in errors.
+pub fn read_versioned<T: DeserializeOwned>(path: &Path, kind: &str, newest: u32) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u64,
+    }
+    let text = read_text(path, MAX_RECORD_BYTES)?;
+    let context = || format!("{}: not a valid {kind}", path.display());
+    let Header { format } = parse_json(&text).with_context(context)?;
+    check_format(format, newest).with_context(|| path.display().to_string())?;
+    serde_json::from_str(&text).with_context(context)
+}
+
+pub fn check_format(format: u64, newest: u32) -> Result<()> {
+    match format {
+        0 => bail!("there is no format 0"),
+        _ if format > newest.into() => bail!("format {format} is newer than this release reads ({newest}); upgrade it"),
+        _ => Ok(()),
+    }
+}
+
+/// Replaces a file in one step, so that an interruption leaves the old content or the new.
+pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        let existing = fs::metadata(path).ok();
+        // A device or a pipe, such as /dev/stdout, must be written to and not replaced.
+        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+            return fs::write(path, content);
+        }
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().unwrap_or(&path);
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+        file.write_all(content)?;
+        if let Some(metadata) = existing {
+            file.as_file().set_permissions(metadata.permissions())?;
+        }
+        file.as_file().sync_all()?;
+        file.persist(&path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("{}: cannot write", path.display()))
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write_atomically(path, (serde_json::to_string_pretty(value)? + "\n").as_bytes())
+}
+
+struct UniqueKeys;
+
+impl<'de> Deserialize<'de> for UniqueKeys {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self)
+    }
+}
+
+macro_rules! accept {
+    ($($method:ident($($scalar:ty)?)),+) => {
+        $(fn $method<E>(self $(, _: $scalar)?) -> Result<Self, E> { Ok(self) })+
+    };
+}
+
+impl<'de> Visitor<'de> for UniqueKeys {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    accept!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        while items.next_element::<Self>()?.is_some() {}
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
+        let mut seen = BTreeSet::new();
+        while let Some(key) = entries.next_key::<String>()? {
+            if let Some(key) = seen.replace(key) {
+                return Err(de::Error::custom(format!("the key `{key}` occurs twice")));
+            }
+            entries.next_value::<Self>()?;
+        }
+        Ok(self)
+    }
+}

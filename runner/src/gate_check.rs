@@ -1,0 +1,1 @@
+//! An exhaustive check of the version gate.
