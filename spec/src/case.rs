@@ -130,8 +130,14 @@ pub struct QueryStep {
 impl QueryStep {
     /// The request, which asks for a plan only if the expectation needs one.
     pub fn request(&self) -> Request {
-        let explain = !(self.expect.uses.is_empty() && self.expect.avoids.is_empty());
-        Request::Query { query: self.query.clone(), explain }
+        Request::Query { query: self.query.clone(), explain: self.expect.indexes().next().is_some() }
+    }
+}
+
+impl QueryExpectation {
+    /// Every index that the expectation names.
+    pub fn indexes(&self) -> impl Iterator<Item = &String> {
+        self.uses.iter().chain(&self.still_uses).chain(&self.avoids)
     }
 }
 
@@ -149,6 +155,9 @@ pub struct QueryExpectation {
     /// Indexes that the query is about. Right rows without them prove nothing, so the case is unsupported.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uses: Vec<String>,
+    /// Indexes that must serve the query, if they served the previous one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub still_uses: Vec<String>,
     /// Indexes that must not serve the query.
     #[serde(default, skip_serializing_if = "is_default")]
     pub avoids: Vec<String>,

@@ -29,7 +29,7 @@ pub fn compare(step: &QueryStep, columns: &[Column], answer: &Answer, previous: 
         let same_bits = |a: f32, b: f32| a.to_bits() == b.to_bits();
         found = found.and(scores("the scores differ from the previous query's", earlier, scored, same_bits));
     }
-    found.and(index_use(expect, answer))
+    found.and(index_use(expect, answer, previous))
 }
 
 /// One spelling for each value, so that `2` and `2.0` in a float column, or two layouts of one document, are equal.
@@ -91,8 +91,8 @@ fn scores(message: &str, expected: Option<Scored>, actual: Option<Scored>, agree
     Comparison::differs(message, shown(expected), shown(actual))
 }
 
-fn index_use(expect: &QueryExpectation, answer: &Answer) -> Comparison {
-    if expect.uses.is_empty() && expect.avoids.is_empty() {
+fn index_use(expect: &QueryExpectation, answer: &Answer, previous: Option<&Answer>) -> Comparison {
+    if expect.indexes().next().is_none() {
         return Comparison::Agrees;
     }
     let Some(used) = &answer.indexes_used else {
@@ -102,7 +102,12 @@ fn index_use(expect: &QueryExpectation, answer: &Answer) -> Comparison {
         let (expected, actual) = (vec![format!("{name} is skipped")], vec![format!("{name} is used")]);
         return Comparison::differs("the query used an index that it must skip", expected, actual);
     }
-    match expect.uses.iter().find(|name| !used.contains(name)) {
+    let used_before = previous.and_then(|previous| previous.indexes_used.as_deref()).unwrap_or_default();
+    if let Some(name) = expect.still_uses.iter().find(|name| used_before.contains(name) && !used.contains(name)) {
+        let (expected, actual) = (vec![format!("{name} is used")], vec![format!("{name} is skipped")]);
+        return Comparison::differs("the query no longer uses an index that it can read", expected, actual);
+    }
+    match expect.uses.iter().chain(&expect.still_uses).find(|name| !used.contains(name)) {
         Some(_) => Comparison::Inconclusive("the rows are right, but the index was not used".to_owned()),
         None => Comparison::Agrees,
     }

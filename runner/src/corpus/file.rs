@@ -79,6 +79,13 @@ impl Parser<'_> {
         shared: &Map<String, Value>,
         path: &[String],
     ) -> Result<(), Flaw> {
+        // The grids of a group can share an axis, by naming the variable that holds it.
+        for axis in fields.get_mut("axes").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
+            if let Some(labels) = axis.as_str().and_then(|text| shared.get(text.strip_prefix("${")?.strip_suffix('}')?))
+            {
+                *axis = labels.clone();
+            }
+        }
         let (defined, axes): (Map<String, Value>, Axes) = (take(&mut fields, "define")?, take(&mut fields, "axes")?);
         let keys = axes.is_empty().then(|| path.to_vec());
         let template = Value::Object(fields);

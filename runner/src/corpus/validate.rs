@@ -133,7 +133,7 @@ impl<'a> History<'a> {
         );
         ensure!(self.has_query || !expect.same_scores, "`same_scores` needs an earlier query");
         self.has_query = true;
-        expect.uses.iter().chain(&expect.avoids).try_for_each(|name| self.index(name))?;
+        expect.indexes().try_for_each(|name| self.index(name))?;
         self.rows(&query.select, &expect.rows)
     }
 
