@@ -24,6 +24,9 @@ DOCUMENTED_REFUSALS = re.compile(
     "|".join(
         [
             r"Cannot eagerly compact while the fragment reuse index has pending remaps",
+            r"Cannot compact with defer_index_remap",
+            r"JSON index updates for path .* require target index",
+            r"Bloom filter index does not support data type",
         ]
     ),
     re.IGNORECASE,
@@ -158,21 +161,25 @@ def create_index(dataset: lance.LanceDataset, request: Request) -> None:
 
 
 def split_build(dataset: lance.LanceDataset, request: Request) -> None:
-    if not hasattr(dataset, "_prepare_scalar_index_request"):
+    if not hasattr(dataset, "_is_segment_native_scalar_index_type"):
         raise UnsupportedError("this release cannot commit separately built segments")
     segments = [build_segment(dataset, request, fragments) for fragments in request["fragments"]]
     dataset.commit_existing_index_segments(request["name"], request["column"], segments)
 
 
 def build_segment(dataset: lance.LanceDataset, request: Request, fragments: list[int]) -> Any:
-    column, name = request["column"], request["name"]
-    if request["type"] == "ivf_flat":
-        return dataset.create_index_uncommitted(column, "IVF_FLAT", name, num_partitions=1, fragment_ids=fragments)
-    # The public call takes only some scalar types, and no JSON index.
+    column, name, kind = request["column"], request["name"], request["type"].upper()
     options = {"fragment_ids": fragments, **request.get("analyzer", {})}
-    config = "INVERTED" if request["type"] == "inverted" else index_config(request)
-    _, kind, _ = dataset._prepare_scalar_index_request(column, config, options)
-    return call_native(dataset._ds.create_index, [column], kind, name, True, True, None, options)
+    if kind == "IVF_FLAT":
+        return dataset.create_index_uncommitted(column, kind, name, num_partitions=1, **options)
+    if dataset._is_segment_native_scalar_index_type(kind) and "page_rows" not in request:
+        return dataset.create_index_uncommitted(column, kind, name, **options)
+    # A bitmap that is built this way is only a part, which needs a merge that no JSON index has.
+    if kind != "JSON" or request["target"] == "bitmap":
+        raise UnsupportedError("this release builds no separate segments of this index")
+    # No public call does it for a JSON index.
+    _, native_kind, _ = dataset._prepare_scalar_index_request(column, index_config(request), options)
+    return call_native(dataset._ds.create_index, [column], native_kind, name, True, True, None, options)
 
 
 def call_native(function: Callable[..., Any], *arguments: Any) -> Any:

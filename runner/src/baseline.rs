@@ -91,6 +91,11 @@ impl Baseline {
         Ok(baseline)
     }
 
+    /// `None` if there is no such file, and it may be created.
+    pub fn read_or_none(path: &Path, may_create: bool) -> Result<Option<Self>> {
+        (path.exists() || !may_create).then(|| Self::read(path)).transpose()
+    }
+
     fn ids(&self) -> impl Iterator<Item = &String> {
         self.failures.iter().flat_map(|failure| failure.cases.keys()).chain(self.unsupported.values().flatten())
     }

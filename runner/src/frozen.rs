@@ -20,12 +20,10 @@ fn split(case: &Case) -> (&[Step], &[Step]) {
 
 /// Runs the rest of the case on a scratch copy of its frozen table.
 pub fn read(corpus: &Corpus, entry: &Entry, parties: &mut Parties) -> Findings {
-    let table = parties.writer.adapter.new_table();
-    let mut findings = match copy(corpus, entry, &table) {
-        Ok(()) => drive::play(&entry.case.steps, split(&entry.case).1, parties, &table),
+    let mut findings = drive::in_scratch(parties, |parties, table| match copy(corpus, entry, table) {
+        Ok(()) => drive::play(&entry.case.steps, split(&entry.case).1, parties, table),
         Err(cause) => Findings { error: Some(format!("{cause:#}")), ..Findings::default() },
-    };
-    let _ = fs::remove_dir_all(&table);
+    });
     if entry.case.frozen.as_ref().is_some_and(|frozen| !frozen.binds_reader) && findings.error.is_none() {
         let seen = if std::mem::take(&mut findings.problems).is_empty() { "right" } else { "wrong" };
         findings.unsupported =

@@ -18,8 +18,11 @@ mod disk;
 mod doctor;
 #[doc(hidden)]
 pub mod drive;
+mod export;
 mod files;
 mod frozen;
+#[doc(hidden)]
+pub mod fuzz;
 mod gate_check;
 mod grade;
 mod interrupt;

@@ -3,7 +3,9 @@
 mod audit;
 mod doctor;
 mod explain;
+mod export;
 mod freeze;
+mod fuzz;
 mod gate_check;
 mod inspect;
 mod interop;
@@ -71,6 +73,8 @@ enum Command {
     GateCheck(gate_check::Args),
     Inspect(inspect::Args),
     Audit(audit::Args),
+    Fuzz(fuzz::Args),
+    Export(export::Args),
     Freeze(freeze::Args),
     Doctor(doctor::Args),
     Requests(requests::Args),
@@ -105,6 +109,8 @@ fn execute(command: Command) -> Result<Exit> {
         Command::GateCheck(args) => gate_check::execute(&args),
         Command::Inspect(args) => inspect::execute(&args),
         Command::Audit(args) => audit::execute(&args),
+        Command::Fuzz(args) => fuzz::execute(&args),
+        Command::Export(args) => export::execute(&args),
         Command::Freeze(args) => freeze::execute(&args),
         Command::Doctor(args) => doctor::execute(&args),
         Command::Requests(args) => requests::execute(&args),

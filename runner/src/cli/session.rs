@@ -75,8 +75,8 @@ impl<'a> Session<'a> {
         let mut corpus = options.vectors.load()?;
         corpus.entries.retain(applies);
         corpus.select(&options.filters)?;
-        let to_read = options.baseline.as_deref().filter(|path| path.exists() || !options.update_baseline);
-        let baseline = to_read.map(Baseline::read).transpose()?;
+        let read = |path| Baseline::read_or_none(path, options.update_baseline);
+        let baseline = options.baseline.as_deref().map(read).transpose()?.flatten();
         Ok(Self { options, corpus, baseline, command: command.iter().map(|&word| word.to_owned()).collect() })
     }
 

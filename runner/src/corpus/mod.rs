@@ -117,6 +117,11 @@ pub fn matches(filters: &[String], id: &str) -> bool {
     filters.is_empty() || filters.iter().any(|filter| id.starts_with(filter))
 }
 
+/// Whether a file with this case would load.
+pub fn is_valid(case: &Case) -> bool {
+    validate::case(case).is_ok()
+}
+
 /// Changes whenever what the case asks or expects does.
 pub fn digest(case: &Case) -> String {
     text::digest(&serde_json::to_string(&(&case.steps, &case.call, &case.expect)).unwrap_or_default())

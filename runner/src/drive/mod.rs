@@ -7,7 +7,7 @@ mod plant;
 use std::path::Path;
 
 use conformance_spec::{
-    case::{CallExpectation, Case},
+    case::{CallExpectation, Case, Step},
     function::Call,
     protocol::{Failure, Request},
 };
@@ -74,13 +74,23 @@ fn keep_first(reason: &mut Option<String>, new: String) {
     reason.get_or_insert(new);
 }
 
-/// Runs a case in a scratch table of its own, and removes that afterwards.
 pub fn case(case: &Case, parties: &mut Parties) -> Findings {
+    match case.call.as_ref().zip(case.expect.as_ref()) {
+        Some((call, expect)) => {
+            in_scratch(parties, |parties, table| self::call(call, expect, &mut parties.writer, table))
+        }
+        None => history(&case.steps, parties),
+    }
+}
+
+pub fn history(steps: &[Step], parties: &mut Parties) -> Findings {
+    in_scratch(parties, |parties, table| play(steps, steps, parties, table))
+}
+
+/// Lends `work` the path of a table that nobody else uses, and removes the table afterwards.
+pub fn in_scratch(parties: &mut Parties, work: impl FnOnce(&mut Parties, &Path) -> Findings) -> Findings {
     let table = parties.writer.adapter.new_table();
-    let findings = match case.call.as_ref().zip(case.expect.as_ref()) {
-        Some((call, expect)) => self::call(call, expect, &mut parties.writer, &table),
-        None => play(&case.steps, &case.steps, parties, &table),
-    };
+    let findings = work(parties, &table);
     // Most adapters with private storage never make the folder.
     let _ = std::fs::remove_dir_all(&table);
     findings

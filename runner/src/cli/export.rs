@@ -1,0 +1,23 @@
+//! `export`.
+
+use anyhow::{Context, Result};
+
+use super::{Exit, options::Vectors, print};
+use crate::export;
+
+/// Print a table case as a stand-alone pylance script, for a bug report
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lance-conformance export ownership/stale-delta/btree/after-delta > repro.py")]
+pub struct Args {
+    /// A case id
+    case: String,
+    #[command(flatten)]
+    vectors: Vectors,
+}
+
+pub fn execute(args: &Args) -> Result<Exit> {
+    let corpus = args.vectors.load()?;
+    let entry = corpus.find(&args.case).with_context(|| format!("there is no case `{}`", args.case))?;
+    print(&export::script(&entry.case)?)?;
+    Ok(Exit::Clean)
+}

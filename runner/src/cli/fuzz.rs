@@ -1,0 +1,188 @@
+//! `fuzz`.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use conformance_spec::IndexType;
+use indicatif::ProgressBar;
+
+use super::{
+    Exit, command_line, complain,
+    options::{ADAPTER_HELP, Jobs, Timeout, seconds},
+    print,
+};
+use crate::{
+    baseline::{Baseline, KnownFailure},
+    corpus, export, files,
+    fuzz::{Campaign, Finding, Op, Scope, Summary},
+    interrupt,
+    record::Identity,
+    report::{
+        self,
+        terminal::{BAD, BOLD, DIM, indented, paint},
+    },
+    text::{count, one_line, printable},
+};
+
+const DEFAULT_DURATION: Duration = Duration::from_secs(60);
+
+/// Search for new faults with random histories, and shrink each into a case
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  lance-conformance fuzz --adapter pylance@15.0.0 --seed 1 --seconds 300 --out findings
+  lance-conformance fuzz --adapter pylance --index btree,json --op update,optimize --out findings")]
+pub struct Args {
+    #[arg(long, value_name = "A", default_value = "reference", help = ADAPTER_HELP)]
+    adapter: String,
+    /// One seed gives the same histories on every machine
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// How long to search [default: 60, or no bound with --histories]
+    #[arg(long, value_name = "N", value_parser = seconds)]
+    seconds: Option<Duration>,
+    /// Stop after this many histories
+    #[arg(long, value_name = "N")]
+    histories: Option<u64>,
+    /// Where each finding is saved, as a case and as a pylance script
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Only these index types
+    #[arg(long, value_name = "TYPE", value_delimiter = ',')]
+    index: Vec<IndexType>,
+    /// Only these steps, beside making the table and its first indexes, and queries
+    #[arg(long, value_name = "OP", value_delimiter = ',')]
+    op: Vec<Op>,
+    /// Causes that this file lists do not fail the run
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Add the new causes to the baseline
+    #[arg(long, requires = "baseline")]
+    update_baseline: bool,
+    #[command(flatten)]
+    jobs: Jobs,
+    #[command(flatten)]
+    timeout: Timeout,
+}
+
+pub fn execute(args: &Args) -> Result<Exit> {
+    let baseline =
+        args.baseline.as_deref().map(|path| Baseline::read_or_none(path, args.update_baseline)).transpose()?.flatten();
+    fs::create_dir_all(&args.out).with_context(|| args.out.display().to_string())?;
+    let adapter = args.timeout.open(&args.adapter)?;
+    let mut baseline = baseline.unwrap_or_else(|| Baseline::empty((&adapter.hello).into()));
+
+    let (start, spinner) = (Instant::now(), ProgressBar::new_spinner());
+    spinner.enable_steady_tick(Duration::from_millis(200));
+    let summary = Campaign {
+        adapter: &adapter,
+        seed: args.seed,
+        scope: Scope { index_types: args.index.clone(), ops: args.op.clone() },
+        duration: args.seconds.unwrap_or(if args.histories.is_some() { Duration::MAX } else { DEFAULT_DURATION }),
+        most_histories: args.histories.unwrap_or(u64::MAX),
+        jobs: args.jobs.count(),
+        on_finding: &|finding| save(finding, &args.out),
+        on_progress: &|summary| spinner.set_message(progress(summary, start.elapsed())),
+    }
+    .run();
+    spinner.finish_and_clear();
+
+    let mut findings: Vec<&Finding> = summary.findings.values().collect();
+    findings.sort_by_key(|finding| finding.problem.symptom);
+    for finding in &findings {
+        print(&describe(finding, known(&baseline, finding), args))?;
+    }
+    let title = format!("{}, seed {}", Identity::from(&adapter.hello), args.seed);
+    print(&format!(
+        "{}: {}\n{}",
+        paint(BOLD, printable(&title)),
+        progress(&summary, start.elapsed()),
+        caveats(&summary)
+    ))?;
+
+    findings.retain(|finding| known(&baseline, finding).is_none());
+    if let Some(path) = args.baseline.as_ref().filter(|_| args.update_baseline && !findings.is_empty()) {
+        let group = baseline.unexplained();
+        baseline.failures[group].causes.extend(findings.drain(..).map(|finding| finding.cause.0.clone()));
+        files::write_json(path, &baseline)?;
+        print(&format!("Updated {}. Move each new cause to its reason there.\n", path.display()))?;
+    }
+    exit_code(&summary, !findings.is_empty())
+}
+
+/// A cause is known if the baseline lists it, or lists the case that it was saved as.
+fn known<'a>(baseline: &'a Baseline, finding: &Finding) -> Option<&'a KnownFailure> {
+    let by_cause = baseline.failures.iter().find(|failure| failure.causes.contains(&finding.cause.0));
+    by_cause.or_else(|| baseline.failure_of(&finding.case.id))
+}
+
+fn file_of(finding: &Finding, folder: &Path, extension: &str) -> PathBuf {
+    folder.join(format!("{}.{extension}", finding.cause.slug()))
+}
+
+/// A cause that an earlier run saved keeps its files, which the user may have edited.
+fn save(finding: &Finding, folder: &Path) -> Result<()> {
+    if file_of(finding, folder, "json").exists() {
+        return Ok(());
+    }
+    files::write_atomically(&file_of(finding, folder, "py"), export::script(&finding.case)?.as_bytes())?;
+    files::write_atomically(&file_of(finding, folder, "json"), corpus::to_text(&finding.case)?.as_bytes())
+}
+
+fn progress(summary: &Summary, elapsed: Duration) -> String {
+    let (histories, seconds) = (summary.histories, elapsed.as_secs_f64());
+    let findings = count(summary.findings.len(), "finding");
+    format!("{histories} histories in {seconds:.1} s, {:.1} a second; {findings}", histories as f64 / seconds)
+}
+
+fn describe(finding: &Finding, known: Option<&KnownFailure>, args: &Args) -> String {
+    let (cause, times) = (printable(&finding.cause.0), count(finding.histories as usize, "time"));
+    if let Some(known) = known {
+        return format!("{} {cause} ({times})\n  {}\n\n", paint(DIM, "KNOWN"), printable(&known.summary()));
+    }
+    let mut lines: Vec<String> = (1..)
+        .zip(&finding.case.steps)
+        .map(|(number, step)| printable(&format!("{number}. {}", one_line(step))))
+        .collect();
+    lines.extend(report::problem_lines(&finding.problem));
+    let (case, script) = (file_of(finding, &args.out, "json"), file_of(finding, &args.out, "py"));
+    let replay = command_line(["run", "--adapter", &args.adapter, "--vectors", &case.to_string_lossy()]);
+    lines.extend([
+        finding.diagnosis.clone(),
+        format!("replay: {replay}"),
+        printable(&format!("script: {}", script.display())),
+    ]);
+    format!("{} {} ({times})\n{}\n", paint(BAD.bold(), "FOUND"), paint(BOLD, cause), indented(&lines))
+}
+
+fn caveats(summary: &Summary) -> String {
+    let lines = [
+        (summary.unsupported, "met a step that was unsupported, or done another way"),
+        (summary.lookalikes, "failed with all the features of a finding above, and were not shrunk"),
+        (summary.errors, "ended because the adapter broke"),
+    ];
+    lines
+        .iter()
+        .filter(|(histories, _)| *histories > 0)
+        .map(|(histories, what)| format!("  {histories} {what}\n"))
+        .collect()
+}
+
+fn exit_code(summary: &Summary, has_new_findings: bool) -> Result<Exit> {
+    let stopped = summary.stopped_because.as_deref().or(interrupt::requested().then_some("interrupted"));
+    let broke = summary.last_error.iter().cloned();
+    let trouble: Vec<String> =
+        stopped.map(|why| format!("the run stopped early: {why}")).into_iter().chain(broke).collect();
+    if has_new_findings {
+        trouble.iter().for_each(|message| complain(message));
+        return Ok(Exit::Findings);
+    }
+    if !trouble.is_empty() {
+        bail!(trouble.join("\n"));
+    }
+    ensure!(summary.histories > summary.unsupported, "no history was carried out as asked, so nothing was tested");
+    Ok(Exit::Clean)
+}

@@ -1,0 +1,170 @@
+//! Every history that is one move simpler than a given one. Some are invalid; the shrinker passes over those.
+
+use conformance_spec::{
+    Row,
+    case::Step,
+    table::{MergeInsert, OptimizeMode, Query},
+};
+use sqlparser::{
+    ast::{BinaryOperator, Expr, InTarget, UnaryOperator},
+    dialect::GenericDialect,
+    parser::Parser,
+};
+
+pub type Pass = fn(&[Step]) -> Vec<Vec<Step>>;
+
+/// The passes that change what a failure's cause reads.
+pub const COARSE: &[Pass] = &[fewer_steps, plainer_steps];
+pub const ALL: &[Pass] =
+    &[fewer_steps, plainer_steps, fewer_rows, simpler_filters, fewer_columns, fewer_rows_in_smaller_fragments];
+
+fn fewer_steps(steps: &[Step]) -> Vec<Vec<Step>> {
+    (1..steps.len().saturating_sub(1)).rev().map(|position| without(steps, position)).collect()
+}
+
+fn without<T: Clone>(items: &[T], position: usize) -> Vec<T> {
+    [&items[..position], &items[position + 1..]].concat()
+}
+
+/// The histories in which one step is replaced by one of its `variants`.
+fn varying(steps: &[Step], variants: impl Fn(&Step) -> Vec<Step>) -> Vec<Vec<Step>> {
+    let replace = |position: usize, variant| [&steps[..position], &[variant], &steps[position + 1..]].concat();
+    let each = steps
+        .iter()
+        .enumerate()
+        .flat_map(|(position, step)| variants(step).into_iter().map(move |variant| (position, variant)));
+    each.filter(|(position, variant)| steps[*position] != *variant)
+        .map(|(position, variant)| replace(position, variant))
+        .collect()
+}
+
+fn edited<T: Clone>(original: &T, wrap: fn(T) -> Step, edits: &[fn(&mut T)]) -> Vec<Step> {
+    let apply = |edit: &fn(&mut T)| {
+        let mut copy = original.clone();
+        edit(&mut copy);
+        wrap(copy)
+    };
+    edits.iter().map(apply).collect()
+}
+
+fn plainer_steps(steps: &[Step]) -> Vec<Vec<Step>> {
+    varying(steps, |step| match step {
+        Step::Create(create) => {
+            edited(create, Step::Create, &[|c| c.stable_row_ids = false, |c| c.rows_per_fragment = None])
+        }
+        Step::CreateIndex(index) => edited(index, Step::CreateIndex, &[|i| i.train = true, |i| i.page_rows = None]),
+        Step::MergeInsert(merge) => edited(merge, Step::MergeInsert, &[|m| m.insert = false]),
+        Step::Optimize(optimize) => edited(optimize, Step::Optimize, &[|o| o.mode = OptimizeMode::Default]),
+        Step::Compact(compact) => edited(compact, Step::Compact, &[|c| c.defer_remap = false]),
+        Step::Query(asked) => edited(
+            asked,
+            Step::Query,
+            &[|q| q.query.filter = None, |q| q.query.limit = None, |q| q.query.select = Query::default().select],
+        ),
+        _ => Vec::new(),
+    })
+}
+
+fn rows_of(step: &mut Step) -> Option<&mut Vec<Row>> {
+    match step {
+        Step::Create(create) => Some(&mut create.rows),
+        Step::Append(append) => Some(&mut append.rows),
+        Step::MergeInsert(merge) => Some(&mut merge.rows),
+        Step::RewriteColumns(rewrite) => Some(&mut rewrite.rows),
+        _ => None,
+    }
+}
+
+fn fewer_rows(steps: &[Step]) -> Vec<Vec<Step>> {
+    varying(steps, |step| {
+        let rows = rows_of(&mut step.clone()).filter(|rows| rows.len() > 1).cloned().unwrap_or_default();
+        let variant = |position| {
+            let mut step = step.clone();
+            *rows_of(&mut step)? = without(&rows, position);
+            Some(step)
+        };
+        (0..rows.len()).rev().filter_map(variant).collect()
+    })
+}
+
+/// A row may be needed only to fill a fragment.
+fn fewer_rows_in_smaller_fragments(steps: &[Step]) -> Vec<Vec<Step>> {
+    let mut smaller = steps.to_vec();
+    match smaller.first_mut() {
+        Some(Step::Create(create)) if create.rows_per_fragment > Some(1) => {
+            create.rows_per_fragment = create.rows_per_fragment.map(|rows| rows - 1);
+            fewer_rows(&smaller)
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn simpler_filters(steps: &[Step]) -> Vec<Vec<Step>> {
+    fn filter_of(step: &mut Step) -> Option<&mut String> {
+        match step {
+            Step::Delete(delete) => Some(&mut delete.filter),
+            Step::Update(update) => update.filter.as_mut(),
+            Step::Query(asked) => asked.query.filter.as_mut(),
+            _ => None,
+        }
+    }
+    varying(steps, |step| {
+        let parse = |sql: &mut String| Parser::new(&GenericDialect).try_with_sql(sql).ok()?.parse_expr().ok();
+        let variant = |simpler: Expr| {
+            let mut step = step.clone();
+            *filter_of(&mut step)? = simpler.to_string();
+            Some(step)
+        };
+        filter_of(&mut step.clone()).and_then(parse).iter().flat_map(simpler_expressions).filter_map(variant).collect()
+    })
+}
+
+fn simpler_expressions(expression: &Expr) -> Vec<Expr> {
+    let bare = |inner: &Expr| if let Expr::Nested(bare) = inner { (**bare).clone() } else { inner.clone() };
+    let nested = |inner: &Expr| {
+        simpler_expressions(&bare(inner)).into_iter().map(|simpler| Box::new(Expr::Nested(Box::new(simpler))))
+    };
+    match expression {
+        Expr::UnaryOp { op: op @ UnaryOperator::Not, expr } => {
+            [bare(expr)].into_iter().chain(nested(expr).map(|expr| Expr::UnaryOp { op: *op, expr })).collect()
+        }
+        Expr::BinaryOp { left, op: op @ (BinaryOperator::And | BinaryOperator::Or), right } => {
+            let lefts = nested(left).map(|left| Expr::BinaryOp { left, op: op.clone(), right: right.clone() });
+            let rights = nested(right).map(|right| Expr::BinaryOp { left: left.clone(), op: op.clone(), right });
+            [bare(left), bare(right)].into_iter().chain(lefts).chain(rights).collect()
+        }
+        Expr::In { expr, target: InTarget::List(list), negated, .. } => {
+            let op = if *negated { BinaryOperator::NotEq } else { BinaryOperator::Eq };
+            list.iter()
+                .map(|item| Expr::BinaryOp { left: expr.clone(), op: op.clone(), right: Box::new(item.clone()) })
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn fewer_columns(steps: &[Step]) -> Vec<Vec<Step>> {
+    let Some(Step::Create(create)) = steps.first() else { return Vec::new() };
+    let dropping = |(position, name): (usize, &String)| {
+        steps.iter().cloned().map(|step| without_column(step, position, name)).collect()
+    };
+    create.columns.iter().map(|column| &column.name).enumerate().map(dropping).collect()
+}
+
+fn without_column(mut step: Step, in_table: usize, name: &str) -> Step {
+    let position = match &mut step {
+        Step::Create(create) => {
+            create.columns.remove(in_table);
+            Some(in_table)
+        }
+        Step::Append(_) => Some(in_table),
+        Step::MergeInsert(MergeInsert { columns, .. }) => {
+            columns.iter().position(|column| column == name).inspect(|&position| drop(columns.remove(position)))
+        }
+        _ => None,
+    };
+    if let Some((position, rows)) = position.zip(rows_of(&mut step)) {
+        rows.iter_mut().for_each(|row| drop(row.remove(position)));
+    }
+    step
+}
