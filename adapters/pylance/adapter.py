@@ -19,18 +19,21 @@ from lance.query import MatchQuery
 
 Request = dict[str, Any]
 
-# Errors by which Lance says that it does not do something. Their classes vary, so the text decides.
-DOCUMENTED_REFUSALS = re.compile(
-    "|".join(
-        [
-            r"Cannot eagerly compact while the fragment reuse index has pending remaps",
-            r"Cannot compact with defer_index_remap",
-            r"JSON index updates for path .* require target index",
-            r"Bloom filter index does not support data type",
-        ]
-    ),
-    re.IGNORECASE,
-)
+# Errors by which Lance says that it does not do something, each with the requests that it excuses. Their classes
+# vary, so the text decides.
+DOCUMENTED_REFUSALS = [
+    ("compact", r"Cannot eagerly compact while the fragment reuse index has pending remaps"),
+    ("compact", r"defer_index_remap.*stable row IDs|defer_index_remap requires row_addrs"),
+    ("optimize", r"JSON index updates for path .* require target index"),
+    ("create_index", r"JSON-wrapped BTREE index is not yet supported"),
+    ("create_index", r"Bloom filter index does not support data type"),
+    ("create_index", r"No scalar index plugin found for name '?fm"),
+    ("update", r"Unsupported data type: JSONB"),
+    (".*", r"This dataset cannot be (read|written) by this version"),
+]
+
+# A panic in one of Lance's tasks reaches Python as an ordinary error with one of these texts.
+PANIC_IN_A_TASK = r"panicked|Task was aborted|reader producer terminated"
 
 PAGE_ROWS = {"btree": "zone_size", "zonemap": "rows_per_zone", "bloomfilter": "number_of_items"}
 DATA_TYPES = {"boolean": "Boolean", "int64": "Int64", "float64": "Float64", "utf8": "Utf8"}
@@ -261,13 +264,14 @@ def handle(request: Request) -> Request | None:
     return None
 
 
-def failure(error: BaseException) -> Request:
+def failure(op: str, error: BaseException) -> Request:
     message = str(error) or type(error).__name__
     home = os.path.dirname(lance.__file__) + os.sep
     frames = traceback.extract_tb(error.__traceback__)
-    if type(error).__name__ == "PanicException" or "panicked" in message:
+    is_documented = any(re.fullmatch(ops, op) and re.search(text, message) for ops, text in DOCUMENTED_REFUSALS)
+    if type(error).__name__ == "PanicException" or re.search(PANIC_IN_A_TASK, message):
         status = "panicked"
-    elif isinstance(error, UnsupportedError) or DOCUMENTED_REFUSALS.search(message):
+    elif isinstance(error, UnsupportedError) or is_documented:
         status = "unsupported"
     elif any(frame.filename.startswith(home) or frame.name == call_native.__name__ for frame in frames):
         status = "refused"
@@ -285,7 +289,7 @@ def main() -> None:
         try:
             reply: Request = {"status": "ok", "result": handle(request)}
         except BaseException as error:  # A Rust panic is no Exception.
-            reply = failure(error)
+            reply = failure(request["op"], error)
         print(json.dumps({"seq": request["seq"], **reply}), file=replies, flush=True)
 
 

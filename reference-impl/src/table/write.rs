@@ -95,7 +95,7 @@ impl Table {
                 return Err(refused(format!("a row has {} cells for {} columns", row.len(), columns.len())));
             }
             let value =
-                |(&column, cell)| Ok((column, Value::from_cell(cell, self.columns[column as usize].column_type)?));
+                |(&column, cell): (&usize, _)| Ok((column, Value::from_cell(cell, self.columns[column].column_type)?));
             columns.iter().zip(row).map(value).collect()
         };
         rows.iter().map(patch).collect()
