@@ -1,10 +1,31 @@
-use anyhow::{Result, bail};
+//! `gate-check`.
 
-use super::Exit;
+use std::path::PathBuf;
 
+use anyhow::Result;
+
+use super::{Exit, print};
+use crate::{files, gate_check::GateCheck};
+
+/// Find the least case in which each way to stamp and gate a wrapped index goes wrong
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  lance-conformance gate-check --up-to 10
 
-pub fn execute(_: &Args) -> Result<Exit> {
-    bail!("`gate-check` is not built yet")
+The cases are properties of the schemes and not faults of an implementation, so the exit code is 0.")]
+pub struct Args {
+    /// The highest version and ceiling to try
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(i32).range(1..=20))]
+    up_to: i32,
+    /// Write the tables as Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+}
+
+pub fn execute(args: &Args) -> Result<Exit> {
+    let check = GateCheck::run(args.up_to);
+    if let Some(path) = &args.markdown {
+        files::write_atomically(path, check.markdown().as_bytes())?;
+    }
+    print(&check.terminal())?;
+    Ok(Exit::Clean)
 }
