@@ -1,1 +1,78 @@
-//! What a change to the format breaks.
+//! The review of a change to the format.
+//!
+//! Each [`Side`] is read from a `tree` of files. `schema` compares the descriptors, `golden` what stored bytes mean,
+//! `rules` the chapters and `answers` the cases. All four give [`Finding`]s, which `render` shows.
+
+mod answers;
+mod finding;
+mod golden;
+mod protos;
+mod reading;
+pub mod render;
+mod rules;
+mod schema;
+mod side;
+mod tree;
+
+use anyhow::Result;
+
+use self::finding::Finding;
+pub use self::{finding::Severity, side::Side};
+use crate::{corpus::Corpus, text::count};
+
+pub struct Review {
+    title: String,
+    /// What was compared and what was not, so that silence is not taken for a pass.
+    scope: Vec<String>,
+    findings: Vec<Finding>,
+}
+
+/// The side that declares only a part of the other's messages, when this project's files meet Lance's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Subset {
+    Neither,
+    Old,
+    New,
+}
+
+impl Review {
+    pub fn of(old: &Side, new: &Side) -> Result<Self> {
+        let subset = match (old.is_ours(), new.is_ours()) {
+            (true, false) => Subset::Old,
+            (false, true) => Subset::New,
+            _ => Subset::Neither,
+        };
+        let mut findings = schema::compare(&old.protos, &new.protos, subset)?;
+        let mut scope = vec![format!("Compared {} with {}.", old.protos.summary(), new.protos.summary())];
+        if subset != Subset::Neither {
+            scope.push("This project declares only a part of Lance's messages. The rest was not compared.".into());
+        }
+        if old.protos.have_extensions() || new.protos.have_extensions() {
+            scope.push("Extensions were not compared.".into());
+        }
+
+        // The old side's bytes stand for what is already stored.
+        let built_in =
+            (old.suite.is_none() && old.protos.have_lance_package()).then(|| Corpus::load(None)).transpose()?;
+        let corpus = old.suite.as_ref().map(|suite| &suite.corpus).or(built_in.as_ref());
+        let goldens = corpus.map_or_else(Vec::new, |corpus| golden::collect(corpus, &old.protos, &new.protos));
+        scope.push(format!("Decoded {} under both sides.", count(goldens.len(), "golden byte string")));
+        findings.extend(golden::compare(&goldens, &old.protos, &new.protos, subset, &findings));
+
+        if let (Some(old), Some(new)) = (&old.suite, &new.suite) {
+            findings.extend(rules::compare(&old.rules, &new.rules));
+            findings.extend(answers::compare(&old.corpus, &new.corpus)?);
+            let size = |suite: &side::Suite| {
+                format!("{} and {}", count(suite.rules.len(), "rule"), count(suite.corpus.entries.len(), "case"))
+            };
+            scope.push(format!("Compared {} with {}.", size(old), size(new)));
+        } else if old.suite.is_some() || new.suite.is_some() {
+            scope.push("Only one side has rules and cases, so those were not compared.".into());
+        }
+        Ok(Self { title: format!("{} to {}", old.name, new.name), scope, findings })
+    }
+
+    pub fn worst(&self) -> Option<Severity> {
+        self.findings.iter().map(|finding| finding.severity).max()
+    }
+}

@@ -1,0 +1,74 @@
+//! One side of a review, and where in its tree the parts lie.
+
+use std::{fs, path::Path};
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::{
+    protos::Protos,
+    rules::{self, Rules},
+    tree::Tree,
+};
+use crate::corpus::Corpus;
+
+const OUR_PROTOS: &str = "spec/proto/";
+const LANCE_PROTOS: &str = "protos/";
+const CHAPTERS: &str = "spec/";
+const VECTORS: &str = "vectors/";
+/// Files that this project has and Lance has not.
+const OUR_FILES: [&str; 2] = ["json_details.proto", "scalar_details.proto"];
+
+pub struct Side {
+    pub(super) name: String,
+    pub(super) protos: Protos,
+    pub(super) suite: Option<Suite>,
+}
+
+/// What a checkout of this project has besides its messages.
+pub struct Suite {
+    pub rules: Rules,
+    pub corpus: Corpus,
+}
+
+impl Side {
+    pub fn load(argument: &Path) -> Result<Self> {
+        let tree = Tree::open(argument)?;
+        let is_root = tree.read("", ".proto", 1)?.is_empty();
+        let folder = [OUR_PROTOS, LANCE_PROTOS].into_iter().find(|folder| is_root && tree.has_folder(folder));
+        let sources = tree.read(folder.unwrap_or_default(), ".proto", usize::MAX)?;
+        ensure!(!sources.is_empty(), "{}: holds no .proto files", tree.name());
+        let protos = Protos::compile(tree.show(folder.unwrap_or_default()), sources)?;
+        let suite = (folder == Some(OUR_PROTOS)).then(|| Suite::load(&tree)).transpose()?;
+        Ok(Self { name: tree.name(), protos, suite })
+    }
+
+    /// Whether the .proto files are this project's, or a copy of them.
+    pub(super) fn is_ours(&self) -> bool {
+        self.suite.is_some() || OUR_FILES.iter().any(|name| self.protos.pool.get_file_by_name(name).is_some())
+    }
+}
+
+impl Suite {
+    fn load(tree: &Tree) -> Result<Self> {
+        let rules = rules::parse(&tree.show(CHAPTERS), &tree.read(CHAPTERS, ".md", 1)?)?;
+        ensure!(tree.has_folder(VECTORS), "{}: the folder is missing", tree.show(VECTORS));
+
+        // The corpus loads from disk, and refuses to cite a rule that this program was built without. A review
+        // meets such rules whenever one is added or removed, so the copy cites a known rule in their place.
+        let known = conformance_spec::rules::all().first().map_or("", |rule| rule.id);
+        let foreign: Vec<_> = rules.keys().filter(|id| conformance_spec::rules::find(id).is_none()).collect();
+        let copy = tempfile::tempdir()?;
+        for (name, text) in tree.read(VECTORS, ".json", usize::MAX)? {
+            let text =
+                foreign.iter().fold(text, |text, id| text.replace(&format!("\"{id}\""), &format!("\"{known}\"")));
+            let path = copy.path().join(name);
+            fs::create_dir_all(path.parent().unwrap_or(copy.path()))?;
+            fs::write(path, text)?;
+        }
+        let corpus = Corpus::load(Some(copy.path())).map_err(|cause| {
+            let original = tree.show(VECTORS.trim_end_matches('/'));
+            anyhow!(format!("{cause:#}").replace(&copy.path().display().to_string(), &original))
+        })?;
+        Ok(Self { rules, corpus })
+    }
+}
