@@ -7,13 +7,14 @@ use sqlparser::{
     ast::{self, BinaryOperator as Op, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, InTarget, UnaryOperator},
     dialect::GenericDialect,
     parser::Parser,
-    tokenizer::Token,
+    tokenizer::{Token, Tokenizer},
 };
 
 use super::{Accessor, Filter, Operand, Test};
 use crate::{Failure, Result, Value, json, refused};
 
-const MAX_BYTES: usize = 16 * 1024;
+const MAX_BYTES: usize = 1 << 20;
+const MAX_OPERATORS: usize = 400;
 
 pub fn parse(sql: &str, columns: &[Column]) -> Result<Filter> {
     Binder { columns }.filter(&expression(sql)?)
@@ -30,25 +31,27 @@ fn expression(sql: &str) -> Result<Expr> {
     if sql.len() > MAX_BYTES {
         return Err(refused(format!("SQL text may have at most {MAX_BYTES} bytes")));
     }
-    let parsed = Parser::new(&GenericDialect).try_with_sql(sql).and_then(|mut parser| {
-        let expression = parser.parse_expr()?;
-        parser.expect_token(&Token::EOF)?;
-        Ok(expression)
-    });
-    let expression = parsed.map_err(refused)?;
-    // The parser bounds parentheses, but not chains such as `a + a + ...`, which later steps walk recursively.
-    if chain_length(&expression) > 100 {
-        return Err(refused("at most 100 operators may be chained"));
+    let tokens = Tokenizer::new(&GenericDialect, sql).tokenize().map_err(refused)?;
+    // The parser bounds parentheses, but not chains such as `a OR a OR ...`, which later steps walk recursively.
+    if tokens.iter().filter(|token| may_be_operator(token)).count() > MAX_OPERATORS {
+        return Err(refused(format!("SQL text may have at most {MAX_OPERATORS} names and operators")));
     }
+    let mut parser = Parser::new(&GenericDialect).with_tokens(tokens);
+    let expression = parser.parse_expr().map_err(refused)?;
+    parser.expect_token(&Token::EOF).map_err(refused)?;
     Ok(expression)
 }
 
-fn chain_length(expression: &Expr) -> usize {
-    std::iter::successors(Some(expression), |link| match link {
-        Expr::BinaryOp { left, .. } | Expr::Nested(left) => Some(left),
-        _ => None,
-    })
-    .count()
+fn may_be_operator(token: &Token) -> bool {
+    !matches!(
+        token,
+        Token::Whitespace(_)
+            | Token::Comma
+            | Token::Number(..)
+            | Token::SingleQuotedString(_)
+            | Token::LParen
+            | Token::RParen
+    )
 }
 
 fn outside_subset(expression: &Expr) -> Failure {

@@ -34,9 +34,9 @@ impl Flaw {
     }
 }
 
-pub fn parse(file: &Path, text: &str) -> Result<Vec<Entry>> {
+pub fn parse(file: &Path, text: &str, is_rule: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>> {
     let root = files::parse_json(text).map_err(|cause| anyhow!("{}:{}: {cause}", file.display(), cause.line()))?;
-    let mut parser = Parser { file, expander: Expander::default(), entries: Vec::new() };
+    let mut parser = Parser { file, is_rule, expander: Expander::default(), entries: Vec::new() };
     parser.root(root).map_err(|Flaw { path, message }| {
         let (line, keys) =
             (locate::line(text, &path), if path.is_empty() { "the top".to_owned() } else { path.join(".") });
@@ -47,6 +47,7 @@ pub fn parse(file: &Path, text: &str) -> Result<Vec<Entry>> {
 
 struct Parser<'a> {
     file: &'a Path,
+    is_rule: &'a dyn Fn(&str) -> bool,
     expander: Expander,
     entries: Vec<Entry>,
 }
@@ -92,11 +93,11 @@ impl Parser<'_> {
         let variables = grid::bind(shared).chain(grid::bind(&defined)).collect();
         for variables in grid::cells(variables, &axes).map_err(|cause| Flaw::new(cause).under("axes"))? {
             let case = if variables.is_empty() {
-                checked(&template)?
+                checked(&template, self.is_rule)?
             } else {
                 let filled = self.expander.expand(&template, &variables).map_err(Flaw::new)?;
                 // Positions in the expanded case need not be those in the file, so point at the template.
-                checked(&filled).map_err(|flaw| {
+                checked(&filled, self.is_rule).map_err(|flaw| {
                     Flaw::new(format!("in {}, {}: {}", filled["id"], flaw.path.join("."), flaw.message))
                 })?
             };
@@ -106,9 +107,9 @@ impl Parser<'_> {
     }
 }
 
-fn checked(value: &Value) -> Result<Case, Flaw> {
+fn checked(value: &Value, is_rule: &dyn Fn(&str) -> bool) -> Result<Case, Flaw> {
     let case = typed(value)?;
-    validate::case(&case)?;
+    validate::case(&case, is_rule)?;
     Ok(case)
 }
 

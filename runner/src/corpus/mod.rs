@@ -12,7 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use conformance_spec::case::Case;
+use conformance_spec::{case::Case, rules};
 use include_dir::{Dir, include_dir};
 use walkdir::WalkDir;
 
@@ -40,25 +40,33 @@ pub struct Entry {
 impl Corpus {
     /// The cases in a file or folder, or with no path those that are built in.
     pub fn load(path: Option<&Path>) -> Result<Self> {
+        let is_rule = |id: &str| rules::find(id).is_some();
+        let Some(path) = path else {
+            let sources = embedded_files(&BUILT_IN).into_iter().filter(|source| holds_cases(source.path()));
+            let texts = sources.map(|source| Ok((source.path().to_owned(), files::decode_text(source.contents())?)));
+            return Ok(Self { is_built_in: true, ..Self::parse(texts, &is_rule)? });
+        };
+        let read = |source: PathBuf| files::read_text(&source, MAX_FILE_BYTES).map(|text| (source, text));
+        let corpus = Self::parse(case_files(path)?.into_iter().map(read), &is_rule)?;
+        ensure!(!corpus.entries.is_empty(), "{}: holds no cases", path.display());
+        Ok(corpus)
+    }
+
+    /// The cases in these files, each given as its name and its text. They may cite the rules that `is_rule` knows.
+    pub(crate) fn parse(
+        texts: impl Iterator<Item = Result<(PathBuf, String)>>,
+        is_rule: &dyn Fn(&str) -> bool,
+    ) -> Result<Self> {
         let mut entries = Vec::new();
-        match path {
-            None => {
-                for source in embedded_files(&BUILT_IN).into_iter().filter(|source| holds_cases(source.path())) {
-                    entries.extend(file::parse(source.path(), &files::decode_text(source.contents())?)?);
-                }
-            }
-            Some(path) => {
-                for source in case_files(path)? {
-                    entries.extend(file::parse(&source, &files::read_text(&source, MAX_FILE_BYTES)?)?);
-                }
-                ensure!(!entries.is_empty(), "{}: holds no cases", path.display());
-            }
+        for source in texts {
+            let (name, text) = source?;
+            entries.extend(file::parse(&name, &text, is_rule)?);
         }
         entries.sort_by(|a, b| a.case.id.cmp(&b.case.id));
         if let Some([a, b]) = entries.windows(2).find(|pair| pair[0].case.id == pair[1].case.id) {
             bail!("{}: the id `{}` is also used in {}", b.file.display(), b.case.id, a.file.display());
         }
-        Ok(Self { entries, is_built_in: path.is_none() })
+        Ok(Self { entries, is_built_in: false })
     }
 
     /// The text of the file that a case is written in.
@@ -119,7 +127,7 @@ pub fn matches(filters: &[String], id: &str) -> bool {
 
 /// Whether a file with this case would load.
 pub fn is_valid(case: &Case) -> bool {
-    validate::case(case).is_ok()
+    validate::case(case, &|id| rules::find(id).is_some()).is_ok()
 }
 
 /// Changes whenever what the case asks or expects does.
@@ -139,7 +147,7 @@ pub fn to_text(case: &Case) -> Result<String> {
 }
 
 /// Frozen tables may hold JSON files of Lance's own.
-fn holds_cases(relative: &Path) -> bool {
+pub(crate) fn holds_cases(relative: &Path) -> bool {
     let is_table = |part: &Path| part.extension().is_some_and(|extension| extension == "lance");
     relative.extension().is_some_and(|extension| extension == "json") && !relative.ancestors().any(is_table)
 }

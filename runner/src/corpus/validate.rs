@@ -4,20 +4,19 @@ use anyhow::{Context, Result, bail, ensure};
 use conformance_spec::{
     ColumnType, IndexType, Row,
     case::{self, CallExpectation, Case, Plant, QueryStep, SegmentsExpectation, Step},
-    rules,
     table::{Column, CreateIndex},
 };
 use reference_impl::{Failure, Value, filter};
 
 use super::file::Flaw;
 
-pub fn case(case: &Case) -> Result<(), Flaw> {
+pub fn case(case: &Case, is_rule: &dyn Fn(&str) -> bool) -> Result<(), Flaw> {
     let flaw = |key: &str, message: &str| Err(Flaw::new(message).under(key));
     crate::files::check_format(case.format.into(), case::FORMAT).map_err(|cause| Flaw::new(cause).under("format"))?;
     if case.id.is_empty() || case.id.contains(char::is_control) {
         return flaw("id", "an id must not be empty, nor hold control characters");
     }
-    if let Some(unknown) = case.rules.iter().find(|id| rules::find(id).is_none()) {
+    if let Some(unknown) = case.rules.iter().find(|id| !is_rule(id)) {
         return flaw("rules", &format!("there is no rule `{unknown}`"));
     }
     let is_table_name = |name: &str| name.ends_with(".lance") && !name.contains(['/', '\\', ':']);

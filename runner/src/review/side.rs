@@ -1,15 +1,15 @@
 //! One side of a review, and where in its tree the parts lie.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 
 use super::{
     protos::Protos,
     rules::{self, Rules},
     tree::Tree,
 };
-use crate::corpus::Corpus;
+use crate::corpus::{self, Corpus};
 
 const OUR_PROTOS: &str = "spec/proto/";
 const LANCE_PROTOS: &str = "protos/";
@@ -52,23 +52,11 @@ impl Suite {
     fn load(tree: &Tree) -> Result<Self> {
         let rules = rules::parse(&tree.show(CHAPTERS), &tree.read(CHAPTERS, ".md", 1)?)?;
         ensure!(tree.has_folder(VECTORS), "{}: the folder is missing", tree.show(VECTORS));
-
-        // The corpus loads from disk, and refuses to cite a rule that this program was built without. A review
-        // meets such rules whenever one is added or removed, so the copy cites a known rule in their place.
-        let known = conformance_spec::rules::all().first().map_or("", |rule| rule.id);
-        let foreign: Vec<_> = rules.keys().filter(|id| conformance_spec::rules::find(id).is_none()).collect();
-        let copy = tempfile::tempdir()?;
-        for (name, text) in tree.read(VECTORS, ".json", usize::MAX)? {
-            let text =
-                foreign.iter().fold(text, |text, id| text.replace(&format!("\"{id}\""), &format!("\"{known}\"")));
-            let path = copy.path().join(name);
-            fs::create_dir_all(path.parent().unwrap_or(copy.path()))?;
-            fs::write(path, text)?;
-        }
-        let corpus = Corpus::load(Some(copy.path())).map_err(|cause| {
-            let original = tree.show(VECTORS.trim_end_matches('/'));
-            anyhow!(format!("{cause:#}").replace(&copy.path().display().to_string(), &original))
-        })?;
+        let sources = tree.read(VECTORS, ".json", usize::MAX)?;
+        let sources = sources.into_iter().filter(|(name, _)| corpus::holds_cases(Path::new(name)));
+        let texts = sources.map(|(name, text)| Ok((tree.show(&format!("{VECTORS}{name}")).into(), text)));
+        // A case that still cites a removed rule is no reason to refuse the review.
+        let corpus = Corpus::parse(texts, &|_| true)?;
         Ok(Self { rules, corpus })
     }
 }

@@ -1,0 +1,114 @@
+//! What must hold of the built-in cases and the shipped baselines as a whole.
+
+mod support;
+
+use std::{collections::BTreeSet, fs, sync::LazyLock};
+
+use conformance_spec::{
+    IndexType,
+    case::{self, Case, Step},
+    rules,
+};
+use runner::{
+    baseline::{Baseline, UNEXPLAINED},
+    corpus::{self, Corpus},
+};
+use support::{BINARY, Sandbox, project};
+
+static CORPUS: LazyLock<Corpus> = LazyLock::new(|| Corpus::load(None).unwrap());
+
+fn cases() -> impl Iterator<Item = &'static Case> {
+    CORPUS.entries.iter().map(|entry| &entry.case)
+}
+
+#[test]
+fn every_rule_has_a_case() {
+    for rule in rules::all() {
+        assert!(cases().any(|case| case.rules.iter().any(|id| id == rule.id)), "{} has no case", rule.id);
+    }
+}
+
+#[test]
+fn every_case_cites_a_rule_and_says_why_and_whence() {
+    for case in cases() {
+        assert!(!case.rules.is_empty() && !case.why.is_empty(), "{}", case.id);
+        let source = case.source.as_str();
+        let is_known = ["derived from the rule", case::GENERATED].contains(&source)
+            || source.starts_with("captured from pylance ");
+        assert!(is_known, "{}: {source}", case.id);
+        let area = case.id.split('/').next().unwrap();
+        assert!(rules::CHAPTERS.iter().any(|(name, _)| *name == area), "{}", case.id);
+    }
+}
+
+/// Otherwise a broken SHOULD, or a rule of the other profile, would change the verdict.
+#[test]
+fn the_rules_of_one_case_weigh_the_same() {
+    for case in cases() {
+        let weights: BTreeSet<_> =
+            case.rules.iter().filter_map(|id| rules::find(id)).map(|rule| (rule.level, rule.profile)).collect();
+        assert_eq!(weights.len(), 1, "{}", case.id);
+    }
+}
+
+#[test]
+fn no_case_repeats_another() {
+    let mut seen = std::collections::BTreeMap::new();
+    for case in cases().filter(|case| !case.id.contains("/known/") && case.frozen.is_none()) {
+        let twin = seen.insert(corpus::digest(case), &case.id);
+        assert_eq!(twin, None, "{} is the same case", case.id);
+    }
+}
+
+#[test]
+fn every_area_has_table_cases_and_every_index_type_is_shown_in_use() {
+    for (area, _) in rules::CHAPTERS {
+        assert!(cases().any(|case| case.id.starts_with(area) && !case.steps.is_empty()), "{area}");
+    }
+    let shows_use = |case: &&Case| {
+        case.steps.iter().any(|step| matches!(step, Step::Query(asked) if !asked.expect.uses.is_empty()))
+    };
+    assert!(cases().filter(|case| case.id.starts_with("ownership/grid/")).all(|case| shows_use(&case)));
+    for area in ["ownership/", "query/"] {
+        let steps = cases().filter(|case| case.id.starts_with(area)).filter(shows_use).flat_map(|case| &case.steps);
+        let types: BTreeSet<_> = steps
+            .filter_map(|step| if let Step::CreateIndex(index) = step { Some(index.index_type) } else { None })
+            .collect();
+        assert_eq!(types.len(), IndexType::ALL.len(), "{area}");
+    }
+}
+
+#[test]
+fn every_frozen_table_is_built_in() {
+    let frozen: Vec<_> = CORPUS.entries.iter().filter(|entry| entry.case.frozen.is_some()).collect();
+    assert!(!frozen.is_empty());
+    for entry in frozen {
+        assert!(CORPUS.frozen_files(entry).unwrap().iter().any(|(path, _)| path.starts_with("_versions")));
+    }
+}
+
+#[test]
+fn the_reference_passes_every_case_through_the_protocol() {
+    let adapter = format!("exec:{} serve", shell_words::quote(BINARY));
+    Sandbox::new().run(&["--adapter", &adapter]).exits(0).says(&format!("\n{} passed\n", cases().count()));
+}
+
+#[test]
+fn generated_answers_are_current() {
+    Sandbox::new().run(&["regen", "--check"]).exits(0).says("0 files would change, 0 conflicts");
+}
+
+#[test]
+fn shipped_baselines_explain_every_failure_and_name_only_real_cases() {
+    for adapter in ["pylance", "lance-rs"] {
+        for file in fs::read_dir(project().join("adapters").join(adapter).join("baselines")).unwrap() {
+            let path = file.unwrap().path();
+            let baseline = Baseline::read(&path).unwrap();
+            assert!(baseline.failures.iter().all(|failure| failure.reason != UNEXPLAINED), "{}", path.display());
+            let failing = baseline.failures.iter().flat_map(|failure| failure.cases.keys());
+            for id in failing.chain(baseline.unsupported.values().flatten()) {
+                assert!(CORPUS.find(id).is_some(), "{}: {id}", path.display());
+            }
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! One trial for each golden case, on the reference.
+
+#![allow(clippy::unwrap_used, reason = "a test without the usual harness")]
+
+use std::sync::Arc;
+
+use libtest_mimic::{Arguments, Trial};
+use reference_impl::Reference;
+use runner::{
+    adapter::Adapter,
+    corpus::Corpus,
+    drive::{self, Parties},
+    record::{CaseResult, Outcome},
+    report,
+};
+
+fn main() -> std::process::ExitCode {
+    let reference = Arc::new(Adapter::in_process(|| Box::new(Reference::default())).unwrap());
+    let trials = Corpus::load(None).unwrap().entries.into_iter().map(|entry| {
+        let reference = Arc::clone(&reference);
+        Trial::test(entry.case.id.clone(), move || {
+            let findings = drive::case(&entry.case, &mut Parties { writer: reference.peer(), reader: None });
+            match CaseResult::new(&entry.case, findings) {
+                result if result.outcome == Outcome::Pass => Ok(()),
+                result => Err(report::explanation(&result, usize::MAX).join("\n").into()),
+            }
+        })
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
+}
