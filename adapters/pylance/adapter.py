@@ -28,6 +28,7 @@ DOCUMENTED_REFUSALS = [
     ("create_index", r"JSON-wrapped BTREE index is not yet supported"),
     ("create_index", r"Bloom filter index does not support data type"),
     ("create_index", r"No scalar index plugin found for name '?fm"),
+    ("create_index|optimize", r"KMeans cannot train 1 centroids with 0 vectors"),
     ("update", r"Unsupported data type: JSONB"),
     (".*", r"This dataset cannot be (read|written) by this version"),
 ]
@@ -134,7 +135,7 @@ def rewrite_columns(dataset: lance.LanceDataset, request: Request) -> None:
 
 
 def index_config(request: Request) -> IndexConfig:
-    storage = request.get("target", request["type"])
+    storage: str = request.get("target") or request["type"]
     settings = {PAGE_ROWS[storage]: request["page_rows"]} if "page_rows" in request and storage in PAGE_ROWS else {}
     name = storage.replace("_", "")
     if request["type"] != "json":

@@ -218,6 +218,22 @@ impl Problem {
 /// See [`Problem::gist`].
 pub fn gist(message: &str) -> String {
     let words = message.lines().next().unwrap_or_default().split_whitespace();
-    let stable = words.filter(|word| !word.contains(|c: char| c.is_ascii_digit() || c == '/' || c == '\\'));
+    let is_stable = |word: &&str| {
+        // A type name such as `int64` may stay.
+        let bare = word.trim_matches(|c: char| !c.is_alphanumeric());
+        let stem =
+            ["8", "16", "32", "64"].iter().find_map(|bits| bare.strip_suffix(bits)).filter(|stem| stem.len() > 2);
+        !word.contains(['/', '\\']) && !stem.unwrap_or(bare).contains(|c: char| c.is_ascii_digit())
+    };
+    let stable = words.filter(is_stable);
     stable.take(40).collect::<Vec<_>>().join(" ").trim_end_matches([',', ':']).to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_gist_keeps_only_what_repeats() {
+        let message = "refused: no int64 key 17 in 7f05a508-1441-4041 at /src/btree.rs:80:9,\nbacktrace";
+        assert_eq!(super::gist(message), "refused: no int64 key in at");
+    }
 }

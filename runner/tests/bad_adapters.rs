@@ -6,7 +6,7 @@ mod support;
 
 use std::{fs, process::Stdio, thread, time::Duration};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::json;
 use support::{Finished, Sandbox};
 
@@ -47,8 +47,8 @@ fn eventually(what: &str, is_done: impl Fn() -> bool) {
 
 /// An orphan that nobody has reaped yet is dead too.
 fn is_gone(pid: &str) -> bool {
-    let state = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
-    matches!(state.trim_ascii().first(), None | Some(b'Z'))
+    let is_zombie = fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| stat.contains(") Z "));
+    is_zombie || test_kill_process(Pid::from_raw(pid.trim().parse().unwrap()).unwrap()).is_err()
 }
 
 #[test]

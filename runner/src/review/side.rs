@@ -55,8 +55,8 @@ impl Suite {
         let sources = tree.read(VECTORS, ".json", usize::MAX)?;
         let sources = sources.into_iter().filter(|(name, _)| corpus::holds_cases(Path::new(name)));
         let texts = sources.map(|(name, text)| Ok((tree.show(&format!("{VECTORS}{name}")).into(), text)));
-        // A case that still cites a removed rule is no reason to refuse the review.
-        let corpus = Corpus::parse(texts, &|_| true)?;
+        // The side may have rules that this program was built without.
+        let corpus = Corpus::parse(texts, &|id| rules.contains_key(id) || conformance_spec::rules::find(id).is_some())?;
         Ok(Self { rules, corpus })
     }
 }

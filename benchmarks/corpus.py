@@ -1,0 +1,56 @@
+"""Times the whole corpus: on the reference, and on pylance against a serial script that makes the same Lance calls.
+
+Run it with a Python that has pylance, and a release build of `lance-conformance` on PATH.
+"""
+
+import contextlib
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ADAPTER_FOLDER = Path(__file__).resolve().parent.parent / "adapters/pylance"
+
+
+def seconds(*command: str) -> float:
+    start = time.perf_counter()
+    finished = subprocess.run(command, capture_output=True, text=True, check=False)
+    if finished.returncode not in (0, 1) or "Traceback" in finished.stderr:
+        raise SystemExit(finished.stderr)
+    return time.perf_counter() - start
+
+
+def replay(requests: Path) -> None:
+    """The bare script. It has no runner, no pipes and no comparison, and leaves out the steps that plant metadata."""
+    sys.path.insert(0, str(ADAPTER_FOLDER))
+    import adapter
+
+    for line in requests.read_text().splitlines():
+        request = json.loads(line)
+        with contextlib.suppress(BaseException):  # Some cases make Lance raise or panic.
+            adapter.handle(request)
+        if request["op"] == "close":
+            shutil.rmtree(request["table"], ignore_errors=True)
+
+
+def main() -> None:
+    cases = len(subprocess.check_output(["lance-conformance", "list"]).splitlines())
+    median = sorted(seconds("lance-conformance") for _ in range(5))[2]
+    print(f"reference: {cases} cases in {median:.2f} s, {cases / median:.0f} a second (median of 5)")
+
+    runner = seconds("lance-conformance", "--adapter", f"pylance:{sys.executable}", "--jobs", "2")
+    with tempfile.TemporaryDirectory() as folder:
+        requests = Path(folder, "requests.jsonl")
+        requests.write_bytes(subprocess.check_output(["lance-conformance", "requests", "", "--tables", folder]))
+        bare = seconds(sys.executable, __file__, str(requests))
+    print(f"pylance: {runner:.1f} s with two workers, {bare:.1f} s in the bare script, a ratio of {runner / bare:.2f}")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        replay(Path(sys.argv[1]))
+    else:
+        main()

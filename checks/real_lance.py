@@ -1,0 +1,86 @@
+"""Checks what only real releases can show: interop, frozen tables, exported scripts and the fuzzer.
+
+Run it with a Python that has pylance 15.0.0.
+"""
+
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from suite import cases, outcomes, output
+
+NEWEST = "pylance@15.0.0"
+
+
+def expect(what: str, found: object, wanted: object) -> None:
+    if found != wanted:
+        raise SystemExit(f"{what}: expected {wanted}, found {found}")
+    print(f"ok: {what}")
+
+
+def interop() -> None:
+    def between(writer: str, reader: str, case: str) -> str:
+        return outcomes("interop", "--writer", writer, "--reader", reader, case)[case]
+
+    stems, survival = "analyzer/inverted/word-finds-its-row", "version/second-writer/btree/stable-ids/delete"
+    expect("15 reads its own terms", between(NEWEST, NEWEST, stems), "pass")
+    expect("15 loses the terms of 10", between("pylance@10.0.0", NEWEST, stems), "fail")
+    expect("13 keeps an index of 14 that it cannot read", between("pylance@14.0.3", "pylance@13.0.0", survival), "pass")
+    expect("10 drops it", between("pylance@14.0.3", "pylance@10.0.0", survival), "fail")
+    frozen = outcomes("interop", "--writer", "frozen", "--reader", NEWEST)
+    binding = {
+        case["id"]: "fail" if case["frozen"]["binds_reader"] else "unsupported" for case in cases() if "frozen" in case
+    }
+    expect("frozen tables are graded only where a rule binds the reader", frozen, binding)
+
+
+def oldest_release() -> None:
+    found = outcomes(
+        "run", "--adapter", "pylance@1.0.4", "ownership/stale-delta/btree/", "query/known/btree/deferred-then-eager"
+    )
+    expect("1.0.4 is driven too", sorted(found.values()), ["fail", "pass", "unsupported", "unsupported"])
+
+
+def exported_scripts(every: int) -> None:
+    """A script must fail exactly if the runner fails its case."""
+    tables = [case for case in cases() if "steps" in case]
+    sample = [case["id"] for case in {case["why"]: case for case in tables}.values()][::every]
+    graded = {
+        case: outcome for case, outcome in outcomes("run", "--adapter", NEWEST, *sample).items() if case in sample
+    }
+    graded = {case: outcome for case, outcome in graded.items() if outcome != "unsupported"}
+
+    def run(case: str) -> str:
+        with tempfile.TemporaryDirectory() as folder:
+            script = output("export", case).encode()
+            finished = subprocess.run([sys.executable, "-"], input=script, capture_output=True, env={"TMPDIR": folder})
+        is_sound = not any(
+            name in finished.stderr for name in (b"NameError", b"SyntaxError", b"KeyError", b"TypeError")
+        )
+        return "pass" if finished.returncode == 0 else "fail" if is_sound else finished.stderr.decode()
+
+    with ThreadPoolExecutor(2) as pool:
+        differing = {case: found for case, found in zip(graded, pool.map(run, graded)) if found != graded[case]}
+    expect(f"{len(graded)} exported scripts agree with the runner", differing, {})
+
+
+def fuzzer() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        scope = ["--index", "btree", "--op", "update,optimize", "--histories", "150", "--seed", "1"]
+        found = output("fuzz", "--adapter", "pylance@13.0.0", *scope, "--out", folder, codes=(1,))
+        expect("the fuzzer finds the stale delta of 13", "wrong rows: btree stable-ids optimize update" in found, True)
+        saved = next(Path(folder).glob("wrong-rows-btree-stable-ids-optimize-update-*.json"))
+        replays = [
+            [*outcomes("run", "--vectors", str(saved), "--adapter", adapter).values()]
+            for adapter in ("pylance@13.0.0", NEWEST)
+        ]
+        expect("its case fails on 13, and passes on 15", replays, [["fail"], ["pass"]])
+
+
+if __name__ == "__main__":
+    interop()
+    oldest_release()
+    exported_scripts(every=1 if sys.argv[1:] == ["--all"] else 5)
+    fuzzer()
