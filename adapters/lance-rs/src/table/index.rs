@@ -1,0 +1,113 @@
+//! Operations that build, drop and optimize indexes.
+
+use conformance_spec::{
+    DataType, IndexType,
+    table::{Analyzer, CreateIndex, DropIndex, Optimize, OptimizeMode},
+};
+use lance::{
+    Dataset,
+    index::{DatasetIndexExt, IndexParams, vector::VectorIndexParams},
+};
+use lance_index::{
+    optimize::OptimizeOptions,
+    scalar::{InvertedIndexParams, ScalarIndexParams},
+};
+use serde_json::{Map, Value, json};
+
+use crate::fault::{Fault, Result};
+
+/// More segments than any case makes.
+const ALL_SEGMENTS: usize = 1000;
+
+pub async fn create(dataset: &mut Dataset, index: &CreateIndex) -> Result<()> {
+    let (kind, params) = params(index)?;
+    let (columns, name) = ([index.column.as_str()], &index.name);
+    let Some(workers) = &index.fragments else {
+        let builder = dataset.create_index_builder(&columns, kind, params.as_ref());
+        builder.name(name.clone()).replace(true).train(index.train).await?;
+        return Ok(());
+    };
+    let mut segments = Vec::new();
+    for fragments in workers {
+        let builder = dataset.create_index_builder(&columns, kind, params.as_ref());
+        let mut builder = builder.name(name.clone()).replace(true).fragments(fragments.clone());
+        segments.push(builder.execute_uncommitted().await?);
+    }
+    Ok(dataset.commit_existing_index_segments(name, &index.column, segments).await?)
+}
+
+pub async fn drop(mut dataset: Dataset, index: &DropIndex) -> Result<()> {
+    Ok(dataset.drop_index(&index.name).await?)
+}
+
+pub async fn optimize(mut dataset: Dataset, optimize: &Optimize) -> Result<()> {
+    let options = OptimizeOptions::default().num_indices_to_merge(match optimize.mode {
+        OptimizeMode::Default => None,
+        OptimizeMode::Delta => Some(0),
+        OptimizeMode::Merge => Some(ALL_SEGMENTS),
+    });
+    Ok(dataset.optimize_indices(&options).await?)
+}
+
+fn params(index: &CreateIndex) -> Result<(lance_index::IndexType, Box<dyn IndexParams>)> {
+    Ok(match index.index_type {
+        IndexType::IvfFlat => {
+            // One partition makes the search exhaustive.
+            let params = VectorIndexParams::ivf_flat(1, "l2".try_into().map_err(Fault::adapter)?);
+            (lance_index::IndexType::Vector, Box::new(params))
+        }
+        IndexType::Inverted => (lance_index::IndexType::Inverted, Box::new(inverted_params(index.analyzer))),
+        IndexType::Json => {
+            let wrapped = index.path.as_ref().zip(index.target);
+            let (path, target) = wrapped.ok_or_else(|| Fault::adapter("a JSON index needs a path and a target"))?;
+            let params = json_params(path, scalar_params(target, index.page_rows), index.data_type);
+            (lance_index::IndexType::Scalar, Box::new(params))
+        }
+        bare => (lance_index::IndexType::Scalar, Box::new(scalar_params(bare, index.page_rows))),
+    })
+}
+
+pub fn inverted_params(analyzer: Option<Analyzer>) -> InvertedIndexParams {
+    let defaults = InvertedIndexParams::default();
+    let Some(Analyzer { lower_case, stem, remove_stop_words, ascii_folding }) = analyzer else { return defaults };
+    defaults.lower_case(lower_case).stem(stem).remove_stop_words(remove_stop_words).ascii_folding(ascii_folding)
+}
+
+fn scalar_params(index_type: IndexType, page_rows: Option<u32>) -> ScalarIndexParams {
+    let page = page_rows_key(index_type).zip(page_rows);
+    let settings: Map<String, Value> = page.into_iter().map(|(key, rows)| (key.to_owned(), rows.into())).collect();
+    ScalarIndexParams::new(plugin_name(index_type)).with_params(&settings)
+}
+
+pub fn json_params(path: &str, target: ScalarIndexParams, data_type: Option<DataType>) -> ScalarIndexParams {
+    ScalarIndexParams::new(plugin_name(IndexType::Json)).with_params(&json!({
+        "path": path,
+        "target_index_type": target.index_type,
+        "target_index_parameters": target.params,
+        "target_data_type": data_type.map(data_type_name),
+    }))
+}
+
+pub fn plugin_name(index_type: IndexType) -> String {
+    index_type.name().replace('_', "")
+}
+
+pub fn page_rows_key(index_type: IndexType) -> Option<&'static str> {
+    match index_type {
+        IndexType::Btree => Some("zone_size"),
+        IndexType::Zonemap => Some("rows_per_zone"),
+        IndexType::Bloomfilter => Some("number_of_items"),
+        _ => None,
+    }
+}
+
+/// The name of a type in the parameters of a JSON index, and in Arrow.
+pub fn data_type_name(data_type: DataType) -> &'static str {
+    match data_type {
+        DataType::Boolean => "Boolean",
+        DataType::Int64 => "Int64",
+        DataType::Float64 => "Float64",
+        DataType::Utf8 => "Utf8",
+        DataType::LargeBinary => "LargeBinary",
+    }
+}
