@@ -6,7 +6,9 @@ use prost_types::Any;
 use serde_json::{Value, json};
 
 use super::{
-    gate, registry,
+    MIXED_TYPES,
+    gate::Gate,
+    registry,
     scratch::{Scratch, json_column},
 };
 use crate::{
@@ -14,8 +16,8 @@ use crate::{
     table::index::{data_type_name, json_params, page_rows_key},
 };
 
-/// A build over arrays, objects or mixed types ends so, and leaves no index to ask for the inferred type.
-const NO_INDEX_TO_ASK: &[&str] = &["only scalar values are supported", "but batch row"];
+/// A build over arrays or objects ends so, and leaves no index to ask for the inferred type.
+const NO_INDEX_TO_ASK: &str = "only scalar values are supported";
 
 /// Lance's parameters, with those of a wrapper apart from those of the index that holds the entries.
 struct Derived {
@@ -26,9 +28,7 @@ struct Derived {
 }
 
 pub async fn rebuild_params(scratch: &Scratch<'_>, details: &Any) -> Result<Value> {
-    if !gate::admits(scratch, details).await? {
-        return Err(Fault::refused("Lance lists no segment with these details"));
-    }
+    Gate::new(scratch, details).await?.refuse_if_hidden().await?;
     if registry::is_vector(details) {
         return Err(Fault::unsupported("only a scalar index derives its parameters"));
     }
@@ -43,7 +43,7 @@ pub async fn rebuild_params(scratch: &Scratch<'_>, details: &Any) -> Result<Valu
         other => other,
     };
     // Lance also names the page size that the files have by default.
-    let sets_page_rows = registry::rows_per_zone(registry::target_of(details).as_ref().unwrap_or(details)).is_some();
+    let sets_page_rows = registry::rows_per_zone(&registry::innermost(details)).is_some();
     let setting = |key| derived.settings.get(key);
     let wrapped = derived.path.is_some();
     Ok(json!({
@@ -81,7 +81,7 @@ pub async fn recover_type(
 /// The wrapper infers before it trains any target, and a btree is the target that tells what it was given.
 async fn inferred_type(scratch: &Scratch<'_>, path: &str, documents: &Documents) -> Result<DataType> {
     let built = scratch.train(json_column(documents)?, &json_params(path, ScalarIndexParams::default(), None)).await;
-    let files = built.map_err(|fault| fault.unsupported_if_it_says(NO_INDEX_TO_ASK))?;
+    let files = built.map_err(|fault| fault.unsupported_if_it_says(&[NO_INDEX_TO_ASK, MIXED_TYPES]))?;
     let trained_on = files.load_as(files.details()?).await?.training_data_type();
     data_type_named(&trained_on.ok_or_else(|| Fault::unsupported("a btree does not tell its type"))?.to_string())
 }

@@ -1,58 +1,65 @@
-//! Lance's gate is private. It shows in which of a table's segments `load_indices` lists.
+//! Lance's gate is private. It shows in whether `load_indices` lists a segment.
 
 use std::sync::Arc;
 
-use conformance_spec::DataType;
+use conformance_spec::{ColumnType, DataType, IndexType, table::CreateIndex};
 use lance::{Dataset, dataset::transaction::Operation, index::DatasetIndexExt};
-use lance_index::scalar::ScalarIndexParams;
+use lance_index::scalar::registry::VALUE_COLUMN_NAME;
 use lance_table::format::IndexMetadata;
 use prost_types::Any;
 use serde_json::{Value, json};
-use uuid::Uuid;
 
-use super::scratch::{Files, Scratch, one_value};
+use super::{
+    registry,
+    scratch::{Files, Scratch, one_cell, one_value},
+};
 use crate::{
     fault::{Fault, Result},
-    table::write::commit,
+    table::{index, write::commit},
 };
 
-/// Every version below this is tried, and the highest that the format can hold.
-const VERSIONS_TRIED: i32 = 256;
+/// A table of one segment, whose details are the call's.
+pub struct Gate(Files);
 
-pub async fn ceiling(scratch: &Scratch<'_>, details: &Any) -> Result<Value> {
-    let listed = listed_versions(scratch, details, (0..VERSIONS_TRIED).chain([i32::MAX])).await?;
-    match listed.into_iter().max() {
-        None => Err(Fault::refused("Lance lists no segment with these details")),
-        Some(highest) if highest == VERSIONS_TRIED - 1 => {
-            Err(Fault::adapter("the ceiling is above the versions tried"))
-        }
-        Some(highest) => Ok(json!({ "ceiling": highest })),
+impl Gate {
+    pub async fn new(scratch: &Scratch<'_>, details: &Any) -> Result<Self> {
+        // Before the gate, Lance replaces empty vector details by what it reads in the files.
+        let (rows, index_type) = if registry::is_vector(details) {
+            (one_cell(ColumnType::Vector(2), json!([0.0, 1.0]))?, IndexType::IvfFlat)
+        } else {
+            (one_value(DataType::Int64)?, IndexType::Btree)
+        };
+        let (kind, params) = index::params(&CreateIndex::new("index", VALUE_COLUMN_NAME, index_type))?;
+        let mut files = scratch.train_as(kind, rows, params.as_ref()).await.map_err(Fault::in_set_up)?;
+        files.segment.index_details = Some(Arc::new(details.clone()));
+        Ok(Self(files))
+    }
+
+    /// Commits the segment with this version, and asks a new reader for it.
+    pub async fn admits(&mut self, index_version: i32) -> Result<bool> {
+        let Files { dataset, segment } = &mut self.0;
+        let new_indices = vec![IndexMetadata { index_version, ..segment.clone() }];
+        let operation = Operation::CreateIndex { new_indices, removed_indices: vec![segment.clone()] };
+        *dataset = commit(dataset, operation).await.map_err(Fault::in_set_up)?;
+        Ok(!Dataset::open(dataset.uri()).await?.load_indices().await?.is_empty())
+    }
+
+    pub async fn refuse_if_hidden(&mut self) -> Result<()> {
+        if self.admits(0).await? { Ok(()) } else { Err(Fault::refused("Lance lists no segment with these details")) }
     }
 }
 
-/// Whether Lance lists a segment with these details at the lowest version.
-pub async fn admits(scratch: &Scratch<'_>, details: &Any) -> Result<bool> {
-    Ok(!listed_versions(scratch, details, 0..1).await?.is_empty())
-}
-
-/// Commits one index for each version, and asks a new reader for them.
-async fn listed_versions(
-    scratch: &Scratch<'_>,
-    details: &Any,
-    versions: impl Iterator<Item = i32>,
-) -> Result<Vec<i32>> {
-    let trained = scratch.train(one_value(DataType::Int64)?, &ScalarIndexParams::default()).await;
-    let Files { dataset, segment } = trained.map_err(Fault::in_set_up)?;
-    let copy = |index_version| IndexMetadata {
-        uuid: Uuid::new_v4(),
-        name: format!("version_{index_version}"),
-        index_details: Some(Arc::new(details.clone())),
-        index_version,
-        ..segment.clone()
-    };
-    let new_indices = versions.map(copy).collect();
-    let operation = Operation::CreateIndex { new_indices, removed_indices: vec![segment] };
-    commit(&dataset, operation).await.map_err(Fault::in_set_up)?;
-    let listed = Dataset::open(dataset.uri()).await?.load_indices().await?;
-    Ok(listed.iter().map(|segment| segment.index_version).collect())
+pub async fn ceiling(scratch: &Scratch<'_>, details: &Any) -> Result<Value> {
+    let mut gate = Gate::new(scratch, details).await?;
+    gate.refuse_if_hidden().await?;
+    let (mut admitted, mut at_most) = (0, i32::MAX);
+    while admitted < at_most {
+        let middle = at_most - (at_most - admitted) / 2;
+        if gate.admits(middle).await? {
+            admitted = middle;
+        } else {
+            at_most = middle - 1;
+        }
+    }
+    Ok(json!({ "ceiling": admitted }))
 }

@@ -8,7 +8,7 @@ use prost_types::Any;
 use serde_json::{Value, json};
 
 use super::{
-    gate,
+    gate::Gate,
     registry::{self, PLUGINS},
     scratch::Scratch,
 };
@@ -17,7 +17,7 @@ use crate::fault::{Fault, Result};
 pub async fn decode_details(scratch: &Scratch<'_>, details: &Any) -> Result<Value> {
     // Vector indexes have no plugin, so only the gate knows their URLs.
     if !PLUGINS.supports_details(details) {
-        if !gate::admits(scratch, details).await? {
+        if !Gate::new(scratch, details).await?.admits(0).await? {
             return Ok(json!({ "type": "unknown" }));
         }
         if registry::is_vector(details) {

@@ -14,6 +14,9 @@ use serde_json::Value;
 use self::scratch::Scratch;
 use crate::fault::{Fault, Result};
 
+/// How Lance refuses to index a path whose values have several types.
+const MIXED_TYPES: &str = "but batch row";
+
 pub async fn answer(folder: &str, call: Call) -> Result<Value> {
     let scratch = &Scratch::new(folder);
     match call {

@@ -36,6 +36,15 @@ pub fn target_of(details: &Any) -> Option<Any> {
     pb::JsonIndexDetails::decode(details.value.as_slice()).ok()?.target_details
 }
 
+/// The details inside all wrappers.
+pub fn innermost(details: &Any) -> Any {
+    let mut bare = details.clone();
+    while let Some(target) = target_of(&bare) {
+        bare = target;
+    }
+    bare
+}
+
 pub fn rows_per_zone(details: &Any) -> Option<u64> {
     type_of(details).ok().filter(|&index_type| index_type == IndexType::Zonemap)?;
     pbold::ZoneMapIndexDetails::decode(details.value.as_slice()).ok()?.rows_per_zone

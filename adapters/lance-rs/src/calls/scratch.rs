@@ -8,7 +8,7 @@ use lance::{
     cache::LanceCache,
     dataset::index::LanceIndexStoreExt,
     deps::arrow_array::{ArrayRef, LargeBinaryArray, RecordBatch},
-    index::DatasetIndexExt,
+    index::{DatasetIndexExt, IndexParams},
 };
 use lance_index::scalar::{ScalarIndex, ScalarIndexParams, lance_format::LanceIndexStore, registry::VALUE_COLUMN_NAME};
 use lance_table::format::IndexMetadata;
@@ -37,34 +37,40 @@ impl<'a> Scratch<'a> {
         Self { folder }
     }
 
-    pub async fn table(&self, rows: RecordBatch) -> Result<Dataset> {
+    /// Builds a scalar index over `rows`, as a user does.
+    pub async fn train(&self, rows: RecordBatch, params: &ScalarIndexParams) -> Result<Files> {
+        self.train_as(lance_index::IndexType::Scalar, rows, params).await
+    }
+
+    pub async fn train_as(
+        &self,
+        kind: lance_index::IndexType,
+        rows: RecordBatch,
+        params: &dyn IndexParams,
+    ) -> Result<Files> {
         if self.folder.is_empty() {
             return Err(Fault::adapter("the request names no scratch folder"));
         }
-        let written = Dataset::write(cells::reader(rows), &format!("{}/{}", self.folder, Uuid::new_v4()), None).await;
-        written.map_err(Fault::adapter)
-    }
-
-    /// Builds an index over `rows`, as a user does.
-    pub async fn train(&self, rows: RecordBatch, params: &ScalarIndexParams) -> Result<Files> {
-        let mut dataset = self.table(rows).await?;
-        let segment =
-            dataset.create_index(&[VALUE_COLUMN_NAME], lance_index::IndexType::Scalar, None, params, true).await?;
+        let table = format!("{}/{}", self.folder, Uuid::new_v4());
+        let mut dataset = Dataset::write(cells::reader(rows), &table, None).await.map_err(Fault::adapter)?;
+        let segment = dataset.create_index(&[VALUE_COLUMN_NAME], kind, None, params, true).await?;
         Ok(Files { dataset, segment })
     }
 
-    /// Trains the index that holds the entries of `details`: their target, if they have one.
+    /// Trains the index that holds the entries of `details`: the innermost target, if they have one.
     pub async fn files_for(&self, details: &Any, data_type: DataType) -> Result<Files> {
-        let bare = registry::target_of(details).unwrap_or_else(|| details.clone());
-        let trained = match registry::type_of(&bare) {
-            Ok(IndexType::LabelList) => {
-                self.train(one_cell(ColumnType::Utf8List, json!(["a"]))?, &registry::params_to_match(&bare)?).await
-            }
-            // Any files will do for details with no usable target. What loading them does is Lance's answer.
-            Ok(IndexType::Json) | Err(_) => self.train(one_value(data_type)?, &ScalarIndexParams::default()).await,
-            Ok(_) => self.train(one_value(data_type)?, &registry::params_to_match(&bare)?).await,
+        let bare = registry::innermost(details);
+        // Details that name no plugin for their files are never followed that far, so any files will do.
+        let storage = PLUGINS.get_plugin_by_details(&bare).is_ok().then(|| registry::type_of(&bare)).transpose()?;
+        let params = match storage {
+            None | Some(IndexType::Json) => ScalarIndexParams::default(),
+            Some(_) => registry::params_to_match(&bare).map_err(Fault::in_set_up)?,
         };
-        trained.map_err(Fault::in_set_up)
+        let rows = match storage {
+            Some(IndexType::LabelList) => one_cell(ColumnType::Utf8List, json!(["label"]))?,
+            _ => one_value(data_type)?,
+        };
+        self.train(rows, &params).await.map_err(Fault::in_set_up)
     }
 
     /// Loads under JSON `details` a target that was trained on `trained_on`, or whose files hold no type.
@@ -115,7 +121,7 @@ pub fn one_value(data_type: DataType) -> Result<RecordBatch> {
     }
 }
 
-fn one_cell(column_type: ColumnType, cell: Value) -> Result<RecordBatch> {
+pub fn one_cell(column_type: ColumnType, cell: Value) -> Result<RecordBatch> {
     let field = cells::field(VALUE_COLUMN_NAME, column_type);
     cells::to_batch(vec![field], &[vec![cell]])
 }

@@ -9,11 +9,12 @@ use lance::deps::{
     datafusion::{execution::SendableRecordBatchStream, physical_plan::stream::RecordBatchStreamAdapter},
 };
 use lance_core::{ROW_ADDR_FIELD, ROW_ID_FIELD, utils::row_addr_remap::RowAddrRemap};
-use lance_index::scalar::{CreatedIndex, TrainingCriteria};
+use lance_index::scalar::TrainingCriteria;
 use prost_types::Any;
 use serde_json::{Value, json};
 
 use super::{
+    MIXED_TYPES,
     messages::shown,
     registry,
     scratch::{Scratch, json_column},
@@ -34,8 +35,8 @@ pub async fn train_details(
     documents: &Documents,
 ) -> Result<Value> {
     let params = json_params(path, registry::params_to_match(target).map_err(Fault::in_set_up)?, data_type);
-    let files = scratch.train(json_column(documents)?, &params).await?;
-    with_target(files.details()?, target)
+    let built = scratch.train(json_column(documents)?, &params).await;
+    with_target(built.map_err(|fault| fault.unsupported_if_it_says(&[MIXED_TYPES]))?.details()?, target)
 }
 
 /// Remaps and updates, as far as the index offers each.
@@ -47,20 +48,24 @@ pub async fn rewrite_details(
     documents: &Documents,
 ) -> Result<Value> {
     let (files, index) = scratch.wrapper(details, trained_on).await?;
-    let remapped = match index.can_remap() {
-        true => Some(index.remap(&RowAddrRemap::empty(), &files.empty_store()?).await?.index_details),
-        false => None,
+    let remapped = if index.can_remap() {
+        Some(index.remap(&RowAddrRemap::empty(), &files.empty_store()?).await?.index_details)
+    } else {
+        None
     };
     let rows = new_rows(documents, &index.update_criteria().data_criteria)?;
-    let updated = index.update(rows, &files.empty_store()?, None).await;
-    match (remapped, updated.map(|CreatedIndex { index_details, .. }| index_details)) {
+    let updated = match index.update(rows, &files.empty_store()?, None).await {
+        Ok(created) => Some(created.index_details),
+        Err(lance::Error::NotSupported { .. }) => None,
+        Err(cause) => return Err(Fault::from(cause).unsupported_if_it_says(&[MIXED_TYPES])),
+    };
+    match (remapped, updated) {
         // The call has one right answer for both, so neither may stand for the other.
-        (Some(remapped), Ok(updated)) if remapped != updated => {
+        (Some(remapped), Some(updated)) if remapped != updated => {
             Ok(json!({ "details": null, "after_remap": shown(&remapped), "after_update": shown(&updated) }))
         }
-        (Some(rewritten), _) | (None, Ok(rewritten)) => with_target(&rewritten, new_target),
-        (None, Err(cause @ lance::Error::NotSupported { .. })) => Err(Fault::unsupported(cause)),
-        (None, Err(cause)) => Err(cause.into()),
+        (Some(rewritten), _) | (_, Some(rewritten)) => with_target(&rewritten, new_target),
+        (None, None) => Err(Fault::unsupported("Lance neither remaps nor updates a JSON index over this target")),
     }
 }
 

@@ -49,7 +49,7 @@ pub async fn optimize(mut dataset: Dataset, optimize: &Optimize) -> Result<()> {
     Ok(dataset.optimize_indices(&options).await?)
 }
 
-fn params(index: &CreateIndex) -> Result<(lance_index::IndexType, Box<dyn IndexParams>)> {
+pub fn params(index: &CreateIndex) -> Result<(lance_index::IndexType, Box<dyn IndexParams>)> {
     Ok(match index.index_type {
         IndexType::IvfFlat => {
             // One partition makes the search exhaustive.
