@@ -51,7 +51,9 @@ impl Implementation for Adapter {
     }
 
     fn handle(&mut self, table: &str, request: Request) -> Result<Value, Failure> {
-        self.panics.watch(|| self.runtime.block_on(carry_out(&mut self.readers, table, request)))
+        let op = request.op();
+        let work = carry_out(&mut self.readers, table, request);
+        self.panics.watch(|| self.runtime.block_on(work).map_err(|fault| fault.unsupported_if_documented(op)))
     }
 }
 

@@ -81,7 +81,8 @@ pub async fn recover_type(
 /// The wrapper infers before it trains any target, and a btree is the target that tells what it was given.
 async fn inferred_type(scratch: &Scratch<'_>, path: &str, documents: &Documents) -> Result<DataType> {
     let built = scratch.train(json_column(documents)?, &json_params(path, ScalarIndexParams::default(), None)).await;
-    let files = built.map_err(|fault| fault.unsupported_if_it_says(&[NO_INDEX_TO_ASK, MIXED_TYPES]))?;
+    let files =
+        built.map_err(|fault| fault.unsupported_if_it_says(NO_INDEX_TO_ASK).unsupported_if_it_says(MIXED_TYPES))?;
     let trained_on = files.load_as(files.details()?).await?.training_data_type();
     data_type_named(&trained_on.ok_or_else(|| Fault::unsupported("a btree does not tell its type"))?.to_string())
 }

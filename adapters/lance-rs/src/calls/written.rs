@@ -36,7 +36,7 @@ pub async fn train_details(
 ) -> Result<Value> {
     let params = json_params(path, registry::params_to_match(target).map_err(Fault::in_set_up)?, data_type);
     let built = scratch.train(json_column(documents)?, &params).await;
-    with_target(built.map_err(|fault| fault.unsupported_if_it_says(&[MIXED_TYPES]))?.details()?, target)
+    with_target(built.map_err(|fault| fault.unsupported_if_it_says(MIXED_TYPES))?.details()?, target)
 }
 
 /// Remaps and updates, as far as the index offers each.
@@ -57,7 +57,7 @@ pub async fn rewrite_details(
     let updated = match index.update(rows, &files.empty_store()?, None).await {
         Ok(created) => Some(created.index_details),
         Err(lance::Error::NotSupported { .. }) => None,
-        Err(cause) => return Err(Fault::from(cause).unsupported_if_it_says(&[MIXED_TYPES])),
+        Err(cause) => return Err(Fault::from(cause).unsupported_if_it_says(MIXED_TYPES)),
     };
     match (remapped, updated) {
         // The call has one right answer for both, so neither may stand for the other.

@@ -27,6 +27,7 @@ pub async fn create(dataset: &mut Dataset, index: &CreateIndex) -> Result<()> {
         builder.name(name.clone()).replace(true).train(index.train).await?;
         return Ok(());
     };
+    let kind = segment_kind(index)?.unwrap_or(kind);
     let mut segments = Vec::new();
     for fragments in workers {
         let builder = dataset.create_index_builder(&columns, kind, params.as_ref());
@@ -34,6 +35,16 @@ pub async fn create(dataset: &mut Dataset, index: &CreateIndex) -> Result<()> {
         segments.push(builder.execute_uncommitted().await?);
     }
     Ok(dataset.commit_existing_index_segments(name, &index.column, segments).await?)
+}
+
+/// The kind to name in a split build, where it is not that of a whole build.
+fn segment_kind(index: &CreateIndex) -> Result<Option<lance_index::IndexType>> {
+    // Any other way to build a bitmap over some fragments gives only a part, which needs a merge.
+    match (index.index_type, index.target) {
+        (IndexType::Bitmap, _) => Ok(Some(lance_index::IndexType::Bitmap)),
+        (_, Some(IndexType::Bitmap)) => Err(Fault::unsupported("Lance builds no separate segments of this index")),
+        _ => Ok(None),
+    }
 }
 
 pub async fn drop(mut dataset: Dataset, index: &DropIndex) -> Result<()> {
