@@ -197,6 +197,10 @@ pub fn rebuild_params(details: &Details) -> Result<RebuildParams> {
 }
 
 fn analyzer_of(details: &table::InvertedIndexDetails) -> Analyzer {
+    // Details from before these fields existed say nothing, which is not "all off" (DET-9).
+    if details.base_tokenizer.is_none() {
+        return Analyzer::default();
+    }
     Analyzer {
         lower_case: details.lower_case,
         stem: details.stem,

@@ -16,7 +16,8 @@ pub(crate) fn steps(path: &str) -> Option<Vec<Step<'_>>> {
     let mut steps = Vec::new();
     for part in path.strip_prefix("$.").unwrap_or(path).split('.') {
         let mut pieces = part.split('[');
-        let is_plain = |key: &&str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let is_plain =
+            |key: &&str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'));
         steps.push(Step::Key(pieces.next().filter(is_plain)?));
         for element in pieces {
             steps.push(Step::Element(element.strip_suffix(']')?.parse().ok()?));

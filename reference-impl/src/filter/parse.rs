@@ -186,9 +186,12 @@ impl Binder<'_> {
             };
         };
         let (operand, operand_type) = self.operand(first)?;
-        let are_labels = |labels: &[Value]| !labels.is_empty() && labels.iter().all(|label| label.as_text().is_some());
+        let are_labels = |labels: &[Value]| labels.iter().all(|label| matches!(label, Value::Text(_) | Value::Null));
         let test = match (name.as_str(), operand_type, second) {
             ("contains" | "starts_with" | "array_has", _, Value::Null) => return Ok(Filter::Constant(None)),
+            ("array_has_any" | "array_has_all", ColumnType::Utf8List, Value::List(labels)) if labels.is_empty() => {
+                return Ok(Filter::Constant(Some(name == "array_has_all")));
+            }
             ("contains", ColumnType::Utf8, Value::Text(needle)) => Test::Contains(needle),
             ("starts_with", ColumnType::Utf8, Value::Text(prefix)) => Test::StartsWith(prefix),
             ("array_has" | "array_contains", ColumnType::Utf8List, label @ Value::Text(_)) => Test::HasAny(vec![label]),

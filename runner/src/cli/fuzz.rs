@@ -2,7 +2,9 @@
 
 use std::{
     fs,
+    io::Write,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
     time::{Duration, Instant},
 };
 
@@ -13,7 +15,7 @@ use indicatif::ProgressBar;
 use super::{
     Exit, command_line, complain,
     options::{ADAPTER_HELP, Jobs, Timeout, seconds},
-    print,
+    print, unless_plain,
 };
 use crate::{
     baseline::{Baseline, KnownFailure},
@@ -29,6 +31,8 @@ use crate::{
 };
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
+/// With no terminal to draw on, progress is a plain line this often.
+const LOG_EVERY_SECONDS: u64 = 30;
 
 /// Search for new faults with random histories, and shrink each into a case
 #[derive(clap::Args)]
@@ -75,8 +79,17 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let adapter = args.timeout.open(&args.adapter)?;
     let mut baseline = baseline.unwrap_or_else(|| Baseline::empty((&adapter.hello).into()));
 
-    let (start, spinner) = (Instant::now(), ProgressBar::new_spinner());
+    let (start, spinner) = (Instant::now(), unless_plain(ProgressBar::new_spinner()));
     spinner.enable_steady_tick(Duration::from_millis(200));
+    let lines_logged = AtomicU64::new(0);
+    let show_progress = |summary: &Summary| {
+        let lines_due = start.elapsed().as_secs() / LOG_EVERY_SECONDS;
+        if !spinner.is_hidden() {
+            spinner.set_message(progress(summary, start.elapsed()));
+        } else if lines_logged.swap(lines_due, Ordering::Relaxed) < lines_due {
+            let _ = writeln!(std::io::stderr(), "{}", progress(summary, start.elapsed()));
+        }
+    };
     let summary = Campaign {
         adapter: &adapter,
         seed: args.seed,
@@ -85,7 +98,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         most_histories: args.histories.unwrap_or(u64::MAX),
         jobs: args.jobs.count(),
         on_finding: &|finding| save(finding, &args.out),
-        on_progress: &|summary| spinner.set_message(progress(summary, start.elapsed())),
+        on_progress: &show_progress,
     }
     .run();
     spinner.finish_and_clear();

@@ -22,6 +22,7 @@ use std::{io::Write, process::ExitCode};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use indicatif::ProgressBar;
 
 use crate::{
     report::terminal::{BAD, paint},
@@ -135,6 +136,11 @@ fn print(text: &str) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// The bar draws itself only on a terminal, with escape codes that NO_COLOR also rules out.
+fn unless_plain(bar: ProgressBar) -> ProgressBar {
+    if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) { ProgressBar::hidden() } else { bar }
 }
 
 fn complain(message: &str) {

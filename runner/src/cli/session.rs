@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::{
     Exit, command_line, complain,
     options::{Jobs, Timeout, Vectors},
-    print,
+    print, unless_plain,
 };
 use crate::{
     adapter::Adapter,
@@ -89,9 +89,8 @@ impl<'a> Session<'a> {
         let Options { filters, shard, profile, jobs, .. } = self.options;
         let entries = self.corpus.select(filters)?;
         let entries = shard.map_or(entries.clone(), |shard| shard.take(entries));
-        // The bar draws itself only on a terminal.
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} cases, {eta} left  {msg}")?;
-        let bar = ProgressBar::new(entries.len() as u64).with_style(style);
+        let bar = unless_plain(ProgressBar::new(entries.len() as u64).with_style(style));
         let grader = Grader { writer, reader, profile: *profile, jobs: jobs.count() };
         let record = grader.grade(&entries, drive, |result| {
             if result.outcome == Outcome::Fail {
