@@ -37,14 +37,15 @@ def replay(requests: Path) -> None:
 
 
 def main() -> None:
-    cases = len(subprocess.check_output(["lance-conformance", "list"]).splitlines())
+    ids = [line.split()[0] for line in subprocess.check_output(["lance-conformance", "list"], text=True).splitlines()]
+    cases = len(ids)
     median = sorted(seconds("lance-conformance") for _ in range(5))[2]
     print(f"reference: {cases} cases in {median:.2f} s, {cases / median:.0f} a second (median of 5)")
 
     runner = seconds("lance-conformance", "--adapter", f"pylance:{sys.executable}", "--jobs", "2")
     with tempfile.TemporaryDirectory() as folder:
         requests = Path(folder, "requests.jsonl")
-        requests.write_bytes(subprocess.check_output(["lance-conformance", "requests", "", "--tables", folder]))
+        requests.write_bytes(subprocess.check_output(["lance-conformance", "requests", *ids, "--tables", folder]))
         bare = seconds(sys.executable, __file__, str(requests))
     print(f"pylance: {runner:.1f} s with two workers, {bare:.1f} s in the bare script, a ratio of {runner / bare:.2f}")
 

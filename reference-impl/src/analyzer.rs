@@ -4,7 +4,6 @@ use conformance_spec::{function::TermCounts, table::Analyzer};
 use frostem::{Algorithm, Stemmer};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
-pub(crate) const MAX_TOKEN_BYTES: u32 = 40;
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
 
@@ -22,7 +21,7 @@ pub fn analyze(text: &str, analyzer: Option<Analyzer>) -> Vec<String> {
 }
 
 fn term_of(token: &str, analyzer: Analyzer) -> Option<String> {
-    if token.len() >= MAX_TOKEN_BYTES as usize {
+    if analyzer.max_token_length.is_some_and(|bound| token.len() >= bound as usize) {
         return None;
     }
     let mut term = if analyzer.lower_case { token.to_lowercase() } else { token.to_owned() };

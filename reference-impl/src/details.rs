@@ -202,6 +202,7 @@ fn analyzer_of(details: &table::InvertedIndexDetails) -> Analyzer {
         return Analyzer::default();
     }
     Analyzer {
+        max_token_length: details.max_token_length,
         lower_case: details.lower_case,
         stem: details.stem,
         remove_stop_words: details.remove_stop_words,

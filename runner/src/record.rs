@@ -29,6 +29,9 @@ pub struct Record {
     pub profile: Profile,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
+    /// A digest of the cases that the shards were dealt from. Only shards with the same one are of one run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selection: Option<String>,
     /// The run ended before all its cases had an outcome.
     #[serde(default)]
     pub partial: bool,
@@ -58,7 +61,7 @@ pub struct CaseResult {
     /// Of the wrong answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
-    /// Why the case is unsupported, or what broke.
+    /// What was unsupported, or what broke. A case can also have failed before or after that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The baseline's reason for this very failure.
@@ -118,6 +121,7 @@ impl Record {
             writer: None,
             profile,
             shard: None,
+            selection: None,
             partial: false,
             stopped_because: None,
             drifts: None,
@@ -169,8 +173,10 @@ impl CaseResult {
     pub fn new(case: &Case, findings: Findings) -> Self {
         let outcome = findings.outcome();
         let has_failed = outcome == Outcome::Fail;
-        let essence: Vec<String> = findings.problems.iter().map(Problem::essence).collect();
-        let reason = findings.error.or(findings.unsupported).filter(|_| !has_failed);
+        // A known wrong answer must not hide that the rest of the case broke, or was not carried out.
+        let reason = findings.error.or(findings.unsupported);
+        let essence: Vec<String> =
+            findings.problems.iter().map(Problem::essence).chain(reason.as_deref().map(gist)).collect();
         Self {
             id: case.id.clone(),
             rules: case.rules.clone(),

@@ -129,6 +129,7 @@ impl Verdict {
         match obstacle(record) {
             _ if !broken.is_empty() => Self::Breaks(broken),
             Some(obstacle) => Self::Undecided(obstacle),
+            None if graded == 0 && !groups.is_empty() => Self::Undecided("every case of a MUST rule was unsupported"),
             None => Self::Conforms { graded, ungraded: groups.len() - graded },
         }
     }

@@ -45,7 +45,7 @@ fn a_malformed_case_is_named_with_its_line_and_cause() {
         (r#""id": "mine/btree","#, r#""id": "mine/btree""#, 4, "expected `,`"),
         ("[[1], [2]]", r#"[[1], ["2"]]"#, 5, r#"row 2: "2" is no int64"#),
         ("[[1], [2]]", "[[1], [2, 3]]", 5, "row 2 has 2 cells"),
-        ("[[1], [2]]", r#"{"count": 99999999999, "stride": 1, "row": [1]}"#, 5, "at most 1000000 cells"),
+        ("[[1], [2]]", r#"{"count": 2000000, "stride": 1, "row": [1]}"#, 5, "at most 1000000 cells"),
         (r#""btree"}"#, r#""b-tree"}"#, 6, "unknown variant `b-tree`"),
         ("create_index", "make_index", 6, "unknown variant `make_index`"),
         ("id = 2", "di = 2", 7, "no column `di`"),
@@ -67,6 +67,13 @@ fn input_past_a_limit_is_refused() {
     for (content, cause) in [
         (" ".repeat(17 << 20), "limit of 16 MiB"),
         ("[".repeat(10_000), "recursion limit"),
+        (
+            CASE.replace(
+                "[[1], [2]]",
+                &format!(r#"{{"count": 999999, "stride": 1, "row": ["{}"]}}"#, "x".repeat(99_999)),
+            ),
+            "expands to more than",
+        ),
         (CASE.replace("id = 2", &"(".repeat(2000)), "recursion limit"),
         (CASE.replace("id = 2", &format!("id = 2{}", " OR id = 2".repeat(500))), "at most 400 names"),
         (CASE.replace("id = 2", &format!("id{}", " IS NULL".repeat(2000))), "at most 400 names"),

@@ -90,7 +90,10 @@ fn every_frozen_table_is_built_in() {
 #[test]
 fn the_reference_passes_every_case_through_the_protocol() {
     let adapter = format!("exec:{} serve", shell_words::quote(BINARY));
-    Sandbox::new().run(&["--adapter", &adapter]).exits(0).says(&format!("\n{} passed\n", cases().count()));
+    Sandbox::new()
+        .run(&["--adapter", &adapter])
+        .exits(0)
+        .says(&format!("\n{} passed\n", CORPUS.entries.iter().filter(|entry| entry.suits_one_party()).count()));
 }
 
 #[test]

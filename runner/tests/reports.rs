@@ -53,6 +53,32 @@ fn only_a_must_of_the_chosen_profile_sets_the_exit_code() {
 }
 
 #[test]
+fn a_failed_should_does_not_vouch_for_unsupported_musts() {
+    grade(&Sandbox::new(), &[case("a", "ANA-4", 2), unsupported("b")], &[]).exits(2).says("no verdict");
+    grade(&Sandbox::new(), &[case("a", "ANA-4", 2)], &[]).exits(0);
+}
+
+#[test]
+fn a_known_failure_does_not_hide_what_follows_it() {
+    let (sandbox, mut longer) = (Sandbox::new(), case("a", "OWN-2", 2));
+    grade(&sandbox, &[longer.clone()], &["--baseline", "b.json", "--update-baseline"]).exits(0);
+    longer["steps"].as_array_mut().unwrap().push(unsupported("")["steps"][1].clone());
+    grade(&sandbox, &[longer], &["--baseline", "b.json"]).exits(1).says("different failure");
+}
+
+#[test]
+fn other_vectors_leave_the_entries_of_built_in_cases_alone() {
+    let sandbox = Sandbox::new();
+    let failure = json!({"reason": "Written with care.", "cases": {"ownership/mask/deleted-row": "0"}});
+    sandbox.write(
+        "b.json",
+        json!({"format": 1, "implementation": {"name": "n", "version": "1"}, "failures": [failure]}).to_string(),
+    );
+    grade(&sandbox, &[case("mine", "OWN-2", 1)], &["--baseline", "b.json", "--update-baseline"]).exits(0);
+    assert_eq!(sandbox.json("b.json")["failures"], json!([failure]));
+}
+
+#[test]
 fn any_drift_from_the_baseline_fails_the_run() {
     let sandbox = Sandbox::new();
     let pinned = [case("fails", "OWN-2", 2), case("passes", "OWN-2", 1), unsupported("skipped")];
@@ -147,6 +173,9 @@ fn the_matrix_tells_fixed_from_regressed_on_shared_cases() {
         .says("regressed: 1 case\n  b\nno longer graded: 1 case\n  d\nfixed: 1 case\n  a\nstill failing: 1 case\n  c\n")
         .says("only on the 4 cases that they share");
     sandbox.run(&["matrix", "1.json", "2.json", "--deny-regressions"]).exits(1);
+    sandbox.write("part.json", result("1", &[("b", "pass")]));
+    sandbox.run(&["matrix", "2.json", "part.json"]).says("engine 2 (max-stamp): 1 failed; does not conform");
+    sandbox.run(&["matrix", "1.json", "part.json"]).says("engine 1 (max-stamp): 1 passed; does not conform");
     sandbox.write("3.json", result("3", &[("z", "pass")]));
     sandbox.run(&["matrix", "1.json", "3.json"]).exits(2).says("share no case");
 }
@@ -171,6 +200,8 @@ fn shards_join_into_the_whole_run() {
     assert_eq!(sandbox.read("joined.json"), sandbox.read("whole.json"));
     sandbox.run(&["matrix", "1.json", "2.json"]).says("is partial: it lacks 1 shard");
     grade(&sandbox, &cases, &["--shard", "4/3"]).exits(2);
+    grade(&sandbox, &cases[1..], &["--shard", "3/3", "--json", "other.json"]);
+    sandbox.run(&["matrix", "1.json", "2.json", "other.json", "--json", "joined.json"]).exits(2);
 }
 
 #[test]

@@ -94,7 +94,7 @@ pub enum Step {
         #[serde(default, skip_serializing_if = "is_default")]
         must_refuse: bool,
     },
-    /// Under `interop` the writer and the reader change places. Otherwise nothing happens.
+    /// The writer and the reader change places. Only `interop` runs a case with this step.
     SwapRoles {},
 }
 
@@ -212,7 +212,8 @@ pub struct SegmentsExpectation {
     pub rewritten: bool,
 }
 
-/// Every segment records the version that a bare index of the target's type has in the same table.
+/// Every segment records the version that a bare index of the target's type has in the same table. Under
+/// max-stamping that is the stamp itself, so the target must be one that is ahead of the wrapper, as fm is.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct VersionRecord {

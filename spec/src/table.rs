@@ -144,6 +144,8 @@ impl CreateIndex {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Analyzer {
+    /// Tokens of this many bytes or more are dropped; 40 by default. Null: none are.
+    pub max_token_length: Option<u32>,
     pub lower_case: bool,
     pub stem: bool,
     pub remove_stop_words: bool,
@@ -152,7 +154,7 @@ pub struct Analyzer {
 
 impl Default for Analyzer {
     fn default() -> Self {
-        Self { lower_case: true, stem: true, remove_stop_words: true, ascii_folding: true }
+        Self { max_token_length: Some(40), lower_case: true, stem: true, remove_stop_words: true, ascii_folding: true }
     }
 }
 

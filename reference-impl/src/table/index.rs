@@ -14,7 +14,7 @@ use super::{
     segment::{self, Entry, Segment},
 };
 use crate::{
-    Failure, Result, Value, analyzer,
+    Failure, Result, Value,
     details::{self, Details, RebuildParams},
     json, ownership, query, refused, version,
 };
@@ -204,12 +204,13 @@ fn bare_details(storage: IndexType, params: &RebuildParams) -> Any {
     let value = match storage {
         IndexType::Zonemap => ZoneMapIndexDetails { rows_per_zone: params.page_rows }.encode_to_vec(),
         IndexType::Inverted => {
-            let Analyzer { lower_case, stem, remove_stop_words, ascii_folding } = params.analyzer.unwrap_or_default();
+            let Analyzer { max_token_length, lower_case, stem, remove_stop_words, ascii_folding } =
+                params.analyzer.unwrap_or_default();
             let details = InvertedIndexDetails {
                 base_tokenizer: Some("simple".to_owned()),
                 language: "\"English\"".to_owned(),
                 with_position: false,
-                max_token_length: Some(analyzer::MAX_TOKEN_BYTES),
+                max_token_length,
                 lower_case,
                 stem,
                 remove_stop_words,

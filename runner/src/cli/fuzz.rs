@@ -196,6 +196,6 @@ fn exit_code(summary: &Summary, has_new_findings: bool) -> Result<Exit> {
     if !trouble.is_empty() {
         bail!(trouble.join("\n"));
     }
-    ensure!(summary.histories > summary.unsupported, "no history was carried out as asked, so nothing was tested");
+    ensure!(summary.passed > 0, "no history ran to its end as asked, so nothing was tested");
     Ok(Exit::Clean)
 }

@@ -19,12 +19,16 @@ pub struct Args {
     /// Print each case in full, as one line of JSON, with grids expanded
     #[arg(long, conflicts_with = "rules")]
     full: bool,
+    /// List the cases of `interop`, and not those of `run`
+    #[arg(long)]
+    interop: bool,
     #[command(flatten)]
     vectors: Vectors,
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    let corpus = args.vectors.load()?;
+    let mut corpus = args.vectors.load()?;
+    corpus.entries.retain(|entry| if args.interop { entry.case.call.is_none() } else { entry.suits_one_party() });
     let cases: Vec<_> = corpus.select(&args.filters)?.into_iter().map(|entry| &entry.case).collect();
     let lines: Vec<String> = if args.rules {
         let line = |rule: &rules::Rule| {

@@ -7,7 +7,7 @@ use super::{
     options::ADAPTER_HELP,
     session::{Options, Session},
 };
-use crate::drive;
+use crate::{corpus::Entry, drive};
 
 /// Grade an implementation against the golden vectors
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    let session = Session::prepare(&args.options, &["run", "--adapter", &args.adapter], |_| true)?;
+    let session = Session::prepare(&args.options, &["run", "--adapter", &args.adapter], Entry::suits_one_party)?;
     let adapter = args.options.timeout.open(&args.adapter)?;
     let record = session.grade(&adapter, None, |entry, parties| drive::case(&entry.case, parties))?;
     session.conclude(record)

@@ -1,6 +1,6 @@
 //! What `run` and `interop` share: choosing cases before the adapters start, and the reports after they finish.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use conformance_spec::rules::Profile;
@@ -20,6 +20,7 @@ use crate::{
     grade::Grader,
     record::{Outcome, Record},
     report::{junit, markdown, terminal::Terminal},
+    text,
     verdict::{self, Verdict},
 };
 
@@ -65,6 +66,8 @@ pub struct Session<'a> {
     options: &'a Options,
     pub corpus: Corpus,
     baseline: Option<Baseline>,
+    /// The cases that exist, in this corpus or built in, whether or not they run now.
+    live_ids: BTreeSet<String>,
     /// The command and its adapters, as arguments.
     command: Vec<String>,
 }
@@ -73,11 +76,15 @@ impl<'a> Session<'a> {
     /// Reads all input first, so that a mistake in it costs no run. `applies` picks the command's kind of case.
     pub fn prepare(options: &'a Options, command: &[&str], applies: impl Fn(&Entry) -> bool) -> Result<Self> {
         let mut corpus = options.vectors.load()?;
+        let mut live_ids: BTreeSet<String> = corpus.entries.iter().map(|entry| entry.case.id.clone()).collect();
+        if options.baseline.is_some() && options.vectors.path.is_some() {
+            live_ids.extend(Corpus::load(None)?.entries.into_iter().map(|entry| entry.case.id));
+        }
         corpus.entries.retain(applies);
         corpus.select(&options.filters)?;
         let read = |path| Baseline::read_or_none(path, options.update_baseline);
         let baseline = options.baseline.as_deref().map(read).transpose()?.flatten();
-        Ok(Self { options, corpus, baseline, command: command.iter().map(|&word| word.to_owned()).collect() })
+        Ok(Self { options, corpus, live_ids, baseline, command: command.iter().map(|&word| word.to_owned()).collect() })
     }
 
     pub fn grade(
@@ -88,6 +95,8 @@ impl<'a> Session<'a> {
     ) -> Result<Record> {
         let Options { filters, shard, profile, jobs, .. } = self.options;
         let entries = self.corpus.select(filters)?;
+        let digests = || entries.iter().map(|entry| corpus::digest(&entry.case) + &entry.case.id).collect::<String>();
+        let selection = shard.map(|_| text::digest(&digests()));
         let entries = shard.map_or(entries.clone(), |shard| shard.take(entries));
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} cases, {eta} left  {msg}")?;
         let bar = unless_plain(ProgressBar::new(entries.len() as u64).with_style(style));
@@ -99,7 +108,7 @@ impl<'a> Session<'a> {
             bar.inc(1);
         });
         bar.finish_and_clear();
-        Ok(Record { shard: *shard, ..record })
+        Ok(Record { shard: *shard, selection, ..record })
     }
 
     /// Holds the record against the baseline, prints it, and writes the files that were asked for.
@@ -136,7 +145,7 @@ impl<'a> Session<'a> {
     fn check_baseline(&mut self, record: &mut Record) -> Result<bool> {
         let Some(path) = &self.options.baseline else { return Ok(false) };
         let mut baseline = self.baseline.take().unwrap_or_else(|| Baseline::empty(record.implementation.clone()));
-        let is_dead = |id: &str| corpus::matches(&self.options.filters, id) && self.corpus.find(id).is_none();
+        let is_dead = |id: &str| corpus::matches(&self.options.filters, id) && !self.live_ids.contains(id);
         if self.options.update_baseline {
             let obstacle = verdict::obstacle(record);
             ensure!(obstacle.is_none(), "{}: not updated, because {}", path.display(), obstacle.unwrap_or_default());
@@ -162,13 +171,15 @@ impl<'a> Session<'a> {
 }
 
 fn exit_code(record: &Record) -> Exit {
-    let has_findings = match &record.drifts {
-        Some(drifts) => !drifts.is_empty(),
-        None => matches!(Verdict::of(record, record.profile), Verdict::Breaks(_)),
+    let (has_findings, is_undecided) = match (&record.drifts, Verdict::of(record, record.profile)) {
+        (Some(drifts), _) => (!drifts.is_empty(), verdict::obstacle(record).is_some()),
+        (None, verdict) => (matches!(verdict, Verdict::Breaks(_)), matches!(verdict, Verdict::Undecided(_))),
     };
-    match verdict::obstacle(record) {
-        _ if has_findings && !record.partial => Exit::Findings,
-        Some(_) => Exit::CouldNotRun,
-        None => Exit::Clean,
+    if record.partial || (is_undecided && !has_findings) {
+        Exit::CouldNotRun
+    } else if has_findings {
+        Exit::Findings
+    } else {
+        Exit::Clean
     }
 }

@@ -5,7 +5,7 @@ use prost::Message;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Comparison, scores_agree};
+use super::{Comparison, message_name, scores_agree};
 
 pub fn compare(expect: &CallExpectation, result: &Value) -> Comparison {
     let (fields, relation, agree): (_, _, fn(&Value, &Value) -> bool) = match expect {
@@ -52,7 +52,7 @@ fn pair_fields(
 /// Protobuf has many encodings of one message, so JSON details are compared by their fields.
 fn decoded(value: &Value) -> Value {
     let Ok(any) = Any::deserialize(value) else { return value.clone() };
-    let url = any.type_url.to_lowercase();
+    let url = message_name(&any.type_url);
     let parsed = JsonIndexDetails::decode(any.value.as_slice()).ok().filter(|_| url.ends_with(".jsonindexdetails"));
     let Some(details) = parsed else { return json!({ "url": url, "bytes": hex::encode(any.value) }) };
     let mut fields = json!({

@@ -36,6 +36,11 @@ impl Comparison {
     }
 }
 
+/// The part of a type URL that counts (DET-6).
+fn message_name(url: &str) -> String {
+    url.rsplit('/').next().unwrap_or(url).to_ascii_lowercase()
+}
+
 /// Logarithms differ between libraries in their last bits (ANA-6).
 fn scores_agree(expected: f32, actual: f32) -> bool {
     expected == actual || (actual.is_finite() && expected.to_bits().abs_diff(actual.to_bits()) <= MAX_ULP)

@@ -10,7 +10,7 @@ use conformance_spec::{
 };
 use prost::Message;
 
-use super::Comparison;
+use super::{Comparison, message_name};
 
 /// `before` has the index's segments at its last `segments` or `plant` step.
 pub fn compare(step: &SegmentsStep, state: &TableState, before: Option<&[SegmentState]>) -> Comparison {
@@ -52,7 +52,8 @@ fn json_details(segment: &SegmentState) -> Option<JsonIndexDetails> {
 
 fn names(url: &str, index_type: IndexType) -> bool {
     let name = if index_type == IndexType::IvfFlat { "vector" } else { index_type.name() };
-    url.to_lowercase().ends_with(&format!(".{}indexdetails", name.replace('_', "")))
+    let is_in = |package: &&str| message_name(url) == format!("{package}.{}indexdetails", name.replace('_', ""));
+    ["lance.table", "lance.index.pb"].iter().any(is_in)
 }
 
 fn or_absent(value: Option<impl ToString>) -> String {
@@ -117,7 +118,7 @@ impl Checks {
         };
         let stamp = segment.version.unwrap_or(0);
         let field = json_details(segment).and_then(|json| json.target_index_version);
-        let by_stamp = (stamp >= target, format!("index_version at least {target}"));
+        let by_stamp = (stamp == target, format!("index_version {target}"));
         let by_field = (field.map(i64::from) == Some(target.into()), format!("field 4 = {target}"));
         let (holds, wanted) = match record.scheme {
             Some(Scheme::MaxStamp) => by_stamp,

@@ -56,7 +56,7 @@ impl Parser<'_> {
     fn root(&mut self, root: Value) -> Result<(), Flaw> {
         let mut root: Map<String, Value> = typed(&root)?;
         let format = root.get("format").and_then(Value::as_u64);
-        let format = format.ok_or_else(|| Flaw::new("this is no case file: it lacks `\"format\": 1`"))?;
+        let format = format.ok_or_else(|| Flaw::new("it lacks `\"format\": 1`, as a whole number").under("format"))?;
         files::check_format(format, case::FORMAT).map_err(|cause| Flaw::new(cause).under("format"))?;
         if !root.contains_key("cases") {
             return self.template(root, &Map::new(), &[]);
@@ -93,11 +93,11 @@ impl Parser<'_> {
         let variables = grid::bind(shared).chain(grid::bind(&defined)).collect();
         for variables in grid::cells(variables, &axes).map_err(|cause| Flaw::new(cause).under("axes"))? {
             let case = if variables.is_empty() {
-                checked(&template, self.is_rule)?
+                self.case(&template)?
             } else {
                 let filled = self.expander.expand(&template, &variables).map_err(Flaw::new)?;
                 // Positions in the expanded case need not be those in the file, so point at the template.
-                checked(&filled, self.is_rule).map_err(|flaw| {
+                self.case(&filled).map_err(|flaw| {
                     Flaw::new(format!("in {}, {}: {}", filled["id"], flaw.path.join("."), flaw.message))
                 })?
             };
@@ -105,12 +105,13 @@ impl Parser<'_> {
         }
         Ok(())
     }
-}
 
-fn checked(value: &Value, is_rule: &dyn Fn(&str) -> bool) -> Result<Case, Flaw> {
-    let case = typed(value)?;
-    validate::case(&case, is_rule)?;
-    Ok(case)
+    fn case(&mut self, value: &Value) -> Result<Case, Flaw> {
+        self.expander.charge_series(value).map_err(|cause| Flaw::new(cause).under("steps"))?;
+        let case = typed(value)?;
+        validate::case(&case, self.is_rule)?;
+        Ok(case)
+    }
 }
 
 fn take<T: DeserializeOwned + Default>(fields: &mut Map<String, Value>, key: &str) -> Result<T, Flaw> {

@@ -53,9 +53,26 @@ impl Expander {
         self.value(template, variables, 0)
     }
 
-    fn value(&mut self, template: &Value, variables: &Variables, depth: usize) -> Result<Value> {
-        self.spent += BYTES_PER_VALUE + template.as_str().map_or(0, str::len);
+    /// Accounts for the rows that the series of a case are about to become.
+    pub fn charge_series(&mut self, case: &Value) -> Result<()> {
+        for step in case["steps"].as_array().into_iter().flatten() {
+            for series in [&step["rows"], &step["step"]["rows"]] {
+                let (Some(count), Some(row)) = (series["count"].as_u64(), series["row"].as_array()) else { continue };
+                let row_bytes: usize = row.iter().map(|cell| BYTES_PER_VALUE + cell.to_string().len()).sum();
+                self.charge(row_bytes.saturating_mul(count.try_into()?))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn charge(&mut self, bytes: usize) -> Result<()> {
+        self.spent = self.spent.saturating_add(bytes);
         ensure!(self.spent <= MAX_EXPANDED_BYTES, "the file expands to more than {} MiB", MAX_EXPANDED_BYTES >> 20);
+        Ok(())
+    }
+
+    fn value(&mut self, template: &Value, variables: &Variables, depth: usize) -> Result<Value> {
+        self.charge(BYTES_PER_VALUE + template.as_str().map_or(0, str::len))?;
         ensure!(depth <= MAX_DEPTH, "variables nest more than {MAX_DEPTH} deep, or refer to themselves");
         Ok(match template {
             Value::String(text) => self.string(text, variables, depth)?,

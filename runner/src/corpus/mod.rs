@@ -12,7 +12,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use conformance_spec::{case::Case, rules};
+use conformance_spec::{
+    case::{Case, Step},
+    rules,
+};
 use include_dir::{Dir, include_dir};
 use walkdir::WalkDir;
 
@@ -116,6 +119,11 @@ impl Corpus {
 }
 
 impl Entry {
+    /// A case in which two implementations change places shows nothing about one alone, so only `interop` runs it.
+    pub fn suits_one_party(&self) -> bool {
+        !self.case.steps.iter().any(|step| matches!(step, Step::SwapRoles {}))
+    }
+
     pub fn frozen_folder(&self) -> Option<PathBuf> {
         Some(self.file.with_file_name(&self.case.frozen.as_ref()?.table))
     }

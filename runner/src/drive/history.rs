@@ -59,6 +59,8 @@ struct Memory {
     last_seen: BTreeMap<String, Vec<SegmentState>>,
     /// By uuid: a segment as it was before anything was planted on it.
     unplanted: BTreeMap<String, SegmentState>,
+    /// Something was planted that a reader may be unable to read.
+    may_skip_segments: bool,
     /// Indexes whose attempted creation was refused.
     never_built: Vec<String>,
     /// A step was done some other way than asked, so the segments need not be as the case expects.
@@ -107,7 +109,7 @@ impl<'p> History<'_, 'p> {
         let strayed = match before {
             None => None,
             Some(None) => Some("the adapter takes no `describe`, so nothing shows how the step was done"),
-            Some(Some(before)) => manner::strayed(step, &before, &self.state()?, !self.memory.unplanted.is_empty()),
+            Some(Some(before)) => manner::strayed(step, &before, &self.state()?, self.memory.may_skip_segments),
         };
         self.memory.has_strayed |= strayed.is_some();
         Ok(strayed.map_or(Comparison::Agrees, |how| Comparison::Inconclusive(how.to_owned())))
@@ -154,9 +156,12 @@ impl<'p> History<'_, 'p> {
         if segments.is_empty() {
             return Err(Trouble::Failed(Failure::Unsupported("there is no such segment to plant on".to_owned())));
         }
+        self.memory.may_skip_segments |= plant::may_hide(plant);
+        let mut intended = Vec::new();
         for segment in segments {
             let original = self.memory.unplanted.entry(segment.uuid.clone()).or_insert_with(|| segment.clone());
             let (version, details) = plant::apply(plant, if plant.undo { original } else { &segment })?;
+            intended.push(SegmentState { version, details: Some(details.clone()), ..segment.clone() });
             if self.parties.writer.writes_lance_tables() {
                 self.close()?;
                 disk::patch::set_metadata(table, &segment.uuid, version, details)?;
@@ -165,6 +170,9 @@ impl<'p> History<'_, 'p> {
             }
         }
         let planted = compare::segments::of_index(&self.state()?, &plant.index);
+        if !intended.iter().all(|segment| planted.contains(segment)) {
+            return Err(Trouble::Broken("the table does not show the metadata that was planted".to_owned()));
+        }
         self.memory.last_seen.insert(plant.index.clone(), planted);
         Ok(Comparison::Agrees)
     }

@@ -16,8 +16,8 @@ pub fn is_prescribed(step: &Step) -> bool {
     }
 }
 
-/// How the step was done instead. With `has_plants` a segment may be unreadable, and then must be left alone.
-pub fn strayed(step: &Step, before: &TableState, after: &TableState, has_plants: bool) -> Option<&'static str> {
+/// How the step was done instead. With `may_skip`, some segment may be unreadable, and must then be left alone.
+pub fn strayed(step: &Step, before: &TableState, after: &TableState, may_skip: bool) -> Option<&'static str> {
     let has_moved_rows = before.fragments.iter().any(|fragment| !after.fragments.contains(fragment));
     let live_rows = |state: &TableState| state.fragments.iter().map(|fragment| fragment.live_rows).sum::<u64>();
     match step {
@@ -28,7 +28,7 @@ pub fn strayed(step: &Step, before: &TableState, after: &TableState, has_plants:
             let has_only_inserted = live_rows(after) == live_rows(before) + merge.rows.len() as u64;
             (!has_moved_rows && !has_only_inserted).then_some("the rows were patched in place, not moved")
         }
-        Step::Optimize(_) if !has_plants && covers_less_than_all(after) => Some("optimize left fragments uncovered"),
+        Step::Optimize(_) if !may_skip && covers_less_than_all(after) => Some("optimize left fragments uncovered"),
         Step::Optimize(Optimize { mode: OptimizeMode::Delta }) => {
             let is_gone = |old: &SegmentState| after.segments.iter().all(|segment| segment.uuid != old.uuid);
             in_use(before).any(is_gone).then_some("the delta was merged into an older segment")
@@ -36,10 +36,10 @@ pub fn strayed(step: &Step, before: &TableState, after: &TableState, has_plants:
         Step::Optimize(_) => {
             let has_sibling =
                 |segment: &SegmentState| in_use(after).filter(|other| other.index == segment.index).count() > 1;
-            (!has_plants && in_use(after).any(has_sibling)).then_some("the merge left several segments")
+            (!may_skip && in_use(after).any(has_sibling)).then_some("the merge left several segments")
         }
         Step::Compact(_) if !has_moved_rows => {
-            (!has_plants && has_neighbours_to_join(before)).then_some("the compaction rewrote nothing")
+            (!may_skip && has_neighbours_to_join(before)).then_some("the compaction rewrote nothing")
         }
         Step::Compact(compact) => {
             let is_rewritten = |segment: &SegmentState| before.segments.iter().all(|old| old.uuid != segment.uuid);

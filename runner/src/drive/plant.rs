@@ -1,11 +1,18 @@
 //! What a `plant` step makes of one segment's metadata. Every implementation gets the same bytes.
 
 use anyhow::{Context, Result};
-use conformance_spec::{Any, case::Plant, protocol::SegmentState};
+use conformance_spec::{Any, case::Plant, messages::index::JsonTargetDataType, protocol::SegmentState};
 use prost::Message;
 use prost_reflect::Value;
 
 use crate::disk::patch::reflect;
+
+/// False if the step only sets field 3 to a value that every reader knows.
+pub fn may_hide(plant: &Plant) -> bool {
+    let known = plant.target_data_type.filter(|&number| JsonTargetDataType::try_from(number).is_ok());
+    *plant
+        != Plant { index: plant.index.clone(), covering: plant.covering, target_data_type: known, ..Plant::default() }
+}
 
 pub fn apply(plant: &Plant, segment: &SegmentState) -> Result<(Option<i32>, Any)> {
     let mut details = segment.details.clone().context("the segment has no details to plant on")?;

@@ -192,7 +192,7 @@ def expect_segments(index: str, want: dict[str, Any]) -> None:
         if "records_version_of" in want:
             record = want["records_version_of"]
             target, stamp, field = segments_of(record["index"])[0].get(7, 0), segment.get(7, 0), details.get(4)
-            holds = {"max-stamp": stamp >= target, "target-version": field == target}
+            holds = {"max-stamp": stamp == target, "target-version": field == target}
             assert holds.get(record.get("scheme"), any(holds.values())), (
                 f"target {target}: stamp {stamp}, field 4 {field}"
             )

@@ -149,10 +149,16 @@ fn merge_builder(merge: &MergeInsert) -> String {
 
 fn create_index(index: &CreateIndex) -> String {
     let column = literal(&index.column);
-    let mut options = json!(index.analyzer.map_or(json!({}), |analyzer| json!(analyzer)));
+    let mut options = json!({});
+    let stages = index.analyzer.map_or(String::new(), |analyzer| format!(", **{}", literal(&analyzer)));
     options["name"] = json!(index.name);
     if let Some(fragments) = &index.fragments {
-        return format!("split_build({column}, {}, {}{})", index_config(index), literal(fragments), keywords(&options));
+        return format!(
+            "split_build({column}, {}, {}{}{stages})",
+            index_config(index),
+            literal(fragments),
+            keywords(&options)
+        );
     }
     options["train"] = json!((!index.train).then_some(false));
     match index.index_type {
@@ -160,7 +166,7 @@ fn create_index(index: &CreateIndex) -> String {
             "{DATASET}.create_index({column}, \"IVF_FLAT\", num_partitions=1, replace=True{})",
             keywords(&options)
         ),
-        _ => format!("{DATASET}.create_scalar_index({column}, {}{})", index_config(index), keywords(&options)),
+        _ => format!("{DATASET}.create_scalar_index({column}, {}{}{stages})", index_config(index), keywords(&options)),
     }
 }
 

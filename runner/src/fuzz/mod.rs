@@ -67,6 +67,8 @@ pub struct Finding {
 #[derive(Debug, Default)]
 pub struct Summary {
     pub histories: u64,
+    /// Histories that were carried out as asked, with right answers throughout.
+    pub passed: u64,
     /// Histories with no failure in which some step was unsupported, or was done another way.
     pub unsupported: u64,
     /// Histories in which the adapter broke, and what it last said.
@@ -138,6 +140,7 @@ impl Campaign<'_> {
             return;
         }
         summary.histories += 1;
+        summary.passed += u64::from(findings.outcome() == Outcome::Pass);
         summary.unsupported += u64::from(findings.outcome() == Outcome::Unsupported);
         if let Some(error) = &findings.error {
             (summary.errors, summary.last_error) = (summary.errors + 1, Some(error.clone()));

@@ -59,7 +59,7 @@ pub fn render(matrix: &Matrix) -> Result<String> {
         Column {
             title: printable(&record.title()),
             tally: Tally::of(&record.cases),
-            verdict: Verdict::of(record, record.profile),
+            verdict: matrix.verdicts[position].clone(),
             changes: [Change::Fixed, Change::Regressed, Change::StillFailing].into_iter().filter_map(change).collect(),
         }
     };

@@ -10,12 +10,14 @@ use anyhow::{Result, ensure};
 use crate::{
     record::{CaseResult, Outcome, Record},
     text::count,
-    verdict::{self, RuleGroup},
+    verdict::{self, RuleGroup, Verdict},
 };
 
 /// Every column has the same cases, in the same order.
 pub struct Matrix {
     pub columns: Vec<Record>,
+    /// The verdict on each column's whole run, with the cases that it does not share.
+    pub verdicts: Vec<Verdict>,
     /// What the reader must know about partial runs, and about cases that were left out.
     pub notes: Vec<String>,
 }
@@ -59,7 +61,7 @@ impl Change {
 impl Matrix {
     /// One column for each result, in the order given. The shards of a run become one column.
     pub fn new(results: Vec<(PathBuf, Record)>) -> Result<Self> {
-        let mut matrix = Self { columns: Vec::new(), notes: Vec::new() };
+        let mut matrix = Self { columns: Vec::new(), verdicts: Vec::new(), notes: Vec::new() };
         for run in group_shards(results) {
             matrix.add(run)?;
         }
@@ -91,6 +93,8 @@ impl Matrix {
             self.notes.push(format!("{} is partial: the run stopped early.", whole.title()));
         }
         whole.partial |= missing > 0;
+        whole.selection = None;
+        self.verdicts.push(Verdict::of(&whole, whole.profile));
         self.columns.push(whole);
         Ok(())
     }
@@ -143,7 +147,9 @@ fn find<'a>(column: &'a Record, id: &str) -> Option<&'a CaseResult> {
 fn group_shards(results: Vec<(PathBuf, Record)>) -> Vec<Vec<(PathBuf, Record)>> {
     let are_siblings = |a: &Record, b: &Record| {
         let are_parts = a.shard.zip(b.shard).is_some_and(|(a, b)| a.count == b.count && a.index != b.index);
-        are_parts && (&a.implementation, &a.writer) == (&b.implementation, &b.writer)
+        are_parts
+            && (&a.implementation, &a.writer, a.profile, &a.selection)
+                == (&b.implementation, &b.writer, b.profile, &b.selection)
     };
     let mut runs: Vec<Vec<(PathBuf, Record)>> = Vec::new();
     for result in results {

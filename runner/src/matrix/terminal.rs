@@ -7,7 +7,7 @@ use crate::{
     record::{CaseResult, Outcome},
     report::terminal::{BAD, BOLD, DIM, GOOD, WARN, id_list, paint},
     text::{count, printable},
-    verdict::{Tally, Verdict},
+    verdict::Tally,
 };
 
 /// What a cell says of its cases.
@@ -38,8 +38,7 @@ pub fn render(matrix: &Matrix, all: bool) -> String {
         }
     }
     out += "\n";
-    for column in &matrix.columns {
-        let verdict = Verdict::of(column, column.profile);
+    for (column, verdict) in matrix.columns.iter().zip(&matrix.verdicts) {
         out +=
             &printable(&format!("{} ({}): {}; {verdict}\n", column.title(), column.profile, Tally::of(&column.cases)));
     }

@@ -53,6 +53,7 @@ pub async fn rebuild_params(scratch: &Scratch<'_>, details: &Any) -> Result<Valu
         "data_type": data_type,
         "page_rows": page_rows_key(derived.storage).filter(|_| sets_page_rows).and_then(setting),
         "analyzer": (derived.storage == IndexType::Inverted).then(|| json!({
+            "max_token_length": setting("max_token_length"),
             "lower_case": setting("lower_case"),
             "stem": setting("stem"),
             "remove_stop_words": setting("remove_stop_words"),

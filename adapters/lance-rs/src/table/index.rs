@@ -80,8 +80,15 @@ pub fn params(index: &CreateIndex) -> Result<(lance_index::IndexType, Box<dyn In
 
 pub fn inverted_params(analyzer: Option<Analyzer>) -> InvertedIndexParams {
     let defaults = InvertedIndexParams::default();
-    let Some(Analyzer { lower_case, stem, remove_stop_words, ascii_folding }) = analyzer else { return defaults };
-    defaults.lower_case(lower_case).stem(stem).remove_stop_words(remove_stop_words).ascii_folding(ascii_folding)
+    let Some(Analyzer { max_token_length, lower_case, stem, remove_stop_words, ascii_folding }) = analyzer else {
+        return defaults;
+    };
+    defaults
+        .max_token_length(max_token_length.map(|bytes| bytes as usize))
+        .lower_case(lower_case)
+        .stem(stem)
+        .remove_stop_words(remove_stop_words)
+        .ascii_folding(ascii_folding)
 }
 
 fn scalar_params(index_type: IndexType, page_rows: Option<u32>) -> ScalarIndexParams {
