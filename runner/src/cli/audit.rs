@@ -1,10 +1,110 @@
-use anyhow::{Result, bail};
+//! `audit`.
 
-use super::Exit;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Result, ensure};
+use conformance_spec::protocol::Storage;
+use serde_json::json;
+
+use super::{Exit, complain, options::Timeout, print};
+use crate::{
+    adapter::Adapter,
+    audit::{
+        Audit,
+        finding::Verdict,
+        releases::{self, Known, OLDEST, Release},
+        render,
+    },
+    disk::locate,
+    files,
+};
+
+/// Check the indexes of tables on disk, and say what to rebuild. Changes nothing
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  lance-conformance audit data/events.lance
+  lance-conformance audit data/ --reader 13.0.0 --json findings.json
+  lance-conformance audit data/events.lance --deep --adapter pylance
 
-pub fn execute(_: &Args) -> Result<Exit> {
-    bail!("`audit` is not built yet")
+Exit codes:
+  0  no error; warnings, and checks that were not made, are listed
+  1  wrong rows or a lost index can follow
+  2  a table could not be read or interpreted")]
+pub struct Args {
+    /// A table's folder, or a folder of tables such as a LanceDB database
+    #[arg(value_name = "TABLE", required = true)]
+    tables: Vec<PathBuf>,
+    /// Keep what affects this release of Lance, also indexes that it would hide or delete
+    #[arg(long, value_name = "VERSION", value_parser = release)]
+    reader: Option<Release>,
+    /// Write the findings to this file
+    #[arg(long, value_name = "F")]
+    json: Option<PathBuf>,
+    /// Exit with 1 unless every table is clean
+    #[arg(long)]
+    strict: bool,
+    /// Also sample each indexed column, and compare indexed answers with a scan
+    #[arg(long, requires = "adapter")]
+    deep: bool,
+    /// The Lance that answers for --deep: pylance, pylance:PYTHON, pylance@VERSION or exec:COMMAND
+    #[arg(long, value_name = "A", requires = "deep")]
+    adapter: Option<String>,
+    #[command(flatten)]
+    timeout: Timeout,
+}
+
+fn release(text: &str) -> Result<Release, String> {
+    let major = releases::numbers_of(text).first().copied().filter(|&major| major >= OLDEST);
+    major.ok_or_else(|| format!("expected a version of Lance such as 13.0.0, from {OLDEST}.0.0 on"))
+}
+
+pub fn execute(args: &Args) -> Result<Exit> {
+    let tables = args.tables.iter().map(|given| locate::tables(given)).collect::<Result<Vec<_>>>()?.concat();
+    if let Some(path) = &args.json {
+        ensure_outside(path, &tables)?;
+    }
+    let known = Known::load()?;
+    let adapter = args.adapter.as_ref().map(|name| args.timeout.open(name)).transpose()?;
+    ensure!(
+        adapter.as_ref().is_none_or(|adapter| adapter.hello.storage == Storage::Lance),
+        "--deep needs an adapter that reads Lance tables, such as pylance"
+    );
+    if let Some(reader) = args.reader.filter(|&reader| reader > known.newest) {
+        print(&format!("Nothing is known of Lance {reader}. It is taken to behave as {} does.\n", known.newest))?;
+    }
+    let mut audit = Audit {
+        known: &known,
+        reader: args.reader.map(|reader| reader.min(known.newest)),
+        deep: adapter.as_ref().map(Adapter::peer),
+    };
+    let mut reports = Vec::new();
+    for table in &tables {
+        let report = audit.table(table)?;
+        print(&render::table(&report))?;
+        report.errors.iter().for_each(|cause| complain(cause));
+        reports.push(report);
+    }
+    if reports.len() > 1 {
+        print(&render::summary(&reports))?;
+    }
+    if let Some(path) = &args.json {
+        let findings: Vec<_> = reports.iter().flat_map(|report| &report.findings).collect();
+        files::write_json(path, &json!({ "format": 1, "findings": findings, "tables": reports }))?;
+    }
+    Ok(match reports.iter().map(|report| report.verdict).min() {
+        Some(Verdict::Unreadable) | None => Exit::CouldNotRun,
+        Some(Verdict::Unsafe) => Exit::Findings,
+        Some(Verdict::Suspect | Verdict::NotFullyChecked) if args.strict => Exit::Findings,
+        Some(_) => Exit::Clean,
+    })
+}
+
+/// Refuses to write a report into a table.
+pub fn ensure_outside(output: &Path, tables: &[PathBuf]) -> Result<()> {
+    let absolute = std::path::absolute(output)?;
+    let existing = absolute.ancestors().find_map(|path| path.canonicalize().ok()).unwrap_or_default();
+    let is_inside =
+        tables.iter().filter_map(|table| table.canonicalize().ok()).any(|table| existing.starts_with(table));
+    ensure!(!is_inside, "{}: lies inside a table, and tables are never changed", output.display());
+    Ok(())
 }

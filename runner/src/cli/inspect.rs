@@ -1,10 +1,36 @@
-use anyhow::{Result, bail};
+//! `inspect`.
 
-use super::Exit;
+use std::path::PathBuf;
 
+use anyhow::{Result, ensure};
+
+use super::{Exit, audit::ensure_outside, print};
+use crate::{audit::inspect::Inspection, disk::locate, files};
+
+/// Show the indexes and segments of a table on disk
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  lance-conformance inspect data/events.lance
+  lance-conformance inspect data/events.lance --version 7 --json indexes.json")]
+pub struct Args {
+    /// The table's folder
+    table: PathBuf,
+    /// An older version of the table [default: the newest]
+    #[arg(long, value_name = "N")]
+    version: Option<u64>,
+    /// Write the same to this file
+    #[arg(long, value_name = "F")]
+    json: Option<PathBuf>,
+}
 
-pub fn execute(_: &Args) -> Result<Exit> {
-    bail!("`inspect` is not built yet")
+pub fn execute(args: &Args) -> Result<Exit> {
+    let root = locate::local(&args.table)?;
+    ensure!(root.join("_versions").is_dir(), "{}: is no Lance table: it has no `_versions`", root.display());
+    let inspection = Inspection::of(&root, args.version)?;
+    if let Some(path) = &args.json {
+        ensure_outside(path, &[root])?;
+        files::write_json(path, &inspection)?;
+    }
+    print(&inspection.render())?;
+    Ok(Exit::Clean)
 }

@@ -1,24 +1,22 @@
 //! The schema at the end of an index file, which tells the type that a segment was trained on.
 
-use std::{
-    fs::File,
-    io::{Read, Seek, SeekFrom},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use conformance_spec::{
     DataType,
     messages::{
-        file::{Field, FileDescriptor},
+        file::{FileDescriptor, Schema},
         table::IndexMetadata,
     },
 };
 use prost::Message;
 
-use super::manifest::MAGIC;
+use super::bounded::BoundedFile;
 
 const FOOTER_BYTES: u64 = 40;
+/// The end that all layouts share: an offset, two version numbers and the magic.
+const SHORT_FOOTER_BYTES: u64 = 16;
 const MAX_SCHEMA_BYTES: u64 = 64 << 20;
 
 /// The files that keep a segment's type, and the column that has it (REC-8, REC-9).
@@ -41,7 +39,7 @@ pub fn folder_of(table: &Path, segment: &IndexMetadata) -> Result<PathBuf> {
 pub fn trained_type(segment_folder: &Path) -> Result<Option<DataType>> {
     let mut present = TYPED_COLUMNS.iter().map(|(file, column)| (segment_folder.join(file), column));
     let Some((path, column)) = present.find(|(path, _)| path.is_file()) else { return Ok(None) };
-    let fields = fields(&path).with_context(|| path.display().to_string())?;
+    let fields = schema(&path)?.unwrap_or_default().fields;
     Ok(fields.iter().find(|field| field.name == *column).and_then(|field| match field.logical_type.as_str() {
         "bool" => Some(DataType::Boolean),
         "int64" => Some(DataType::Int64),
@@ -52,25 +50,19 @@ pub fn trained_type(segment_folder: &Path) -> Result<Option<DataType>> {
     }))
 }
 
-/// Empty for a file in the legacy layout, which no JSON index has.
-fn fields(path: &Path) -> Result<Vec<Field>> {
-    let mut file = File::open(path)?;
-    let length = file.metadata()?.len();
-    let mut read = |position: u64, size: u64| {
-        let fits = position.checked_add(size).is_some_and(|end| end <= length) && size <= MAX_SCHEMA_BYTES;
-        ensure!(fits, "{size} bytes at offset {position} lie past the end of the file");
-        let mut bytes = vec![0; usize::try_from(size)?];
-        file.seek(SeekFrom::Start(position))?;
-        file.read_exact(&mut bytes)?;
-        Ok(bytes)
+/// Fails unless the file ends as a Lance file does. The schema is `None` in the legacy layout, which no JSON index has.
+pub fn schema(path: &Path) -> Result<Option<Schema>> {
+    let read = || {
+        let mut file = BoundedFile::open(path)?;
+        if matches!(file.footer(SHORT_FOOTER_BYTES)?[8..12], [0, 0, 0..=2, 0]) {
+            return Ok(None);
+        }
+        let number = |bytes: &[u8]| bytes.try_into().map(u64::from_le_bytes);
+        let buffer_table = number(&file.footer(FOOTER_BYTES)?[16..24])?;
+        let first_buffer = file.read(buffer_table, 16)?;
+        let (position, size) = (number(&first_buffer[..8])?, number(&first_buffer[8..])?);
+        ensure!(size <= MAX_SCHEMA_BYTES, "the footer gives the schema a length of {size} bytes");
+        Ok(Some(FileDescriptor::decode(file.read(position, size)?.as_slice())?.schema.unwrap_or_default()))
     };
-    let number = |bytes: &[u8]| bytes.try_into().map(u64::from_le_bytes);
-    let footer = read(length.saturating_sub(FOOTER_BYTES), FOOTER_BYTES)?;
-    ensure!(footer.ends_with(MAGIC), "the file does not end in LANC: it is truncated, or no Lance file");
-    if matches!(footer[32..36], [0, 0, 0..=2, 0]) {
-        return Ok(Vec::new());
-    }
-    let first_buffer = read(number(&footer[16..24])?, 16)?;
-    let descriptor = read(number(&first_buffer[..8])?, number(&first_buffer[8..])?)?;
-    Ok(FileDescriptor::decode(descriptor.as_slice())?.schema.unwrap_or_default().fields)
+    read().with_context(|| path.display().to_string())
 }

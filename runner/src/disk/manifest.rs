@@ -7,12 +7,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use conformance_spec::messages::table::{IndexMetadata, IndexSection, Manifest};
+use conformance_spec::messages::table::{IndexMetadata, IndexSection, Manifest, ManifestOutline, Transaction};
 use prost::Message;
+
+use super::bounded::{self, BoundedFile, MAGIC};
 
 /// An offset of 8 bytes, two version numbers of 2 bytes, and the magic.
 pub const FOOTER_BYTES: usize = 16;
-pub const MAGIC: &[u8] = b"LANC";
 
 /// The manifest file of each version. The folder is listed, because Lance's hint file may be stale.
 pub fn versions(table: &Path) -> Result<BTreeMap<u64, PathBuf>> {
@@ -44,13 +45,54 @@ impl ManifestFile {
 
     pub fn read(path: &Path) -> Result<Self> {
         let read = || {
-            let bytes = fs::read(path)?;
+            let mut file = BoundedFile::open(path)?;
+            // The footer first, so that a large file of something else is not read.
+            file.footer(FOOTER_BYTES as u64)?;
+            let bytes = file.read_all()?;
             let manifest = Manifest::decode(manifest_bytes(&bytes)?)?;
             let section = manifest.index_section.map(|offset| framed(&bytes, offset)).transpose()?;
             let segments = IndexSection::decode(section.unwrap_or_default())?.indices;
             anyhow::Ok(Self { path: path.to_owned(), bytes, manifest, segments })
         };
         read().with_context(|| path.display().to_string())
+    }
+}
+
+/// A version without its fragments. Searches through a table's history read many of these.
+pub struct Outline {
+    path: PathBuf,
+    pub manifest: ManifestOutline,
+    pub segments: Vec<IndexMetadata>,
+}
+
+impl Outline {
+    pub fn read(path: &Path) -> Result<Self> {
+        let read = || {
+            let mut file = BoundedFile::open(path)?;
+            let offset = u64::from_le_bytes(file.footer(FOOTER_BYTES as u64)?[..8].try_into()?);
+            let manifest: ManifestOutline = file.framed(offset)?;
+            let section = manifest.index_section.map(|offset| file.framed::<IndexSection>(offset)).transpose()?;
+            anyhow::Ok(Self { path: path.to_owned(), manifest, segments: section.unwrap_or_default().indices })
+        };
+        read().with_context(|| path.display().to_string())
+    }
+
+    /// The commit that made this version, unless it is in a file that the table no longer has.
+    pub fn transaction(&self, table: &Path) -> Result<Option<Transaction>> {
+        let in_manifest = || self.path.display().to_string();
+        if let Some(offset) = self.manifest.transaction_section.or(self.manifest.early_transaction_section) {
+            return BoundedFile::open(&self.path)
+                .and_then(|mut file| file.framed(offset))
+                .map(Some)
+                .with_context(in_manifest);
+        }
+        if self.manifest.transaction_file.is_empty() {
+            return Ok(None);
+        }
+        let path =
+            bounded::inside(&table.join("_transactions"), &self.manifest.transaction_file).with_context(in_manifest)?;
+        let read = || anyhow::Ok(Transaction::decode(BoundedFile::open(&path)?.read_all()?.as_slice())?);
+        path.exists().then(read).transpose().with_context(|| path.display().to_string())
     }
 }
 
