@@ -1,11 +1,12 @@
 """Times `audit` against pylance's open and validate(), and again at ten times the fragments. Unix only.
 
-python benchmarks/audit_speed.py target/release/lance-conformance [FRAGMENTS]
+Run it with a Python that has pylance, and a release build of `lance-conformance` on PATH. It takes FRAGMENTS.
 """
 
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -59,4 +60,4 @@ def main(binary: str, fragments: int) -> None:
 
 
 if __name__ == "__main__":
-    main(os.path.abspath(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 10_000)
+    main(shutil.which("lance-conformance") or "", int(sys.argv[1]) if len(sys.argv) > 1 else 10_000)

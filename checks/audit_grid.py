@@ -1,6 +1,6 @@
 """Holds `audit` against real pylance, on the tables that the ownership grid leaves.
 
-Run it with the Python whose pylance is to write and read: python checks/audit_grid.py path/to/lance-conformance
+Run it with the Python whose pylance is to write and read.
 """
 
 from __future__ import annotations
@@ -16,13 +16,14 @@ from pathlib import Path
 from typing import Any
 
 import lance
+from suite import PROJECT, output
 
-BINARY, GRID, ADAPTER = sys.argv[1], "ownership/grid/", f"pylance:{sys.executable}"
-ADAPTER_SCRIPT = Path(__file__).parent.parent / "adapters" / "pylance" / "adapter.py"
+GRID, ADAPTER = "ownership/grid/", f"pylance:{sys.executable}"
+ADAPTER_SCRIPT = PROJECT / "adapters/pylance/adapter.py"
 
 
 def run(*arguments: object) -> str:
-    return subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True).stdout
+    return output(*map(str, arguments), codes=(0, 1))
 
 
 def report(work: Path, *arguments: object) -> Any:

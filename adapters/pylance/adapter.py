@@ -28,7 +28,8 @@ DOCUMENTED_REFUSALS = [
     ("create_index", r"JSON-wrapped BTREE index is not yet supported"),
     ("create_index", r"Bloom filter index does not support data type"),
     ("create_index", r"No scalar index plugin found for name '?fm"),
-    ("create_index|optimize", r"KMeans cannot train 1 centroids with 0 vectors"),
+    ("create_index|optimize", r"KMeans cannot train .* centroids with 0 vectors"),
+    ("create_index|optimize", r"JSON path .* expected .*, but .* has JSON type"),
     ("update", r"Unsupported data type: JSONB"),
     (".*", r"This dataset cannot be (read|written) by this version"),
 ]
@@ -291,7 +292,8 @@ def main() -> None:
             reply: Request = {"status": "ok", "result": handle(request)}
         except BaseException as error:  # A Rust panic is no Exception.
             reply = failure(request["op"], error)
-        print(json.dumps({"seq": request["seq"], **reply}), file=replies, flush=True)
+        # `audit --deep` reads users' tables, whose timestamps and decimals JSON has no form for.
+        print(json.dumps({"seq": request["seq"], **reply}, default=str), file=replies, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 //! An adapter that misbehaves gets a message, never a pass and never a hang, and leaves nothing behind.
 
+#![cfg(test)]
 #![cfg(unix)]
 
 mod support;

@@ -1,5 +1,7 @@
 //! Users' own case files: the forms that load, the errors for those that do not, and `regen`.
 
+#![cfg(test)]
+
 mod support;
 
 use std::fs;

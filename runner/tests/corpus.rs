@@ -1,5 +1,7 @@
 //! What must hold of the built-in cases and the shipped baselines as a whole.
 
+#![cfg(test)]
+
 mod support;
 
 use std::{collections::BTreeSet, fs, sync::LazyLock};

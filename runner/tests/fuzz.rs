@@ -1,5 +1,7 @@
 //! The fuzzer, on the reference and on a wrong variant of it.
 
+#![cfg(test)]
+
 mod support;
 
 use std::{collections::BTreeSet, time::Duration};

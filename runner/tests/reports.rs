@@ -1,5 +1,7 @@
 //! Verdicts, baselines, reports and the matrix. A case with a wrong golden answer stands in for a faulty release.
 
+#![cfg(test)]
+
 mod support;
 
 use serde_json::{Value, json};

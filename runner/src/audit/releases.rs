@@ -79,6 +79,8 @@ pub struct TypeFacts {
     pub readers_taking_addresses_for_ids: BTreeMap<Wrapping, Releases>,
     /// QRY-5, in tables with stable ids.
     pub writers_compacting_without_remap: BTreeMap<Wrapping, Releases>,
+    /// QRY-2, however new the index is.
+    pub readers_returning_nulls_under_not: Option<Releases>,
     /// QRY-5, after a deferred remap.
     pub readers_not_translating: Option<Releases>,
     pub readers_trusting_unremapped: BTreeMap<Wrapping, Releases>,

@@ -2,8 +2,8 @@
 
 use conformance_spec::{
     Row,
-    case::Step,
-    table::{MergeInsert, OptimizeMode, Query},
+    case::{QueryStep, Step},
+    table::{Create, MergeInsert, OptimizeMode, Query},
 };
 use sqlparser::{
     ast::{BinaryOperator, Expr, InTarget, UnaryOperator},
@@ -11,12 +11,54 @@ use sqlparser::{
     parser::Parser,
 };
 
+use super::oracle;
+
 pub type Pass = fn(&[Step]) -> Vec<Vec<Step>>;
 
 /// The passes that change what a failure's cause reads.
-pub const COARSE: &[Pass] = &[fewer_steps, plainer_steps];
-pub const ALL: &[Pass] =
-    &[fewer_steps, plainer_steps, fewer_rows, simpler_filters, fewer_columns, fewer_rows_in_smaller_fragments];
+pub const COARSE: &[Pass] = &[fresh_table, write_as_query, fewer_steps, plainer_steps];
+pub const ALL: &[Pass] = &[
+    fresh_table,
+    write_as_query,
+    fewer_steps,
+    plainer_steps,
+    fewer_rows,
+    simpler_filters,
+    fewer_columns,
+    fewer_rows_in_smaller_fragments,
+];
+
+/// Writes may only have brought the rows that matter. This starts from those rows, and keeps the builds and the query.
+fn fresh_table(steps: &[Step]) -> Vec<Vec<Step>> {
+    let [Step::Create(create), middle @ .., last] = steps else { return Vec::new() };
+    let builds: Vec<Step> = middle.iter().filter(|step| matches!(step, Step::CreateIndex(_))).cloned().collect();
+    let select = create.columns.iter().map(|column| column.name.clone()).collect();
+    let everything = asking(Query { select, ..Query::default() });
+    match oracle::answered([&steps[..steps.len() - 1], &[everything]].concat()).pop() {
+        Some(Step::Query(all)) if builds.len() < middle.len() => {
+            let table = Step::Create(Create { rows: all.expect.rows, ..create.clone() });
+            vec![[&[table], builds.as_slice(), std::slice::from_ref(last)].concat()]
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// A write may have touched the wrong rows only because its filter finds them.
+fn write_as_query(steps: &[Step]) -> Vec<Vec<Step>> {
+    let ending_at = |(position, step): (usize, &Step)| {
+        let filter = match step {
+            Step::Delete(delete) => Some(delete.filter.clone()),
+            Step::Update(update) => update.filter.clone(),
+            _ => return None,
+        };
+        Some([&steps[..position], &[asking(Query { filter, ..Query::default() })]].concat())
+    };
+    steps.iter().enumerate().filter_map(ending_at).collect()
+}
+
+fn asking(query: Query) -> Step {
+    Step::Query(QueryStep { query, ..QueryStep::default() })
+}
 
 fn fewer_steps(steps: &[Step]) -> Vec<Vec<Step>> {
     (1..steps.len().saturating_sub(1)).rev().map(|position| without(steps, position)).collect()

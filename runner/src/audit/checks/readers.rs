@@ -8,7 +8,7 @@ use reference_impl::version::{self, Skip};
 
 use super::Subject;
 use crate::audit::{
-    finding::{Finding, Severity},
+    finding::{Evidence, Finding, Severity},
     releases::{Known, OLDEST, Release},
     remedy,
     table::Segment,
@@ -46,6 +46,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
         });
     }
     findings.extend(check_addresses(subject));
+    findings.extend(check_negation(subject));
     Ok(())
 }
 
@@ -92,6 +93,26 @@ fn describe(fate: Fate, segment: &Segment) -> Finding {
             format!("{unknown_target}, so listing and optimizing indexes panic."),
         ),
     }
+}
+
+/// QRY-2. Metadata does not show whether the column has NULLs, nor which filters are run.
+fn check_negation(subject: &Subject) -> Option<Finding> {
+    let (segment, readers) = subject
+        .active_segments()
+        .find_map(|(segment, facts)| Some((segment, facts.readers_returning_nulls_under_not?)))?;
+    let message = format!(
+        "With segment {}, a negated filter also selects the rows whose value is NULL, in a delete or an update too. \
+         No rebuild mends that.",
+        segment.label()
+    );
+    let remedy =
+        remedy::drop_index(subject.table, subject.index) + "  # or add `AND column IS NOT NULL` to negated filters";
+    Some(
+        Finding::error("nulls-under-not", "QRY-2", message)
+            .with_evidence(Evidence::Suggested)
+            .blaming(readers)
+            .mended_by(remedy),
+    )
 }
 
 /// QRY-4. In fragment 0 an address equals its id, unless rows were moved there.
