@@ -40,7 +40,7 @@ fn one_seed_gives_the_same_histories() {
             ..Case::default()
         })
     };
-    assert_eq!(digest(7), "DIGEST");
+    assert_eq!(digest(7), "e5f3e7b8ec22");
     assert_ne!(digest(7), digest(8));
 }
 

@@ -5,8 +5,8 @@ use conformance_spec::protocol::Storage;
 
 use super::{
     Exit,
+    grading::{Grading, Options},
     options::ADAPTER_HELP,
-    session::{Options, Session},
 };
 use crate::{
     adapter::Adapter,
@@ -35,25 +35,25 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<Exit> {
     let is_frozen = args.writer == FROZEN;
     let applies = |entry: &Entry| if is_frozen { entry.case.frozen.is_some() } else { entry.case.call.is_none() };
-    let session =
-        Session::prepare(&args.options, &["interop", "--writer", &args.writer, "--reader", &args.reader], applies)?;
+    let grading =
+        Grading::prepare(&args.options, &["interop", "--writer", &args.writer, "--reader", &args.reader], applies)?;
     let reader = args.options.timeout.open(&args.reader)?;
     let drive = |entry: &Entry, parties: &mut drive::Parties| drive::case(&entry.case, parties);
 
     let record = if is_frozen {
         shares_tables(&args.reader, &reader)?;
-        let record = session.grade(&reader, None, |entry, parties| frozen::read(&session.corpus, entry, parties))?;
+        let record = grading.grade(&reader, None, |entry, parties| frozen::read(&grading.corpus, entry, parties))?;
         Record { writer: Some(Identity { name: FROZEN.to_owned(), version: "tables".to_owned() }), ..record }
     } else if args.writer == args.reader && reader.hello.storage == Storage::Private {
         // Nobody else can open its tables, so one instance takes both roles.
-        Record { writer: Some((&reader.hello).into()), ..session.grade(&reader, None, drive)? }
+        Record { writer: Some((&reader.hello).into()), ..grading.grade(&reader, None, drive)? }
     } else {
         shares_tables(&args.reader, &reader)?;
         let writer = args.options.timeout.open(&args.writer)?;
         shares_tables(&args.writer, &writer)?;
-        session.grade(&writer, Some(&reader), drive)?
+        grading.grade(&writer, Some(&reader), drive)?
     };
-    session.conclude(record)
+    grading.conclude(record)
 }
 
 fn shares_tables(name: &str, adapter: &Adapter) -> Result<()> {

@@ -7,6 +7,7 @@ mod export;
 mod freeze;
 mod fuzz;
 mod gate_check;
+mod grading;
 mod inspect;
 mod interop;
 mod list;
@@ -16,7 +17,6 @@ mod regen;
 mod requests;
 mod review;
 mod run;
-mod session;
 
 use std::{io::Write, process::ExitCode};
 

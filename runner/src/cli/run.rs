@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::{
     Exit,
+    grading::{Grading, Options},
     options::ADAPTER_HELP,
-    session::{Options, Session},
 };
 use crate::{corpus::Entry, drive};
 
@@ -23,8 +23,8 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    let session = Session::prepare(&args.options, &["run", "--adapter", &args.adapter], Entry::suits_one_party)?;
+    let grading = Grading::prepare(&args.options, &["run", "--adapter", &args.adapter], Entry::suits_one_party)?;
     let adapter = args.options.timeout.open(&args.adapter)?;
-    let record = session.grade(&adapter, None, |entry, parties| drive::case(&entry.case, parties))?;
-    session.conclude(record)
+    let record = grading.grade(&adapter, None, |entry, parties| drive::case(&entry.case, parties))?;
+    grading.conclude(record)
 }

@@ -58,7 +58,7 @@ fn of_details() -> Vec<Mutant> {
         Mutant::of_requests("DET-7", "a fresh build records nothing", |reference, table, request| {
             let is_build = matches!(&request, Request::CreateIndex(index) if index.index_type == IndexType::Json);
             let result = reference.handle(table, request)?;
-            for segment in is_build.then(|| state(reference, table).segments).unwrap_or_default() {
+            for segment in if is_build { state(reference, table).segments } else { Vec::new() } {
                 let mut details = segment.details.unwrap();
                 details.value.extend([0x18, 0]);
                 reference

@@ -25,7 +25,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[group(id = "session")]
+#[group(id = "grading")]
 pub struct Options {
     /// Only the cases whose id starts with one of these
     #[arg(value_name = "FILTER")]
@@ -62,7 +62,7 @@ pub struct Options {
     pub timeout: Timeout,
 }
 
-pub struct Session<'a> {
+pub struct Grading<'a> {
     options: &'a Options,
     pub corpus: Corpus,
     baseline: Option<Baseline>,
@@ -72,7 +72,7 @@ pub struct Session<'a> {
     command: Vec<String>,
 }
 
-impl<'a> Session<'a> {
+impl<'a> Grading<'a> {
     /// Reads all input first, so that a mistake in it costs no run. `applies` picks the command's kind of case.
     pub fn prepare(options: &'a Options, command: &[&str], applies: impl Fn(&Entry) -> bool) -> Result<Self> {
         let mut corpus = options.vectors.load()?;
