@@ -239,7 +239,9 @@ def indexes_in(plan: str, dataset: lance.LanceDataset) -> list[str]:
     # The plan names only the column of a full-text search.
     for column in re.findall(r"\bMatchQuery: column=([^,]+)", plan):
         listed = dataset.describe_indices()
-        names += [index.name for index in listed if "Inverted" in index.type_url and index.field_names == [column]]
+        names += [
+            index.name for index in listed if "inverted" in index.type_url.lower() and index.field_names == [column]
+        ]
     return sorted(set(names))
 
 

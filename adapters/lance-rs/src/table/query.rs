@@ -66,7 +66,10 @@ async fn indexes_in(plan: &str, dataset: &Dataset) -> Result<Vec<String>> {
     for column in searches.flat_map(|line| words_after(line, "column=")) {
         let field = dataset.schema().field(column).map(|field| field.id);
         for segment in dataset.load_indices().await?.iter() {
-            let inverted = segment.index_details.as_ref().is_some_and(|details| details.type_url.contains("Inverted"));
+            let inverted = segment
+                .index_details
+                .as_ref()
+                .is_some_and(|details| details.type_url.to_lowercase().contains("inverted"));
             if inverted && segment.fields == field.as_slice() {
                 names.insert(segment.name.clone());
             }
