@@ -166,13 +166,12 @@ fn a_request_carries_no_case_id_and_no_answer() {
 #[test]
 fn the_fuzzer_takes_a_crash_as_a_finding_and_goes_on() {
     let sandbox = Sandbox::new();
-    let dies_on_queries = adapter(
-        &sandbox,
-        r#"case $line in *'"op":"query"'*) exit 9;; *describe*) reply '"status":"unsupported","message":"no"';; *) reply '"status":"ok"';; esac"#,
-    );
-    let arguments = ["fuzz", "--adapter", &dies_on_queries, "--histories", "30", "--jobs", "1", "--out", "found"];
+    let relay = r#"while read -r line; do case $line in *'"op":"compact"'*) exit;; esac; printf '%s\n' "$line"; done"#;
+    sandbox.write("adapter.sh", format!("{relay} | {} serve", shell_words::quote(support::BINARY)));
+    let dies_on_compaction = "exec:sh adapter.sh";
+    let arguments = ["fuzz", "--adapter", dies_on_compaction, "--histories", "30", "--jobs", "1", "--out", "found"];
     sandbox.run(&arguments).exits(1).says("the adapter died").says("30 histories").says("1 finding");
-    sandbox.run(&["--adapter", &dies_on_queries, "--vectors", "found"]).exits(1);
+    sandbox.run(&["--adapter", dies_on_compaction, "--vectors", "found"]).exits(1);
     sandbox.run(&["--vectors", "found"]).exits(0);
 
     sandbox.run(&[&arguments[..], &["--baseline", "known.json", "--update-baseline"]].concat()).exits(0);
@@ -187,6 +186,11 @@ fn the_fuzzer_does_not_vouch_for_an_adapter_that_does_nothing() {
         .run(&["fuzz", "--adapter", &idle, "--histories", "5", "--out", "found"])
         .exits(2)
         .says("nothing was tested");
+    let refuses = adapter(&sandbox, r#"reply '"status":"refused","message":"no"'"#);
+    let known = ["--baseline", "known.json", "--update-baseline"];
+    sandbox
+        .run(&[&["fuzz", "--adapter", &refuses, "--histories", "5", "--out", "found"], &known[..]].concat())
+        .exits(2);
 }
 
 #[test]

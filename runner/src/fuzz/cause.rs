@@ -21,7 +21,12 @@ pub struct Cause(pub String);
 impl Cause {
     pub fn of(steps: &[Step], problem: &Problem) -> Self {
         if problem.symptom != Symptom::WrongAnswer {
-            return Self(problem.gist());
+            // How a process ended is no part of the cause: a crash and its restart race for that.
+            return Self(if problem.symptom == Symptom::Crash {
+                "the adapter died".to_owned()
+            } else {
+                problem.gist()
+            });
         }
         let mut indexes: BTreeSet<String> = steps.iter().filter_map(index_of).collect();
         if indexes.is_empty() {
