@@ -18,7 +18,7 @@ const DOCUMENTED_REFUSALS: &[(&str, &str)] = &[
     ("create_index", r"JSON-wrapped BTREE index is not yet supported"),
     ("create_index", r"Bloom filter index does not support data type"),
     ("create_index", r"No scalar index plugin found for name '?fm"),
-    ("create_index|optimize", r"KMeans cannot train .* centroids with 0 vectors"),
+    ("create_index", r"KMeans cannot train .* centroids with 0 vectors"),
     ("create_index|optimize", r"JSON path .* expected .*, but .* has JSON type"),
     ("update", r"Unsupported data type: JSONB"),
     (".*", r"This dataset cannot be (read|written) by this version"),

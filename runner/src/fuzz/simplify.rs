@@ -25,7 +25,7 @@ pub const ALL: &[Pass] = &[
     fewer_rows,
     simpler_filters,
     fewer_columns,
-    fewer_rows_in_smaller_fragments,
+    smaller_fragments,
 ];
 
 /// Writes may only have brought the rows that matter. This starts from those rows, and keeps the builds and the query.
@@ -129,16 +129,13 @@ fn fewer_rows(steps: &[Step]) -> Vec<Vec<Step>> {
     })
 }
 
-/// A row may be needed only to fill a fragment.
-fn fewer_rows_in_smaller_fragments(steps: &[Step]) -> Vec<Vec<Step>> {
-    let mut smaller = steps.to_vec();
-    match smaller.first_mut() {
-        Some(Step::Create(create)) if create.rows_per_fragment > Some(1) => {
-            create.rows_per_fragment = create.rows_per_fragment.map(|rows| rows - 1);
-            fewer_rows(&smaller)
-        }
-        _ => Vec::new(),
-    }
+/// A row may be needed only to fill a fragment. In smaller fragments it is not.
+fn smaller_fragments(steps: &[Step]) -> Vec<Vec<Step>> {
+    varying(steps, |step| {
+        let Step::Create(create) = step else { return Vec::new() };
+        let resized = |rows| Step::Create(Create { rows_per_fragment: Some(rows), ..create.clone() });
+        (1..create.rows_per_fragment.unwrap_or(0)).map(resized).collect()
+    })
 }
 
 fn simpler_filters(steps: &[Step]) -> Vec<Vec<Step>> {
