@@ -120,12 +120,16 @@ fn rows_of(step: &mut Step) -> Option<&mut Vec<Row>> {
 fn fewer_rows(steps: &[Step]) -> Vec<Vec<Step>> {
     varying(steps, |step| {
         let rows = rows_of(&mut step.clone()).filter(|rows| rows.len() > 1).cloned().unwrap_or_default();
-        let variant = |position| {
+        // Taking out a whole fragment keeps the other rows with their neighbours.
+        let fragment = if let Step::Create(create) = step { create.rows_per_fragment } else { None };
+        let widths = fragment.filter(|&width| 1 < width && width < rows.len()).into_iter().chain([1]);
+        let gaps = widths.flat_map(|width| (0..rows.len()).step_by(width).rev().map(move |start| start..start + width));
+        let variant = |gap: std::ops::Range<usize>| {
             let mut step = step.clone();
-            *rows_of(&mut step)? = without(&rows, position);
+            rows_of(&mut step)?.drain(gap.start..gap.end.min(rows.len()));
             Some(step)
         };
-        (0..rows.len()).rev().filter_map(variant).collect()
+        gaps.filter_map(variant).collect()
     })
 }
 
