@@ -45,7 +45,11 @@ def main() -> None:
     runner = seconds("lance-conformance", "--adapter", f"pylance:{sys.executable}", "--jobs", "2")
     with tempfile.TemporaryDirectory() as folder:
         requests = Path(folder, "requests.jsonl")
-        requests.write_bytes(subprocess.check_output(["lance-conformance", "requests", *ids, "--tables", folder]))
+        requests.write_bytes(
+            subprocess.check_output(
+                ["lance-conformance", "requests", *ids, "--tables", folder], stderr=subprocess.DEVNULL
+            )
+        )
         bare = seconds(sys.executable, __file__, str(requests))
     print(f"pylance: {runner:.1f} s with two workers, {bare:.1f} s in the bare script, a ratio of {runner / bare:.2f}")
 
