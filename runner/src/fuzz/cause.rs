@@ -38,8 +38,7 @@ impl Cause {
         if features.is_empty() {
             features.extend(steps.iter().flat_map(lesser_features));
         }
-        let has_stable_ids = matches!(steps.first(), Some(Step::Create(create)) if create.stable_row_ids);
-        let words = indexes.iter().map(String::as_str).chain(has_stable_ids.then_some("stable-ids")).chain(features);
+        let words = indexes.iter().map(String::as_str).chain(stable_ids(steps)).chain(features);
         Self(format!("{WRONG_ROWS}{}", words.collect::<Vec<_>>().join(" ")))
     }
 
@@ -49,9 +48,7 @@ impl Cause {
         let indexes: Vec<String> = steps.iter().filter_map(index_of).collect();
         let mut present = BTreeSet::from([NO_INDEX]);
         present.extend(steps.iter().filter_map(upheaval).chain(steps.iter().flat_map(lesser_features)));
-        present.extend(
-            matches!(steps.first(), Some(Step::Create(create)) if create.stable_row_ids).then_some("stable-ids"),
-        );
+        present.extend(stable_ids(steps));
         needed.split(' ').all(|word| present.contains(word) || indexes.iter().any(|index| index == word))
     }
 
@@ -61,6 +58,10 @@ impl Cause {
         let slug = words.take(12).collect::<Vec<_>>().join("-").to_lowercase();
         format!("{}-{}", &slug[..slug.len().min(80)], &crate::text::digest(&self.0)[..6])
     }
+}
+
+fn stable_ids<'a>(steps: &[Step]) -> Option<&'a str> {
+    matches!(steps.first(), Some(Step::Create(create)) if create.stable_row_ids).then_some("stable-ids")
 }
 
 fn index_of(step: &Step) -> Option<String> {
