@@ -1,35 +1,37 @@
-//! The contract of the Lance index conformance suite.
+//! The contract of the Lance index conformance suite. No rule is implemented here.
 //!
 //! - [`rules`]: the catalogue, read from the Markdown chapters beside this crate.
-//! - [`messages`]: protobuf messages, wire-compatible with Lance's.
-//! - [`case`]: the format of a golden case. It is a history of [`table`] operations, or one [`function`] call.
-//! - [`protocol`]: what the runner and an adapter say to each other. Implement [`Implementation`] and call
-//!   [`serve`] to put a Rust engine behind it.
+//! - [`model`]: cases, table operations, function calls and the adapter protocol. Implement [`model::Engine`] and call
+//!   [`model::serve`] to put a Rust engine behind that protocol.
 //!
-//! No rule is implemented here.
+//! All other items are those of the first release. They keep working, and never learn anything new.
 
-pub mod case;
-pub mod function;
-pub mod protocol;
+mod bridge;
+pub mod model;
+mod named;
 pub mod rules;
 mod series;
-mod serve;
-pub mod table;
-mod terms;
+mod v1;
+#[doc(hidden)]
+pub mod wording;
 
-pub use serve::{Implementation, answer, serve};
-pub use terms::{Any, ColumnType, DataType, IndexType, Row, Scheme};
+pub use bridge::{Implementation, answer, serve};
+pub use v1::{
+    case, function, messages, protocol, table,
+    terms::{Any, ColumnType, DataType, IndexType, Row, Scheme},
+};
 
-/// Messages generated from `proto/`.
-pub mod messages {
+/// Messages generated from `proto/`. They change with those files, so they are for the project's own use.
+#[doc(hidden)]
+pub mod wire {
     mod generated {
-        include!(concat!(env!("OUT_DIR"), "/messages.rs"));
+        include!(concat!(env!("OUT_DIR"), "/wire/messages.rs"));
     }
 
     pub use generated::lance::{file, index::pb as index, table};
 
     /// The same definitions as an encoded `FileDescriptorSet`, for reflection.
-    pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+    pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/wire/descriptors.bin"));
 }
 
 /// Whether serialization may leave a field out.

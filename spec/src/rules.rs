@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use crate::terms::named_enum;
+use crate::named::named_enum;
 
 /// Each area's name and text, in reading order.
 pub const CHAPTERS: &[(&str, &str)] = &[

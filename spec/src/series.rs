@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 
-use crate::Row;
+type Row = Vec<Value>;
 
 const MAX_CELLS: u64 = 1_000_000;
 

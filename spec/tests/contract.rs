@@ -3,8 +3,7 @@
 use std::{collections::BTreeSet, env, fs, path::Path};
 
 use conformance_spec::{
-    case::Case,
-    protocol::{Answer, Failure, Hello, Reply, ReplyLine, RequestLine, TableState},
+    model::{Answer, CallResult, Case, Failure, Hello, Reply, ReplyLine, RequestLine, TableState},
     rules::{self, Level, Profile, Standing},
 };
 use schemars::schema_for;
@@ -47,6 +46,7 @@ fn schemas_are_current() {
         ("reply", schema_for!(ReplyLine)),
         ("hello", schema_for!(Hello)),
         ("answer", schema_for!(Answer)),
+        ("call-result", schema_for!(CallResult)),
         ("table-state", schema_for!(TableState)),
     ] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schema/{name}.json"));

@@ -5,21 +5,20 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::protocol::{Failure, Hello, Reply, ReplyLine, Request, RequestLine};
+use super::{Failure, Hello, Reply, ReplyLine, Request, RequestLine};
 
 /// An engine behind the protocol. It must only call the engine: an adapter that works a rule out tests nothing.
 ///
 /// ```no_run
-/// use conformance_spec::{Implementation, protocol::*};
+/// use conformance_spec::model::{Engine, Failure, Hello, Request, Storage, serve};
 ///
-/// struct Engine;
+/// struct Mine;
 ///
-/// impl Implementation for Engine {
+/// impl Engine for Mine {
 ///     fn hello(&self) -> Hello {
-///         let (name, version) = ("engine".into(), "1.0".into());
-///         Hello { protocol: VERSION, name, version, storage: Storage::Private, ops: vec!["call".into()] }
+///         Hello::new("engine", "1.0", Storage::Private, &["call"], &[])
 ///     }
 ///
 ///     fn handle(&mut self, _table: &str, request: Request) -> Result<serde_json::Value, Failure> {
@@ -27,10 +26,12 @@ use crate::protocol::{Failure, Hello, Reply, ReplyLine, Request, RequestLine};
 ///     }
 /// }
 ///
-/// conformance_spec::serve(&mut Engine)?;
+/// serve(&mut Mine)?;
 /// # std::io::Result::Ok(())
 /// ```
-pub trait Implementation {
+pub trait Engine {
+    /// A request that needs a feature which is not listed here never reaches [`Self::handle`]. So the engine stays
+    /// right when a later release of this crate adds a field.
     fn hello(&self) -> Hello;
 
     /// Carries out any request but `hello`. A request with no result returns null.
@@ -38,11 +39,11 @@ pub trait Implementation {
 }
 
 /// Answers requests from stdin on stdout, until stdin ends.
-pub fn serve(implementation: &mut dyn Implementation) -> io::Result<()> {
+pub fn serve(engine: &mut dyn Engine) -> io::Result<()> {
     for line in io::stdin().lock().lines() {
         let line = line?;
         let (seq, outcome) = match serde_json::from_str::<RequestLine>(&line) {
-            Ok(line) => (line.seq, answer(implementation, &line.table, line.request)),
+            Ok(line) => (line.seq, answer(engine, &line.table, line.request)),
             // A newer runner may ask for more than this crate knows. Doing part of it could pass falsely.
             Err(cause) => {
                 let seq = serde_json::from_str::<Value>(&line)?["seq"].as_u64().unwrap_or_default();
@@ -60,11 +61,16 @@ pub fn serve(implementation: &mut dyn Implementation) -> io::Result<()> {
 }
 
 /// Answers one request in process. A panic becomes [`Failure::Panicked`].
-pub fn answer(implementation: &mut dyn Implementation, table: &str, request: Request) -> Result<Value, Failure> {
+pub fn answer(engine: &mut dyn Engine, table: &str, request: Request) -> Result<Value, Failure> {
     if let Request::Hello { .. } = request {
-        return serde_json::to_value(implementation.hello()).map_err(|cause| Failure::Error(cause.to_string()));
+        return Ok(json!(engine.hello()));
     }
-    catch_unwind(AssertUnwindSafe(|| implementation.handle(table, request))).unwrap_or_else(|payload| {
+    request.features().into_iter().try_for_each(|feature| engine.hello().require(feature))?;
+    catching_panics(|| engine.handle(table, request))
+}
+
+pub(crate) fn catching_panics(work: impl FnOnce() -> Result<Value, Failure>) -> Result<Value, Failure> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let literal = payload.downcast_ref::<&str>().copied();
         let message = literal.or_else(|| payload.downcast_ref::<String>().map(String::as_str));
         Err(Failure::Panicked(message.unwrap_or("no message").to_owned()))

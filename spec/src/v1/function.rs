@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Any, DataType, IndexType, Scheme, table::Analyzer, terms::named_enum};
+use crate::{Any, DataType, IndexType, Scheme, named::named_enum, table::Analyzer};
 
 /// The cells of a JSON column, in row order: JSON text, or null.
 pub type Documents = Vec<Option<String>>;

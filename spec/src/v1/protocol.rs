@@ -7,10 +7,10 @@ use serde_json::Value;
 use crate::{
     Any, DataType, Row,
     function::Call,
+    named::named_enum,
     table::{
         Append, Compact, Create, CreateIndex, Delete, DropIndex, MergeInsert, Optimize, Query, RewriteColumns, Update,
     },
-    terms::named_enum,
 };
 
 /// The protocol version that this crate speaks.

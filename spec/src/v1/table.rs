@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ColumnType, DataType, IndexType, Row, Scheme, is_default,
+    named::named_enum,
     series::{Rows, deserialize_rows},
-    terms::named_enum,
 };
 
 /// Makes the table. Its fragments are numbered from 0, and each later fragment takes the next number.

@@ -1,0 +1,208 @@
+//! The types of indexes, and all that differs between them.
+
+use super::{Cells, ColumnType, Feature};
+use crate::named::named_enum;
+
+named_enum! {
+    /// What `create_index` builds.
+    #[non_exhaustive]
+    IndexType {
+        Btree = "btree",
+        Bitmap = "bitmap",
+        LabelList = "label_list",
+        Ngram = "ngram",
+        Zonemap = "zonemap",
+        Bloomfilter = "bloomfilter",
+        Fm = "fm",
+        Inverted = "inverted",
+        IvfFlat = "ivf_flat",
+        Json = "json",
+    }
+}
+
+named_enum! {
+    /// What a type URL names (DET-6). All kinds of vector index share one, which is spelled `ivf_flat` (VER-7).
+    #[non_exhaustive]
+    DetailsType {
+        Btree = "btree",
+        Bitmap = "bitmap",
+        LabelList = "label_list",
+        Ngram = "ngram",
+        Zonemap = "zonemap",
+        Bloomfilter = "bloomfilter",
+        Fm = "fm",
+        Inverted = "inverted",
+        Vector = "ivf_flat",
+        Json = "json",
+    }
+}
+
+impl IndexType {
+    /// The type that its details name.
+    pub fn details_type(self) -> DetailsType {
+        match self {
+            Self::Btree => DetailsType::Btree,
+            Self::Bitmap => DetailsType::Bitmap,
+            Self::LabelList => DetailsType::LabelList,
+            Self::Ngram => DetailsType::Ngram,
+            Self::Zonemap => DetailsType::Zonemap,
+            Self::Bloomfilter => DetailsType::Bloomfilter,
+            Self::Fm => DetailsType::Fm,
+            Self::Inverted => DetailsType::Inverted,
+            Self::IvfFlat => DetailsType::Vector,
+            Self::Json => DetailsType::Json,
+        }
+    }
+
+    pub(super) fn feature(self) -> Option<Feature> {
+        use IndexType::{Bitmap, Bloomfilter, Btree, Fm, Inverted, IvfFlat, Json, LabelList, Ngram, Zonemap};
+        match self {
+            Btree | Bitmap | LabelList | Ngram | Zonemap | Bloomfilter | Fm | Inverted | IvfFlat | Json => None,
+        }
+    }
+}
+
+/// One row of the table of index types. The project's own code reads this, and does not match on the type.
+pub struct Traits {
+    /// The URL that a writer uses (DET-6).
+    pub url: &'static str,
+    pub holds: Holds,
+    pub keeps: Keeps,
+    pub serves: &'static [Predicate],
+    /// Whether `page_rows` means anything to it.
+    pub has_pages: bool,
+    /// Whether its entries name addresses even in a table with stable ids (QRY-4).
+    pub always_names_addresses: bool,
+    /// The version that the reference writes, which is also its ceiling. The numbers are those of Lance 13.
+    pub version: i32,
+    /// How the names of a segment's files end, where all layouts agree.
+    pub files: &'static [&'static str],
+    /// The file by which a segment from before details existed tells its type.
+    pub telling_file: Option<&'static str>,
+    /// The file that keeps the type which it was trained on, and the column that has that type (REC-8, REC-9).
+    pub typed_column: Option<(&'static str, &'static str)>,
+}
+
+/// The columns that an index can be built on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Holds {
+    Scalars,
+    Text,
+    Labels,
+    Vectors,
+    Documents,
+}
+
+/// What an entry keeps of its row's value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Keeps {
+    Value,
+    ZoneBounds,
+    ZoneBloomFilter,
+    Trigrams,
+    Terms,
+}
+
+/// The sorts of predicate that an index can answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Predicate {
+    /// `=` and `IS NULL`.
+    Equality,
+    /// `<`, `>` and `starts_with`.
+    Range,
+    Like,
+    Contains,
+    Labels,
+}
+
+impl Holds {
+    pub fn includes(self, column_type: &ColumnType) -> bool {
+        match column_type.cells() {
+            Cells::Bool | Cells::Integer | Cells::Float => self == Self::Scalars,
+            Cells::Text => matches!(self, Self::Scalars | Self::Text),
+            Cells::Document => self == Self::Documents,
+            Cells::List(item) => self == Self::Labels && Self::Scalars.includes(item),
+            Cells::Vector(_) => self == Self::Vectors,
+        }
+    }
+}
+
+const ORDERED: &[Predicate] = &[Predicate::Equality, Predicate::Range, Predicate::Like];
+const SUBSTRINGS: &[Predicate] = &[Predicate::Like, Predicate::Contains];
+
+/// What a row of the table has unless it says otherwise.
+const fn row(url: &'static str, holds: Holds, keeps: Keeps, serves: &'static [Predicate], version: i32) -> Traits {
+    let (has_pages, always_names_addresses, telling_file, typed_column) = (false, false, None, None);
+    Traits {
+        url,
+        holds,
+        keeps,
+        serves,
+        version,
+        has_pages,
+        always_names_addresses,
+        files: &[],
+        telling_file,
+        typed_column,
+    }
+}
+
+impl DetailsType {
+    #[doc(hidden)]
+    pub fn traits(self) -> Traits {
+        match self {
+            Self::Btree => Traits {
+                has_pages: true,
+                files: &["page_lookup.lance", "page_data.lance"],
+                telling_file: Some("page_lookup.lance"),
+                typed_column: Some(("page_lookup.lance", "min")),
+                ..row("/lance.table.BTreeIndexDetails", Holds::Scalars, Keeps::Value, ORDERED, 0)
+            },
+            Self::Bitmap => Traits {
+                files: &["bitmap_page_lookup.lance"],
+                telling_file: Some("bitmap_page_lookup.lance"),
+                typed_column: Some(("bitmap_page_lookup.lance", "keys")),
+                ..row("/lance.table.BitmapIndexDetails", Holds::Scalars, Keeps::Value, ORDERED, 0)
+            },
+            Self::LabelList => Traits {
+                files: &["bitmap_page_lookup.lance"],
+                ..row("/lance.table.LabelListIndexDetails", Holds::Labels, Keeps::Value, &[Predicate::Labels], 1)
+            },
+            Self::Ngram => Traits {
+                files: &["ngram_postings.lance"],
+                telling_file: Some("ngram_postings.lance"),
+                ..row("/lance.table.NGramIndexDetails", Holds::Text, Keeps::Trigrams, SUBSTRINGS, 0)
+            },
+            Self::Zonemap => Traits {
+                has_pages: true,
+                always_names_addresses: true,
+                files: &["zonemap.lance"],
+                typed_column: Some(("zonemap.lance", "min")),
+                ..row("/lance.table.ZoneMapIndexDetails", Holds::Scalars, Keeps::ZoneBounds, ORDERED, 0)
+            },
+            Self::Bloomfilter => Traits {
+                has_pages: true,
+                always_names_addresses: true,
+                files: &["bloomfilter.lance"],
+                ..row(
+                    "/lance.index.pb.BloomFilterIndexDetails",
+                    Holds::Scalars,
+                    Keeps::ZoneBloomFilter,
+                    &[Predicate::Equality],
+                    0,
+                )
+            },
+            Self::Fm => row("/lance.index.pb.FMIndexDetails", Holds::Text, Keeps::Value, SUBSTRINGS, 10),
+            Self::Inverted => Traits {
+                files: &["tokens.lance", "invert.lance", "docs.lance"],
+                telling_file: Some("invert.lance"),
+                ..row("/lance.table.InvertedIndexDetails", Holds::Text, Keeps::Terms, &[], 2)
+            },
+            Self::Vector => Traits {
+                telling_file: Some("index.idx"),
+                ..row("/lance.index.pb.VectorIndexDetails", Holds::Vectors, Keeps::Value, &[], 1)
+            },
+            Self::Json => row("/lance.index.pb.JsonIndexDetails", Holds::Documents, Keeps::Value, &[], 0),
+        }
+    }
+}
