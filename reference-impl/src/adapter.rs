@@ -2,14 +2,11 @@
 
 use std::collections::HashMap;
 
-use conformance_spec::{
-    Implementation,
-    protocol::{self, Hello, Request, Storage},
-};
+use conformance_spec::model::{Engine, Feature, Hello, Request, Storage};
 use serde_json::{Value, json};
 
 use crate::{
-    Failure, Result, calls, refused,
+    Failure, Result, calls, not_modelled, refused,
     rulebook::{Rulebook, SPEC},
     table::Table,
 };
@@ -35,21 +32,16 @@ impl Reference {
     }
 }
 
-impl Implementation for Reference {
+impl Engine for Reference {
     fn hello(&self) -> Hello {
-        Hello {
-            protocol: protocol::VERSION,
-            name: "reference".to_owned(),
-            version: env!("CARGO_PKG_VERSION").to_owned(),
-            storage: Storage::Private,
-            ops: protocol::OPS.iter().map(|&op| op.to_owned()).collect(),
-        }
+        Hello::new("reference", env!("CARGO_PKG_VERSION"), Storage::Private, Request::OPS, Feature::ALL)
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn handle(&mut self, table: &str, request: Request) -> Result<Value> {
         match request {
             Request::Hello { .. } => return Err(Failure::Error("the handshake is not a request to handle".to_owned())),
-            Request::Call { call } => return calls::answer(&self.rules, call),
+            Request::Call { call } => return Ok(json!(calls::answer(&self.rules, call)?)),
             Request::Query { query, explain: _ } => return Ok(json!(self.table(table)?.query(&query)?)),
             Request::Describe {} => return Ok(json!(self.table(table)?.describe())),
             Request::Create(create) => drop(self.tables.insert(table.to_owned(), Table::create(self.rules, &create)?)),
@@ -62,11 +54,13 @@ impl Implementation for Reference {
             Request::CreateIndex(create) => self.table(table)?.create_index(&create)?,
             Request::DropIndex(index) => self.table(table)?.drop_index(&index.name)?,
             Request::Optimize(optimize) => self.table(table)?.optimize(optimize.mode),
-            Request::Compact(compact) => self.table(table)?.compact(compact.defer_remap)?,
+            Request::Compact(compact) => self.table(table)?.compact(compact.defer_remap),
             Request::SetMetadata { uuid, version, details } => {
                 self.table(table)?.set_metadata(&uuid, version, details)?
             }
+            _ => return Err(not_modelled(request.op())),
         }
+        self.tables.get_mut(table).into_iter().for_each(Table::commit);
         Ok(Value::Null)
     }
 }

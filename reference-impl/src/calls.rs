@@ -1,138 +1,133 @@
 //! Function cases: each call is handed to the rule that decides it.
 
 use conformance_spec::{
-    Any, DataType, Scheme,
-    function::{Call, Documents, LiveRow, ReadOperation, SegmentEntries},
-    messages::table::IndexMetadata,
+    model::{Any, Call, CallResult, DataType, Documents, GateAction, LiveRow, ReadOperation, Scheme, SegmentEntries},
+    wire::table::IndexMetadata,
 };
 use prost::Message;
 use roaring::RoaringBitmap;
-use serde_json::{Value, json};
 
 use crate::{
-    Result, analyzer,
-    details::{self, Details, JsonDetails},
-    ownership::{self, Hit, Place},
-    refused,
-    rulebook::Rulebook,
-    version,
+    Result, not_modelled, refused,
+    rulebook::{Owns, Rulebook},
+    rules::{
+        details::{Details, JsonDetails},
+        ownership::{Hit, Place},
+        version::{Stamp, own_ceilings},
+    },
 };
 
-pub(crate) fn answer(rules: &Rulebook, call: Call) -> Result<Value> {
+#[deny(clippy::wildcard_enum_match_arm)]
+pub(crate) fn answer(rules: &Rulebook, call: Call) -> Result<CallResult> {
     let infer = |path: &str, documents: &Documents| (rules.infer)(path, &mut documents.iter().flatten().cloned());
     Ok(match call {
-        Call::DecodeDetails { details } => fields_of(&(rules.decode)(&details)?),
+        Call::DecodeDetails { details } => CallResult::DecodeDetails((&(rules.decode)(&details)?).into()),
         Call::EncodeDetails { path, target, target_data_type } => {
-            json!({ "details": details::encode_json(&path, target, target_data_type, None) })
+            CallResult::EncodeDetails { details: (rules.encode_json)(&path, target, target_data_type, None) }
         }
-        Call::DetailsToJson { details } => details::to_json(&(rules.decode)(&details)?),
-        Call::DecodeSegment { bytes } => decode_segment(&bytes)?,
+        Call::DetailsToJson { details } => CallResult::DetailsToJson((rules.show)(&(rules.decode)(&details)?)),
+        Call::DecodeSegment { bytes } => decode_segment(rules, &bytes)?,
         Call::TrainDetails { path, target, data_type, documents } => {
-            let chosen = details::fresh_type(data_type, &|| infer(&path, &documents))?;
-            json!({ "details": details::encode_json(&path, target, details::number_of(chosen), None) })
+            let recorded = (rules.type_after_build)((rules.fresh_type)(data_type, &|| infer(&path, &documents))?);
+            CallResult::TrainDetails { details: (rules.encode_json)(&path, target, recorded, None) }
         }
-        Call::RewriteDetails { details, new_target, trained_on, documents: _ } => {
+        Call::RewriteDetails { details, new_target, trained_on, documents } => {
             let (old, answer) = wrapper(rules, &details, trained_on)?;
-            let recorded = (rules.type_after_rewrite)(old.target_data_type, answer);
-            json!({ "details": details::encode_json(&old.path, new_target, recorded, None) })
+            let recorded = (rules.type_after_rewrite)(old.target_data_type, answer, &|| infer(&old.path, &documents));
+            CallResult::RewriteDetails { details: (rules.encode_json)(&old.path, new_target, recorded, None) }
         }
-        Call::RebuildParams { details } => json!(details::rebuild_params(&(rules.decode)(&details)?)?),
+        Call::RebuildParams { details } => {
+            CallResult::RebuildParams((rules.rebuild_params)(&(rules.decode)(&details)?)?)
+        }
         Call::RecoverType { details, trained_on, documents } => {
             let (json, answer) = wrapper(rules, &details, trained_on)?;
-            json!({ "type": (rules.recover)(json.target_data_type, answer, &|| infer(&json.path, &documents))?.0 })
+            let (data_type, _) = (rules.recover)(json.target_data_type, answer, &|| infer(&json.path, &documents))?;
+            CallResult::RecoverType { data_type }
         }
-        Call::Stamp { scheme, wrapper_version, target_version, operation: _, previous_version: _ } => {
-            let stamp = (rules.stamp)(scheme, wrapper_version, target_version);
-            json!({ "index_version": stamp.index_version, "target_version": stamp.target_version })
+        Call::Stamp { scheme, wrapper_version, target_version, previous_version, operation: _ } => {
+            let Stamp { index_version, target_version } =
+                (rules.stamp)(scheme, wrapper_version, target_version, previous_version);
+            CallResult::Stamp { index_version, target_version }
         }
         Call::Gate { scheme, operation, details, index_version, ceilings } => {
             let admitted = (rules.gate)(scheme.unwrap_or(Scheme::MaxStamp), &details, index_version, &ceilings).is_ok();
-            json!({ "action": match (operation, admitted) {
-                (ReadOperation::Load, true) => "use",
-                (ReadOperation::Load, false) => "skip",
-                (_, true) => "rewrite",
-                (_, false) => "keep",
-            }})
+            let action = match (operation, admitted) {
+                (ReadOperation::Load, true) => GateAction::Use,
+                (ReadOperation::Load, false) => GateAction::Skip,
+                (ReadOperation::Optimize | ReadOperation::Compact, true) => GateAction::Rewrite,
+                (ReadOperation::Optimize | ReadOperation::Compact, false) => GateAction::Keep,
+            };
+            CallResult::Gate { action }
         }
         Call::Ceiling { scheme, details } => {
-            let (scheme, ceilings) = (scheme.unwrap_or(Scheme::MaxStamp), version::own_ceilings());
+            let (scheme, ceilings) = (scheme.unwrap_or(Scheme::MaxStamp), own_ceilings());
             let highest = ceilings.values().copied().max().unwrap_or_default();
             let ceiling =
                 (0..=highest).rfind(|&version| (rules.gate)(scheme, &details, Some(version), &ceilings).is_ok());
-            json!({ "ceiling": ceiling.ok_or_else(|| refused("no version of these details is readable"))? })
+            CallResult::Ceiling { ceiling: ceiling.ok_or_else(|| refused("no version of these details is readable"))? }
         }
         Call::Mask { live_rows, segments, k } => {
-            let best = (rules.top_k)(hits(rules, &live_rows, &segments), k.unwrap_or(usize::MAX));
+            let best = (rules.top_k)(hits(rules.owns, &live_rows, &segments), k.unwrap_or(usize::MAX));
             let mut rows: Vec<u64> = best.iter().map(|hit| hit.row).collect();
             rows.sort_unstable();
-            json!({ "rows": rows, "scan": listed(&(rules.uncovered)(&fragments(&live_rows), &coverages(&segments))) })
+            CallResult::Mask { rows, scan: listed(&(rules.uncovered)(&fragments(&live_rows), &coverages(&segments))) }
         }
         Call::MergeSegments { live_rows, segments } => {
-            let owned = hits(rules, &live_rows, &segments).into_iter().filter(|hit| hit.owned);
-            let mut entries: Vec<(u64, i64)> = owned.map(|hit| (hit.row, hit.distance as i64)).collect();
+            let held = segments.iter().flat_map(|segment| &segment.entries);
+            let kept = held.zip(hits(rules.merge_keeps, &live_rows, &segments)).filter(|(_, hit)| hit.owned);
+            let mut entries: Vec<(u64, i64)> = kept.map(|(&entry, _)| entry).collect();
             entries.sort_unstable();
             let all = fragments(&live_rows);
-            json!({ "coverage": listed(&(&all - ownership::uncovered(&all, &coverages(&segments)))), "entries": entries })
+            let coverage = listed(&(&all - (rules.uncovered)(&all, &coverages(&segments))));
+            CallResult::MergeSegments { coverage, entries }
         }
         Call::Overlap { coverages } => {
             let coverages: Vec<RoaringBitmap> = coverages.iter().map(RoaringBitmap::from_iter).collect();
-            json!({ "fragments": listed(&(rules.overlap)(&coverages)) })
+            CallResult::Overlap { fragments: listed(&(rules.overlap)(&coverages)) }
         }
         Call::CoverageAfterRewrite { coverage, column, rewritten_columns, fragments } => {
             let (coverage, fragments) = (coverage.iter().collect(), fragments.iter().collect());
-            json!({ "coverage": listed(&(rules.coverage_after_rewrite)(&coverage, &column, &rewritten_columns, &fragments)) })
+            let after = (rules.coverage_after_rewrite)(&coverage, &column, &rewritten_columns, &fragments);
+            CallResult::CoverageAfterRewrite { coverage: listed(&after) }
         }
         Call::DeltaIsExact { older_built_at, inserted_at } => {
-            json!({ "exact": ownership::delta_is_exact(&older_built_at, &inserted_at) })
+            CallResult::DeltaIsExact { exact: (rules.delta_is_exact)(&older_built_at, &inserted_at) }
         }
-        Call::Analyze { text, analyzer } => json!({ "tokens": analyzer::analyze(&text, analyzer) }),
+        Call::Analyze { text, analyzer } => CallResult::Analyze { tokens: (rules.analyze_indexed)(&text, analyzer) },
         Call::Bm25 { rows, total_length, length, terms } => {
-            json!({ "score": analyzer::bm25(rows, total_length, length, &terms) })
+            CallResult::Bm25 { score: (rules.score_indexed)(rows, total_length, length, &terms) }
         }
+        _ => return Err(not_modelled("call of that name")),
     })
 }
 
-fn fields_of(details: &Details) -> Value {
-    let mut fields = match details {
-        Details::Json(json) => json!({
-            "path": json.path,
-            "target": fields_of(&json.target),
-            "target_data_type": json.target_data_type,
-            "target_version": json.target_version,
-        }),
-        bare => details::to_json(bare),
-    };
-    fields["type"] = details.index_type().map_or("unknown", |known| known.name()).into();
-    fields
-}
-
-fn decode_segment(bytes: &[u8]) -> Result<Value> {
+fn decode_segment(rules: &Rulebook, bytes: &[u8]) -> Result<CallResult> {
     let segment = IndexMetadata::decode(bytes).map_err(refused)?;
     let uuid = segment.uuid.filter(|uuid| uuid.uuid.len() == 16).ok_or_else(|| refused("the uuid has not 16 bytes"))?;
-    Ok(json!({
-        "uuid": hex::encode(uuid.uuid),
-        "name": segment.name,
-        "fields": segment.fields,
-        "dataset_version": segment.dataset_version,
-        "coverage": details::decode_coverage(&segment.fragment_bitmap)?.as_ref().map(listed),
-        "details": segment.index_details.map(Any::from),
-        "index_version": segment.index_version,
-    }))
+    Ok(CallResult::DecodeSegment {
+        uuid: hex::encode(uuid.uuid),
+        name: segment.name,
+        fields: segment.fields,
+        dataset_version: segment.dataset_version,
+        coverage: (rules.decode_coverage)(&segment.fragment_bitmap)?.as_ref().map(listed),
+        details: segment.index_details.map(Any::from),
+        index_version: segment.index_version,
+    })
 }
 
 /// JSON details, and what their target answers when its files hold `trained_on`.
 fn wrapper(rules: &Rulebook, details: &Any, trained_on: Option<DataType>) -> Result<(JsonDetails, Option<DataType>)> {
     let Details::Json(json) = (rules.decode)(details)? else { return Err(refused("these are no JSON details")) };
-    let answer = trained_on.filter(|_| json.target.index_type().is_some_and(rules.target_answers));
+    let answer = trained_on.filter(|_| json.target.details_type().is_some_and(rules.target_answers));
     Ok((json, answer))
 }
 
-fn hits(rules: &Rulebook, live_rows: &[LiveRow], segments: &[SegmentEntries]) -> Vec<Hit> {
+fn hits(owns: Owns, live_rows: &[LiveRow], segments: &[SegmentEntries]) -> Vec<Hit> {
     let coverages = coverages(segments);
     let hit = |segment: usize, row: u64, value: i64| {
         let place =
             live_rows.iter().find(|live| live.row == row).map(|live| Place { fragment: live.fragment, deleted: false });
-        Hit { row, distance: value as f64, owned: place.is_some_and(|place| (rules.owns)(&coverages, segment, place)) }
+        Hit { row, distance: value as f64, owned: place.is_some_and(|place| owns(&coverages, segment, place)) }
     };
     let numbered = segments.iter().enumerate();
     numbered

@@ -1,9 +1,9 @@
 //! Paths into JSON documents, and the accessors' conversions (`spec/query.md`).
 
-use conformance_spec::DataType;
+use conformance_spec::model::DataType;
 use serde_json::Value as Json;
 
-use crate::Value;
+use crate::value::Value;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Step<'a> {

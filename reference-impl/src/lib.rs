@@ -1,32 +1,39 @@
 //! The reference implementation of the Lance index conformance suite. Read it next to the spec.
 //!
-//! [`details`], [`recovery`], [`version`], [`ownership`], [`analyzer`] and [`query`] each hold the rules of one
-//! chapter as plain functions. [`Reference`] answers the adapter protocol with them, and with an in-memory table
-//! whose segments really keep their stale entries, so that only the rules stand between those and a result.
+//! `rules/` holds the rules of each chapter as plain functions. [`Reference`] answers the adapter protocol with them,
+//! and with an in-memory table whose segments really keep their stale entries, so that only the rules stand between
+//! those and a result.
+//!
+//! The modules [`details`], [`recovery`], [`version`], [`ownership`], [`analyzer`] and [`query`] are the rules with the
+//! signatures of the first release. What is hidden here follows the spec as it grows, and is for the project's own use.
 
 mod adapter;
-pub mod analyzer;
 mod calls;
-pub mod details;
 #[doc(hidden)]
 pub mod filter;
 mod json;
-pub mod ownership;
-pub mod query;
-pub mod recovery;
 #[doc(hidden)]
 pub mod rulebook;
+#[doc(hidden)]
+pub mod rules;
+mod schema;
 mod table;
-mod value;
-pub mod version;
+mod v1;
+#[doc(hidden)]
+pub mod value;
 
 pub use adapter::Reference;
-pub use conformance_spec::protocol::Failure;
-pub use value::Value;
+pub use conformance_spec::model::Failure;
+pub use v1::{Value, analyzer, details, ownership, query, recovery, version};
 
 /// A refusal, or a request outside what the spec defines.
 pub type Result<T> = std::result::Result<T, Failure>;
 
 fn refused(reason: impl ToString) -> Failure {
     Failure::Refused(reason.to_string())
+}
+
+/// The last arm of a match on something that the spec has gained, and the reference has not.
+fn not_modelled(what: impl std::fmt::Display) -> Failure {
+    Failure::Unsupported(format!("the reference has no `{what}`"))
 }

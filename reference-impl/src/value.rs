@@ -1,6 +1,6 @@
 //! One cell of a table.
 
-use conformance_spec::ColumnType;
+use conformance_spec::model::{Cells, ColumnType};
 use serde_json::{Value as Json, json};
 
 use crate::{Result, refused};
@@ -18,32 +18,23 @@ pub enum Value {
 
 impl Value {
     /// Reads a cell as cases and the protocol write it.
-    pub fn from_cell(cell: &Json, column_type: ColumnType) -> Result<Self> {
-        Self::read(cell, column_type).ok_or_else(|| refused(format!("{cell} is no {column_type} value")))
+    pub fn from_cell(cell: &Json, column_type: &ColumnType) -> Result<Self> {
+        let value = column_type.holds(cell).then(|| Self::read(cell, column_type)).flatten();
+        value.ok_or_else(|| refused(format!("{cell} is no {column_type} value")))
     }
 
-    fn read(cell: &Json, column_type: ColumnType) -> Option<Self> {
-        Some(match (column_type, cell) {
-            (_, Json::Null) => Self::Null,
-            (ColumnType::Bool, Json::Bool(flag)) => Self::Bool(*flag),
-            (ColumnType::Int64, Json::Number(number)) => Self::Int(number.as_i64()?),
-            (ColumnType::Float64, Json::Number(number)) => Self::Float(number.as_f64()?),
-            (ColumnType::Float64, Json::String(name)) if matches!(name.as_str(), "NaN" | "Infinity" | "-Infinity") => {
-                Self::Float(name.parse().ok()?)
-            }
-            (ColumnType::Utf8, Json::String(text)) => Self::Text(text.clone()),
-            (ColumnType::Json, Json::String(text)) => {
-                serde_json::from_str::<Json>(text).ok()?;
-                Self::Text(text.clone())
-            }
-            (ColumnType::Utf8List, Json::Array(items)) => {
-                Self::List(items.iter().map(|item| Self::read(item, ColumnType::Utf8)).collect::<Option<_>>()?)
-            }
-            (ColumnType::Vector(dimension), Json::Array(items)) if items.len() == usize::from(dimension) => {
-                let component = |item: &Json| item.as_f64().filter(|&x| (x as f32).is_finite()).map(Self::Float);
-                Self::List(items.iter().map(component).collect::<Option<_>>()?)
-            }
-            _ => return None,
+    fn read(cell: &Json, column_type: &ColumnType) -> Option<Self> {
+        if cell.is_null() {
+            return Some(Self::Null);
+        }
+        let list = |item: &dyn Fn(&Json) -> Option<Self>| cell.as_array()?.iter().map(item).collect::<Option<_>>();
+        Some(match column_type.cells() {
+            Cells::Bool => Self::Bool(cell.as_bool()?),
+            Cells::Integer => Self::Int(cell.as_i64()?),
+            Cells::Float => Self::Float(cell.as_f64().or_else(|| cell.as_str()?.parse().ok())?),
+            Cells::Text | Cells::Document => Self::Text(cell.as_str()?.to_owned()),
+            Cells::List(item_type) => Self::List(list(&|item| Self::read(item, item_type))?),
+            Cells::Vector(_) => Self::List(list(&|item| Some(Self::Float((item.as_f64()? as f32).into())))?),
         })
     }
 

@@ -1,18 +1,11 @@
 //! An exhaustive check of the version gate, for every pair of a writer's scheme and a reader's.
 
-use conformance_spec::Scheme;
-use reference_impl::version::{self, Stamp};
-
-use crate::report::terminal::{BAD, BOLD, GOOD, WARN, paint};
-
-const LEGEND: &str = "`w1 t2 / w0 t3` is wrapper version 1 over target version 2, met by a reader whose ceilings are 0 \
-                      for the\nwrapper and 3 for the target. A reader can read a segment if neither version is above \
-                      its ceiling.";
-const COLUMNS: [&str; 4] = ["Writer", "Reader", "Uses what it cannot read", "Hides what it can read"];
+use conformance_spec::model::Scheme;
+use reference_impl::rules::version::{self, Stamp};
 
 /// How a writer stamps, or a reader gates.
 #[derive(Clone, Copy)]
-enum Practice {
+pub enum Practice {
     /// Only the wrapper's version counts, as in Lance up to 14. It breaks VER-6, so the reference lacks it.
     WrapperOnly,
     Specified(Scheme),
@@ -23,7 +16,7 @@ impl Practice {
         [Self::WrapperOnly].into_iter().chain(Scheme::ALL.iter().copied().map(Self::Specified))
     }
 
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::WrapperOnly => "wrapper-only",
             Self::Specified(scheme) => scheme.name(),
@@ -46,16 +39,16 @@ impl Practice {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Versions {
-    wrapper: i32,
-    target: i32,
+pub struct Versions {
+    pub wrapper: i32,
+    pub target: i32,
 }
 
 /// A segment in front of a reader.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Encounter {
-    written: Versions,
-    ceilings: Versions,
+pub struct Encounter {
+    pub written: Versions,
+    pub ceilings: Versions,
 }
 
 impl Encounter {
@@ -79,11 +72,11 @@ impl Encounter {
 }
 
 /// The least encounter of each kind that a pair of schemes gets wrong.
-struct Row {
-    writer: Practice,
-    reader: Practice,
-    uses_unreadable: Option<Encounter>,
-    hides_readable: Option<Encounter>,
+pub struct Row {
+    pub writer: Practice,
+    pub reader: Practice,
+    pub uses_unreadable: Option<Encounter>,
+    pub hides_readable: Option<Encounter>,
 }
 
 impl Row {
@@ -96,20 +89,10 @@ impl Row {
             hides_readable: encounters.iter().copied().find(|met| !is_used(met) && met.is_readable()),
         }
     }
-
-    fn cells(&self) -> [String; 4] {
-        let show = |least: Option<Encounter>| match least {
-            None => "never".to_owned(),
-            Some(Encounter { written, ceilings }) => {
-                format!("w{} t{} / w{} t{}", written.wrapper, written.target, ceilings.wrapper, ceilings.target)
-            }
-        };
-        [self.writer.name().into(), self.reader.name().into(), show(self.uses_unreadable), show(self.hides_readable)]
-    }
 }
 
 pub struct GateCheck {
-    tables: [(String, Vec<Row>); 2],
+    pub tables: [(String, Vec<Row>); 2],
 }
 
 impl GateCheck {
@@ -129,29 +112,5 @@ impl GateCheck {
                 ("The same, while the wrapper's version and its ceiling are both 0:".to_owned(), rows(0)),
             ],
         }
-    }
-
-    pub fn terminal(&self) -> String {
-        let mut out = format!("{LEGEND}\n");
-        for (title, rows) in &self.tables {
-            let [writer, reader, uses, hides] = COLUMNS;
-            out += &format!("\n{title}\n{}\n", paint(BOLD, format!("  {writer:16}{reader:16}{uses:26}{hides}")));
-            for row in rows {
-                let [writer, reader, uses, hides] = row.cells();
-                let uses = paint(row.uses_unreadable.map_or(GOOD, |_| BAD), format!("{uses:26}"));
-                let hides = paint(row.hides_readable.map_or(GOOD, |_| WARN), hides);
-                out += &format!("  {writer:16}{reader:16}{uses}{hides}\n");
-            }
-        }
-        out
-    }
-
-    pub fn markdown(&self) -> String {
-        let mut out = format!("{LEGEND}\n");
-        for (title, rows) in &self.tables {
-            out += &format!("\n{title}\n\n| {} |\n|---|---|---|---|\n", COLUMNS.join(" | "));
-            out.extend(rows.iter().map(|row| format!("| {} |\n", row.cells().join(" | "))));
-        }
-        out
     }
 }

@@ -15,7 +15,7 @@ const SOME_CASES: [&str; 3] = ["details/json/malformed/", "ownership/mask/", "ow
 
 /// A shell adapter that shakes hands, and then runs `body` for each request. `reply FIELDS` answers it.
 fn adapter(sandbox: &Sandbox, body: &str) -> String {
-    let hello = json!({"protocol": 1, "name": "mock", "version": "1", "storage": "private", "ops": conformance_spec::protocol::OPS});
+    let hello = json!({"protocol": 1, "name": "mock", "version": "1", "storage": "private", "ops": conformance_spec::model::Request::OPS});
     let script = format!(
         r#"seq=0
 reply() {{ seq=$((seq + 1)); printf '{{"seq":%s,%s}}\n' "$seq" "$1"; }}

@@ -124,6 +124,20 @@ fn a_grid_stands_for_each_of_its_cells() {
 }
 
 #[test]
+fn files_share_a_fixture_and_may_override_its_variables() {
+    let sandbox = Sandbox::new();
+    let using = CASE.replace(r#""steps""#, r#""fixtures": ["keys"], "steps""#).replace("id = 2", "id = ${key}");
+    sandbox.write("cases/a.json", &using);
+    sandbox.run(&["--vectors", "cases"]).exits(2).says("a.json:4: there is no fixture `keys`");
+    let fixture = r#"{"format": 1, "fixture": "keys", "about": "A key", "define": {"key": 2}}"#;
+    sandbox.write("cases/keys.json", fixture);
+    sandbox.write("cases/b.json", using.replace(r#""mine/btree","#, r#""other", "define": {"key": 1},"#));
+    sandbox.run(&["--vectors", "cases"]).exits(1).says("1 passed, 1 failed").says("FAIL other");
+    sandbox.write("cases/twin.json", fixture);
+    sandbox.run(&["--vectors", "cases"]).exits(2).says("twin.json: another file also holds the fixture `keys`");
+}
+
+#[test]
 fn regen_restores_a_generated_answer_byte_for_byte() {
     let original = fs::read_to_string(project().join("vectors/analyzer/terms.json")).unwrap();
     let (sandbox, spoiled) = (Sandbox::new(), original.replace(r#""happili""#, r#""happy""#));

@@ -6,18 +6,20 @@ mod support;
 
 use std::{collections::BTreeSet, fs, sync::LazyLock};
 
+use conformance_spec::protocol;
 use conformance_spec::{
-    IndexType,
-    case::{self, Case, Step},
+    model::{Case, GENERATED, IndexType, Step},
     rules,
 };
-use runner::{
+use harness::{
     baseline::{Baseline, UNEXPLAINED},
     corpus::{self, Corpus},
 };
+use reference_impl::filter;
+use serde_json::json;
 use support::{BINARY, Sandbox, project};
 
-static CORPUS: LazyLock<Corpus> = LazyLock::new(|| Corpus::load(None).unwrap());
+static CORPUS: LazyLock<Corpus> = LazyLock::new(|| Corpus::load(None, filter::check).unwrap());
 
 fn cases() -> impl Iterator<Item = &'static Case> {
     CORPUS.entries.iter().map(|entry| &entry.case)
@@ -35,8 +37,8 @@ fn every_case_cites_a_rule_and_says_why_and_whence() {
     for case in cases() {
         assert!(!case.rules.is_empty() && !case.why.is_empty(), "{}", case.id);
         let source = case.source.as_str();
-        let is_known = ["derived from the rule", case::GENERATED].contains(&source)
-            || source.starts_with("captured from pylance ");
+        let is_known =
+            ["derived from the rule", GENERATED].contains(&source) || source.starts_with("captured from pylance ");
         assert!(is_known, "{}: {source}", case.id);
         let area = case.id.split('/').next().unwrap();
         assert!(rules::CHAPTERS.iter().any(|(name, _)| *name == area), "{}", case.id);
@@ -96,6 +98,19 @@ fn the_reference_passes_every_case_through_the_protocol() {
         .run(&["--adapter", &adapter])
         .exits(0)
         .says(&format!("\n{} passed\n", CORPUS.entries.iter().filter(|entry| entry.suits_one_party()).count()));
+}
+
+/// A field or a type with no feature would reach adapters that ignore it.
+#[test]
+fn a_request_that_needs_no_feature_is_one_of_protocol_1() {
+    let requests = cases().flat_map(|case| &case.steps).filter_map(|step| match step {
+        Step::Query(asked) => Some(asked.request()),
+        write => write.write_request(),
+    });
+    for request in requests.filter(|request| protocol::OPS.contains(&request.op()) && request.features().is_empty()) {
+        let released: protocol::Request = serde_json::from_value(json!(request)).unwrap();
+        assert_eq!(json!(released), json!(request));
+    }
 }
 
 #[test]

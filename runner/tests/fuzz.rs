@@ -6,22 +6,14 @@ mod support;
 
 use std::{collections::BTreeSet, time::Duration};
 
-use conformance_spec::{
-    IndexType,
-    case::{Case, Step},
-};
-use reference_impl::{Reference, ownership};
-use runner::{
-    adapter::Adapter,
-    corpus,
-    fuzz::{self, Campaign, Op, Scope},
-};
+use conformance_spec::model::{Case, IndexType, Step};
+use fuzz::{Campaign, Op, Scope};
+use harness::{adapter::Adapter, corpus};
+use reference_impl::{Reference, filter, rules::ownership};
 use support::{BINARY, Sandbox};
 
 fn histories(seed: u64, count: u64, scope: &Scope) -> Vec<Case> {
-    (0..count)
-        .map(|number| Case { format: 1, id: "h".into(), steps: fuzz::history(seed, number, scope), ..Case::default() })
-        .collect()
+    (0..count).map(|number| Case::of_steps("h", fuzz::history(seed, number, scope))).collect()
 }
 
 fn vocabulary(cases: &[Case]) -> (BTreeSet<&'static str>, BTreeSet<IndexType>) {
@@ -35,10 +27,8 @@ fn vocabulary(cases: &[Case]) -> (BTreeSet<&'static str>, BTreeSet<IndexType>) {
 #[test]
 fn one_seed_gives_the_same_histories() {
     let digest = |seed| {
-        corpus::digest(&Case {
-            steps: histories(seed, 50, &Scope::default()).into_iter().flat_map(|case| case.steps).collect(),
-            ..Case::default()
-        })
+        let steps = histories(seed, 50, &Scope::default()).into_iter().flat_map(|case| case.steps);
+        corpus::digest(&Case::of_steps("", steps.collect()))
     };
     assert_eq!(digest(7), "e5f3e7b8ec22");
     assert_ne!(digest(7), digest(8));
@@ -48,7 +38,7 @@ fn one_seed_gives_the_same_histories() {
 fn histories_are_valid_cases_over_the_whole_vocabulary() {
     let cases = histories(1, 500, &Scope::default());
     let has_query = |case: &&Case| case.steps.iter().any(|step| matches!(step, Step::Query(_)));
-    assert!(cases.iter().filter(has_query).all(corpus::is_valid));
+    assert!(cases.iter().filter(has_query).all(|case| corpus::is_valid(case, filter::check)));
     let (ops, types) = vocabulary(&cases);
     assert_eq!((ops.len(), types.len()), (10, IndexType::ALL.len()));
 }
@@ -92,7 +82,7 @@ fn a_union_mask_is_shrunk_to_the_stale_delta_and_blamed_on_the_index() {
     .run();
 
     assert_eq!(
-        summary.findings.keys().map(|cause| cause.0.as_str()).collect::<Vec<_>>(),
+        summary.findings.keys().map(|cause| cause.to_string()).collect::<Vec<_>>(),
         ["wrong rows: btree stable-ids optimize update"]
     );
     let finding = summary.findings.values().next().unwrap();

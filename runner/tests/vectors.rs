@@ -4,25 +4,24 @@
 
 use std::sync::Arc;
 
-use libtest_mimic::{Arguments, Trial};
-use reference_impl::Reference;
-use runner::{
+use harness::{
     adapter::Adapter,
     corpus::Corpus,
     drive::{self, Parties},
-    record::{CaseResult, Outcome},
-    report,
+    record::Outcome,
 };
+use libtest_mimic::{Arguments, Trial};
+use reference_impl::{Reference, filter};
 
 fn main() -> std::process::ExitCode {
     let reference = Arc::new(Adapter::in_process(|| Box::new(Reference::default())).unwrap());
-    let trials = Corpus::load(None).unwrap().entries.into_iter().map(|entry| {
+    let trials = Corpus::load(None, filter::check).unwrap().entries.into_iter().map(|entry| {
         let reference = Arc::clone(&reference);
         Trial::test(entry.case.id.clone(), move || {
             let findings = drive::case(&entry.case, &mut Parties { writer: reference.peer(), reader: None });
-            match CaseResult::new(&entry.case, findings) {
+            match findings.into_result(&entry.case) {
                 result if result.outcome == Outcome::Pass => Ok(()),
-                result => Err(report::explanation(&result, usize::MAX).join("\n").into()),
+                result => Err(format!("{result:#?}").into()),
             }
         })
     });

@@ -1,20 +1,37 @@
-//! Filters, and what they mean for one row (`spec/query.md`). This is not part of the stable API.
+//! Filters, and what they mean for one row (`spec/query.md`).
 
 mod parse;
 
 use std::cmp::Ordering;
 
-use conformance_spec::DataType;
-pub use parse::{parse, parse_literal};
+use conformance_spec::model::{Column, DataType, Predicate, Step};
 
 use crate::{
-    Value, json,
-    query::{self, Truth},
+    Failure, Result, json,
+    rulebook::Rulebook,
+    rules::query::Truth,
+    schema::{FieldId, Schema},
+    value::Value,
 };
+pub(crate) use parse::{parse, parse_literal};
+
+/// Refuses a step whose SQL is wrong for a table of these columns. SQL outside the spec's subset is no flaw, since
+/// another implementation may know it.
+pub fn check(step: &Step, columns: &[Column]) -> std::result::Result<(), String> {
+    let schema = Schema::new(columns);
+    let refusal = |outcome: Result<()>| if let Err(Failure::Refused(why)) = outcome { Err(why) } else { Ok(()) };
+    if let Step::Update(update) = step {
+        for (name, sql) in &update.set {
+            refusal(schema.field(name).and_then(|field| parse_literal(sql, &field.column_type)).map(drop))?;
+        }
+    }
+    let filter = step.filter().map_or(Ok(()), |sql| parse(sql, &schema).map(drop));
+    refusal(filter).map_err(|why| format!("`where`: {why}"))
+}
 
 /// `BETWEEN`, `IN`, `!=`, `<=` and `>=` are spelled out with these forms.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Filter {
+pub(crate) enum Filter {
     Constant(Truth),
     Not(Box<Filter>),
     And(Vec<Filter>),
@@ -26,22 +43,22 @@ pub enum Filter {
     Columns(Operand, Ordering, Operand),
 }
 
-/// A column, by position, or a value taken out of it.
+/// A column, or a value taken out of it.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Operand {
-    pub column: usize,
+pub(crate) struct Operand {
+    pub column: FieldId,
     pub accessor: Option<Accessor>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Accessor {
+pub(crate) enum Accessor {
     Get { key: String, data_type: DataType },
     Extract { path: String },
 }
 
 /// A predicate over one value and literals.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Test {
+pub(crate) enum Test {
     /// The value compares to a literal, which is not NULL, in this way.
     Compares(Ordering, Value),
     IsNull,
@@ -53,7 +70,7 @@ pub enum Test {
 }
 
 impl Operand {
-    pub(crate) fn of(&self, cell: Value) -> Value {
+    pub fn of(&self, cell: &Value) -> Value {
         match (&self.accessor, cell.as_text()) {
             (Some(Accessor::Get { key, data_type }), Some(text)) => {
                 json::convert(json::under_key(text, key), *data_type)
@@ -61,15 +78,25 @@ impl Operand {
             (Some(Accessor::Extract { path }), Some(text)) => {
                 json::at_path(text, path).map_or(Value::Null, |found| Value::Text(found.to_string()))
             }
-            _ => cell,
+            _ => cell.clone(),
         }
     }
 }
 
 impl Test {
-    pub(crate) fn on(&self, value: &Value) -> Truth {
+    pub fn predicate(&self) -> Predicate {
         match self {
-            Self::Compares(wanted, literal) => query::compare(value, literal).map(|found| found == *wanted),
+            Self::Compares(Ordering::Equal, _) | Self::IsNull => Predicate::Equality,
+            Self::Compares(..) | Self::StartsWith(_) => Predicate::Range,
+            Self::Like(_) => Predicate::Like,
+            Self::Contains(_) => Predicate::Contains,
+            Self::HasAny(_) | Self::HasAll(_) => Predicate::Labels,
+        }
+    }
+
+    pub fn on(&self, rules: &Rulebook, value: &Value) -> Truth {
+        match self {
+            Self::Compares(wanted, literal) => (rules.compare)(value, literal).map(|found| found == *wanted),
             Self::IsNull => Some(*value == Value::Null),
             Self::Contains(needle) => value.as_text().map(|text| text.contains(needle)),
             Self::StartsWith(prefix) => value.as_text().map(|text| text.starts_with(prefix)),

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use conformance_spec::{ColumnType, DataType, table::Column};
+use conformance_spec::model::{Cells, ColumnType, DataType};
 use sqlparser::{
     ast::{self, BinaryOperator as Op, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, InTarget, UnaryOperator},
     dialect::GenericDialect,
@@ -11,17 +11,17 @@ use sqlparser::{
 };
 
 use super::{Accessor, Filter, Operand, Test};
-use crate::{Failure, Result, Value, json, refused};
+use crate::{Failure, Result, json, refused, schema::Schema, value::Value};
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_OPERATORS: usize = 400;
 
-pub fn parse(sql: &str, columns: &[Column]) -> Result<Filter> {
-    Binder { columns }.filter(&expression(sql)?)
+pub fn parse(sql: &str, schema: &Schema) -> Result<Filter> {
+    Binder { schema }.filter(&expression(sql)?)
 }
 
 /// The value that `SET column = sql` stores.
-pub fn parse_literal(sql: &str, column_type: ColumnType) -> Result<Value> {
+pub fn parse_literal(sql: &str, column_type: &ColumnType) -> Result<Value> {
     let expression = expression(sql)?;
     let value = literal(&expression).ok_or_else(|| outside_subset(&expression))?;
     Value::from_cell(&value.to_cell(), column_type)
@@ -93,16 +93,25 @@ fn negate_if(negated: bool, filter: Filter) -> Filter {
     if negated { Filter::Not(Box::new(filter)) } else { filter }
 }
 
-fn comparable(a: ColumnType, b: ColumnType) -> bool {
-    use ColumnType::{Bool, Float64, Int64, Utf8};
-    matches!((a, b), (Int64 | Float64, Int64 | Float64) | (Utf8, Utf8) | (Bool, Bool))
+fn comparable(a: Cells, b: Cells) -> bool {
+    match a {
+        Cells::Integer | Cells::Float => matches!(b, Cells::Integer | Cells::Float),
+        Cells::Text | Cells::Bool => a == b,
+        Cells::Document | Cells::List(_) | Cells::Vector(_) => false,
+    }
+}
+
+/// Whether a list of `item` can be searched for this literal.
+fn is_label(label: &Value, item: &ColumnType) -> bool {
+    let pair = (item.cells(), label);
+    matches!(pair, (_, Value::Null) | (Cells::Text, Value::Text(_)) | (Cells::Integer, Value::Int(_)))
 }
 
 struct Binder<'a> {
-    columns: &'a [Column],
+    schema: &'a Schema,
 }
 
-impl Binder<'_> {
+impl<'a> Binder<'a> {
     fn filter(&self, expression: &Expr) -> Result<Filter> {
         let is = |inner, truth| Ok(Filter::Is(Box::new(self.filter(inner)?), Some(truth)));
         match expression {
@@ -129,7 +138,7 @@ impl Binder<'_> {
             Expr::IsNotFalse(inner) => Ok(negate_if(true, is(inner, false)?)),
             Expr::Like { negated, any: false, expr, pattern, escape_char: None } => {
                 match (self.operand(expr)?, literal(pattern)) {
-                    ((operand, ColumnType::Utf8), Some(Value::Text(pattern))) => {
+                    ((operand, Cells::Text), Some(Value::Text(pattern))) => {
                         Ok(negate_if(*negated, Filter::Test(operand, Test::Like(pattern))))
                     }
                     _ => Err(outside_subset(expression)),
@@ -164,9 +173,9 @@ impl Binder<'_> {
         let (filter, right_type) = match literal(right) {
             Some(Value::Null) => return Ok(Filter::Constant(None)),
             Some(Value::List(_)) => return Err(unsupported()),
-            Some(value @ Value::Bool(_)) => test(value, ColumnType::Bool),
-            Some(value @ Value::Text(_)) => test(value, ColumnType::Utf8),
-            Some(number) => test(number, ColumnType::Float64),
+            Some(value @ Value::Bool(_)) => test(value, Cells::Bool),
+            Some(value @ Value::Text(_)) => test(value, Cells::Text),
+            Some(number) => test(number, Cells::Float),
             None => {
                 let (other, right_type) = self.operand(right)?;
                 (Filter::Columns(operand, wanted, other), right_type)
@@ -181,53 +190,59 @@ impl Binder<'_> {
         }
         let Some((name, first, second)) = binary_call(expression).filter(|call| !call.0.starts_with("json_")) else {
             return match self.operand(expression)? {
-                (flag, ColumnType::Bool) => Ok(Filter::Test(flag, Test::Compares(Ordering::Equal, Value::Bool(true)))),
+                (flag, Cells::Bool) => Ok(Filter::Test(flag, Test::Compares(Ordering::Equal, Value::Bool(true)))),
                 _ => Err(outside_subset(expression)),
             };
         };
         let (operand, operand_type) = self.operand(first)?;
-        let are_labels = |labels: &[Value]| labels.iter().all(|label| matches!(label, Value::Text(_) | Value::Null));
+        let are_labels = |labels: &[Value], item| labels.iter().all(|label| is_label(label, item));
         let test = match (name.as_str(), operand_type, second) {
             ("contains" | "starts_with" | "array_has", _, Value::Null) => return Ok(Filter::Constant(None)),
-            ("array_has_any" | "array_has_all", ColumnType::Utf8List, Value::List(labels)) if labels.is_empty() => {
+            ("array_has_any" | "array_has_all", Cells::List(_), Value::List(labels)) if labels.is_empty() => {
                 return Ok(Filter::Constant(Some(name == "array_has_all")));
             }
-            ("contains", ColumnType::Utf8, Value::Text(needle)) => Test::Contains(needle),
-            ("starts_with", ColumnType::Utf8, Value::Text(prefix)) => Test::StartsWith(prefix),
-            ("array_has" | "array_contains", ColumnType::Utf8List, label @ Value::Text(_)) => Test::HasAny(vec![label]),
-            ("array_has_any", ColumnType::Utf8List, Value::List(labels)) if are_labels(&labels) => Test::HasAny(labels),
-            ("array_has_all", ColumnType::Utf8List, Value::List(labels)) if are_labels(&labels) => Test::HasAll(labels),
+            ("contains", Cells::Text, Value::Text(needle)) => Test::Contains(needle),
+            ("starts_with", Cells::Text, Value::Text(prefix)) => Test::StartsWith(prefix),
+            ("array_has" | "array_contains", Cells::List(item), label) if is_label(&label, item) => {
+                Test::HasAny(vec![label])
+            }
+            ("array_has_any", Cells::List(item), Value::List(labels)) if are_labels(&labels, item) => {
+                Test::HasAny(labels)
+            }
+            ("array_has_all", Cells::List(item), Value::List(labels)) if are_labels(&labels, item) => {
+                Test::HasAll(labels)
+            }
             _ => return Err(outside_subset(expression)),
         };
         Ok(Filter::Test(operand, test))
     }
 
-    fn operand(&self, expression: &Expr) -> Result<(Operand, ColumnType)> {
+    fn operand(&self, expression: &Expr) -> Result<(Operand, Cells<'a>)> {
         match expression {
             Expr::Nested(inner) => self.operand(inner),
             Expr::Identifier(name) => {
-                let column = crate::table::position_of(self.columns, &name.value)?;
-                Ok((Operand { column, accessor: None }, self.columns[column].column_type))
+                let field = self.schema.field(&name.value)?;
+                Ok((Operand { column: field.id, accessor: None }, field.column_type.cells()))
             }
             _ => self.accessor(expression),
         }
     }
 
-    fn accessor(&self, expression: &Expr) -> Result<(Operand, ColumnType)> {
+    fn accessor(&self, expression: &Expr) -> Result<(Operand, Cells<'a>)> {
         let Some((name, document, Value::Text(text))) = binary_call(expression) else {
             return Err(outside_subset(expression));
         };
         let get = |data_type| Accessor::Get { key: text.clone(), data_type };
         let (accessor, result_type) = match name.as_str() {
-            "json_get_bool" => (get(DataType::Boolean), ColumnType::Bool),
-            "json_get_int" => (get(DataType::Int64), ColumnType::Int64),
-            "json_get_float" => (get(DataType::Float64), ColumnType::Float64),
-            "json_get_string" => (get(DataType::Utf8), ColumnType::Utf8),
-            "json_extract" if json::steps(&text).is_some() => (Accessor::Extract { path: text }, ColumnType::Utf8),
+            "json_get_bool" => (get(DataType::Boolean), Cells::Bool),
+            "json_get_int" => (get(DataType::Int64), Cells::Integer),
+            "json_get_float" => (get(DataType::Float64), Cells::Float),
+            "json_get_string" => (get(DataType::Utf8), Cells::Text),
+            "json_extract" if json::steps(&text).is_some() => (Accessor::Extract { path: text }, Cells::Text),
             _ => return Err(outside_subset(expression)),
         };
         match self.operand(document)? {
-            (operand, ColumnType::Json) => Ok((Operand { accessor: Some(accessor), ..operand }, result_type)),
+            (operand, Cells::Document) => Ok((Operand { accessor: Some(accessor), ..operand }, result_type)),
             _ => Err(outside_subset(expression)),
         }
     }

@@ -7,10 +7,7 @@ use super::{
     fragment::Fragment,
     segment::{Entry, Segment},
 };
-use crate::{
-    Result,
-    query::{self, Moves},
-};
+use crate::rules::query::Moves;
 
 /// The fragments that went into one new fragment.
 struct Group {
@@ -19,10 +16,10 @@ struct Group {
 }
 
 impl Table {
-    pub fn compact(&mut self, defer_remap: bool) -> Result<()> {
-        let (groups, moves) = self.rewrite_fragments()?;
+    pub fn compact(&mut self, defer_remap: bool) {
+        let (groups, moves) = self.rewrite_fragments();
         if groups.is_empty() {
-            return Ok(());
+            return;
         }
         let mut compactions = self.deferred.clone();
         compactions.push(moves);
@@ -32,10 +29,9 @@ impl Table {
         if defer_remap {
             self.deferred = compactions;
         }
-        Ok(())
     }
 
-    fn rewrite_fragments(&mut self) -> Result<(Vec<Group>, Moves)> {
+    fn rewrite_fragments(&mut self) -> (Vec<Group>, Moves) {
         let coverages: Vec<RoaringBitmap> = self.segments.iter().map(|segment| segment.coverage.clone()).collect();
         let together = |a: &Fragment, b: &Fragment| (self.rules.may_compact_together)(&coverages, a.id, b.id);
         let runs = self.fragments.chunk_by(together).filter(|run| run.len() > 1 || !run[0].deleted.is_empty());
@@ -44,18 +40,19 @@ impl Table {
         for old in runs {
             let new = self.next_fragment_id;
             let live = self.rows().filter(|row| old.contains(row.fragment.id) && row.is_live());
-            let (addresses, rows): (Vec<u64>, Vec<_>) = live.map(|row| (row.address(), row.copy())).unzip();
+            let (addresses, rows): (Vec<u64>, Vec<_>) = live.map(|row| (row.address(), row.content.clone())).unzip();
             moves.extend(addresses.into_iter().zip(u64::from(new) << 32..));
             self.fragments.retain(|fragment| !old.contains(fragment.id));
-            self.add_fragment(&rows)?;
+            self.add_fragment(rows);
             groups.push(Group { old, new });
         }
-        Ok((groups, moves))
+        (groups, moves)
     }
 
     /// Puts a segment back, with the coverage that it inherits. With `remap`, its addresses are translated now.
     fn follow(&mut self, mut segment: Segment, groups: &[Group], remap: Option<&Vec<Moves>>) {
-        let inherited: Vec<&Group> = groups.iter().filter(|group| !group.old.is_disjoint(&segment.coverage)).collect();
+        let inherited: Vec<&Group> =
+            groups.iter().filter(|group| (self.rules.inherits)(&segment.coverage, &group.old)).collect();
         // A skipped segment keeps its coverage, whose compacted fragments are now gone (VER-4).
         let Some(recipe) = self.recipe_of(&segment).filter(|_| !inherited.is_empty()) else {
             return self.segments.push(segment);
@@ -64,7 +61,7 @@ impl Table {
             segment.coverage -= &group.old;
             segment.coverage.insert(group.new);
         }
-        match remap.filter(|_| query::names_addresses(recipe.storage(), self.stable_row_ids)) {
+        match remap.filter(|_| (self.rules.remaps)(recipe.params.storage(), self.stable_row_ids)) {
             None => self.segments.push(segment),
             Some(compactions) => {
                 let moved =

@@ -1,60 +1,54 @@
 //! Building, extending and merging segments.
 
-use conformance_spec::{
-    Any, ColumnType, DataType, IndexType,
-    messages::table::{InvertedIndexDetails, ZoneMapIndexDetails},
-    table::{Analyzer, CreateIndex, OptimizeMode},
-};
-use prost::Message;
+use conformance_spec::model::{ColumnType, CreateIndex, DataType, DetailsType, Holds, OptimizeMode, RebuildParams};
 use roaring::RoaringBitmap;
 
 use super::{
-    Table, position_of,
+    Table,
     search::Search,
     segment::{self, Entry, Segment},
 };
 use crate::{
-    Failure, Result, Value,
-    details::{self, Details, RebuildParams},
-    json, ownership, query, refused, version,
+    Failure, Result, json, refused,
+    rules::details::{Details, UNSPECIFIED},
+    schema::FieldId,
+    value::Value,
 };
 
 /// All that decides a segment's entries and details.
 pub(super) struct Recipe {
     index: String,
-    column: usize,
-    params: RebuildParams,
+    column: FieldId,
+    pub params: RebuildParams,
     /// Field 3 of the new details. It is UNSPECIFIED while `params.data_type` is only a guess (REC-6).
     recorded: i32,
-}
-
-impl Recipe {
-    /// The type that holds the entries.
-    pub fn storage(&self) -> IndexType {
-        self.params.target.unwrap_or(self.params.index_type)
-    }
+    /// The stamp of the segment that the recipe was taken from.
+    previous_version: Option<i32>,
 }
 
 impl Table {
     pub fn create_index(&mut self, create: &CreateIndex) -> Result<()> {
-        let recipe = self.fresh_recipe(create)?;
         let all = self.fragment_ids();
-        let coverages: Vec<RoaringBitmap> = match &create.fragments {
-            _ if !create.train => vec![RoaringBitmap::new()],
-            Some(workers) => workers.iter().map(|fragments| fragments.iter().collect()).collect(),
-            None => vec![all.clone()],
+        let workers: Vec<RoaringBitmap> = match &create.fragments {
+            Some(workers) if create.train => workers.iter().map(|fragments| fragments.iter().collect()).collect(),
+            _ => vec![all.clone()],
         };
-        if coverages.iter().any(|coverage| !coverage.is_subset(&all)) {
+        let recipe = |own| self.fresh_recipe(create, &(self.rules.inferred_from)(own, &all));
+        let recipes: Vec<Recipe> = workers.iter().map(recipe).collect::<Result<_>>()?;
+        if workers.iter().any(|coverage| !coverage.is_subset(&all)) {
             return Err(refused("a worker names a fragment that the table does not have"));
         }
-        if !(self.rules.overlap)(&coverages).is_empty() {
+        if !(self.rules.overlap)(&workers).is_empty() {
             return Err(refused("two segments cover one fragment"));
         }
         self.segments.retain(|segment| segment.index != create.name);
-        // All workers get one recipe, so they agree on the type (REC-11).
-        for coverage in coverages {
-            let entries = self.entries(&recipe, &coverage);
-            self.add_segment(&recipe, coverage, entries);
+        for (recipe, coverage) in recipes.iter().zip(workers) {
+            if create.train {
+                let entries = self.entries(recipe, &coverage);
+                self.add_segment(recipe, coverage, entries);
+            } else {
+                self.add_segment(recipe, (self.rules.untrained_coverage)(&all), Vec::new());
+            }
         }
         Ok(())
     }
@@ -77,7 +71,7 @@ impl Table {
         let fragments = self.fragment_ids();
         let segments = || self.segments.iter().filter(|segment| segment.index == name);
         let coverages: Vec<RoaringBitmap> = segments().map(|segment| segment.coverage.clone()).collect();
-        let added = ownership::uncovered(&fragments, &coverages);
+        let added = (self.rules.uncovered)(&fragments, &coverages);
         // A segment that is skipped, or whose type is unknown, is left alone (VER-4, REC-5).
         let mut usable = segments().filter_map(|segment| Some((segment, self.recipe_of(segment)?)));
         let Some((oldest, recipe)) = usable.next() else { return };
@@ -88,7 +82,7 @@ impl Table {
         if mode == OptimizeMode::Delta {
             replaced.retain(|segment| segment.coverage.is_disjoint(&fragments));
         }
-        let mut entries = Search::new(self).owned_entries(&replaced, recipe.storage());
+        let mut entries = Search::new(self).owned_entries(&replaced, recipe.params.storage());
         entries.extend(self.entries(&recipe, &added));
         let coverage = replaced.iter().fold(added, |all, segment| all | (&segment.coverage & &fragments));
         let replaced: Vec<u64> = replaced.iter().map(|segment| segment.uuid).collect();
@@ -96,61 +90,51 @@ impl Table {
         self.add_segment(&recipe, coverage, entries);
     }
 
-    fn fresh_recipe(&self, create: &CreateIndex) -> Result<Recipe> {
-        let column = position_of(&self.columns, &create.column)?;
-        let mut value_type = self.columns[column].column_type;
-        let mut data_type = None;
-        if create.index_type == IndexType::Json {
-            let (Some(path), Some(_), ColumnType::Json) = (&create.path, create.target, value_type) else {
+    /// `sample` has the fragments from which a JSON index infers its type.
+    fn fresh_recipe(&self, create: &CreateIndex, sample: &RoaringBitmap) -> Result<Recipe> {
+        let field = self.schema.field(&create.column)?;
+        let (mut params, mut value_type) = (RebuildParams::new(create.index_type.details_type()), &field.column_type);
+        (params.page_rows, params.analyzer) =
+            (create.page_rows.map(u64::from), Some(create.analyzer.unwrap_or_default()));
+        if params.details_type == DetailsType::Json {
+            let (Some(path), Some(target), true) = (&create.path, create.target, Holds::Documents.includes(value_type))
+            else {
                 return Err(refused("a json index needs a json column, a path and a target"));
             };
             json::steps(path)
                 .ok_or_else(|| Failure::Unsupported(format!("the path `{path}` is outside the subset")))?;
-            let chosen = details::fresh_type(create.data_type, &|| self.infer(column, path))?;
-            data_type = Some(chosen);
+            let chosen = (self.rules.fresh_type)(create.data_type, &|| self.infer(field.id, path, sample))?;
+            (params.path, params.target, params.data_type) =
+                (Some(path.clone()), Some(target.details_type()), Some(chosen));
             // Of the scalar types, only text is one that some targets need.
-            value_type = if chosen == DataType::Utf8 { ColumnType::Utf8 } else { ColumnType::Int64 };
+            value_type = if chosen == DataType::Utf8 { &ColumnType::Utf8 } else { &ColumnType::Int64 };
         }
-        let params = RebuildParams {
-            index_type: create.index_type,
-            path: data_type.and(create.path.clone()),
-            target: data_type.and(create.target),
-            data_type,
-            page_rows: create.page_rows.map(u64::from),
-            analyzer: Some(create.analyzer.unwrap_or_default()),
-        };
-        let recorded = data_type.map_or(details::UNSPECIFIED, details::number_of);
-        let recipe = Recipe { index: create.name.clone(), column, params, recorded };
-        if !can_hold(recipe.storage(), value_type) {
-            return Err(refused(format!("a {} index cannot hold the values of `{}`", recipe.storage(), create.column)));
+        if !params.storage().traits().holds.includes(value_type) {
+            return Err(refused(format!("a {} index cannot hold the values of `{}`", create.storage(), create.column)));
         }
-        Ok(recipe)
+        let recorded = params.data_type.map_or(UNSPECIFIED, self.rules.type_after_build);
+        Ok(Recipe { index: create.name.clone(), column: field.id, params, recorded, previous_version: None })
     }
 
     /// The recipe of more segments like this one, from its details (DET-11) and the recovery order (REC-10).
     pub(super) fn recipe_of(&self, segment: &Segment) -> Option<Recipe> {
         let details = self.admit(segment)?;
-        let mut params = details::rebuild_params(&details).ok()?;
-        let mut recorded = details::UNSPECIFIED;
+        let (mut params, mut recorded) = ((self.rules.rebuild_params)(&details).ok()?, UNSPECIFIED);
         if let Details::Json(json) = &details {
-            let infer = || self.infer(segment.column, &json.path);
+            let infer = || self.infer(segment.column, &json.path, &self.fragment_ids());
             params.data_type = Some((self.rules.recover)(json.target_data_type, segment.target_answer, &infer).ok()?.0);
-            recorded = (self.rules.type_after_rewrite)(json.target_data_type, segment.target_answer);
+            recorded = (self.rules.type_after_rewrite)(json.target_data_type, segment.target_answer, &infer);
         }
-        Some(Recipe { index: segment.index.clone(), column: segment.column, params, recorded })
-    }
-
-    pub(super) fn infer(&self, column: usize, path: &str) -> DataType {
-        let cells = self.rows().filter(|row| row.is_live()).map(|row| row.cell(column));
-        (self.rules.infer)(path, &mut cells.filter_map(|cell| cell.as_text().map(str::to_owned)))
+        let (index, column) = (segment.index.clone(), segment.column);
+        Some(Recipe { index, column, params, recorded, previous_version: segment.version })
     }
 
     fn entries(&self, recipe: &Recipe, coverage: &RoaringBitmap) -> Vec<Entry> {
-        let by_address = query::names_addresses(recipe.storage(), self.stable_row_ids);
+        let by_address = (self.rules.writes_addresses)(recipe.params.storage(), self.stable_row_ids);
         let zone_rows = recipe.params.page_rows.map_or(usize::MAX, |rows| rows.max(1) as usize);
-        let indexed_value = |cell: Value| match (&recipe.params.path, recipe.params.data_type, cell.as_text()) {
+        let indexed_value = |cell: &Value| match (&recipe.params.path, recipe.params.data_type, cell.as_text()) {
             (Some(path), Some(data_type), Some(text)) => json::convert(json::at_path(text, path), data_type),
-            _ => cell,
+            _ => cell.clone(),
         };
         let mut entries = Vec::new();
         for fragment in self.fragments.iter().filter(|fragment| coverage.contains(fragment.id)) {
@@ -158,7 +142,8 @@ impl Table {
             for zone in live.chunks(zone_rows) {
                 let values: Vec<Value> = zone.iter().map(|row| indexed_value(row.cell(recipe.column))).collect();
                 let names = zone.iter().map(|row| if by_address { row.address() } else { row.row_id() });
-                let keys = segment::keys(recipe.storage(), recipe.params.analyzer, &values);
+                let keys =
+                    segment::keys(&self.rules, recipe.params.storage().traits().keeps, recipe.params.analyzer, &values);
                 entries.extend(names.zip(keys).map(|(row, key)| Entry { row, key }));
             }
         }
@@ -167,11 +152,12 @@ impl Table {
 
     /// Train, remap and update all end here, so all stamp alike (VER-8, VER-10).
     pub(super) fn add_segment(&mut self, recipe: &Recipe, coverage: RoaringBitmap, entries: Vec<Entry>) {
-        let storage = recipe.storage();
-        let (mut details, mut version) = (bare_details(storage, &recipe.params), version::current(storage));
+        let storage = recipe.params.storage();
+        let (mut details, mut version) = ((self.rules.encode_bare)(&recipe.params), storage.traits().version);
         if let Some(path) = &recipe.params.path {
-            let stamp = (self.rules.stamp)(self.scheme, version::current(IndexType::Json), version);
-            details = details::encode_json(path, details, recipe.recorded, stamp.target_version);
+            let stamp =
+                (self.rules.stamp)(self.scheme, DetailsType::Json.traits().version, version, recipe.previous_version);
+            details = (self.rules.encode_json)(path, details, recipe.recorded, stamp.target_version);
             version = stamp.index_version;
         }
         self.next_uuid += 1;
@@ -186,39 +172,4 @@ impl Table {
             entries: entries.into(),
         });
     }
-}
-
-fn can_hold(storage: IndexType, values: ColumnType) -> bool {
-    match storage {
-        IndexType::Btree | IndexType::Bitmap | IndexType::Zonemap | IndexType::Bloomfilter => {
-            matches!(values, ColumnType::Int64 | ColumnType::Float64 | ColumnType::Utf8 | ColumnType::Bool)
-        }
-        IndexType::Ngram | IndexType::Fm | IndexType::Inverted => values == ColumnType::Utf8,
-        IndexType::LabelList => values == ColumnType::Utf8List,
-        IndexType::IvfFlat => matches!(values, ColumnType::Vector(_)),
-        IndexType::Json => false,
-    }
-}
-
-fn bare_details(storage: IndexType, params: &RebuildParams) -> Any {
-    let value = match storage {
-        IndexType::Zonemap => ZoneMapIndexDetails { rows_per_zone: params.page_rows }.encode_to_vec(),
-        IndexType::Inverted => {
-            let Analyzer { max_token_length, lower_case, stem, remove_stop_words, ascii_folding } =
-                params.analyzer.unwrap_or_default();
-            let details = InvertedIndexDetails {
-                base_tokenizer: Some("simple".to_owned()),
-                language: "\"English\"".to_owned(),
-                with_position: false,
-                max_token_length,
-                lower_case,
-                stem,
-                remove_stop_words,
-                ascii_folding,
-            };
-            details.encode_to_vec()
-        }
-        _ => Vec::new(),
-    };
-    Any { type_url: details::type_url(storage).to_owned(), value }
 }

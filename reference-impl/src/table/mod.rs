@@ -8,27 +8,25 @@ mod search;
 mod segment;
 mod write;
 
-use conformance_spec::{
-    Any, Scheme,
-    protocol::{FragmentState, SegmentState, TableState},
-    table::{Column, Create},
-};
+use conformance_spec::model::{Any, Create, FragmentState, Scheme, SegmentState, TableState};
 use fragment::{Fragment, StoredRow};
 use roaring::RoaringBitmap;
 use segment::Segment;
 
 use crate::{
-    Result,
-    details::Details,
-    query::Moves,
-    refused,
+    Result, refused,
     rulebook::Rulebook,
-    version::{self, Ceilings},
+    rules::{
+        details::Details,
+        query::Moves,
+        version::{Ceilings, own_ceilings},
+    },
+    schema::Schema,
 };
 
 pub(crate) struct Table {
     pub rules: Rulebook,
-    columns: Vec<Column>,
+    schema: Schema,
     stable_row_ids: bool,
     scheme: Scheme,
     ceilings: Ceilings,
@@ -41,19 +39,14 @@ pub(crate) struct Table {
     next_uuid: u64,
 }
 
-pub(crate) fn position_of(columns: &[Column], name: &str) -> Result<usize> {
-    let position = columns.iter().position(|column| column.name == name);
-    position.ok_or_else(|| refused(format!("the table has no column `{name}`")))
-}
-
 impl Table {
     pub fn create(rules: Rulebook, create: &Create) -> Result<Self> {
         let mut table = Self {
             rules,
-            columns: create.columns.clone(),
+            schema: Schema::new(&create.columns),
             stable_row_ids: create.stable_row_ids,
             scheme: create.stamping.unwrap_or(Scheme::MaxStamp),
-            ceilings: version::own_ceilings(),
+            ceilings: own_ceilings(),
             fragments: Vec::new(),
             segments: Vec::new(),
             deferred: Vec::new(),
@@ -65,6 +58,13 @@ impl Table {
             table.append(rows)?;
         }
         Ok(table)
+    }
+
+    /// Ends a write.
+    pub fn commit(&mut self) {
+        let mut segments = std::mem::take(&mut self.segments);
+        segments.retain(|segment| (self.rules.carries_over)(&|| self.admit(segment).is_none()));
+        self.segments = segments;
     }
 
     pub fn describe(&self) -> TableState {

@@ -1,22 +1,24 @@
 //! Queries: a filter, then ranking by text or by distance, then the limit (QRY-6).
 
-use conformance_spec::{
-    ColumnType, IndexType,
-    function::TermCounts,
-    protocol::Answer,
-    table::{Nearest, Query, TextMatch},
-};
+use conformance_spec::model::{Answer, Cells, DetailsType, Nearest, Query, TermCounts, TextMatch};
 
-use super::{Table, position_of, search::Search, segment::Key};
-use crate::{Failure, Result, Value, analyzer, details, filter, ownership::Hit, refused};
+use super::{Table, search::Search, segment::Key};
+use crate::{Failure, Result, filter, refused, rulebook::Score, rules::ownership::Hit, value::Value};
+
+/// A row's text, as a segment or the scan has it.
+struct Document {
+    position: usize,
+    terms: Vec<String>,
+    owned: bool,
+    score: Score,
+}
 
 impl Table {
     pub fn query(&self, query: &Query) -> Result<Answer> {
-        let select: Vec<usize> =
-            query.select.iter().map(|name| position_of(&self.columns, name)).collect::<Result<_>>()?;
+        let select = self.schema.ids(&query.select)?;
         let mut search = Search::new(self);
         search.use_indexes = !query.scan;
-        let truths = query.filter.as_ref().map(|sql| filter::parse(sql, &self.columns)).transpose()?;
+        let truths = query.filter.as_ref().map(|sql| filter::parse(sql, &self.schema)).transpose()?;
         let truths = truths.map(|filter| search.evaluate(&filter));
         let limit = query.limit.unwrap_or(usize::MAX);
 
@@ -35,8 +37,8 @@ impl Table {
                 (best.iter().map(|hit| hit.row as usize).collect(), Some(scores))
             }
             None => {
-                let is_selected = |&position: &usize| passes(position).unwrap_or(search.rows[position].is_live());
-                ((0..search.rows.len()).filter(is_selected).take(limit).collect(), None)
+                let is_selected = |position: usize| passes(position).unwrap_or(search.rows[position].is_live());
+                ((self.rules.filter_and_limit)((0..search.rows.len()).collect(), &is_selected, limit), None)
             }
         };
         let row = |position: usize| select.iter().map(|&column| search.rows[position].cell(column).to_cell()).collect();
@@ -46,48 +48,54 @@ impl Table {
 
     /// A hit's distance is its negated score, so that the best sorts first.
     fn text_hits(&self, search: &mut Search, text_match: &TextMatch) -> Result<Vec<Hit>> {
-        let column = position_of(&self.columns, &text_match.column)?;
-        if self.columns[column].column_type != ColumnType::Utf8 {
+        let (rules, field) = (&self.rules, self.schema.field(&text_match.column)?);
+        let column = field.id;
+        if !DetailsType::Inverted.traits().holds.includes(&field.column_type) {
             return Err(refused(format!("`{}` is no utf8 column", text_match.column)));
         }
-        let sources = search.sources(column, |_, details| details.index_type() == Some(IndexType::Inverted));
+        let sources = search.sources(column, |_, details| details.details_type() == Some(DetailsType::Inverted));
         // ANA-2: the segment's analyzer, whether or not it covers anything.
         let analyzer =
-            sources.details.as_ref().map(details::rebuild_params).transpose()?.and_then(|params| params.analyzer);
+            sources.details.as_ref().map(rules.rebuild_params).transpose()?.and_then(|params| params.analyzer);
         let indexed = sources.claims.iter().filter_map(|claim| match claim.key {
-            Key::Terms(terms) => Some((claim.position, terms.clone(), claim.owned)),
+            Key::Terms(terms) => Some(Document {
+                position: claim.position,
+                terms: terms.clone(),
+                owned: claim.owned,
+                score: rules.score_indexed,
+            }),
             _ => None,
         });
         let scanned = sources.to_scan.iter().filter_map(|&position| {
-            Some((position, analyzer::analyze(search.rows[position].cell(column).as_text()?, analyzer), true))
+            let terms = (rules.analyze_scanned)(search.rows[position].cell(column).as_text()?, analyzer);
+            Some(Document { position, terms, owned: true, score: rules.score_scanned })
         });
-        let documents: Vec<(usize, Vec<String>, bool)> = indexed.chain(scanned).collect();
+        let documents: Vec<Document> = indexed.chain(scanned).collect();
 
-        let corpus =
-            || documents.iter().filter(|(_, terms, owned)| *owned && !terms.is_empty()).map(|(_, terms, _)| terms);
+        let corpus = || documents.iter().filter(|row| row.owned && !row.terms.is_empty()).map(|row| &row.terms);
         let (rows, total_length) = (corpus().count() as u64, corpus().map(|terms| terms.len() as u64).sum());
-        let wanted = analyzer::analyze(&text_match.text, analyzer);
+        let wanted = (rules.analyze_query)(&text_match.text, analyzer);
         let df: Vec<u64> =
             wanted.iter().map(|term| corpus().filter(|terms| terms.contains(term)).count() as u64).collect();
-        let hit = |(position, terms, owned): &(usize, Vec<String>, bool)| {
+        let hit = |Document { position, terms, owned, score }: &Document| {
             let tf = |term| terms.iter().filter(|held| *held == term).count() as u32;
             let counts = wanted.iter().zip(&df).map(|(term, &df)| TermCounts { tf: tf(term), df });
             let counts: Vec<TermCounts> = counts.filter(|counts| counts.tf > 0).collect();
-            let score = analyzer::bm25(rows, total_length, terms.len() as u32, &counts);
+            let score = score(rows, total_length, terms.len() as u32, &counts);
             (!counts.is_empty()).then_some(Hit { row: *position as u64, distance: (-score).into(), owned: *owned })
         };
         Ok(documents.iter().filter_map(hit).collect())
     }
 
     fn vector_hits(&self, search: &mut Search, nearest: &Nearest) -> Result<Vec<Hit>> {
-        let column = position_of(&self.columns, &nearest.column)?;
-        if !matches!(self.columns[column].column_type, ColumnType::Vector(n) if usize::from(n) == nearest.vector.len())
-        {
+        let field = self.schema.field(&nearest.column)?;
+        let column = field.id;
+        if field.column_type.cells() != Cells::Vector(nearest.vector.len()) {
             return Err(refused(format!("`{}` is no vector<{}> column", nearest.column, nearest.vector.len())));
         }
         let use_indexes = search.use_indexes;
         let sources =
-            search.sources(column, |_, details| use_indexes && details.index_type() == Some(IndexType::IvfFlat));
+            search.sources(column, |_, details| use_indexes && details.details_type() == Some(DetailsType::Vector));
         let hit = |position: usize, value: &Value, owned: bool| {
             let components = value.as_list()?.iter().filter_map(Value::as_float);
             let distance = components.zip(&nearest.vector).map(|(a, &b)| (a - f64::from(b)).powi(2)).sum();
@@ -98,7 +106,7 @@ impl Table {
             _ => None,
         });
         let scanned =
-            sources.to_scan.iter().filter_map(|&position| hit(position, &search.rows[position].cell(column), true));
+            sources.to_scan.iter().filter_map(|&position| hit(position, search.rows[position].cell(column), true));
         Ok(indexed.chain(scanned).collect())
     }
 }

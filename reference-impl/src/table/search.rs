@@ -2,20 +2,19 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use conformance_spec::IndexType;
+use conformance_spec::model::{DataType, DetailsType};
 use roaring::RoaringBitmap;
 
 use super::{
     Table,
     fragment::StoredRow,
-    segment::{self, Entry, Key, Segment},
+    segment::{Entry, Key, Segment},
 };
 use crate::{
-    details::Details,
     filter::{Accessor, Filter, Operand, Test},
-    ownership::Place,
-    query::{self, Truth},
-    recovery::Origin,
+    rulebook::Owns,
+    rules::{details::Details, ownership::Place, query::Truth, recovery::Origin},
+    schema::FieldId,
 };
 
 /// One read of the table. A row is known by its position in `rows`.
@@ -79,7 +78,7 @@ impl<'a> Search<'a> {
             }
             Filter::Columns(left, wanted, right) => self.scan(|position| {
                 let value = |operand: &Operand| operand.of(self.rows[position].cell(operand.column));
-                query::compare(&value(left), &value(right)).map(|found| found == *wanted)
+                (rules.compare)(&value(left), &value(right)).map(|found| found == *wanted)
             }),
             Filter::Test(operand, test) => self.test(operand, test),
         }
@@ -98,12 +97,12 @@ impl<'a> Search<'a> {
     fn test(&mut self, operand: &Operand, test: &Test) -> Vec<Truth> {
         let (table, use_indexes) = (self.table, self.use_indexes);
         let sources = self.sources(operand.column, |segment, details| {
-            let storage = details.innermost().index_type();
+            let storage = details.innermost().details_type();
             use_indexes
-                && storage.is_some_and(|storage| segment::serves(storage, test))
+                && storage.is_some_and(|storage| storage.traits().serves.contains(&test.predicate()))
                 && table.holds(segment, details, operand)
         });
-        let check = |position: usize| test.on(&operand.of(self.rows[position].cell(operand.column)));
+        let check = |position: usize| test.on(&table.rules, &operand.of(self.rows[position].cell(operand.column)));
         let mut truths = vec![None; self.rows.len()];
         for position in sources.to_scan {
             truths[position] = check(position);
@@ -117,7 +116,7 @@ impl<'a> Search<'a> {
     }
 
     /// Reads the first index on `column` that has segments which pass the gate and `serve` the search.
-    pub fn sources(&mut self, column: usize, serve: impl Fn(&Segment, &Details) -> bool) -> Sources<'a> {
+    pub fn sources(&mut self, column: FieldId, serve: impl Fn(&Segment, &Details) -> bool) -> Sources<'a> {
         let table = self.table;
         let on_column = table.segments.iter().filter(|segment| segment.column == column);
         let admitted = on_column.filter_map(|segment| Some((segment, table.admit(segment)?)));
@@ -129,20 +128,20 @@ impl<'a> Search<'a> {
             segments.extend(usable.map(|(segment, _)| segment).filter(|segment| segment.index == first.index));
             details = Some(first_details);
         }
-        let storage = details.as_ref().and_then(|details| details.innermost().index_type());
+        let storage = details.as_ref().and_then(|details| details.innermost().details_type());
         let uncovered = (table.rules.uncovered)(&table.fragment_ids(), &coverages(&segments));
         let is_scanned = |row: StoredRow| row.is_live() && uncovered.contains(row.fragment.id);
         Sources {
             details,
-            claims: storage.map(|storage| self.claims(&segments, storage)).unwrap_or_default(),
+            claims: storage.map(|storage| self.claims(&segments, storage, table.rules.owns)).unwrap_or_default(),
             to_scan: (0..self.rows.len()).filter(|&position| is_scanned(self.rows[position])).collect(),
         }
     }
 
     /// Every entry of these segments that still names a stored row.
-    fn claims(&self, segments: &[&'a Segment], storage: IndexType) -> Vec<Claim<'a>> {
+    fn claims(&self, segments: &[&'a Segment], storage: DetailsType, owns: Owns) -> Vec<Claim<'a>> {
         let (table, coverages) = (self.table, coverages(segments));
-        let by_address = (table.rules.names_addresses)(storage, table.stable_row_ids);
+        let by_address = (table.rules.reads_addresses)(storage, table.stable_row_ids);
         let claim = |number: usize, entry: &'a Entry| {
             let position = *match by_address {
                 true => self.by_address.get(&(table.rules.translate)(entry.row, &table.deferred))?,
@@ -150,7 +149,7 @@ impl<'a> Search<'a> {
             };
             let row = self.rows[position];
             let place = Place { fragment: row.fragment.id, deleted: !row.is_live() };
-            Some(Claim { position, key: &entry.key, owned: (table.rules.owns)(&coverages, number, place) })
+            Some(Claim { position, key: &entry.key, owned: owns(&coverages, number, place) })
         };
         let numbered = segments.iter().enumerate();
         numbered
@@ -159,13 +158,14 @@ impl<'a> Search<'a> {
     }
 
     /// OWN-6: the entries that a merge of these segments takes over.
-    pub fn owned_entries(&self, segments: &[&'a Segment], storage: IndexType) -> Vec<Entry> {
-        let by_address = query::names_addresses(storage, self.table.stable_row_ids);
+    pub fn owned_entries(&self, segments: &[&'a Segment], storage: DetailsType) -> Vec<Entry> {
+        let rules = &self.table.rules;
+        let by_address = (rules.writes_addresses)(storage, self.table.stable_row_ids);
         let entry = |claim: Claim| {
             let row = self.rows[claim.position];
             Entry { row: if by_address { row.address() } else { row.row_id() }, key: claim.key.clone() }
         };
-        self.claims(segments, storage).into_iter().filter(|claim| claim.owned).map(entry).collect()
+        self.claims(segments, storage, rules.merge_keeps).into_iter().filter(|claim| claim.owned).map(entry).collect()
     }
 }
 
@@ -174,11 +174,17 @@ fn coverages(segments: &[&Segment]) -> Vec<RoaringBitmap> {
 }
 
 impl Table {
+    /// The type that the rows of `fragments` suggest for a path.
+    pub(super) fn infer(&self, column: FieldId, path: &str, fragments: &RoaringBitmap) -> DataType {
+        let rows = self.rows().filter(|row| row.is_live() && fragments.contains(row.fragment.id));
+        (self.rules.infer)(path, &mut rows.filter_map(|row| row.cell(column).as_text().map(str::to_owned)))
+    }
+
     /// Whether a segment's keys are the operand's values (QRY-7, REC-12). A guessed type is not trusted with that.
     fn holds(&self, segment: &Segment, details: &Details, operand: &Operand) -> bool {
         match (details, &operand.accessor) {
             (Details::Json(json), Some(Accessor::Get { key, data_type })) => {
-                let infer = || self.infer(segment.column, &json.path);
+                let infer = || self.infer(segment.column, &json.path, &self.fragment_ids());
                 let recovered = (self.rules.recover)(json.target_data_type, segment.target_answer, &infer);
                 (self.rules.serves_key)(&json.path, key)
                     && recovered.is_ok_and(|(held, origin)| {

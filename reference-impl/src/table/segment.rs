@@ -7,21 +7,16 @@ use std::{
     rc::Rc,
 };
 
-use conformance_spec::{Any, DataType, IndexType, table::Analyzer};
+use conformance_spec::model::{Analyzer, Any, DataType, Keeps};
 use roaring::RoaringBitmap;
 
-use crate::{
-    Value, analyzer,
-    filter::Test,
-    query::{self, Truth},
-    rulebook::Rulebook,
-};
+use crate::{filter::Test, rulebook::Rulebook, rules::query::Truth, schema::FieldId, value::Value};
 
 #[derive(Clone)]
 pub(super) struct Segment {
     pub uuid: u64,
     pub index: String,
-    pub column: usize,
+    pub column: FieldId,
     pub details: Any,
     pub version: Option<i32>,
     pub coverage: RoaringBitmap,
@@ -52,24 +47,26 @@ pub(super) enum Key {
 }
 
 /// The keys of one zone's values, in their order.
-pub(super) fn keys(index_type: IndexType, analyzer: Option<Analyzer>, values: &[Value]) -> Vec<Key> {
+pub(super) fn keys(rules: &Rulebook, keeps: Keeps, analyzer: Option<Analyzer>, values: &[Value]) -> Vec<Key> {
     let present = || values.iter().filter(|value| **value != Value::Null);
-    let order = |a: &&Value, b: &&Value| query::compare(a, b).unwrap_or(Ordering::Equal);
-    let summary = match index_type {
-        IndexType::Zonemap => {
-            let bounds = present().min_by(order).cloned().zip(present().max_by(order).cloned());
-            bounds.map(|bounds| Key::Bounds(Rc::new(bounds)))
+    let order = |a: &&Value, b: &&Value| (rules.compare)(a, b).unwrap_or(Ordering::Equal);
+    let each = |key: &dyn Fn(&Value) -> Option<Key>| {
+        let key = |value: &Value| key(value).filter(|_| *value != Value::Null).unwrap_or(Key::Exact(Value::Null));
+        values.iter().map(key).collect()
+    };
+    match keeps {
+        Keeps::Value => values.iter().cloned().map(Key::Exact).collect(),
+        Keeps::ZoneBounds => {
+            let bounds = present().min_by(order).cloned().zip(present().max_by(order).cloned()).map(Rc::new);
+            each(&|_| bounds.clone().map(Key::Bounds))
         }
-        IndexType::Bloomfilter => Some(Key::Bloom(present().fold(0, |bits, value| bits | bloom_bit(value)))),
-        _ => None,
-    };
-    let key = |value: &Value| match (index_type, value) {
-        (_, Value::Null) => Key::Exact(Value::Null),
-        (IndexType::Ngram, Value::Text(text)) => Key::Trigrams(query::trigrams(text)),
-        (IndexType::Inverted, Value::Text(text)) => Key::Terms(analyzer::analyze(text, analyzer)),
-        _ => summary.clone().unwrap_or_else(|| Key::Exact(value.clone())),
-    };
-    values.iter().map(key).collect()
+        Keeps::ZoneBloomFilter => {
+            let bits = present().fold(0, |bits, value| bits | bloom_bit(value));
+            each(&|_| Some(Key::Bloom(bits)))
+        }
+        Keeps::Trigrams => each(&|value| Some(Key::Trigrams((rules.trigrams)(value.as_text()?)))),
+        Keeps::Terms => each(&|value| Some(Key::Terms((rules.analyze_indexed)(value.as_text()?, analyzer)))),
+    }
 }
 
 /// Values that compare as equal get the same bit: adding zero turns -0.0 into 0.0 (QRY-10).
@@ -79,25 +76,11 @@ fn bloom_bit(value: &Value) -> u8 {
     1 << (hasher.finish() % 8)
 }
 
-/// Whether an index of this type can answer a test.
-pub(super) fn serves(index_type: IndexType, test: &Test) -> bool {
-    use IndexType::{Bitmap, Bloomfilter, Btree, Fm, LabelList, Ngram, Zonemap};
-    match test {
-        Test::Compares(Ordering::Equal, _) | Test::IsNull => {
-            matches!(index_type, Btree | Bitmap | Zonemap | Bloomfilter)
-        }
-        Test::Compares(..) | Test::StartsWith(_) => matches!(index_type, Btree | Bitmap | Zonemap),
-        Test::Like(_) => matches!(index_type, Btree | Bitmap | Zonemap | Ngram | Fm),
-        Test::Contains(_) => matches!(index_type, Ngram | Fm),
-        Test::HasAny(_) | Test::HasAll(_) => index_type == LabelList,
-    }
-}
-
 impl Key {
     /// What the entry says of a test. An inexact key can only rule a row out; `check` tests the row's real value.
     pub fn answer(&self, rules: &Rulebook, test: &Test, check: &dyn Fn() -> Truth) -> Truth {
         let is_candidate = match (self, test) {
-            (Self::Exact(value), _) => return test.on(value),
+            (Self::Exact(value), _) => return test.on(rules, value),
             (_, Test::IsNull) => false,
             (Self::Bounds(bounds), Test::Compares(wanted, literal)) => {
                 (rules.zone_may_hold)(&bounds.0, &bounds.1, *wanted, literal)

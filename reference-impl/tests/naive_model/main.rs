@@ -4,7 +4,7 @@
 
 mod model;
 
-use conformance_spec::Implementation;
+use conformance_spec::model::Engine;
 use model::{COLUMNS, Predicate, Row, WORDS, ids, words_of};
 use proptest::{
     collection::vec,
@@ -86,6 +86,8 @@ struct Both {
     reference: Reference,
     rows: Vec<Row>,
     next_id: i64,
+    /// The columns whose index is a bloomfilter.
+    blooms: Vec<String>,
 }
 
 impl Both {
@@ -131,10 +133,12 @@ impl Both {
         self.send(request);
     }
 
-    /// Sorted, with duplicates kept. `index` is the start of a name that must have served the query.
-    fn found(&mut self, query: Value, index: &str) -> Vec<i64> {
+    /// Sorted, with duplicates kept. Each of `indexes` is the start of a name that must have served the query.
+    fn found(&mut self, query: Value, indexes: &[&str]) -> Vec<i64> {
         let answer = self.send(query);
-        assert!(answer["indexes_used"].to_string().contains(index), "{answer}");
+        let used: Vec<&str> =
+            answer["indexes_used"].as_array().unwrap().iter().map(|name| name.as_str().unwrap()).collect();
+        assert!(indexes.iter().all(|index| used.iter().any(|name| name.starts_with(index))), "{indexes:?}: {answer}");
         let mut ids: Vec<i64> = answer["rows"].as_array().unwrap().iter().map(|row| row[0].as_i64().unwrap()).collect();
         ids.sort_unstable();
         ids
@@ -142,12 +146,13 @@ impl Both {
 
     fn check(&mut self, filter: &Predicate, word: &str, k: usize) {
         let mut selected: Vec<Row> = self.rows.iter().copied().filter(|&row| filter.selects(row)).collect();
-        assert_eq!(self.found(json!({"op": "query", "where": filter.sql()}), ""), ids(selected.iter().copied()));
+        let indexes = filter.indexes(&self.blooms);
+        assert_eq!(self.found(json!({"op": "query", "where": filter.sql()}), &indexes), ids(selected.iter().copied()));
 
         let with_word = self.rows.iter().copied().filter(|row| row.b.is_some_and(|b| words_of(b).contains(&word)));
         let with_word = ids(with_word);
         assert_eq!(
-            self.found(json!({"op": "query", "match": {"column": "text", "text": word}}), "text-inverted"),
+            self.found(json!({"op": "query", "match": {"column": "text", "text": word}}), &["text-inverted"]),
             with_word
         );
 
@@ -155,7 +160,10 @@ impl Both {
         selected.sort_by_key(|row| (row.a, row.id));
         let nearest =
             json!({"op": "query", "where": filter.sql(), "nearest": {"column": "point", "vector": [0, 0], "k": k}});
-        assert_eq!(self.found(nearest, "point-ivf_flat"), ids(selected.into_iter().take(k)));
+        assert_eq!(
+            self.found(nearest, &[&indexes[..], &["point-ivf_flat"]].concat()),
+            ids(selected.into_iter().take(k))
+        );
     }
 }
 
@@ -172,6 +180,8 @@ proptest! {
         let mut both = Both::default();
         let (columns, rows) = (COLUMNS.map(|(name, kind)| json!({"name": name, "type": kind})), both.add(&first));
         both.send(json!({"op": "create", "columns": columns, "rows": rows, "stable_row_ids": stable, "rows_per_fragment": 2}));
+        let blooms = indexes.iter().filter(|index| index["type"] == "bloomfilter" || index["target"] == "bloomfilter");
+        both.blooms = blooms.map(|index| index["column"].as_str().unwrap().to_owned()).collect();
         indexes.into_iter().for_each(|index| drop(both.send(index)));
         for (change, filter, word, k) in history {
             both.apply(change);

@@ -72,6 +72,23 @@ impl Predicate {
         }
     }
 
+    /// How the names of the indexes start that can serve it. A bloomfilter, as on the columns `blooms`, knows no order.
+    pub fn indexes(&self, blooms: &[String]) -> Vec<&'static str> {
+        let ordered =
+            |column: &str, index| if blooms.iter().any(|bloom| bloom == column) { vec![] } else { vec![index] };
+        match self {
+            Self::Compare { in_json: true, op: "=" | "!=", .. } => vec!["doc-"],
+            Self::Compare { in_json: true, .. } => ordered("doc", "doc-"),
+            Self::In(items) if items.iter().all(Option::is_none) => vec![],
+            Self::Compare { op: "=" | "!=", .. } | Self::In(_) | Self::IsNull => vec!["n-"],
+            Self::Compare { .. } | Self::Between(..) => ordered("n", "n-"),
+            Self::Contains(_) => vec!["text-"],
+            Self::HasAll(_) => vec!["labels-"],
+            Self::Not(inner) => inner.indexes(blooms),
+            Self::And(a, b) | Self::Or(a, b) => [a.indexes(blooms), b.indexes(blooms)].concat(),
+        }
+    }
+
     /// FALSE is 0, NULL 1 and TRUE 2, so that AND is the minimum and OR the maximum.
     fn truth(&self, row: Row) -> u8 {
         let of = |known: Option<bool>| known.map_or(1, |yes| 2 * u8::from(yes));

@@ -3,21 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use conformance_spec::protocol::Storage;
-use serde_json::json;
+use audit::{
+    Audit, Reader,
+    finding::Verdict,
+    releases::{self, Known, OLDEST, Release},
+};
+use conformance_spec::model::Storage;
+use harness::files;
+use table_files::{Location, locate};
 
 use super::{Exit, complain, options::Timeout, print};
-use crate::{
-    adapter::Adapter,
-    audit::{
-        Audit,
-        finding::Verdict,
-        releases::{self, Known, OLDEST, Release},
-        render,
-    },
-    disk::locate,
-    files,
-};
+use crate::{engines::PeerAsReader, render::audit as render};
 
 /// Check the indexes of tables on disk, and say what to rebuild. Changes nothing
 #[derive(clap::Args)]
@@ -59,7 +55,8 @@ fn release(text: &str) -> Result<Release, String> {
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    let tables = args.tables.iter().map(|given| locate::tables(given)).collect::<Result<Vec<_>>>()?.concat();
+    let tables =
+        args.tables.iter().map(|given| locate::tables(&locate::folder(given)?)).collect::<Result<Vec<_>>>()?.concat();
     if let Some(path) = &args.json {
         ensure_outside(path, &tables)?;
     }
@@ -72,15 +69,16 @@ pub fn execute(args: &Args) -> Result<Exit> {
     if let Some(reader) = args.reader.filter(|&reader| reader > known.newest) {
         print(&format!("Nothing is known of Lance {reader}. It is taken to behave as {} does.\n", known.newest))?;
     }
+    let mut deep = adapter.as_ref().map(|adapter| PeerAsReader(adapter.peer()));
     let mut audit = Audit {
         known: &known,
         reader: args.reader.map(|reader| reader.min(known.newest)),
-        deep: adapter.as_ref().map(Adapter::peer),
+        deep: deep.as_mut().map(|reader| reader as &mut dyn Reader),
     };
     let mut reports = Vec::new();
     for table in &tables {
         let report = audit.table(table)?;
-        print(&render::table(&report))?;
+        print(&render::table(&report)?)?;
         report.errors.iter().for_each(|cause| complain(cause));
         reports.push(report);
     }
@@ -88,8 +86,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         print(&render::summary(&reports))?;
     }
     if let Some(path) = &args.json {
-        let findings: Vec<_> = reports.iter().flat_map(|report| &report.findings).collect();
-        files::write_json(path, &json!({ "format": 1, "findings": findings, "tables": reports }))?;
+        files::write_json(path, &render::json(&reports)?)?;
     }
     Ok(match reports.iter().map(|report| report.verdict).min() {
         Some(Verdict::Unreadable) | None => Exit::CouldNotRun,
@@ -100,11 +97,11 @@ pub fn execute(args: &Args) -> Result<Exit> {
 }
 
 /// Refuses to write a report into a table.
-pub fn ensure_outside(output: &Path, tables: &[PathBuf]) -> Result<()> {
+pub fn ensure_outside(output: &Path, tables: &[Location]) -> Result<()> {
     let absolute = std::path::absolute(output)?;
     let existing = absolute.ancestors().find_map(|path| path.canonicalize().ok()).unwrap_or_default();
     let is_inside =
-        tables.iter().filter_map(|table| table.canonicalize().ok()).any(|table| existing.starts_with(table));
+        tables.iter().filter_map(|table| table.path().canonicalize().ok()).any(|table| existing.starts_with(table));
     ensure!(!is_inside, "{}: lies inside a table, and tables are never changed", output.display());
     Ok(())
 }

@@ -1,6 +1,10 @@
 //! `doctor`.
 
 use anyhow::Result;
+use harness::{
+    doctor::{self, Health},
+    record::Identity,
+};
 
 use super::{
     Exit,
@@ -8,10 +12,8 @@ use super::{
     print,
 };
 use crate::{
-    doctor::{self, Health},
-    record::Identity,
-    report::terminal::{BAD, GOOD, WARN, paint},
-    text::printable,
+    escape::printable,
+    render::style::{BAD, GOOD, WARN, paint},
 };
 
 /// Check that an adapter speaks the protocol, and say what is wrong if it does not

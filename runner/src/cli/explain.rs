@@ -2,15 +2,19 @@
 
 use anyhow::{Result, bail};
 use conformance_spec::{
-    case::Step,
+    model::Step,
     rules::{self, Rule},
+    wording::{clip, count},
+};
+use harness::{
+    corpus::{Corpus, Entry},
+    text::one_line,
 };
 
 use super::{Exit, options::Vectors, print};
 use crate::{
-    corpus::{Corpus, Entry},
-    report::terminal::{BOLD, id_list, paint},
-    text::{clip, count, one_line, printable},
+    escape::printable,
+    render::style::{BOLD, id_list, paint},
 };
 
 /// Show a rule with its reason, or a case with its steps

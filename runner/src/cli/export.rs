@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::{Exit, options::Vectors, print};
-use crate::export;
+use crate::python::export;
 
 /// Print a table case as a stand-alone pylance script, for a bug report
 #[derive(clap::Args)]

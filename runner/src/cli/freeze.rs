@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use conformance_spec::protocol::Storage;
+use anyhow::{Context, Result, bail, ensure};
+use conformance_spec::model::Storage;
+use harness::frozen;
 
 use super::{
     Exit,
     options::{Timeout, Vectors},
     print,
 };
-use crate::{frozen, text::printable};
+use crate::{escape::printable, render::run};
 
 /// Keep the table that a case leaves before its first query
 #[derive(clap::Args)]
@@ -42,7 +43,10 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let destination = args.out.clone().or(named_folder).context("give --out, or --vectors with the case's folder")?;
     let adapter = args.timeout.open(&writer)?;
     ensure!(adapter.hello.storage == Storage::Lance, "`{writer}` writes no Lance tables");
-    frozen::make(&entry.case, &adapter, &destination)?;
+    if let Some(result) = frozen::make(&entry.case, &adapter, &destination)? {
+        let lines = run::explanation(&result, usize::MAX);
+        bail!("the writer did not take the steps of `{}` as asked:\n{}", result.id, lines.join("\n"));
+    }
     print(&printable(&format!("Wrote {}\n", destination.display())))?;
     Ok(Exit::Clean)
 }

@@ -9,7 +9,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use conformance_spec::IndexType;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use conformance_spec::{model::IndexType, wording::count};
+use fuzz::{Campaign, FoundFault, Op, Scope, Summary};
+use harness::{
+    baseline::{Baseline, KnownFailure},
+    corpus, files, interrupt,
+    record::Identity,
+    text::one_line,
+};
 use indicatif::ProgressBar;
 
 use super::{
@@ -18,16 +26,12 @@ use super::{
     print, unless_plain,
 };
 use crate::{
-    baseline::{Baseline, KnownFailure},
-    corpus, export, files,
-    fuzz::{Campaign, Finding, Op, Scope, Summary},
-    interrupt,
-    record::Identity,
-    report::{
-        self,
-        terminal::{BAD, BOLD, DIM, indented, paint},
+    escape::printable,
+    python::export,
+    render::{
+        run,
+        style::{BAD, BOLD, DIM, indented, paint},
     },
-    text::{count, one_line, printable},
 };
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
@@ -58,7 +62,7 @@ pub struct Args {
     #[arg(long, value_name = "TYPE", value_delimiter = ',')]
     index: Vec<IndexType>,
     /// Only these steps, beside making the table and its first indexes, and queries
-    #[arg(long, value_name = "OP", value_delimiter = ',')]
+    #[arg(long, value_name = "OP", value_delimiter = ',', value_parser = PossibleValuesParser::new(Op::NAMES).try_map(|name| name.parse::<Op>()))]
     op: Vec<Op>,
     /// Causes that this file lists do not fail the run
     #[arg(long, value_name = "FILE")]
@@ -103,7 +107,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     .run();
     spinner.finish_and_clear();
 
-    let mut findings: Vec<&Finding> = summary.findings.values().collect();
+    let mut findings: Vec<&FoundFault> = summary.findings.values().collect();
     findings.sort_by_key(|finding| finding.problem.symptom);
     for finding in &findings {
         print(&describe(finding, known(&baseline, finding), args))?;
@@ -119,7 +123,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     findings.retain(|finding| known(&baseline, finding).is_none());
     if let Some(path) = args.baseline.as_ref().filter(|_| args.update_baseline && !findings.is_empty()) {
         let group = baseline.unexplained();
-        baseline.failures[group].causes.extend(findings.drain(..).map(|finding| finding.cause.0.clone()));
+        baseline.failures[group].causes.extend(findings.drain(..).map(|finding| finding.cause.to_string()));
         files::write_json(path, &baseline)?;
         print(&format!("Updated {}. Move each new cause to its reason there.\n", path.display()))?;
     }
@@ -127,17 +131,17 @@ pub fn execute(args: &Args) -> Result<Exit> {
 }
 
 /// A cause is known if the baseline lists it, or lists the case that it was saved as.
-fn known<'a>(baseline: &'a Baseline, finding: &Finding) -> Option<&'a KnownFailure> {
-    let by_cause = baseline.failures.iter().find(|failure| failure.causes.contains(&finding.cause.0));
+fn known<'a>(baseline: &'a Baseline, finding: &FoundFault) -> Option<&'a KnownFailure> {
+    let by_cause = baseline.failures.iter().find(|failure| failure.causes.contains(&finding.cause.to_string()));
     by_cause.or_else(|| baseline.failure_of(&finding.case.id))
 }
 
-fn file_of(finding: &Finding, folder: &Path, extension: &str) -> PathBuf {
+fn file_of(finding: &FoundFault, folder: &Path, extension: &str) -> PathBuf {
     folder.join(format!("{}.{extension}", finding.cause.slug()))
 }
 
 /// A cause that an earlier run saved keeps its files, which the user may have edited.
-fn save(finding: &Finding, folder: &Path) -> Result<()> {
+fn save(finding: &FoundFault, folder: &Path) -> Result<()> {
     if file_of(finding, folder, "json").exists() {
         return Ok(());
     }
@@ -151,8 +155,8 @@ fn progress(summary: &Summary, elapsed: Duration) -> String {
     format!("{histories} histories in {seconds:.1} s, {:.1} a second; {findings}", histories as f64 / seconds)
 }
 
-fn describe(finding: &Finding, known: Option<&KnownFailure>, args: &Args) -> String {
-    let (cause, times) = (printable(&finding.cause.0), count(finding.histories as usize, "time"));
+fn describe(finding: &FoundFault, known: Option<&KnownFailure>, args: &Args) -> String {
+    let (cause, times) = (printable(&finding.cause.to_string()), count(finding.histories as usize, "time"));
     if let Some(known) = known {
         return format!("{} {cause} ({times})\n  {}\n\n", paint(DIM, "KNOWN"), printable(&known.summary()));
     }
@@ -160,7 +164,7 @@ fn describe(finding: &Finding, known: Option<&KnownFailure>, args: &Args) -> Str
         .zip(&finding.case.steps)
         .map(|(number, step)| printable(&format!("{number}. {}", one_line(step))))
         .collect();
-    lines.extend(report::problem_lines(&finding.problem));
+    lines.extend(run::problem_lines(&finding.problem));
     let (case, script) = (file_of(finding, &args.out, "json"), file_of(finding, &args.out, "py"));
     let replay = command_line(["run", "--adapter", &args.adapter, "--vectors", &case.to_string_lossy()]);
     lines.extend([
@@ -187,14 +191,14 @@ fn caveats(summary: &Summary) -> String {
 fn exit_code(summary: &Summary, has_new_findings: bool) -> Result<Exit> {
     let stopped = summary.stopped_because.as_deref().or(interrupt::requested().then_some("interrupted"));
     let broke = summary.last_error.iter().cloned();
-    let trouble: Vec<String> =
+    let error: Vec<String> =
         stopped.map(|why| format!("the run stopped early: {why}")).into_iter().chain(broke).collect();
     if has_new_findings {
-        trouble.iter().for_each(|message| complain(message));
+        error.iter().for_each(|message| complain(message));
         return Ok(Exit::Findings);
     }
-    if !trouble.is_empty() {
-        bail!(trouble.join("\n"));
+    if !error.is_empty() {
+        bail!(error.join("\n"));
     }
     ensure!(summary.passed > 0, "no history ran to its end as asked, so nothing was tested");
     Ok(Exit::Clean)

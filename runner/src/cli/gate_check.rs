@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use harness::files;
 
 use super::{Exit, print};
-use crate::{files, gate_check::GateCheck};
+use crate::{gate_check::GateCheck, render::gate_check};
 
 /// Find the least case in which each way to stamp and gate a wrapped index goes wrong
 #[derive(clap::Args)]
@@ -24,8 +25,8 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<Exit> {
     let check = GateCheck::run(args.up_to);
     if let Some(path) = &args.markdown {
-        files::write_atomically(path, check.markdown().as_bytes())?;
+        files::write_atomically(path, gate_check::markdown(&check).as_bytes())?;
     }
-    print(&check.terminal())?;
+    print(&gate_check::terminal(&check))?;
     Ok(Exit::Clean)
 }

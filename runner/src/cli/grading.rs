@@ -4,25 +4,26 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use conformance_spec::rules::Profile;
+use harness::{
+    adapter::Adapter,
+    baseline::Baseline,
+    corpus::{self, Corpus, Entry, Shard},
+    drive::{Observation, Parties},
+    files,
+    grade::Grader,
+    record::{Outcome, Record},
+    text,
+    verdict::{self, Verdict},
+};
 use indicatif::{ProgressBar, ProgressStyle};
+use reference_impl::filter;
 
 use super::{
     Exit, command_line, complain,
     options::{Jobs, Timeout, Vectors},
     print, unless_plain,
 };
-use crate::{
-    adapter::Adapter,
-    baseline::Baseline,
-    corpus::{self, Corpus, Entry, Shard},
-    drive::{Findings, Parties},
-    files,
-    grade::Grader,
-    record::{Outcome, Record},
-    report::{junit, markdown, terminal::Terminal},
-    text,
-    verdict::{self, Verdict},
-};
+use crate::render::run::{junit, markdown, terminal::Terminal};
 
 #[derive(clap::Args)]
 #[group(id = "grading")]
@@ -78,7 +79,7 @@ impl<'a> Grading<'a> {
         let mut corpus = options.vectors.load()?;
         let mut live_ids: BTreeSet<String> = corpus.entries.iter().map(|entry| entry.case.id.clone()).collect();
         if options.baseline.is_some() && options.vectors.path.is_some() {
-            live_ids.extend(Corpus::load(None)?.entries.into_iter().map(|entry| entry.case.id));
+            live_ids.extend(Corpus::load(None, filter::check)?.entries.into_iter().map(|entry| entry.case.id));
         }
         corpus.entries.retain(applies);
         corpus.select(&options.filters)?;
@@ -91,7 +92,7 @@ impl<'a> Grading<'a> {
         &self,
         writer: &Adapter,
         reader: Option<&Adapter>,
-        drive: impl Fn(&Entry, &mut Parties) -> Findings + Sync,
+        drive: impl Fn(&Entry, &mut Parties) -> Observation + Sync,
     ) -> Result<Record> {
         let Options { filters, shard, profile, jobs, .. } = self.options;
         let entries = self.corpus.select(filters)?;

@@ -3,9 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use audit::inspect::Inspection;
+use harness::files;
+use table_files::locate;
 
 use super::{Exit, audit::ensure_outside, print};
-use crate::{audit::inspect::Inspection, disk::locate, files};
+use crate::render::inspect;
 
 /// Show the indexes and segments of a table on disk
 #[derive(clap::Args)]
@@ -24,13 +27,13 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    let root = locate::local(&args.table)?;
-    ensure!(root.join("_versions").is_dir(), "{}: is no Lance table: it has no `_versions`", root.display());
+    let root = locate::folder(&args.table)?;
+    ensure!(locate::is_table(&root), "{root}: is no Lance table: it has no `_versions`");
     let inspection = Inspection::of(&root, args.version)?;
     if let Some(path) = &args.json {
         ensure_outside(path, &[root])?;
         files::write_json(path, &inspection)?;
     }
-    print(&inspection.render())?;
+    print(&inspect::render(&inspection))?;
     Ok(Exit::Clean)
 }

@@ -1,18 +1,18 @@
 //! `interop`.
 
 use anyhow::{Result, ensure};
-use conformance_spec::protocol::Storage;
+use conformance_spec::model::Storage;
+use harness::{
+    adapter::Adapter,
+    corpus::Entry,
+    drive, frozen,
+    record::{Identity, Record},
+};
 
 use super::{
     Exit,
     grading::{Grading, Options},
     options::ADAPTER_HELP,
-};
-use crate::{
-    adapter::Adapter,
-    corpus::Entry,
-    drive, frozen,
-    record::{Identity, Record},
 };
 
 const FROZEN: &str = "frozen";

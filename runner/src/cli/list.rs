@@ -1,10 +1,10 @@
 //! `list`.
 
 use anyhow::Result;
-use conformance_spec::rules;
+use conformance_spec::{rules, wording::count};
 
 use super::{Exit, options::Vectors, print};
-use crate::text::{count, printable};
+use crate::escape::printable;
 
 /// List the cases, or the rules
 #[derive(clap::Args)]

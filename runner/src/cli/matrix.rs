@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-
-use super::{Exit, print};
-use crate::{
+use harness::{
     files,
     matrix::{self, Change, Matrix},
     record::Record,
 };
+
+use super::{Exit, print};
+use crate::render::{matrix_html, matrix_terminal};
 
 /// Compare results: what each release fixed, what regressed, and what still fails
 #[derive(clap::Args)]
@@ -46,16 +47,16 @@ pub fn execute(args: &Args) -> Result<Exit> {
         files::write_json(path, &matrix.columns[0])?;
     }
     if let Some(path) = &args.html {
-        files::write_atomically(path, matrix::html::render(&matrix)?.as_bytes())?;
+        files::write_atomically(path, matrix_html::render(&matrix)?.as_bytes())?;
     }
-    print(&matrix::terminal::render(&matrix, args.all))?;
+    print(&matrix_terminal::render(&matrix, args.all))?;
     if !args.deny_regressions {
         return Ok(Exit::Clean);
     }
     if matrix.columns.windows(2).any(|pair| !matrix::changed(&pair[0], &pair[1], Change::Regressed).is_empty()) {
         return Ok(Exit::Findings);
     }
-    let obstacle = matrix.columns.iter().find_map(crate::verdict::obstacle);
+    let obstacle = matrix.columns.iter().find_map(harness::verdict::obstacle);
     ensure!(obstacle.is_none(), "regressions cannot be ruled out: {}", obstacle.unwrap_or_default());
     Ok(Exit::Clean)
 }

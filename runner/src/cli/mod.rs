@@ -25,8 +25,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use indicatif::ProgressBar;
 
 use crate::{
-    report::terminal::{BAD, paint},
-    text::printable,
+    escape::printable,
+    render::style::{BAD, paint},
 };
 
 const NAME: &str = "lance-conformance";
@@ -116,7 +116,7 @@ fn execute(command: Command) -> Result<Exit> {
         Command::Doctor(args) => doctor::execute(&args),
         Command::Requests(args) => requests::execute(&args),
         Command::Serve => {
-            conformance_spec::serve(&mut reference_impl::Reference::default())?;
+            conformance_spec::model::serve(&mut reference_impl::Reference::default())?;
             Ok(Exit::Clean)
         }
         Command::Completions { shell } => {

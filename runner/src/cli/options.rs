@@ -3,8 +3,10 @@
 use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use anyhow::Result;
+use harness::{adapter::Adapter, corpus::Corpus};
+use reference_impl::filter;
 
-use crate::{adapter::Adapter, corpus::Corpus};
+use crate::engines;
 
 pub const ADAPTER_HELP: &str =
     "reference, pylance (this environment's), pylance:PYTHON, pylance@VERSION (installed on first use) or exec:COMMAND";
@@ -18,7 +20,7 @@ pub struct Vectors {
 
 impl Vectors {
     pub fn load(&self) -> Result<Corpus> {
-        Corpus::load(self.path.as_deref())
+        Corpus::load(self.path.as_deref(), filter::check)
     }
 }
 
@@ -31,7 +33,7 @@ pub struct Timeout {
 
 impl Timeout {
     pub fn open(&self, adapter: &str) -> Result<Adapter> {
-        Adapter::open(adapter, self.duration)
+        engines::open(adapter, self.duration)
     }
 }
 

@@ -3,17 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use conformance_spec::wording::count;
+use harness::{corpus::Corpus, files, regen};
+use reference_impl::filter;
 use similar::TextDiff;
 
 use super::{Exit, print};
 use crate::{
-    corpus::Corpus,
-    files, regen,
-    report::{
-        self,
-        terminal::{BAD, indented, paint},
+    engines,
+    escape::printable,
+    render::{
+        run,
+        style::{BAD, indented, paint},
     },
-    text::{count, printable},
 };
 
 /// Rewrite the answers that the reference generated, and report any other that it contradicts
@@ -34,9 +36,9 @@ pub fn execute(args: &Args) -> Result<Exit> {
         path.is_some() || args.check,
         "there is no ./vectors to rewrite; run this in a checkout, or give --vectors"
     );
-    let corpus = Corpus::load(path)?;
-    let plan = regen::plan(&corpus)?;
-    ensure!(!crate::interrupt::requested(), "interrupted; nothing was written");
+    let corpus = Corpus::load(path, filter::check)?;
+    let plan = regen::plan(&corpus, &engines::reference()?)?;
+    ensure!(!harness::interrupt::requested(), "interrupted; nothing was written");
     for rewrite in &plan.rewrites {
         let name = rewrite.file.display().to_string();
         let diff = TextDiff::from_lines(&rewrite.old, &rewrite.new).unified_diff().header(&name, &name).to_string();
@@ -52,7 +54,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         print(&format!(
             "{} {heading}\n{}",
             paint(BAD.bold(), "CONFLICT"),
-            indented(&report::explanation(conflict, usize::MAX))
+            indented(&run::explanation(conflict, usize::MAX))
         ))?;
     }
     let verb = if args.check { "would change" } else { "changed" };

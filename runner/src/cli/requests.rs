@@ -3,10 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use conformance_spec::{
-    case::Step,
-    protocol::{self, Request, RequestLine},
-};
+use conformance_spec::model::{PROTOCOL, Request, RequestLine, Step};
 
 use super::{Exit, options::Vectors, print};
 
@@ -27,7 +24,7 @@ pub struct Args {
 
 pub fn execute(args: &Args) -> Result<Exit> {
     let (corpus, folder) = (args.vectors.load()?, std::path::absolute(&args.tables)?);
-    let mut requests = vec![(String::new(), Request::Hello { protocol: protocol::VERSION })];
+    let mut requests = vec![(String::new(), Request::Hello { protocol: PROTOCOL })];
     for (number, entry) in corpus.select(&args.filters)?.into_iter().enumerate() {
         let (case, table) = (&entry.case, folder.join(format!("t{number}.lance")).to_string_lossy().into_owned());
         if case.steps.iter().any(|step| matches!(step, Step::Plant(_))) {
@@ -37,7 +34,9 @@ pub fn execute(args: &Args) -> Result<Exit> {
         let steps = case.steps.iter().filter_map(request_of).chain(call.is_none().then_some(Request::Close {}));
         requests.extend(steps.chain(call).map(|request| (table.clone(), request)));
     }
-    let line = |(seq, (table, request))| Ok(serde_json::to_string(&RequestLine { seq, table, request })? + "\n");
+    let line = |(seq, (table, request)): (u64, (String, Request))| {
+        Ok(serde_json::to_string(&RequestLine::new(seq, &table, request))? + "\n")
+    };
     print(&(1..).zip(requests).map(line).collect::<Result<String>>()?)?;
     Ok(Exit::Clean)
 }

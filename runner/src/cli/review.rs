@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use harness::files;
+use review::{Review, Severity, Side};
 
 use super::{Exit, print};
-use crate::{
-    files,
-    review::{Review, Severity, Side, render},
-};
+use crate::render::review as render;
 
 /// Review a change to the format: what is compatible, what is risky, and what breaks
 #[derive(clap::Args)]

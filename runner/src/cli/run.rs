@@ -1,13 +1,13 @@
 //! `run`.
 
 use anyhow::Result;
+use harness::{corpus::Entry, drive};
 
 use super::{
     Exit,
     grading::{Grading, Options},
     options::ADAPTER_HELP,
 };
-use crate::{corpus::Entry, drive};
 
 /// Grade an implementation against the golden vectors
 #[derive(clap::Args)]

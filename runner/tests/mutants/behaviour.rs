@@ -1,25 +1,21 @@
 //! Mutants of the rules on ownership, the analyzer and queries.
 
-use conformance_spec::{
-    Implementation,
-    function::Call,
-    protocol::Request,
-    table::{Analyzer, CreateIndex, Query},
-};
+use conformance_spec::model::{Analyzer, TermCounts};
 use reference_impl::{
-    Value, ownership, query,
     rulebook::{Rulebook, SPEC},
+    rules::{analyzer::analyze, ownership, query},
+    value::Value,
 };
-use serde_json::json;
+use roaring::RoaringBitmap;
 
-use crate::mutant::{Mutant, state, under, with_field};
+use crate::mutant::Mutant;
 
 pub fn mutants() -> Vec<Mutant> {
     [of_ownership(), of_the_analyzer(), of_queries()].concat()
 }
 
 fn wrong_rows(rule: &'static str, name: &'static str, rules: Rulebook) -> Mutant {
-    Mutant::of_rules(rule, name, rules).changing_rows()
+    Mutant::of(rule, name, rules).changing_rows()
 }
 
 fn of_ownership() -> Vec<Mutant> {
@@ -46,7 +42,7 @@ fn of_ownership() -> Vec<Mutant> {
                 ..SPEC
             },
         ),
-        Mutant::of_rules(
+        Mutant::of(
             "OWN-4",
             "only neighbours are checked",
             Rulebook { overlap: |all| all.windows(2).flat_map(ownership::overlap).collect(), ..SPEC },
@@ -56,15 +52,11 @@ fn of_ownership() -> Vec<Mutant> {
             "a rewritten fragment stays covered",
             Rulebook { coverage_after_rewrite: |coverage, _, _, _| coverage.clone(), ..SPEC },
         ),
-        Mutant::of_requests("OWN-6", "a merge keeps the entries of all live rows", |reference, table, request| {
-            match request {
-                Request::Optimize(_) => {
-                    under(Rulebook { owns: |_, _, place| !place.deleted, ..SPEC }, reference, table, request)
-                }
-                other => reference.handle(table, other),
-            }
-        })
-        .changing_rows(),
+        wrong_rows(
+            "OWN-6",
+            "a merge keeps the entries of all live rows",
+            Rulebook { merge_keeps: |_, _, place| !place.deleted, ..SPEC },
+        ),
         wrong_rows(
             "OWN-7",
             "only fragments above the coverage are scanned",
@@ -76,62 +68,81 @@ fn of_ownership() -> Vec<Mutant> {
                 ..SPEC
             },
         ),
-        Mutant::of_requests("OWN-8", "rows are held against the oldest segment", |reference, table, mut request| {
-            if let Request::Call { call: Call::DeltaIsExact { older_built_at, .. } } = &mut request {
-                older_built_at.sort_unstable();
-                older_built_at.truncate(1);
-            }
-            reference.handle(table, request)
-        }),
+        Mutant::of(
+            "OWN-8",
+            "rows are held against the oldest segment",
+            Rulebook {
+                delta_is_exact: |older, inserted| {
+                    ownership::delta_is_exact(older.iter().min().copied().as_slice(), inserted)
+                },
+                ..SPEC
+            },
+        ),
+        Mutant::of(
+            "OWN-8",
+            "a row of the build's own version counts as later",
+            Rulebook {
+                delta_is_exact: |older, inserted| inserted.iter().all(|at| older.iter().all(|built| at >= built)),
+                ..SPEC
+            },
+        ),
         wrong_rows(
             "OWN-9",
-            "covered and uncovered fragments are joined",
-            Rulebook { may_compact_together: |_, _, _| true, ..SPEC },
+            "covered and uncovered fragments are joined, and the result is covered",
+            Rulebook {
+                may_compact_together: |_, _, _| true,
+                inherits: |coverage, old| !coverage.is_disjoint(old),
+                ..SPEC
+            },
         ),
     ]
 }
 
+fn without_stemming(text: &str, analyzer: Option<Analyzer>) -> Vec<String> {
+    analyze(text, analyzer.map(|analyzer| Analyzer { stem: false, ..analyzer }))
+}
+
+/// The right formula, as a scan that is written apart from the index would have it.
+fn bm25_in_doubles(rows: u64, total_length: u64, length: u32, terms: &[TermCounts]) -> f32 {
+    let norm = 1.2 * (0.25 + 0.75 * f64::from(length) * rows as f64 / total_length as f64);
+    let term = |&TermCounts { tf, df }: &TermCounts| {
+        (((rows - df) as f64 + 0.5) / (df as f64 + 0.5)).ln_1p() * 2.2 * f64::from(tf) / (f64::from(tf) + norm)
+    };
+    terms.iter().map(term).sum::<f64>() as f32
+}
+
 fn of_the_analyzer() -> Vec<Mutant> {
+    let everywhere =
+        |analyze| Rulebook { analyze_indexed: analyze, analyze_scanned: analyze, analyze_query: analyze, ..SPEC };
     vec![
-        Mutant::of_requests("ANA-1", "`train: false` ignored", |reference, table, request| match request {
-            Request::CreateIndex(index) => {
-                reference.handle(table, Request::CreateIndex(CreateIndex { train: true, ..index }))
-            }
-            other => reference.handle(table, other),
-        }),
-        Mutant::of_requests("ANA-2", "an untrained segment has no effect", |reference, table, request| match request {
-            Request::CreateIndex(index) if !index.train => Ok(json!(null)),
-            other => reference.handle(table, other),
-        })
-        .changing_rows(),
-        Mutant::of_requests("ANA-3", "untrained scores are off by one bit", |reference, table, request| {
-            let is_query = matches!(request, Request::Query { .. });
-            let result = reference.handle(table, request);
-            if !is_query || state(reference, table).segments.iter().any(|segment| !segment.coverage.is_empty()) {
-                return result;
-            }
-            with_field(result, "scores", |scores| {
-                scores.as_array().unwrap().iter().map(|score| (score.as_f64().unwrap() as f32).next_up()).collect()
-            })
-        }),
-        Mutant::of_requests("ANA-5", "no stemming", |reference, table, mut request| {
-            if let Request::CreateIndex(index) = &mut request {
-                index.analyzer = Some(Analyzer { stem: false, ..index.analyzer.unwrap_or_default() });
-            }
-            reference.handle(table, request)
-        })
-        .changing_rows(),
-        Mutant::of_requests(
-            "ANA-7",
-            "the query's stemmer cuts more than the rows' did",
-            |reference, table, mut request| {
-                if let Request::Query { query: Query { text_match: Some(text_match), .. }, .. } = &mut request {
-                    text_match.text = text_match.text.replace("ity", "").replace("ning", "ni");
-                }
-                reference.handle(table, request)
-            },
-        )
-        .changing_rows(),
+        wrong_rows(
+            "ANA-1",
+            "an untrained segment covers the table, as any build does",
+            Rulebook { untrained_coverage: RoaringBitmap::clone, ..SPEC },
+        ),
+        wrong_rows(
+            "ANA-2",
+            "scanned rows get the bare tokenizer",
+            Rulebook { analyze_scanned: |text, _| analyze(text, None), ..SPEC },
+        ),
+        Mutant::of(
+            "ANA-2",
+            "scanned rows get the default analyzer",
+            Rulebook { analyze_scanned: |text, analyzer| analyze(text, analyzer.map(|_| Analyzer::default())), ..SPEC },
+        ),
+        Mutant::of("ANA-3", "the scan scores in 64-bit floats", Rulebook { score_scanned: bm25_in_doubles, ..SPEC }),
+        wrong_rows("ANA-5", "no stemming", everywhere(without_stemming)),
+        Mutant::of(
+            "ANA-5",
+            "a token of exactly the greatest length is kept",
+            everywhere(|text, analyzer| {
+                analyze(
+                    text,
+                    analyzer.map(|it| Analyzer { max_token_length: it.max_token_length.map(|bound| bound + 1), ..it }),
+                )
+            }),
+        ),
+        wrong_rows("ANA-7", "the query is not stemmed", Rulebook { analyze_query: without_stemming, ..SPEC }),
     ]
 }
 
@@ -166,7 +177,12 @@ fn of_queries() -> Vec<Mutant> {
         wrong_rows(
             "QRY-4",
             "zone addresses read as stable ids",
-            Rulebook { names_addresses: |_, stable| !stable, ..SPEC },
+            Rulebook { reads_addresses: |_, stable| !stable, ..SPEC },
+        ),
+        wrong_rows(
+            "QRY-5",
+            "nothing is remapped in a table with stable ids",
+            Rulebook { remaps: |_, stable| !stable, ..SPEC },
         ),
         wrong_rows("QRY-5", "addresses are not translated", Rulebook { translate: |address, _| address, ..SPEC }),
         wrong_rows(
@@ -177,42 +193,32 @@ fn of_queries() -> Vec<Mutant> {
                 ..SPEC
             },
         ),
-        Mutant::of_requests("QRY-6", "the limit comes before the filter", |reference, table, request| match request {
-            Request::Query { query, explain } if query.limit.is_some() && query.filter.is_some() => {
-                let first = reference
-                    .handle(table, Request::Query { query: Query { filter: None, ..query.clone() }, explain })?;
-                let mut answer = reference.handle(table, Request::Query { query, explain })?;
-                answer["rows"].as_array_mut().unwrap().retain(|row| first["rows"].as_array().unwrap().contains(row));
-                Ok(answer)
-            }
-            other => reference.handle(table, other),
-        })
-        .changing_rows(),
+        wrong_rows(
+            "QRY-6",
+            "the limit comes before the filter",
+            Rulebook {
+                filter_and_limit: |rows, passes, limit| {
+                    rows.into_iter().take(limit).filter(|&row| passes(row)).collect()
+                },
+                ..SPEC
+            },
+        ),
         wrong_rows("QRY-7", "an index serves every key", Rulebook { serves_key: |_, _| true, ..SPEC }),
-        Mutant::of_rules(
+        Mutant::of(
             "QRY-7",
             "path and key are compared as text",
             Rulebook { serves_key: |path, key| path == key, ..SPEC },
         ),
-        Mutant::of_requests("QRY-8", "writes negate by set complement", |reference, table, request| match request {
-            Request::Delete(_) | Request::Update(_) => under(NOT_AS_COMPLEMENT, reference, table, request),
-            other => reference.handle(table, other),
-        })
-        .changing_rows(),
-        Mutant::of_requests(
+        wrong_rows("QRY-8", "writes negate by set complement", NOT_AS_COMPLEMENT).only_in(&["delete", "update"]),
+        wrong_rows(
             "QRY-8",
-            "a merge sees only covered fragments",
-            |reference, table, request| match request {
-                Request::MergeInsert(_) => {
-                    let uncovered = |fragments: &_, all: &[_]| {
-                        all.first().map_or_else(|| ownership::uncovered(fragments, all), |_| Default::default())
-                    };
-                    under(Rulebook { uncovered, ..SPEC }, reference, table, request)
-                }
-                other => reference.handle(table, other),
+            "a merge through an index sees only covered fragments",
+            Rulebook {
+                uncovered: |fragments, all| if all.is_empty() { fragments.clone() } else { RoaringBitmap::new() },
+                ..SPEC
             },
         )
-        .changing_rows(),
+        .only_in(&["merge_insert"]),
         wrong_rows("QRY-9", "OR is NULL if a side is", Rulebook { or: |a, b| Some(a? | b?), ..SPEC }),
         wrong_rows("QRY-9", "AND forgets NULL", Rulebook { and: |a, b| Some(query::and(a, b) == Some(true)), ..SPEC }),
         wrong_rows(

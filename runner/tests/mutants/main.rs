@@ -10,19 +10,20 @@ mod mutant;
 use std::sync::LazyLock;
 
 use conformance_spec::rules::{self, Level};
-use libtest_mimic::{Arguments, Failed, Trial};
-use mutant::Mutant;
-use runner::{
+use fuzz::Scope;
+use harness::{
     adapter::Adapter,
     corpus::Corpus,
-    drive::{self, Findings, Parties},
-    fuzz::{self, Scope},
+    drive::{self, Observation, Parties},
     record::Symptom,
 };
+use libtest_mimic::{Arguments, Failed, Trial};
+use mutant::Mutant;
+use reference_impl::filter;
 
 const HISTORIES: u64 = 5000;
 
-static CORPUS: LazyLock<Corpus> = LazyLock::new(|| Corpus::load(None).unwrap());
+static CORPUS: LazyLock<Corpus> = LazyLock::new(|| Corpus::load(None, filter::check).unwrap());
 
 fn main() -> std::process::ExitCode {
     let mutants: Vec<Mutant> = [metadata::mutants(), behaviour::mutants()].concat();
@@ -44,7 +45,7 @@ fn main() -> std::process::ExitCode {
 }
 
 /// A mutant that merely panics would prove nothing about the expected answers.
-fn is_caught(findings: Findings) -> bool {
+fn is_caught(findings: Observation) -> bool {
     findings.problems.iter().any(|problem| matches!(problem.symptom, Symptom::WrongAnswer | Symptom::Refusal))
 }
 

@@ -1,23 +1,22 @@
 //! Mutants of the rules on details, recovery and versions.
 
 use conformance_spec::{
-    Any, DataType, Implementation, IndexType, Scheme,
-    function::Call,
-    messages::index::JsonIndexDetails,
-    protocol::{Failure, Request},
-    table::{DropIndex, Optimize, OptimizeMode},
+    model::{Any, DataType, DetailsType, Failure, Scheme},
+    wire::index::JsonIndexDetails,
 };
 use prost::Message;
 use reference_impl::{
     Result,
-    details::{self, Details, JsonDetails},
-    recovery::{self, Origin},
     rulebook::{Rulebook, SPEC},
-    version::{self, Ceilings, Skip, Stamp},
+    rules::{
+        details::{self, Details, JsonDetails},
+        recovery::{self, Origin},
+        version::{self, Ceilings, Skip, Stamp},
+    },
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::mutant::{Mutant, state, under, with_field};
+use crate::mutant::Mutant;
 
 pub fn mutants() -> Vec<Mutant> {
     [of_details(), of_recovery(), of_the_gate(), of_stamping()].concat()
@@ -32,8 +31,9 @@ fn decode_then(any: &Any, change: impl Fn(&mut JsonDetails)) -> Result<Details> 
 }
 
 fn of_details() -> Vec<Mutant> {
-    let decoding = |rule, name, decode| Mutant::of_rules(rule, name, Rulebook { decode, ..SPEC });
-    let rewriting = |name, type_after_rewrite| Mutant::of_rules("DET-8", name, Rulebook { type_after_rewrite, ..SPEC });
+    let decoding = |rule, name, decode| Mutant::of(rule, name, Rulebook { decode, ..SPEC });
+    let rebuilding = |name, rebuild_params| Mutant::of("DET-11", name, Rulebook { rebuild_params, ..SPEC });
+    let rewriting = |name, type_after_rewrite| Mutant::of("DET-8", name, Rulebook { type_after_rewrite, ..SPEC });
     vec![
         decoding("DET-1", "enum numbered from zero", |any| decode_then(any, |json| json.target_data_type -= 1)),
         decoding("DET-2", "explicit zero is an unknown type", |any| {
@@ -41,7 +41,7 @@ fn of_details() -> Vec<Mutant> {
         }),
         decoding("DET-3", "unknown enum read as zero", |any| {
             decode_then(any, |json| {
-                json.target_data_type *= i32::from(recovery::recorded_type(json.target_data_type).is_ok())
+                json.target_data_type *= i32::from(details::recorded_type(json.target_data_type).is_ok())
             })
         }),
         decoding("DET-4", "unknown fields refused", |any| match JsonIndexDetails::decode(any.value.as_slice()) {
@@ -55,31 +55,47 @@ fn of_details() -> Vec<Mutant> {
         decoding("DET-6", "URLs compared with case", |any| {
             if any.type_url.ends_with("IndexDetails") { details::decode(any) } else { Ok(Details::Unknown) }
         }),
-        Mutant::of_requests("DET-7", "a fresh build records nothing", |reference, table, request| {
-            let is_build = matches!(&request, Request::CreateIndex(index) if index.index_type == IndexType::Json);
-            let result = reference.handle(table, request)?;
-            for segment in if is_build { state(reference, table).segments } else { Vec::new() } {
-                let mut details = segment.details.unwrap();
-                details.value.extend([0x18, 0]);
-                reference
-                    .handle(table, Request::SetMetadata { uuid: segment.uuid, version: segment.version, details })?;
+        Mutant::of(
+            "DET-7",
+            "a fresh build records nothing",
+            Rulebook { type_after_build: |_| details::UNSPECIFIED, ..SPEC },
+        ),
+        Mutant::of(
+            "DET-7",
+            "the rows overrule the user",
+            Rulebook { fresh_type: |_, infer| details::fresh_type(None, infer), ..SPEC },
+        ),
+        rewriting("a rewrite erases the type", |_, _, _| details::UNSPECIFIED),
+        rewriting("a rewrite replaces an unknown type", |recorded, answer, _| {
+            details::type_after_rewrite(if details::recorded_type(recorded).is_ok() { recorded } else { 0 }, answer)
+        }),
+        decoding("DET-9", "an absent bound is read through its getter, as zero", |any| {
+            let mut decoded = details::decode(any)?;
+            if let Details::Inverted(inverted) = &mut decoded {
+                inverted.max_token_length = Some(inverted.max_token_length());
             }
-            Ok(result)
+            Ok(decoded)
         }),
-        rewriting("a rewrite erases the type", |_, _| details::UNSPECIFIED),
-        rewriting("a rewrite replaces an unknown type", |recorded, answer| {
-            details::type_after_rewrite(if recovery::recorded_type(recorded).is_ok() { recorded } else { 0 }, answer)
+        Mutant::of(
+            "DET-10",
+            "no bytes are the empty set",
+            Rulebook {
+                decode_coverage: |bytes| Ok(Some(details::decode_coverage(bytes)?.unwrap_or_default())),
+                ..SPEC
+            },
+        ),
+        Mutant::of(
+            "DET-10",
+            "a bitmap that does not parse is unknown coverage",
+            Rulebook { decode_coverage: |bytes| Ok(details::decode_coverage(bytes).unwrap_or(None)), ..SPEC },
+        ),
+        rebuilding("a wrapper leaves the type out of its parameters", |decoded| {
+            let mut params = details::rebuild_params(decoded)?;
+            params.data_type = None;
+            Ok(params)
         }),
-        Mutant::of_requests("DET-9", "an absent bound is zero", |reference, table, request| {
-            with_field(reference.handle(table, request), "max_token_length", |bound| json!(bound.as_u64().unwrap_or(0)))
-        }),
-        Mutant::of_requests("DET-10", "unknown coverage is empty", |reference, table, request| {
-            with_field(reference.handle(table, request), "coverage", |set| {
-                if set.is_null() { json!([]) } else { set.clone() }
-            })
-        }),
-        Mutant::of_requests("DET-11", "a rebuild forgets the type", |reference, table, request| {
-            with_field(reference.handle(table, request), "data_type", |_| Value::Null)
+        rebuilding("a wrapper gives its target's parameters as its own", |decoded| {
+            details::rebuild_params(decoded.innermost())
         }),
     ]
 }
@@ -87,8 +103,8 @@ fn of_details() -> Vec<Mutant> {
 const ALWAYS_INFERS: Rulebook = Rulebook { recover: |_, _, infer| Ok((infer(), Origin::Inferred)), ..SPEC };
 
 fn of_recovery() -> Vec<Mutant> {
-    let recovering = |rule, name, recover| Mutant::of_rules(rule, name, Rulebook { recover, ..SPEC });
-    let inferring = |rule, name, infer| Mutant::of_rules(rule, name, Rulebook { infer, ..SPEC });
+    let recovering = |rule, name, recover| Mutant::of(rule, name, Rulebook { recover, ..SPEC });
+    let inferring = |rule, name, infer| Mutant::of(rule, name, Rulebook { infer, ..SPEC });
     vec![
         recovering("REC-1", "the target before the record", |recorded, answer, infer| {
             recovery::recover(if answer.is_some() { 0 } else { recorded }, answer, infer)
@@ -106,31 +122,24 @@ fn of_recovery() -> Vec<Mutant> {
         recovering("REC-5", "an unknown type starts recovery", |recorded, answer, infer| {
             recovery::recover(recorded, answer, infer).or_else(|_| recovery::recover(0, answer, infer))
         }),
-        Mutant::of_requests("REC-6", "a rewrite records its guess", |reference, table, request| match request {
-            Request::Call {
-                call: Call::RewriteDetails { new_target: target, trained_on: data_type, documents, .. },
-            } => reference.handle(
-                table,
-                Request::Call { call: Call::TrainDetails { path: "v".into(), target, data_type, documents } },
-            ),
-            other => reference.handle(table, other),
-        }),
-        Mutant::of_rules("REC-8", "no target answers", Rulebook { target_answers: |_| false, ..SPEC }),
-        Mutant::of_rules("REC-10", "later segments infer", ALWAYS_INFERS),
-        Mutant::of_requests("REC-11", "each worker infers from its own fragment", |reference, table, request| {
-            match request {
-                Request::CreateIndex(mut index) if index.fragments.is_some() => {
-                    index.fragments = Some(vec![vec![0]]);
-                    let first = Rulebook { infer: |path, rows| recovery::infer(path, &mut rows.take(2)), ..SPEC };
-                    let second =
-                        Rulebook { infer: |path, rows| recovery::infer(path, &mut rows.skip(2)), ..ALWAYS_INFERS };
-                    under(first, reference, table, Request::CreateIndex(index))?;
-                    under(second, reference, table, Request::Optimize(Optimize { mode: OptimizeMode::Delta }))
-                }
-                other => reference.handle(table, other),
-            }
-        }),
-        Mutant::of_rules(
+        Mutant::of(
+            "REC-6",
+            "a rewrite records whatever the recovery order gives",
+            Rulebook {
+                type_after_rewrite: |recorded, answer, guess| {
+                    details::type_after_rewrite(recorded, answer.or_else(|| Some(guess())))
+                },
+                ..SPEC
+            },
+        ),
+        Mutant::of("REC-8", "no target answers", Rulebook { target_answers: |_| false, ..SPEC }),
+        Mutant::of("REC-10", "later segments infer", ALWAYS_INFERS),
+        Mutant::of(
+            "REC-11",
+            "each worker infers from its own fragments",
+            Rulebook { inferred_from: |own, _| own.clone(), ..SPEC },
+        ),
+        Mutant::of(
             "REC-12",
             "numbers serve each other",
             Rulebook {
@@ -157,7 +166,7 @@ fn forgiving(reason: Skip, gated: Gated, any: &Any) -> Gated {
 }
 
 fn of_the_gate() -> Vec<Mutant> {
-    let gating = |rule, name, gate| Mutant::of_rules(rule, name, Rulebook { gate, ..SPEC });
+    let gating = |rule, name, gate| Mutant::of(rule, name, Rulebook { gate, ..SPEC });
     vec![
         gating("VER-1", "versions ignored", gate_ignoring_versions),
         gating("VER-1", "the ceiling itself is skipped", |scheme, any, version, ceilings| {
@@ -169,19 +178,13 @@ fn of_the_gate() -> Vec<Mutant> {
         gating("VER-3", "unknown targets pass", |s, any, v, c| {
             forgiving(Skip::UnknownTarget, version::gate(s, any, v, c), any)
         }),
-        Mutant::of_requests("VER-4", "maintenance has no gate", |reference, table, request| match request {
-            Request::Optimize(_) | Request::Compact(_) => {
-                under(Rulebook { gate: gate_ignoring_versions, ..SPEC }, reference, table, request)
-            }
-            other => reference.handle(table, other),
-        }),
-        Mutant::of_requests("VER-5", "an append drops a hidden index", |reference, table, request| {
-            let segments = matches!(request, Request::Append(_)).then(|| state(reference, table).segments);
-            for hidden in segments.into_iter().flatten().filter(|segment| segment.version > Some(10)) {
-                reference.handle(table, Request::DropIndex(DropIndex { name: hidden.index }))?;
-            }
-            reference.handle(table, request)
-        }),
+        gating("VER-4", "maintenance has no gate", gate_ignoring_versions).only_in(&["optimize", "compact"]),
+        Mutant::of(
+            "VER-5",
+            "a commit lists only the segments that it loaded",
+            Rulebook { carries_over: |is_skipped| !is_skipped(), ..SPEC },
+        )
+        .only_in(&["append", "delete", "update", "merge_insert", "create_index"]),
         gating("VER-7", "vector details with settings have no ceiling", |scheme, any, version, ceilings| {
             version::gate(scheme, any, version.filter(|_| any.value.is_empty()), ceilings)
         }),
@@ -189,7 +192,7 @@ fn of_the_gate() -> Vec<Mutant> {
             version::gate(Scheme::TargetVersion, any, version, ceilings)
         }),
         gating("VER-9", "the target's ceiling alone", |scheme, any, version, ceilings| {
-            version::gate(scheme, any, version, &ceilings.clone().into_iter().chain([(IndexType::Json, 0)]).collect())
+            version::gate(scheme, any, version, &ceilings.clone().into_iter().chain([(DetailsType::Json, 0)]).collect())
         }),
         gating("VER-11", "field 4 ignored", |scheme, any, version, ceilings| {
             let zeroed = Any { value: [any.value.as_slice(), &[0x20, 0]].concat(), ..any.clone() };
@@ -202,19 +205,16 @@ fn of_stamping() -> Vec<Mutant> {
     fn only(index_version: i32) -> Stamp {
         Stamp { index_version, target_version: None }
     }
-    let stamping = |rule, name, stamp| Mutant::of_rules(rule, name, Rulebook { stamp, ..SPEC });
+    let stamping = |rule, name, stamp| Mutant::of(rule, name, Rulebook { stamp, ..SPEC });
     vec![
-        stamping("VER-6", "the target's version is recorded nowhere", |_, wrapper, _| only(wrapper)),
-        stamping("VER-8", "stamp the wrapper's version", |_, wrapper, _| only(wrapper)),
-        stamping("VER-8", "copy the target's version", |_, _, target| only(target)),
-        stamping("VER-8", "add the versions", |_, wrapper, target| only(wrapper + target)),
-        Mutant::of_requests("VER-8", "a remap keeps the previous stamp", |reference, table, request| match request {
-            Request::Call { call: Call::Stamp { previous_version: Some(previous), .. } } => {
-                Ok(json!({ "index_version": previous }))
-            }
-            other => reference.handle(table, other),
+        stamping("VER-6", "the target's version is recorded nowhere", |_, wrapper, _, _| only(wrapper)),
+        stamping("VER-8", "the lesser version, which both can read", |_, wrapper, target, _| only(wrapper.min(target))),
+        stamping("VER-8", "copy the target's version", |_, _, target, _| only(target)),
+        stamping("VER-8", "add the versions", |_, wrapper, target, _| only(wrapper + target)),
+        stamping("VER-8", "a rewrite keeps the previous stamp", |scheme, wrapper, target, previous| {
+            previous.map_or(version::stamp(scheme, wrapper, target), only)
         }),
-        stamping("VER-10", "field 4 left out when 0", |scheme, wrapper, target| {
+        stamping("VER-10", "field 4 left out when 0", |scheme, wrapper, target, _| {
             if target == 0 { only(wrapper) } else { version::stamp(scheme, wrapper, target) }
         }),
     ]

@@ -1,16 +1,11 @@
-//! A wrong implementation: the reference with one rule function replaced, or with its requests tampered with.
+//! A wrong implementation: the reference, with a mistake in its rulebook.
 
-use conformance_spec::{
-    Implementation,
-    protocol::{Hello, Request, TableState},
-};
+use conformance_spec::model::{Engine, Hello, Request};
 use reference_impl::{
     Reference, Result,
     rulebook::{Rulebook, SPEC},
 };
 use serde_json::Value;
-
-pub type Handler = fn(&mut Reference, &str, Request) -> Result<Value>;
 
 #[derive(Clone, Copy)]
 pub struct Mutant {
@@ -19,61 +14,41 @@ pub struct Mutant {
     /// Whether it gives wrong rows in some history that plants nothing. The fuzzer can reach exactly these.
     pub changes_rows: bool,
     rules: Rulebook,
-    handler: Handler,
+    /// The requests whose code has the mistake. Empty: all.
+    ops: &'static [&'static str],
 }
 
 impl Mutant {
-    pub fn of_rules(rule: &'static str, name: &'static str, rules: Rulebook) -> Self {
-        Self { rule, name, changes_rows: false, rules, handler: Reference::handle }
+    pub fn of(rule: &'static str, name: &'static str, rules: Rulebook) -> Self {
+        Self { rule, name, changes_rows: false, rules, ops: &[] }
     }
 
-    pub fn of_requests(rule: &'static str, name: &'static str, handler: Handler) -> Self {
-        Self { rule, name, changes_rows: false, rules: SPEC, handler }
+    pub fn only_in(self, ops: &'static [&'static str]) -> Self {
+        Self { ops, ..self }
     }
 
     pub fn changing_rows(self) -> Self {
         Self { changes_rows: true, ..self }
     }
 
-    pub fn start(self) -> impl Implementation {
-        let mut reference = Reference::default();
-        reference.rules = self.rules;
-        Running { reference, handler: self.handler }
+    pub fn start(self) -> impl Engine {
+        Running { reference: Reference::default(), mutant: self }
     }
 }
 
 struct Running {
     reference: Reference,
-    handler: Handler,
+    mutant: Mutant,
 }
 
-impl Implementation for Running {
+impl Engine for Running {
     fn hello(&self) -> Hello {
         self.reference.hello()
     }
 
     fn handle(&mut self, table: &str, request: Request) -> Result<Value> {
-        (self.handler)(&mut self.reference, table, request)
+        let is_affected = self.mutant.ops.is_empty() || self.mutant.ops.contains(&request.op());
+        self.reference.rules = if is_affected { self.mutant.rules } else { SPEC };
+        self.reference.handle(table, request)
     }
-}
-
-/// Handles one request under other rules.
-pub fn under(rules: Rulebook, reference: &mut Reference, table: &str, request: Request) -> Result<Value> {
-    reference.rules = rules;
-    let result = reference.handle(table, request);
-    reference.rules = SPEC;
-    result
-}
-
-pub fn state(reference: &mut Reference, table: &str) -> TableState {
-    serde_json::from_value(reference.handle(table, Request::Describe {}).unwrap()).unwrap()
-}
-
-/// The result, with one field changed if it is there.
-pub fn with_field(result: Result<Value>, field: &str, change: fn(&Value) -> Value) -> Result<Value> {
-    let mut result = result?;
-    if let Some(value) = result.get_mut(field) {
-        *value = change(value);
-    }
-    Ok(result)
 }

@@ -1,0 +1,1 @@
+"""Engines that embed Lance, behind the adapter protocol. They call Lance, and work out no rule by themselves."""

@@ -1,0 +1,78 @@
+"""The protocol loop that all engines share: one JSON object a line, a request on stdin and its reply on stdout."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+import traceback
+from typing import Any, Protocol
+
+from .refusals import is_documented
+
+Request = dict[str, Any]
+
+# A panic in one of Lance's tasks reaches Python as an ordinary error with one of these texts.
+PANIC_IN_A_TASK = r"panicked|Task was aborted|reader producer terminated"
+
+
+class UnsupportedError(Exception):
+    """The engine has no such call, or the adapter does not know a field of the request."""
+
+
+class Engine(Protocol):
+    name: str
+    version: str
+    # The major release of the Lance inside.
+    lance_release: int
+    ops: list[str]
+    features: list[str]
+
+    def handle(self, table: str, request: Request) -> Request | None:
+        """Carries out a request, which is given without its `seq` and `table`."""
+
+    def raised(self, frames: traceback.StackSummary) -> bool:
+        """Whether an error with these frames came from the engine, and not from the adapter."""
+
+
+def serve(engine: Engine) -> None:
+    # Whatever the engine prints must not get between the replies.
+    replies = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(2, 1)
+    for line in sys.stdin.buffer:
+        request = json.loads(line)
+        seq, table = request.pop("seq"), request.pop("table", "")
+        try:
+            reply: Request = {"status": "ok", "result": answer(engine, table, request)}
+        except BaseException as error:  # A Rust panic is no Exception.
+            reply = failure(engine, request, error)
+        # `audit --deep` reads users' tables, whose timestamps and decimals JSON has no form for.
+        print(json.dumps({"seq": seq, **reply}, default=str), file=replies, flush=True)
+
+
+def answer(engine: Engine, table: str, request: Request) -> Request | None:
+    if request["op"] != "hello":
+        return engine.handle(table, request)
+    only(request, "op", "protocol")
+    identity = {"protocol": 1, "name": engine.name, "version": engine.version}
+    return {**identity, "storage": "lance", "ops": engine.ops, "features": engine.features}
+
+
+def only(fields: Request, *known: str) -> None:
+    """Ignoring a field could pass a case that was never carried out."""
+    if unknown := sorted(set(fields) - set(known)):
+        raise UnsupportedError(f"the adapter knows no `{unknown[0]}` here")
+
+
+def failure(engine: Engine, request: Request, error: BaseException) -> Request:
+    message = str(error) or type(error).__name__
+    if type(error).__name__ == "PanicException" or re.search(PANIC_IN_A_TASK, message):
+        status = "panicked"
+    elif isinstance(error, UnsupportedError) or is_documented(request, engine.lance_release, message):
+        status = "unsupported"
+    elif engine.raised(traceback.extract_tb(error.__traceback__)):
+        status = "refused"
+    else:
+        status, message = "error", "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    return {"status": status, "message": message}

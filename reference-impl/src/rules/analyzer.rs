@@ -1,0 +1,56 @@
+//! `spec/analyzer.md`: terms and scores.
+
+use conformance_spec::model::{Analyzer, TermCounts};
+use frostem::{Algorithm, Stemmer};
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+
+const K1: f32 = 1.2;
+const B: f32 = 0.75;
+
+/// The words that every release drops.
+const STOP_WORDS: &str = "a an and are as at be but by for if in into is it of on or such that the their then there \
+                          these they this to was will with";
+
+/// ANA-5, or with no analyzer ANA-4. Rows and queries both come through here (ANA-2, ANA-7).
+pub fn analyze(text: &str, analyzer: Option<Analyzer>) -> Vec<String> {
+    let tokens = text.split(|c: char| !c.is_alphanumeric()).filter(|token| !token.is_empty());
+    match analyzer {
+        None => tokens.map(str::to_owned).collect(),
+        Some(analyzer) => tokens.filter_map(|token| term_of(token, analyzer)).collect(),
+    }
+}
+
+fn term_of(token: &str, analyzer: Analyzer) -> Option<String> {
+    if analyzer.max_token_length.is_some_and(|bound| token.len() >= bound as usize) {
+        return None;
+    }
+    let mut term = if analyzer.lower_case { token.to_lowercase() } else { token.to_owned() };
+    if analyzer.stem {
+        term = Stemmer::new(Algorithm::English).stem(&term).into_owned();
+    }
+    if analyzer.remove_stop_words && STOP_WORDS.split(' ').any(|word| word == term) {
+        return None;
+    }
+    Some(if analyzer.ascii_folding { term.chars().map(fold).collect() } else { term })
+}
+
+/// Takes the accents off a Latin letter. Letters of other scripts keep theirs.
+fn fold(letter: char) -> char {
+    let mut parts = std::iter::once(letter).nfd();
+    match parts.next() {
+        Some(base) if base.is_ascii() && parts.all(is_combining_mark) => base,
+        _ => letter,
+    }
+}
+
+/// ANA-6: the score of a row of `length` terms, among `rows` rows with `total_length` terms together.
+pub fn bm25(rows: u64, total_length: u64, length: u32, terms: &[TermCounts]) -> f32 {
+    let (rows, length) = (rows as f32, length as f32);
+    let average = total_length as f32 / rows;
+    let norm = K1 * ((1.0 - B) + (B * length) / average);
+    terms.iter().fold(0.0, |score, term| {
+        let (tf, df) = (term.tf as f32, term.df as f32);
+        let idf = (((rows - df) + 0.5) / (df + 0.5) + 1.0).ln();
+        score + idf * (((K1 + 1.0) * tf) / (tf + norm))
+    })
+}

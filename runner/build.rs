@@ -1,5 +1,0 @@
-//! The vectors are embedded as a folder, so Cargo must be told that a new file in it matters.
-
-fn main() {
-    println!("cargo::rerun-if-changed=../vectors");
-}

@@ -1,0 +1,51 @@
+//! The stable names of the kinds of finding.
+
+use serde::Serialize;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum CheckId {
+    AddressesReadAsIds,
+    Answers,
+    Branches,
+    Coverage,
+    Damage,
+    DamagedFile,
+    DeletedByReader,
+    Details,
+    EarlyCoverage,
+    Files,
+    FilesElsewhere,
+    HiddenFromReader,
+    KindsDisagree,
+    MalformedCoverage,
+    MalformedDetails,
+    MergedStale,
+    MissingColumn,
+    NoRecordedType,
+    NotRemapped,
+    NullLists,
+    NullsUnderNot,
+    OtherStemmer,
+    Overlap,
+    Readers,
+    RemapNotApplied,
+    RepeatedFragment,
+    RewrittenButCovered,
+    Stale,
+    StaleEntries,
+    StaleUncovered,
+    StampedBelowTarget,
+    TargetTooNew,
+    TypeContradictsFiles,
+    TypesDisagree,
+    UnknownCoverage,
+    UnknownDataType,
+    UnknownFeature,
+    UnknownTarget,
+    UnknownType,
+    UnsortedPages,
+    UselessType,
+    WrongAnswers,
+}

@@ -1,0 +1,135 @@
+//! What each release would do with an index that it cannot read, or reads wrongly.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use conformance_spec::model::{Any, DetailsType, Scheme};
+use reference_impl::rules::version::{self, Skip};
+
+use super::Subject;
+use crate::{
+    CheckId,
+    finding::{Evidence, Finding, Severity},
+    releases::{Known, OLDEST, Release},
+    remedy::Remedy,
+    table::Segment,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fate {
+    Deleted,
+    Hidden,
+    /// Releases do not gate on field 4.
+    Misread,
+    AbortsFilters,
+    BreaksUpkeep,
+}
+
+pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
+    let mut fates = BTreeMap::new();
+    // A bare type that is unknown here may well be known to a release.
+    for segment in subject.index.segments.iter().filter(|segment| segment.storage.is_some() || segment.json().is_some())
+    {
+        for release in OLDEST..=subject.known.newest {
+            if let Some(fate) = fate(subject.known, segment, release) {
+                let (_, first, last) = fates.entry(fate).or_insert((segment, release, release));
+                (*first, *last) = (release.min(*first), release.max(*last));
+            }
+        }
+    }
+    for (fate, (segment, first, last)) in fates {
+        let finding = describe(fate, segment).blaming(subject.known.span(first, last));
+        let is_ever_read = self::fate(subject.known, segment, subject.known.newest).is_none();
+        findings.push(if is_ever_read {
+            finding.mended_by(Remedy::for_older_reader(subject.index, last))
+        } else {
+            finding
+        });
+    }
+    findings.extend(check_addresses(subject));
+    findings.extend(check_negation(subject));
+    Ok(())
+}
+
+fn fate(known: &Known, segment: &Segment, release: Release) -> Option<Fate> {
+    let (details, ceilings) = (Any::from(segment.metadata.index_details.clone()?), known.ceilings(release));
+    let skip = version::gate(Scheme::TargetVersion, &details, segment.metadata.index_version, &ceilings).err()?;
+    let is_wrapper_listed = segment.json().is_some() && ceilings.get(&DetailsType::Json) >= Some(&segment.version());
+    Some(match skip {
+        Skip::TooNew if is_wrapper_listed => Fate::Misread,
+        Skip::UnknownTarget if is_wrapper_listed && known.abort_on_unknown_targets.contains(release) => {
+            Fate::AbortsFilters
+        }
+        Skip::UnknownTarget if is_wrapper_listed => Fate::BreaksUpkeep,
+        Skip::TooNew | Skip::UnknownTarget if known.delete_newer_versions.contains(release) => Fate::Deleted,
+        Skip::UnknownType if known.delete_unknown_types.contains(release) => Fate::Deleted,
+        _ => Fate::Hidden,
+    })
+}
+
+fn describe(fate: Fate, segment: &Segment) -> Finding {
+    let (label, version) = (segment.label(), segment.version());
+    let unreadable = format!("The reader does not know the type of segment {label}, or its version {version}");
+    let unknown_target = format!("The reader does not know the index that segment {label} wraps");
+    match fate {
+        Fate::Deleted => {
+            let message = format!("{unreadable}. It scans instead, and its next write deletes the index.");
+            Finding::error(CheckId::DeletedByReader, "VER-5", message)
+        }
+        Fate::Hidden => {
+            let message = format!("{unreadable}. It keeps the index, but scans instead.");
+            Finding::error(CheckId::HiddenFromReader, "VER-1", message).rated(Severity::Warning)
+        }
+        Fate::Misread => {
+            let message =
+                format!("Segment {label} wraps files that are too new for the reader, which uses them all the same.");
+            Finding::error(CheckId::TargetTooNew, "VER-11", message)
+        }
+        Fate::AbortsFilters => Finding::error(
+            CheckId::UnknownTarget,
+            "VER-3",
+            format!("{unknown_target}, so filters on any column abort."),
+        ),
+        Fate::BreaksUpkeep => Finding::error(
+            CheckId::UnknownTarget,
+            "VER-3",
+            format!("{unknown_target}, so listing and optimizing indexes panic."),
+        ),
+    }
+}
+
+/// QRY-2. Metadata does not show whether the column has NULLs, nor which filters are run.
+fn check_negation(subject: &Subject) -> Option<Finding> {
+    let (segment, readers) = subject
+        .active_segments()
+        .find_map(|(segment, facts)| Some((segment, facts.readers_returning_nulls_under_not?)))?;
+    let message = format!(
+        "With segment {}, a negated filter also selects the rows whose value is NULL, in a delete or an update too. \
+         No rebuild mends that.",
+        segment.label()
+    );
+    let remedy =
+        Remedy::drop_index(subject.index, Some("or add `AND column IS NOT NULL` to negated filters".to_owned()));
+    Some(
+        Finding::error(CheckId::NullsUnderNot, "QRY-2", message)
+            .with_evidence(Evidence::Suggested)
+            .blaming(readers)
+            .mended_by(remedy),
+    )
+}
+
+/// QRY-4. In fragment 0 an address equals its id, unless rows were moved there.
+fn check_addresses(subject: &Subject) -> Option<Finding> {
+    let (segment, readers) = subject.active_segments().find_map(|(segment, facts)| {
+        let is_past_first = subject.table.has_stable_row_ids() && segment.covered()?.max()? > 0;
+        Some((segment, *facts.readers_taking_addresses_for_ids.get(&segment.wrapping()).filter(|_| is_past_first)?))
+    })?;
+    let message = format!(
+        "Segment {} names rows by address, and the reader takes those for stable ids. It loses the rows of all \
+         fragments but the first, however new the index is.",
+        segment.label()
+    );
+    let upgrade = readers.to.map(|last| format!("or read with Lance {} or later", last + 1));
+    let remedy = Remedy::drop_index(subject.index, upgrade);
+    Some(Finding::error(CheckId::AddressesReadAsIds, "QRY-4", message).blaming(readers).mended_by(remedy))
+}

@@ -1,0 +1,131 @@
+//! OWN-2: rows that one segment covers while another still has entries for them.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use conformance_spec::wording::count;
+use reference_impl::rules::ownership::{self, Place};
+use roaring::RoaringBitmap;
+
+use super::Subject;
+use crate::{
+    CheckId,
+    exposure::{Exposed, Route, Search},
+    finding::{Evidence, Finding},
+    releases::{Naming, Releases},
+    table::Segment,
+    traces::{OlderSegment, Traces},
+    wording::fragment_list,
+};
+
+/// Rows, by the readers that get them wrong.
+#[derive(Default)]
+struct Found(BTreeMap<Naming, (Releases, Traces)>);
+
+impl Found {
+    fn of(&mut self, naming: Naming, readers: Releases) -> &mut Traces {
+        &mut self.0.entry(naming).or_insert_with(|| (readers, Traces::default())).1
+    }
+}
+
+pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
+    let (table, coverages) = (subject.table, subject.index.coverages());
+    let uncovered = ownership::uncovered(&table.fragments.ids, &coverages);
+    let covered = &table.fragments.ids - &uncovered;
+    let (mut under_delta, mut under_none) = (Found::default(), Found::default());
+    for (position, segment) in subject.index.segments.iter().enumerate() {
+        let (Some(facts), Some(_), naming) = (subject.facts(segment), segment.covered(), subject.naming(segment))
+        else {
+            continue;
+        };
+        if let Some(&readers) = facts.readers_reviving_stale.get(&naming) {
+            let is_unowned =
+                |&fragment: &u32| !ownership::owns(&coverages, position, Place { fragment, deleted: false });
+            let unowned: RoaringBitmap = covered.iter().filter(is_unowned).collect();
+            let owners = subject.index.segments.iter().zip(&coverages);
+            let owners = owners.map(|(owner, coverage)| (coverage & &unowned, owner.metadata.dataset_version));
+            search(subject, segment, &unowned, owners, under_delta.of(naming, readers))?;
+        }
+        let readers = facts.readers_masking_nothing.get(&naming);
+        if let Some(&readers) = readers.filter(|readers| readers.contains(subject.oldest_reader)) {
+            search(subject, segment, &uncovered, [(uncovered.clone(), table.version)], under_none.of(naming, readers))?;
+        }
+    }
+    for (readers, traces) in under_delta.0.into_values() {
+        let found = report(subject, &traces, "A delta covers", (CheckId::StaleEntries, "OWN-2"))?;
+        findings.extend(found.map(|finding| finding.affecting(readers)));
+    }
+    for (readers, traces) in under_none.0.into_values() {
+        let found = report(subject, &traces, "No segment covers", (CheckId::StaleUncovered, "OWN-7"))?;
+        findings.extend(found.map(|finding| finding.blaming(readers)));
+    }
+    Ok(())
+}
+
+/// `owners` divides `unowned` by the table version that its owner was built from.
+fn search(
+    subject: &Subject,
+    segment: &Segment,
+    unowned: &RoaringBitmap,
+    owners: impl IntoIterator<Item = (RoaringBitmap, u64)>,
+    traces: &mut Traces,
+) -> Result<()> {
+    let (table, naming) = (subject.table, subject.naming(segment));
+    let Some(column) = subject.index.column.as_ref().filter(|_| !unowned.is_empty()) else { return Ok(()) };
+    let search = Search { table, history: subject.history, fragments: &table.fragments, unowned };
+    if search.run(&segment.metadata, table.version, naming, &mut traces.shown)? {
+        return Ok(());
+    }
+    let older = OlderSegment::new(table, column, segment, naming)?;
+    for (fragments, built_from) in owners {
+        if built_from >= segment.metadata.dataset_version {
+            older.judge(&fragments, built_from, traces)?;
+        }
+    }
+    Ok(())
+}
+
+/// One finding, on the strongest evidence. A rebuild mends the rest too.
+fn report(
+    subject: &Subject,
+    traces: &Traces,
+    who_covers: &str,
+    (check, rule): (CheckId, &'static str),
+) -> Result<Option<Finding>> {
+    let table = subject.table;
+    for (evidence, exposure) in [(Evidence::Shown, &traces.shown), (Evidence::Suggested, &traces.suggested)] {
+        let exposed = exposure.live(table, &table.fragments)?;
+        if exposed.rows.is_empty() {
+            continue;
+        }
+        let (rows, fragments) = (describe(&exposed), fragment_list(&exposed.fragments));
+        let message = match evidence {
+            Evidence::Shown => format!(
+                "{who_covers} {fragments}, where an older segment has stale entries for {rows}. Such a row can match \
+                 its old value, miss a negation, or come twice."
+            ),
+            _ => format!(
+                "{who_covers} {fragments}, where an older segment may have stale entries for {rows}. The versions \
+                 that would tell whether it ever held those rows are cleaned up."
+            ),
+        };
+        return Ok(Some(with_rows(Finding::error(check, rule, message).with_evidence(evidence), exposed)));
+    }
+    Ok((!traces.undecided.is_empty()).then(|| {
+        let what = format!("stale entries for {}", fragment_list(&traces.undecided));
+        let why = "a compaction leaves no trace of a rewrite in place, and the older versions are cleaned up";
+        Finding::unchecked(check, rule, &what, why)
+    }))
+}
+
+pub fn describe(exposed: &Exposed) -> String {
+    let part = |(route, &rows): (&Route, &u64)| match route {
+        Route::Moved => format!("{} that moved with a stable id", count(rows as usize, "row")),
+        Route::Patched => format!("{} whose column was rewritten in place", count(rows as usize, "row")),
+    };
+    exposed.rows.iter().map(part).collect::<Vec<_>>().join(" and ")
+}
+
+pub fn with_rows(finding: Finding, exposed: Exposed) -> Finding {
+    Finding { rows: Some(exposed.rows.values().sum()), examples: exposed.examples, ..finding }
+}

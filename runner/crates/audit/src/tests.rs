@@ -1,0 +1,204 @@
+//! Tests that alter a table's metadata, which the command line cannot do.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ffi::OsString,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use conformance_spec::{
+    model::{Any, DetailsType},
+    wire::table::IndexSection,
+};
+use proptest::{
+    collection::vec,
+    prelude::*,
+    sample::Index,
+    test_runner::{Config, RngSeed},
+};
+use prost::Message;
+use reference_impl::rules::details::encode_json;
+use table_files::{Object, Store, manifest::ManifestFile};
+use walkdir::WalkDir;
+
+use super::*;
+
+/// A table that is on no disk, so that a read which goes around the store fails.
+#[derive(Clone)]
+struct Memory(BTreeMap<PathBuf, Vec<u8>>);
+
+struct Bytes(Vec<u8>);
+
+impl Store for Memory {
+    fn kind(&self, path: &Path) -> io::Result<Kind> {
+        if self.0.contains_key(path) { Ok(Kind::File) } else { self.list(path).map(|_| Kind::Folder) }
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<Vec<OsString>> {
+        let names: BTreeSet<_> =
+            self.0.keys().filter_map(|path| path.strip_prefix(folder).ok()?.iter().next()).collect();
+        if names.is_empty() {
+            Err(io::ErrorKind::NotFound.into())
+        } else {
+            Ok(names.into_iter().map(Into::into).collect())
+        }
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Object>> {
+        Ok(Box::new(Bytes(self.0.get(path).ok_or(io::ErrorKind::NotFound)?.clone())))
+    }
+
+    fn uri(&self, path: &Path) -> io::Result<PathBuf> {
+        Ok(path.to_owned())
+    }
+}
+
+impl Object for Bytes {
+    fn size(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    fn read_at(&mut self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
+        io::Read::read_exact(&mut &self.0[position as usize..], buffer)
+    }
+}
+
+impl Memory {
+    fn copy_of(name: &str) -> Self {
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../tests/audit_tables/{name}.lance"));
+        let files = WalkDir::new(&source).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file());
+        let key = |path: &Path| Path::new("in-memory").join(path.strip_prefix(&source).unwrap());
+        Self(files.map(|entry| (key(entry.path()), fs::read(entry.path()).unwrap())).collect())
+    }
+
+    fn root(&self) -> Location {
+        Location::new(Arc::new(self.clone()), "in-memory")
+    }
+
+    fn audit(&self, reader: Option<Release>) -> TableReport {
+        Audit { known: &Known::load().unwrap(), reader, deep: None }.table(&self.root()).unwrap()
+    }
+}
+
+/// The same cases on every run, unless `PROPTEST_RNG_SEED` says otherwise.
+fn seeded() -> Config {
+    let config = Config { failure_persistence: None, ..Config::default() };
+    if config.rng_seed == RngSeed::Random { Config { rng_seed: RngSeed::Fixed(1), ..config } } else { config }
+}
+
+fn type_url(details_type: DetailsType) -> &'static str {
+    details_type.traits().url
+}
+
+/// Audits a healthy table of two btree segments over strings, after `change`.
+fn audit_after(reader: Option<Release>, change: impl Fn(&mut ManifestFile)) -> TableReport {
+    let mut copy = Memory::copy_of("appended");
+    let mut file = ManifestFile::latest(&copy.root()).unwrap();
+    change(&mut file);
+    let mut append = |message: Vec<u8>| {
+        let offset = file.bytes.len() as u64;
+        file.bytes.extend((message.len() as u32).to_le_bytes().into_iter().chain(message));
+        offset
+    };
+    file.manifest.index_section = Some(append(IndexSection { indices: file.segments }.encode_to_vec()));
+    let offset = append(file.manifest.encode_to_vec());
+    copy.0.insert(file.path.path().to_owned(), [&file.bytes[..], &offset.to_le_bytes(), b"\0\0\x02\0LANC"].concat());
+    copy.audit(reader)
+}
+
+#[track_caller]
+fn assert_finds(report: &TableReport, check: CheckId, severity: Severity) {
+    assert!(report.findings.iter().any(|found| found.check == check && found.severity == severity), "{report:#?}");
+    assert_ne!(report.verdict, Verdict::Clean);
+}
+
+fn json_over(url: &str, data_type: i32, target_version: Option<u32>) -> Any {
+    encode_json("k", Any { type_url: url.to_owned(), value: Vec::new() }, data_type, target_version)
+}
+
+#[test]
+fn faulty_details_are_found() {
+    let (btree, any) = (type_url(DetailsType::Btree), |url: &str, value| Any { type_url: url.to_owned(), value });
+    for (details, check, severity) in [
+        (any(btree, vec![0x0a, 0x7f]), CheckId::MalformedDetails, Severity::Error),
+        (any("/other.Index", Vec::new()), CheckId::UnknownType, Severity::Warning),
+        (json_over("/other.Index", 4, None), CheckId::UnknownTarget, Severity::Error),
+        (json_over(btree, 2, None), CheckId::TypeContradictsFiles, Severity::Error),
+        (json_over(btree, 99, None), CheckId::UnknownDataType, Severity::Warning),
+        (json_over(btree, 4, Some(99)), CheckId::TargetTooNew, Severity::Error),
+        (json_over(type_url(DetailsType::Ngram), 0, None), CheckId::NoRecordedType, Severity::Warning),
+        (json_over(type_url(DetailsType::Fm), 4, None), CheckId::StampedBelowTarget, Severity::Warning),
+    ] {
+        let report = audit_after(None, |file| file.segments[0].index_details = Some(details.clone().into()));
+        assert_finds(&report, check, severity);
+    }
+}
+
+#[test]
+fn segments_must_agree_on_the_type_and_not_overlap() {
+    let report = audit_after(None, |file| {
+        for (segment, data_type) in file.segments.iter_mut().zip([2, 4]) {
+            segment.index_details = Some(json_over(type_url(DetailsType::Bloomfilter), data_type, None).into());
+        }
+        file.segments[1].fragment_bitmap = file.segments[0].fragment_bitmap.clone();
+    });
+    assert_finds(&report, CheckId::TypesDisagree, Severity::Error);
+    assert_finds(&report, CheckId::Overlap, Severity::Error);
+}
+
+#[test]
+fn a_newer_version_is_deleted_then_hidden_then_read() {
+    let under = |reader| audit_after(Some(reader), |file| file.segments[1].index_version = Some(1));
+    assert_finds(&under(11), CheckId::DeletedByReader, Severity::Error);
+    assert_finds(&under(12), CheckId::HiddenFromReader, Severity::Warning);
+    assert_eq!(under(14).verdict, Verdict::Clean);
+}
+
+#[test]
+fn an_unknown_feature_names_the_checks_that_were_not_made() {
+    let report = audit_after(None, |file| file.manifest.reader_feature_flags |= 1 << 12);
+    assert_eq!(report.verdict, Verdict::Unreadable);
+    assert!(report.findings[0].message.contains("stale entries, known damage, because the table uses a fragment tree"));
+}
+
+#[test]
+fn a_path_that_leaves_the_table_is_refused() {
+    for path in ["../../x", "/x"] {
+        let report = audit_after(None, |file| file.segments[0].files[0].path = path.to_owned());
+        assert!(report.errors[0].contains("leaves its folder"), "{report:?}");
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn a_garbled_file_gives_a_report_whose_errors_name_the_table(
+        name in prop::sample::select(vec!["moved", "moved-cleaned", "patched", "patched-cleaned"]),
+        file: Index,
+        changes in vec(any::<(Index, u8)>(), 1..6),
+    ) {
+        let mut copy = Memory::copy_of(name);
+        let number = file.index(copy.0.len());
+        let bytes = copy.0.values_mut().nth(number).unwrap();
+        for (position, byte) in changes {
+            *position.get_mut(bytes) = byte;
+        }
+        let report = copy.audit(None);
+        prop_assert!(report.errors.iter().all(|error| error.contains(&report.table)), "{report:?}");
+        prop_assert_eq!(report.errors.is_empty(), report.verdict != Verdict::Unreadable);
+    }
+
+    #[test]
+    fn a_truncated_manifest_or_index_file_is_never_clean(file: Index, length: Index) {
+        let mut copy = Memory::copy_of("appended");
+        let newest = ManifestFile::latest(&copy.root()).unwrap().path;
+        let is_needed = |path: &&PathBuf| *path == newest.path() || path.starts_with("in-memory/_indices");
+        let files: Vec<PathBuf> = copy.0.keys().filter(is_needed).cloned().collect();
+        let bytes = copy.0.get_mut(file.get(&files)).unwrap();
+        bytes.truncate(length.index(bytes.len()));
+        prop_assert!(copy.audit(None).verdict <= Verdict::Unsafe);
+    }
+}

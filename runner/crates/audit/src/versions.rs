@@ -1,0 +1,205 @@
+//! Where a segment came from, as far as the versions that are still kept tell.
+//!
+//! Coverage shrinks and moves while a segment's files stay. So only the version that first lists a segment says which
+//! rows it has entries for, and which release wrote them.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, VecDeque},
+    rc::Rc,
+};
+
+use anyhow::{Context, Result};
+use conformance_spec::wire::table::{IndexMetadata, transaction::Operation};
+use reference_impl::rules::details;
+use roaring::RoaringBitmap;
+use table_files::{
+    Location,
+    compactions::{self, Group},
+    manifest::{ManifestFile, Outline},
+    state::FRAGMENT_REUSE_INDEX,
+};
+
+use crate::{
+    finding::Evidence,
+    releases::{Known, Release},
+    table::{self, Fragments, Table},
+};
+
+/// A table that is optimized after each write has as many generations as versions. Older ones count as not kept.
+pub const MAX_GENERATIONS: usize = 256;
+
+/// A segment in the oldest kept version that lists it.
+pub struct Birth {
+    pub version: u64,
+    pub metadata: IndexMetadata,
+    pub coverage: RoaringBitmap,
+    /// Whether this is the version that committed it.
+    pub is_commit: bool,
+    /// The writer of this version.
+    pub writer: Option<Release>,
+    pub origin: Origin,
+}
+
+/// The segments in a variant are as the version before listed them.
+pub enum Origin {
+    Built,
+    Remapped(Box<IndexMetadata>, Vec<Group>),
+    Merged(Vec<IndexMetadata>),
+    /// Older releases commit a merge and a rebuild alike.
+    MergedOrRebuilt(Vec<IndexMetadata>),
+    Unknown,
+}
+
+/// A segment whose entries may live on in another, and how sure that is.
+pub type Ancestor = (Rc<Birth>, Evidence);
+
+pub struct KeptVersions<'a> {
+    table: &'a Table,
+    known: &'a Known,
+    births: RefCell<BTreeMap<Vec<u8>, Rc<Birth>>>,
+    /// Only the last, since each can be as large as the table's manifest.
+    last_fragments: RefCell<Option<(u64, Rc<Fragments>)>>,
+}
+
+impl<'a> KeptVersions<'a> {
+    pub fn new(table: &'a Table, known: &'a Known) -> Self {
+        Self { table, known, births: RefCell::default(), last_fragments: RefCell::default() }
+    }
+
+    pub fn fragments_at(&self, version: u64) -> Result<Rc<Fragments>> {
+        let mut last = self.last_fragments.borrow_mut();
+        if let Some((_, fragments)) = last.as_ref().filter(|(kept, _)| *kept == version) {
+            return Ok(fragments.clone());
+        }
+        let path = self.path_of(version)?;
+        let fragments = Fragments::new(ManifestFile::read(path)?.manifest.fragments);
+        let fragments = Rc::new(fragments.with_context(|| path.to_string())?);
+        Ok(last.insert((version, fragments)).1.clone())
+    }
+
+    /// `segment` must be listed in version `listed_at`.
+    pub fn birth(&self, segment: &IndexMetadata, listed_at: u64) -> Result<Rc<Birth>> {
+        let key = segment.uuid.clone().unwrap_or_default().uuid;
+        if let Some(birth) = self.births.borrow().get(&key).filter(|birth| birth.version <= listed_at) {
+            return Ok(birth.clone());
+        }
+        let birth = Rc::new(self.find_birth(segment, listed_at)?);
+        self.births.borrow_mut().insert(key, birth.clone());
+        Ok(birth)
+    }
+
+    /// The segment itself, then those that it was remapped or merged from. The flag says that the list is whole.
+    pub fn ancestry(&self, segment: &IndexMetadata) -> Result<(Vec<Ancestor>, bool)> {
+        let (mut found, mut is_whole) = (Vec::new(), true);
+        let mut waiting = VecDeque::from([(segment.clone(), self.table.version, Evidence::Shown)]);
+        while let Some((segment, listed_at, evidence)) = waiting.pop_front() {
+            if found.len() == MAX_GENERATIONS {
+                return Ok((found, false));
+            }
+            let birth = self.birth(&segment, listed_at)?;
+            let (parents, inherited) = match &birth.origin {
+                Origin::Built | Origin::Unknown => (&[][..], evidence),
+                Origin::Remapped(parent, _) => (std::slice::from_ref(&**parent), evidence),
+                Origin::Merged(parents) => (&parents[..], evidence),
+                Origin::MergedOrRebuilt(parents) => (&parents[..], Evidence::Suggested),
+            };
+            is_whole &= !matches!(birth.origin, Origin::Unknown);
+            waiting.extend(parents.iter().map(|parent| (parent.clone(), birth.version - 1, inherited)));
+            found.push((birth, evidence));
+        }
+        Ok((found, is_whole))
+    }
+
+    fn path_of(&self, version: u64) -> Result<&Location> {
+        self.table.versions.get(&version).with_context(|| format!("version {version} is not kept"))
+    }
+
+    fn find_birth(&self, segment: &IndexMetadata, mut listed_at: u64) -> Result<Birth> {
+        loop {
+            let version = self.first_listing(segment, listed_at)?;
+            let outline = Outline::read(self.path_of(version)?)?;
+            let transaction = outline.transaction(&self.table.root)?;
+            let operation = transaction.as_ref().map(|transaction| transaction.operation.as_ref());
+            // A restore lists the segment anew, with coverage that may already have shrunk.
+            let restored = match operation {
+                Some(Some(Operation::Restore(restore))) => Some(restore.version),
+                _ => None,
+            };
+            if let Some(restored) = restored.filter(|old| *old < version && self.table.versions.contains_key(old)) {
+                listed_at = restored;
+                continue;
+            }
+            let metadata = listing(&outline, segment).unwrap_or(segment).clone();
+            let before = version.checked_sub(1).and_then(|before| self.table.versions.get(&before));
+            let before = before.map(Outline::read).transpose()?;
+            let follows_build = version.checked_sub(1) == Some(metadata.dataset_version);
+            let mut birth = Birth {
+                version,
+                coverage: details::decode_coverage(&metadata.fragment_bitmap)?.unwrap_or_default(),
+                metadata,
+                is_commit: restored.is_none() && (before.is_some() || follows_build),
+                writer: table::lance_version(outline.manifest.writer_version.as_ref()).map(|numbers| numbers[0]),
+                origin: Origin::Unknown,
+            };
+            if birth.is_commit {
+                birth.origin = self.origin(&birth, &outline, before.as_ref(), operation)?;
+            }
+            return Ok(birth);
+        }
+    }
+
+    /// A search by halves. It first tries the version after the one that the segment was built from, which is usual.
+    fn first_listing(&self, segment: &IndexMetadata, listed_at: u64) -> Result<u64> {
+        let earlier = self.table.versions.range(..listed_at).filter(|(kept, _)| **kept > segment.dataset_version);
+        let earlier: Vec<_> = earlier.collect();
+        let (mut low, mut high, mut probe) = (0, earlier.len(), 0);
+        while low < high {
+            if listing(&Outline::read(earlier[probe].1)?, segment).is_some() {
+                high = probe;
+            } else {
+                low = probe + 1;
+            }
+            probe = low.midpoint(high);
+        }
+        Ok(earlier.get(low).map_or(listed_at, |(version, _)| **version))
+    }
+
+    /// `operation` is `None` if the transaction is not kept.
+    fn origin(
+        &self,
+        birth: &Birth,
+        outline: &Outline,
+        before: Option<&Outline>,
+        operation: Option<Option<&Operation>>,
+    ) -> Result<Origin> {
+        let segment = &birth.metadata;
+        let tells_merges = birth.writer.is_some_and(|writer| self.known.tell_merges_from_rebuilds.contains(writer));
+        let siblings = before.iter().flat_map(|before| &before.segments).filter(|other| other.name == segment.name);
+        let (kept, replaced): (Vec<_>, Vec<_>) = siblings.cloned().partition(|other| listing(outline, other).is_some());
+        if let Some(Some(Operation::Rewrite(rewrite))) = operation {
+            let remap = rewrite.rewritten_indices.iter().find(|remap| remap.new_id == segment.uuid);
+            let parent = remap.and_then(|remap| replaced.into_iter().find(|other| other.uuid == remap.old_id));
+            let groups = compactions::of_commit(rewrite)?;
+            return Ok(parent.map_or(Origin::Unknown, |parent| Origin::Remapped(Box::new(parent), groups)));
+        }
+        let is_remap_pending = outline.segments.iter().any(|other| other.name == FRAGMENT_REUSE_INDEX);
+        let keeps_old_version = replaced.iter().any(|other| other.dataset_version >= segment.dataset_version);
+        Ok(match before {
+            None if tells_merges && !is_remap_pending => Origin::Built,
+            None => Origin::Unknown,
+            Some(_) if replaced.is_empty() => Origin::Built,
+            // Without its transaction, a merge looks like a remap.
+            Some(_) if keeps_old_version && operation.is_none() => Origin::Unknown,
+            Some(_) if keeps_old_version => Origin::Merged(replaced),
+            // A rebuild replaces all segments, so this may be a deferred remap that is made up for.
+            Some(_) if is_remap_pending && !kept.is_empty() => Origin::Unknown,
+            Some(_) if tells_merges => Origin::Built,
+            Some(_) => Origin::MergedOrRebuilt(replaced),
+        })
+    }
+}
+
+fn listing<'a>(outline: &'a Outline, segment: &IndexMetadata) -> Option<&'a IndexMetadata> {
+    outline.segments.iter().find(|listed| listed.uuid == segment.uuid)
+}

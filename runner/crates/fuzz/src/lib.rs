@@ -1,0 +1,177 @@
+//! The search for faults that no golden vector holds: random histories, answered by the reference, shrunk into cases.
+//!
+//! This crate is a part of the `lance-conformance` program, and no stable library.
+
+#![doc(hidden)]
+
+mod cause;
+mod dice;
+mod domain;
+mod generate;
+mod oracle;
+mod shrink;
+mod simplify;
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+pub use cause::Cause;
+use conformance_spec::model::{Case, GENERATED, Step};
+pub use generate::{Op, Scope};
+use harness::{
+    adapter::Adapter,
+    drive::{self, Parties},
+    interrupt,
+    record::{Identity, Outcome, Problem, Symptom},
+};
+use shrink::{Failing, Shrinker};
+
+/// The longest that one failure is shrunk. It matters for a hang, where each try costs a time-out.
+const SHRINK_TIME: Duration = Duration::from_secs(40);
+/// The share of a worker's time for failures that look like ones already found.
+const LOOKALIKE_SHARE: f64 = 0.1;
+const MOST_ERRORS_IN_A_ROW: u32 = 10;
+
+/// History number `number` of a seed, with the reference's answers.
+pub fn history(seed: u64, number: u64, scope: &Scope) -> Vec<Step> {
+    oracle::answered(generate::history(seed, number, scope))
+}
+
+pub struct Campaign<'a> {
+    pub adapter: &'a Adapter,
+    pub seed: u64,
+    pub scope: Scope,
+    pub duration: Duration,
+    pub most_histories: u64,
+    pub jobs: usize,
+    /// Hears of each new cause at once, so that nothing is lost if the run is cut short. An error ends the run.
+    pub on_finding: &'a (dyn Fn(&FoundFault) -> Result<()> + Sync),
+    pub on_progress: &'a (dyn Fn(&Summary) + Sync),
+}
+
+#[derive(Debug, Clone)]
+pub struct FoundFault {
+    pub cause: Cause,
+    pub case: Case,
+    pub problem: Problem,
+    pub diagnosis: String,
+    /// How many histories failed for this cause.
+    pub histories: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub histories: u64,
+    /// Histories that were carried out as asked, with right answers throughout.
+    pub passed: u64,
+    /// Histories with no failure in which some step was unsupported, or was done another way.
+    pub unsupported: u64,
+    /// Histories in which the adapter broke, and what it last said.
+    pub errors: u64,
+    pub last_error: Option<String>,
+    /// Failures that have all the features of a finding, and that there was no time to shrink.
+    pub lookalikes: u64,
+    pub findings: BTreeMap<Cause, FoundFault>,
+    pub stopped_because: Option<String>,
+}
+
+struct Shared {
+    start: Instant,
+    next_history: AtomicU64,
+    summary: Mutex<Summary>,
+}
+
+impl Shared {
+    fn summary(&self) -> MutexGuard<'_, Summary> {
+        self.summary.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Counts the failure, if its cause has been found before.
+    fn has_seen(&self, cause: &Cause) -> bool {
+        self.summary().findings.get_mut(cause).map(|finding| finding.histories += 1).is_some()
+    }
+}
+
+impl Campaign<'_> {
+    pub fn run(&self) -> Summary {
+        let shared = Shared { start: Instant::now(), next_history: AtomicU64::new(0), summary: Mutex::default() };
+        thread::scope(|scope| (0..self.jobs).for_each(|_| drop(scope.spawn(|| self.work(&shared)))));
+        shared.summary.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn work(&self, shared: &Shared) {
+        let mut parties = Parties { writer: self.adapter.peer(), reader: None };
+        let (mut on_lookalikes, mut errors_in_a_row) = (Duration::ZERO, 0);
+        while shared.start.elapsed() < self.duration && !interrupt::requested() {
+            let number = shared.next_history.fetch_add(1, Ordering::Relaxed);
+            if number >= self.most_histories || shared.summary().stopped_because.is_some() {
+                return;
+            }
+            let steps = history(self.seed, number, &self.scope);
+            let observed = drive::history(&steps, &mut parties);
+            errors_in_a_row = if observed.outcome() == Outcome::Error { errors_in_a_row + 1 } else { 0 };
+            self.tally(shared, &observed, errors_in_a_row);
+            let Some(failing) = Failing::of(&steps, observed).filter(|failing| {
+                failing.problem.symptom == Symptom::WrongAnswer || !shared.has_seen(&failing.cause())
+            }) else {
+                continue;
+            };
+            let is_lookalike = failing.problem.symptom == Symptom::WrongAnswer
+                && shared.summary().findings.keys().any(|known| Cause::is_suspected(known, &failing.steps));
+            if is_lookalike && on_lookalikes > shared.start.elapsed().mul_f64(LOOKALIKE_SHARE) {
+                shared.summary().lookalikes += 1;
+                continue;
+            }
+            let start = Instant::now();
+            self.examine(shared, failing, number, &mut parties);
+            on_lookalikes += if is_lookalike { start.elapsed() } else { Duration::ZERO };
+        }
+    }
+
+    fn tally(&self, shared: &Shared, observed: &drive::Observation, errors_in_a_row: u32) {
+        let mut summary = shared.summary();
+        if let Some(why) = &observed.stopped {
+            summary.stopped_because = Some(why.clone());
+            return;
+        }
+        summary.histories += 1;
+        summary.passed += u64::from(observed.outcome() == Outcome::Pass);
+        summary.unsupported += u64::from(observed.outcome() == Outcome::Unsupported);
+        if let Some(error) = &observed.error {
+            (summary.errors, summary.last_error) = (summary.errors + 1, Some(error.clone()));
+        }
+        if errors_in_a_row >= MOST_ERRORS_IN_A_ROW {
+            summary.stopped_because = Some("the adapter breaks on every history".to_owned());
+        }
+        (self.on_progress)(&summary);
+    }
+
+    fn examine(&self, shared: &Shared, failing: Failing, number: u64, parties: &mut Parties) {
+        let mut shrinker = Shrinker { parties, deadline: Instant::now() + SHRINK_TIME };
+        let failing = shrinker.shrink(failing, simplify::COARSE);
+        if shared.has_seen(&failing.cause()) {
+            return;
+        }
+        let failing = shrinker.shrink(failing, simplify::ALL);
+        let (cause, diagnosis) = (failing.cause(), shrinker.diagnose(&failing));
+        let found_on = Identity::from(&self.adapter.hello);
+        let mut case = Case::of_steps(&format!("fuzz/{}", cause.slug()), failing.steps);
+        case.why = format!("Found on {found_on}, in history {number} of seed {}: {cause}. {diagnosis}", self.seed);
+        GENERATED.clone_into(&mut case.source);
+        let new = FoundFault { cause: cause.clone(), case, problem: failing.problem, diagnosis, histories: 0 };
+        let mut summary = shared.summary();
+        let finding = summary.findings.entry(cause).or_insert(new);
+        finding.histories += 1;
+        if let Some(Err(cause)) = (finding.histories == 1).then(|| (self.on_finding)(finding)) {
+            summary.stopped_because = Some(format!("{cause:#}"));
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The implementation under test. One [`Adapter`] serves a run, and each worker talks to its own [`Peer`].
+
+mod child;
+mod error;
+mod peer;
+mod process;
+mod python;
+
+use std::{
+    ffi::OsString,
+    path::PathBuf,
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use child::ChildLink;
+use conformance_spec::model::{Engine, Hello, PROTOCOL, Request};
+pub use error::RequestError;
+pub use peer::Peer;
+use tempfile::TempDir;
+
+pub struct Adapter {
+    pub hello: Hello,
+    launch: Launch,
+    /// The child that gave the first handshake, until a worker takes it.
+    spare: Mutex<Option<ChildLink>>,
+    tables_made: AtomicU64,
+    /// Last, so that it is removed after the spare child is gone.
+    scratch: TempDir,
+}
+
+type Factory = Box<dyn Fn() -> Box<dyn Engine> + Send + Sync>;
+
+enum Launch {
+    InProcess(Factory),
+    Child { argv: Vec<OsString>, timeout: Duration },
+}
+
+impl Adapter {
+    /// Starts the program that `--adapter` names, and shakes hands with it. `timeout` bounds each request.
+    pub fn open(name: &str, timeout: Duration) -> Result<Self> {
+        let open = || {
+            let scratch = scratch_folder()?;
+            let argv = command_line(name, &scratch)?;
+            let (child, hello) = start_child(&argv, &scratch, timeout)?;
+            let (launch, spare) = (Launch::Child { argv, timeout }, Mutex::new(Some(child)));
+            anyhow::Ok(Self { hello, launch, spare, tables_made: AtomicU64::new(0), scratch })
+        };
+        open().with_context(|| format!("adapter `{name}`"))
+    }
+
+    /// An implementation in this process. Each worker makes its own, and no time-out applies.
+    pub fn in_process(factory: impl Fn() -> Box<dyn Engine> + Send + Sync + 'static) -> Result<Self> {
+        Ok(Self {
+            hello: factory().hello(),
+            launch: Launch::InProcess(Box::new(factory)),
+            spare: Mutex::new(None),
+            tables_made: AtomicU64::new(0),
+            scratch: scratch_folder()?,
+        })
+    }
+
+    pub fn peer(&self) -> Peer<'_> {
+        Peer::new(self)
+    }
+
+    /// A path for a table that no other case uses. Nothing is there yet.
+    pub(crate) fn new_table(&self) -> PathBuf {
+        self.scratch.path().join(format!("t{}.lance", self.tables_made.fetch_add(1, Ordering::Relaxed)))
+    }
+
+    fn child(&self, argv: &[OsString], timeout: Duration) -> Result<ChildLink> {
+        let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).take();
+        spare.map_or_else(|| start_child(argv, &self.scratch, timeout).map(|(child, _)| child), Ok)
+    }
+}
+
+fn scratch_folder() -> Result<TempDir> {
+    let folder =
+        tempfile::Builder::new().prefix("lance-conformance-").tempdir().context("cannot make a scratch folder")?;
+    ensure!(folder.path().to_str().is_some(), "{}: the scratch folder's path is not UTF-8", folder.path().display());
+    Ok(folder)
+}
+
+fn command_line(name: &str, scratch: &TempDir) -> Result<Vec<OsString>> {
+    if let Some(line) = name.strip_prefix("exec:") {
+        return Ok(shell_words::split(line)?.into_iter().map(OsString::from).collect());
+    }
+    let interpreter = match (name, name.strip_prefix("pylance:"), name.strip_prefix("pylance@")) {
+        ("pylance", ..) => python::default_python(),
+        (_, Some(python), _) => python.into(),
+        (_, _, Some(version)) => python::installed(version, scratch.path())?,
+        _ => bail!("expected reference, pylance, pylance:PYTHON, pylance@VERSION or exec:COMMAND"),
+    };
+    python::command_line(interpreter, "pylance", scratch.path())
+}
+
+fn start_child(argv: &[OsString], scratch: &TempDir, timeout: Duration) -> Result<(ChildLink, Hello)> {
+    let mut child = ChildLink::start(argv, scratch.path(), timeout)?;
+    let result = child.send("", Request::Hello { protocol: PROTOCOL }).context("the handshake failed")?;
+    let hello: Hello = serde_json::from_value(result)
+        .map_err(|cause| child.garbled(&format!("the `result` of `hello` is wrong: {cause}")))
+        .context("the handshake failed")?;
+    ensure!(hello.protocol == PROTOCOL, "it speaks protocol {}, and this runner speaks {}", hello.protocol, PROTOCOL);
+    Ok((child, hello))
+}

@@ -1,0 +1,94 @@
+//! One worker's conversation with the implementation, in process or in a child that is restarted when it breaks down.
+
+use std::path::Path;
+
+use conformance_spec::model::{Engine, Failure, Request, Storage};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Adapter, Launch, RequestError, child::ChildLink};
+use crate::interrupt;
+
+enum Link {
+    InProcess(Box<dyn Engine>),
+    Child(ChildLink),
+}
+
+pub struct Peer<'a> {
+    pub adapter: &'a Adapter,
+    link: Option<Link>,
+    /// What last cost the peer its child, until the caller takes it.
+    pub(crate) breakdown: Option<RequestError>,
+    /// Whether a request has been sent since the caller last cleared this.
+    pub(crate) was_asked: bool,
+}
+
+impl<'a> Peer<'a> {
+    pub(super) fn new(adapter: &'a Adapter) -> Self {
+        Self { adapter, link: None, breakdown: None, was_asked: false }
+    }
+
+    pub fn writes_lance_tables(&self) -> bool {
+        self.adapter.hello.storage == Storage::Lance
+    }
+
+    pub fn send(&mut self, table: &Path, request: Request) -> Result<Value, RequestError> {
+        if interrupt::requested() {
+            return Err(RequestError::Stopped("interrupted".to_owned()));
+        }
+        self.adapter.hello.admit(&request).map_err(RequestError::Failed)?;
+        self.was_asked = true;
+        let table = table.to_string_lossy();
+        let result = match self.link()? {
+            Link::InProcess(engine) => {
+                conformance_spec::model::answer(&mut **engine, &table, request).map_err(RequestError::Failed)
+            }
+            Link::Child(child) => child.send(&table, request),
+        };
+        result.map_err(|error| self.note(error))
+    }
+
+    /// Sends a request whose result has the form `T`.
+    pub fn ask<T: DeserializeOwned>(&mut self, table: &Path, request: Request) -> Result<T, RequestError> {
+        let op = request.op();
+        serde_json::from_value(self.send(table, request)?).map_err(|cause| {
+            let how = format!("the `result` of `{op}` is wrong: {cause}");
+            let error = match &mut self.link {
+                Some(Link::Child(child)) => child.garbled(&how),
+                _ => RequestError::Garbled(how),
+            };
+            self.note(error)
+        })
+    }
+
+    /// Lets the implementation forget a table. One that takes no `close`, or has just died, holds nothing.
+    pub fn close(&mut self, table: &Path) -> Result<(), RequestError> {
+        match self.link.is_some().then(|| self.send(table, Request::Close {})) {
+            Some(Err(RequestError::Failed(Failure::Unsupported(_))) | Ok(_)) | None => Ok(()),
+            Some(Err(error)) => Err(error),
+        }
+    }
+
+    fn link(&mut self) -> Result<&mut Link, RequestError> {
+        let link =
+            match (self.link.take(), &self.adapter.launch) {
+                (Some(link), _) => link,
+                (None, Launch::InProcess(factory)) => Link::InProcess(factory()),
+                (None, Launch::Child { argv, timeout }) => {
+                    let started = self.adapter.child(argv, *timeout);
+                    Link::Child(started.map_err(|cause| {
+                        RequestError::Stopped(format!("the adapter did not start again: {cause:#}"))
+                    })?)
+                }
+            };
+        Ok(self.link.insert(link))
+    }
+
+    fn note(&mut self, error: RequestError) -> RequestError {
+        if matches!(error, RequestError::Died(_) | RequestError::Hung(_) | RequestError::Garbled(_)) {
+            self.link = None;
+            self.breakdown = Some(error.clone());
+        }
+        error
+    }
+}

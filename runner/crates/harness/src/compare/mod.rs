@@ -1,0 +1,47 @@
+//! Compares what an implementation gave with the golden answer. Nothing here calls the reference.
+
+pub mod call;
+pub mod rows;
+pub mod segments;
+
+const MAX_ULP: u32 = 4;
+
+/// Two sides of a diff, as decoded lines.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Mismatch {
+    pub message: String,
+    pub expected: Vec<String>,
+    pub actual: Vec<String>,
+}
+
+/// What one comparison found.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Comparison {
+    Agrees,
+    Differs(Mismatch),
+    /// Nothing is wrong, but the answer does not show what the case is about.
+    Inconclusive(String),
+}
+
+impl Comparison {
+    fn differs(message: impl Into<String>, expected: Vec<String>, actual: Vec<String>) -> Self {
+        Self::Differs(Mismatch { message: message.into(), expected, actual })
+    }
+
+    /// Keeps the graver of two observed.
+    fn and(self, next: Self) -> Self {
+        match (self, next) {
+            (Self::Agrees, graver) | (Self::Inconclusive(_), graver @ Self::Differs(_)) | (graver, _) => graver,
+        }
+    }
+}
+
+/// The part of a type URL that counts (DET-6).
+fn message_name(url: &str) -> String {
+    url.rsplit('/').next().unwrap_or(url).to_ascii_lowercase()
+}
+
+/// Logarithms differ between libraries in their last bits (ANA-6).
+fn scores_agree(expected: f32, actual: f32) -> bool {
+    expected == actual || (actual.is_finite() && expected.to_bits().abs_diff(actual.to_bits()) <= MAX_ULP)
+}

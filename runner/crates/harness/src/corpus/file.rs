@@ -1,0 +1,162 @@
+//! One file: a case, a grid, or a group of those under `cases`; or a fixture.
+
+use std::{collections::BTreeMap, path::Path};
+
+use anyhow::{Result, anyhow};
+use conformance_spec::model::{CASE_FORMAT, Case};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use serde_json::{Map, Value};
+
+use super::{
+    Entry,
+    flaw::Flaw,
+    grid::{self, Axes, Expander},
+    locate,
+    validate::{self, Checks},
+};
+use crate::files;
+
+/// What the cases of a group take from it, unless they say otherwise.
+const INHERITED: [&str; 5] = ["format", "why", "rules", "source", "link"];
+
+/// Sets of variables that many files share, by name.
+pub type Fixtures = BTreeMap<String, Map<String, Value>>;
+
+/// A file that holds a fixture, and no cases.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Fixture {
+    #[serde(rename = "format")]
+    _format: u64,
+    fixture: String,
+    /// What the variables mean, for a reader.
+    #[serde(default, rename = "about")]
+    _about: IgnoredAny,
+    define: Map<String, Value>,
+}
+
+pub fn is_fixture(text: &str) -> bool {
+    #[derive(Deserialize)]
+    struct Head {
+        fixture: Option<IgnoredAny>,
+    }
+    text.contains("\"fixture\"") && serde_json::from_str::<Head>(text).is_ok_and(|head| head.fixture.is_some())
+}
+
+pub fn parse_fixture(file: &Path, text: &str) -> Result<(String, Map<String, Value>)> {
+    let fixture: Fixture = read(file, text, |root| typed(&Value::Object(root)))?;
+    Ok((fixture.fixture, fixture.define))
+}
+
+pub fn parse(file: &Path, text: &str, fixtures: &Fixtures, checks: Checks) -> Result<Vec<Entry>> {
+    let mut parser = Parser { file, fixtures, checks, expander: Expander::default(), entries: Vec::new() };
+    read(file, text, |root| parser.root(root))?;
+    Ok(parser.entries)
+}
+
+/// Hands the top of a file to `interpret`, and says where in the text a flaw is.
+fn read<T>(file: &Path, text: &str, interpret: impl FnOnce(Map<String, Value>) -> Result<T, Flaw>) -> Result<T> {
+    let root = files::parse_json(text).map_err(|cause| anyhow!("{}:{}: {cause}", file.display(), cause.line()))?;
+    let checked = || {
+        let Value::Object(root) = root else { return Err(Flaw::new("the file must hold one JSON object")) };
+        let format = root.get("format").and_then(Value::as_u64);
+        let format = format.ok_or_else(|| Flaw::new("it lacks `\"format\": 1`, as a whole number").under("format"))?;
+        files::check_format(format, CASE_FORMAT).map_err(|cause| Flaw::new(cause).under("format"))?;
+        interpret(root)
+    };
+    checked().map_err(|Flaw { path, message }| {
+        let (line, keys) =
+            (locate::line(text, &path), if path.is_empty() { "the top".to_owned() } else { path.join(".") });
+        anyhow!("{}:{line}: {message} (at {keys}, line {line})", file.display())
+    })
+}
+
+struct Parser<'a> {
+    file: &'a Path,
+    fixtures: &'a Fixtures,
+    checks: Checks<'a>,
+    expander: Expander,
+    entries: Vec<Entry>,
+}
+
+impl Parser<'_> {
+    fn root(&mut self, mut root: Map<String, Value>) -> Result<(), Flaw> {
+        let mut defined = Map::new();
+        for name in take::<Vec<String>>(&mut root, "fixtures")? {
+            let unknown = || Flaw::new(format!("there is no fixture `{name}`")).under("fixtures");
+            defined.extend(self.fixtures.get(&name).ok_or_else(unknown)?.clone());
+        }
+        if !root.contains_key("cases") {
+            return self.template(root, &defined, &[]);
+        }
+        let templates: Vec<Map<String, Value>> = take(&mut root, "cases")?;
+        defined.extend(take::<Map<String, Value>>(&mut root, "define")?);
+        if let Some(key) = root.keys().find(|key| !INHERITED.contains(&key.as_str())) {
+            return Err(Flaw::new(format!("a group has no field `{key}`")).under(key));
+        }
+        for (position, template) in templates.into_iter().enumerate() {
+            let template = root.clone().into_iter().chain(template).collect();
+            let path = ["cases".to_owned(), position.to_string()];
+            self.template(template, &defined, &path).map_err(|flaw| flaw.under(position).under("cases"))?;
+        }
+        Ok(())
+    }
+
+    fn template(
+        &mut self,
+        mut fields: Map<String, Value>,
+        shared: &Map<String, Value>,
+        path: &[String],
+    ) -> Result<(), Flaw> {
+        // The grids of a group can share an axis, by naming the variable that holds it.
+        for axis in fields.get_mut("axes").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
+            if let Some(labels) = axis.as_str().and_then(|text| shared.get(text.strip_prefix("${")?.strip_suffix('}')?))
+            {
+                *axis = labels.clone();
+            }
+        }
+        let (defined, axes): (Map<String, Value>, Axes) = (take(&mut fields, "define")?, take(&mut fields, "axes")?);
+        let keys = axes.is_empty().then(|| path.to_vec());
+        let template = Value::Object(fields);
+        let variables = grid::bind(shared).chain(grid::bind(&defined)).collect();
+        for variables in grid::cells(variables, &axes).map_err(|cause| Flaw::new(cause).under("axes"))? {
+            let case = if variables.is_empty() {
+                self.case(&template)?
+            } else {
+                let filled = self.expander.expand(&template, &variables).map_err(Flaw::new)?;
+                // Positions in the expanded case need not be those in the file, so point at the template.
+                self.case(&filled).map_err(|flaw| {
+                    Flaw::new(format!("in {}, {}: {}", filled["id"], flaw.path.join("."), flaw.message))
+                })?
+            };
+            self.entries.push(Entry { case, file: self.file.to_owned(), keys: keys.clone() });
+        }
+        Ok(())
+    }
+
+    fn case(&mut self, value: &Value) -> Result<Case, Flaw> {
+        self.expander.charge_series(value).map_err(|cause| Flaw::new(cause).under("steps"))?;
+        let case = typed(value)?;
+        validate::case(&case, self.checks)?;
+        Ok(case)
+    }
+}
+
+fn take<T: DeserializeOwned + Default>(fields: &mut Map<String, Value>, key: &str) -> Result<T, Flaw> {
+    fields.remove(key).map_or_else(|| Ok(T::default()), |value| typed(&value).map_err(|flaw| flaw.under(key)))
+}
+
+fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, Flaw> {
+    // Tracking the path is slow, so it is done only once the value is known to be wrong.
+    T::deserialize(value).or_else(|_| serde_path_to_error::deserialize(value)).map_err(|cause| {
+        let keys = cause.path().iter().map(|key| key.to_string().trim_matches(['[', ']']).to_owned());
+        let mut flaw = Flaw { path: keys.collect(), message: cause.inner().to_string() };
+        // Inside a step serde loses the path, but the message names an unknown key.
+        let unknown = flaw.message.strip_prefix("unknown field `").and_then(|rest| rest.split('`').next());
+        flaw.path.extend(unknown.filter(|&key| flaw.path.last().is_none_or(|last| last != key)).map(str::to_owned));
+        flaw
+    })
+}

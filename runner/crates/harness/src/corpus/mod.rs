@@ -1,0 +1,195 @@
+//! Finding, loading and selecting cases.
+
+mod file;
+mod flaw;
+mod grid;
+pub(crate) mod locate;
+mod shard;
+mod validate;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use conformance_spec::model::{Case, Step};
+use include_dir::{Dir, include_dir};
+use walkdir::WalkDir;
+
+use crate::{files, text};
+
+pub use shard::Shard;
+pub use validate::{Checks, SqlCheck};
+
+static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../vectors");
+
+/// The largest built-in file has under 64 KiB.
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+/// Cases in the order of their ids.
+pub struct Corpus {
+    pub entries: Vec<Entry>,
+    is_built_in: bool,
+}
+
+/// A case, and where it is written.
+pub struct Entry {
+    pub case: Case,
+    pub file: PathBuf,
+    /// The keys that lead to the case in its file, unless it is a cell of a grid.
+    pub(crate) keys: Option<Vec<String>>,
+}
+
+impl Corpus {
+    /// The cases in a file or folder, or with no path those that are built in.
+    pub fn load(path: Option<&Path>, sql: SqlCheck) -> Result<Self> {
+        let Some(path) = path else {
+            return Ok(Self { is_built_in: true, ..Self::parse(built_in_texts(), Checks::new(sql))? });
+        };
+        let read = |source: PathBuf| files::read_text(&source, MAX_FILE_BYTES).map(|text| (source, text));
+        let corpus = Self::parse(case_files(path)?.into_iter().map(read), Checks::new(sql))?;
+        ensure!(!corpus.entries.is_empty(), "{}: holds no cases", path.display());
+        Ok(corpus)
+    }
+
+    /// The cases in these files, each given as its name and its text. A fixture among them takes the place of a
+    /// built-in one of its name.
+    pub fn parse(texts: impl Iterator<Item = Result<(PathBuf, String)>>, checks: Checks) -> Result<Self> {
+        let texts: Vec<(PathBuf, String)> = texts.collect::<Result<_>>()?;
+        let mut fixtures = fixtures_among(&built_in_texts().collect::<Result<Vec<_>>>()?)?;
+        fixtures.extend(fixtures_among(&texts)?);
+        let mut entries = Vec::new();
+        for (name, text) in texts.iter().filter(|(_, text)| !file::is_fixture(text)) {
+            entries.extend(file::parse(name, text, &fixtures, checks)?);
+        }
+        entries.sort_by(|a, b| a.case.id.cmp(&b.case.id));
+        if let Some([a, b]) = entries.windows(2).find(|pair| pair[0].case.id == pair[1].case.id) {
+            bail!("{}: the id `{}` is also used in {}", b.file.display(), b.case.id, a.file.display());
+        }
+        Ok(Self { entries, is_built_in: false })
+    }
+
+    /// The text of the file that a case is written in.
+    pub(crate) fn text_of(&self, entry: &Entry) -> Result<String> {
+        match BUILT_IN.get_file(&entry.file).filter(|_| self.is_built_in) {
+            Some(source) => files::decode_text(source.contents()),
+            None => files::read_text(&entry.file, MAX_FILE_BYTES),
+        }
+    }
+
+    pub fn find(&self, id: &str) -> Option<&Entry> {
+        self.entries
+            .binary_search_by(|entry| entry.case.id.as_str().cmp(id))
+            .ok()
+            .map(|position| &self.entries[position])
+    }
+
+    /// The cases whose id starts with any of `filters`; all if there is none. A filter that matches nothing is an
+    /// error, so that a typo cannot pass for success.
+    pub fn select(&self, filters: &[String]) -> Result<Vec<&Entry>> {
+        for filter in filters {
+            let is_used = self.entries.iter().any(|entry| entry.case.id.starts_with(filter));
+            ensure!(is_used, "no case id starts with `{filter}`; `list` shows the ids, and `--help` the commands");
+        }
+        Ok(self.entries.iter().filter(|entry| matches(filters, &entry.case.id)).collect())
+    }
+
+    /// The files of a case's frozen table: each one's path inside the table, and its content.
+    pub fn frozen_files(&self, entry: &Entry) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+        let folder = entry.frozen_folder().context("the case has no frozen table")?;
+        let mut found = Vec::new();
+        if self.is_built_in {
+            for source in BUILT_IN.get_dir(&folder).map(embedded_files).unwrap_or_default() {
+                found.push((source.path().strip_prefix(&folder)?.to_owned(), source.contents().to_vec()));
+            }
+        } else {
+            for source in WalkDir::new(&folder) {
+                let source = source?;
+                if source.file_type().is_file() {
+                    found.push((source.path().strip_prefix(&folder)?.to_owned(), std::fs::read(source.path())?));
+                }
+            }
+        }
+        ensure!(!found.is_empty(), "{}: the frozen table is missing", folder.display());
+        Ok(found)
+    }
+}
+
+impl Entry {
+    /// A case in which two implementations change places shows nothing about one alone, so only `interop` runs it.
+    pub fn suits_one_party(&self) -> bool {
+        !self.case.steps.iter().any(|step| matches!(step, Step::SwapRoles {}))
+    }
+
+    pub fn frozen_folder(&self) -> Option<PathBuf> {
+        Some(self.file.with_file_name(&self.case.frozen.as_ref()?.table))
+    }
+}
+
+pub fn matches(filters: &[String], id: &str) -> bool {
+    filters.is_empty() || filters.iter().any(|filter| id.starts_with(filter))
+}
+
+/// Whether a file with this case would load.
+pub fn is_valid(case: &Case, sql: SqlCheck) -> bool {
+    validate::case(case, Checks::new(sql)).is_ok()
+}
+
+/// Changes whenever what the case asks or expects does.
+pub fn digest(case: &Case) -> String {
+    text::digest(&serde_json::to_string(&(&case.steps, &case.call, &case.expect)).unwrap_or_default())
+}
+
+/// A case as a file of its own, with one step a line.
+pub fn to_text(case: &Case) -> Result<String> {
+    let mut head = case.clone();
+    head.steps.clear();
+    let head = serde_json::to_string_pretty(&head)?;
+    if case.steps.is_empty() {
+        return Ok(head + "\n");
+    }
+    let steps: Vec<String> = case.steps.iter().map(serde_json::to_string).collect::<Result<_, _>>()?;
+    let head = head.strip_suffix("\n}").unwrap_or(&head);
+    Ok(format!("{head},\n  \"steps\": [\n    {}\n  ]\n}}\n", steps.join(",\n    ")))
+}
+
+/// Frozen tables may hold JSON files of Lance's own.
+pub fn holds_cases(relative: &Path) -> bool {
+    let is_table = |part: &Path| part.extension().is_some_and(|extension| extension == "lance");
+    relative.extension().is_some_and(|extension| extension == "json") && !relative.ancestors().any(is_table)
+}
+
+fn built_in_texts() -> impl Iterator<Item = Result<(PathBuf, String)>> {
+    let sources = embedded_files(&BUILT_IN).into_iter().filter(|source| holds_cases(source.path()));
+    sources.map(|source| Ok((source.path().to_owned(), files::decode_text(source.contents())?)))
+}
+
+fn fixtures_among(texts: &[(PathBuf, String)]) -> Result<file::Fixtures> {
+    let mut fixtures = file::Fixtures::new();
+    for (path, text) in texts.iter().filter(|(_, text)| file::is_fixture(text)) {
+        let (name, variables) = file::parse_fixture(path, text)?;
+        ensure!(!fixtures.contains_key(&name), "{}: another file also holds the fixture `{name}`", path.display());
+        fixtures.insert(name, variables);
+    }
+    Ok(fixtures)
+}
+
+fn embedded_files<'a>(folder: &'a Dir<'a>) -> Vec<&'a include_dir::File<'a>> {
+    folder.files().chain(folder.dirs().flat_map(embedded_files)).collect()
+}
+
+fn case_files(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let is_hidden =
+        |found: &walkdir::DirEntry| found.depth() > 0 && found.file_name().to_string_lossy().starts_with('.');
+    let mut sources = Vec::new();
+    for found in
+        WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(|found| !is_hidden(found))
+    {
+        let found = found.with_context(|| path.display().to_string())?;
+        if found.file_type().is_file() && holds_cases(found.path().strip_prefix(path)?) {
+            sources.push(found.into_path());
+        }
+    }
+    Ok(sources)
+}

@@ -1,0 +1,49 @@
+//! Takes one case through an adapter, and collects what the comparisons find.
+
+mod as_asked;
+mod observation;
+mod plant;
+mod player;
+
+use std::path::Path;
+
+use conformance_spec::model::{Call, CallExpectation, Case, Failure, Request, Step};
+
+use crate::{
+    adapter::{Peer, RequestError},
+    compare,
+};
+pub use observation::Observation;
+pub use player::{Parties, play};
+
+pub fn case(case: &Case, parties: &mut Parties) -> Observation {
+    match case.call.as_ref().zip(case.expect.as_ref()) {
+        Some((call, expect)) => {
+            in_scratch(parties, |parties, table| self::call(call, expect, &mut parties.writer, table))
+        }
+        None => history(&case.steps, parties),
+    }
+}
+
+pub fn history(steps: &[Step], parties: &mut Parties) -> Observation {
+    in_scratch(parties, |parties, table| play(steps, steps, parties, table))
+}
+
+/// Lends `work` the path of a table that nobody else uses, and removes the table afterwards.
+pub fn in_scratch(parties: &mut Parties, work: impl FnOnce(&mut Parties, &Path) -> Observation) -> Observation {
+    let table = parties.writer.adapter.new_table();
+    let observed = work(parties, &table);
+    // Most adapters with private storage never make the folder.
+    let _ = std::fs::remove_dir_all(&table);
+    observed
+}
+
+fn call(call: &Call, expect: &CallExpectation, peer: &mut Peer, scratch: &Path) -> Observation {
+    let mut observed = Observation::default();
+    match (peer.send(scratch, Request::Call { call: call.clone() }), expect) {
+        (Err(RequestError::Failed(Failure::Refused(_))), CallExpectation::Refusal(_)) => {}
+        (Err(error), _) => observed.note_error(None, call, error),
+        (Ok(result), _) => observed.note_comparison(None, call, compare::call::compare(expect, &result)),
+    }
+    observed
+}

@@ -1,0 +1,103 @@
+//! Spreads cases over workers, and gathers their results into a record.
+
+use std::{
+    sync::{
+        Mutex, OnceLock, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread,
+};
+
+use conformance_spec::rules::Profile;
+
+use crate::{
+    adapter::{Adapter, RequestError},
+    corpus::Entry,
+    drive::{Observation, Parties},
+    record::{CaseResult, Record},
+};
+
+pub struct Grader<'a> {
+    pub writer: &'a Adapter,
+    /// Under `interop`, the implementation that answers the queries.
+    pub reader: Option<&'a Adapter>,
+    pub profile: Profile,
+    pub jobs: usize,
+}
+
+impl<'a> Grader<'a> {
+    pub fn parties(&self) -> Parties<'a> {
+        Parties { writer: self.writer.peer(), reader: self.reader.map(Adapter::peer) }
+    }
+
+    /// `drive` takes one case through the adapters. `progress` hears of each result as it comes.
+    pub fn grade(
+        &self,
+        entries: &[&Entry],
+        drive: impl Fn(&Entry, &mut Parties) -> Observation + Sync,
+        progress: impl Fn(&CaseResult) + Sync,
+    ) -> Record {
+        let (next, stop, budget) = (AtomicUsize::new(0), OnceLock::new(), Mutex::new(RestartBudget::default()));
+        let work = || {
+            let (mut parties, mut results) = (self.parties(), Vec::new());
+            while let Some(entry) = entries.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| stop.get().is_none()) {
+                let observed = drive(entry, &mut parties);
+                if let Some(why) = &observed.stopped {
+                    stop.get_or_init(|| why.clone());
+                    break;
+                }
+                if let Some(why) = budget.lock().unwrap_or_else(PoisonError::into_inner).charge(&mut parties) {
+                    stop.get_or_init(|| why);
+                }
+                let result = observed.into_result(&entry.case);
+                progress(&result);
+                results.push(result);
+            }
+            results
+        };
+        let mut cases: Vec<CaseResult> = thread::scope(|scope| {
+            let workers: Vec<_> = (0..self.jobs.min(entries.len())).map(|_| scope.spawn(work)).collect();
+            workers.into_iter().flat_map(|worker| worker.join().unwrap_or_default()).collect()
+        });
+        cases.sort_by(|a, b| a.id.cmp(&b.id));
+        let partial = cases.len() < entries.len();
+        Record {
+            writer: self.reader.map(|_| (&self.writer.hello).into()),
+            partial,
+            stopped_because: stop.into_inner().filter(|_| partial),
+            cases,
+            ..Record::new(&self.reader.unwrap_or(self.writer).hello, self.profile)
+        }
+    }
+}
+
+/// A release may crash on a whole row of a grid, and should still be graded. An adapter that hangs or babbles would
+/// only waste the user's time, so those cost more.
+#[derive(Default)]
+struct RestartBudget {
+    in_a_row: u32,
+    total: u32,
+}
+
+impl RestartBudget {
+    const CRASH: u32 = 1;
+    const HANG_OR_GARBAGE: u32 = 10;
+    const MOST_IN_A_ROW: u32 = 20;
+    const MOST: u32 = 200;
+
+    /// Accounts for one case, and says why to stop if the budget is spent.
+    fn charge(&mut self, parties: &mut Parties) -> Option<String> {
+        let was_asked = std::mem::take(&mut parties.writer.was_asked);
+        let reader_breakdown = parties.reader.as_mut().and_then(|reader| reader.breakdown.take());
+        let Some(breakdown) = parties.writer.breakdown.take().or(reader_breakdown) else {
+            if was_asked {
+                self.in_a_row = 0;
+            }
+            return None;
+        };
+        let cost = if matches!(breakdown, RequestError::Died(_)) { Self::CRASH } else { Self::HANG_OR_GARBAGE };
+        (self.in_a_row, self.total) = (self.in_a_row + cost, self.total + cost);
+        let is_spent = self.in_a_row >= Self::MOST_IN_A_ROW || self.total >= Self::MOST;
+        is_spent.then(|| format!("the adapter needed too many restarts. The last time, {breakdown}"))
+    }
+}

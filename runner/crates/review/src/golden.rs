@@ -1,0 +1,123 @@
+//! Golden bytes, decoded under both sides. They show what a change does to real values.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use conformance_spec::{
+    model::{Any, Call, CallExpectation, Case},
+    wording::{clip, count},
+};
+use harness::corpus::Corpus;
+use serde::Deserialize;
+
+use crate::{
+    Subset,
+    change::{Change, Severity, changed_lines},
+    protos::Protos,
+    reading::{Item, Reading},
+};
+
+const SEGMENT_URL: &str = "/lance.table.IndexMetadata";
+
+pub struct Golden<'a> {
+    case: &'a Case,
+    bytes: Any,
+}
+
+/// The distinct well-formed messages of a corpus whose type either side declares.
+pub fn collect<'a>(corpus: &'a Corpus, old: &Protos, new: &Protos) -> Vec<Golden<'a>> {
+    let mut cases: Vec<&Case> = corpus.entries.iter().map(|entry| &entry.case).collect();
+    // Where two cases hold the same bytes, the one that says a release wrote them must win.
+    cases.sort_by_key(|case| !is_captured(case));
+    let mut seen = BTreeSet::new();
+    let all = cases.into_iter().flat_map(|case| messages_of(case).into_iter().map(move |bytes| Golden { case, bytes }));
+    all.filter(|golden| seen.insert((golden.bytes.type_url.clone(), golden.bytes.value.clone())))
+        .filter(|golden| [old, new].iter().any(|side| side.message_at(&golden.bytes.type_url).is_some()))
+        .collect()
+}
+
+fn is_captured(case: &Case) -> bool {
+    case.source.starts_with("captured from")
+}
+
+fn messages_of(case: &Case) -> Vec<Any> {
+    // Bytes that must be refused, or that the gate may skip, can be malformed on purpose.
+    let (Some(call), Some(CallExpectation::Result(result))) = (&case.call, &case.expect) else { return Vec::new() };
+    match call {
+        Call::Gate { .. } => Vec::new(),
+        Call::DecodeSegment { bytes } => vec![Any { type_url: SEGMENT_URL.to_owned(), value: bytes.clone() }],
+        _ => {
+            let arguments = serde_json::to_value(call).unwrap_or_default();
+            let values = arguments.as_object().into_iter().flatten().chain(result);
+            values.filter_map(|(_, value)| Any::deserialize(value).ok()).collect()
+        }
+    }
+}
+
+/// One change for each way in which meanings change. `declared` are the changes about the descriptors.
+pub fn compare(goldens: &[Golden], old: &Protos, new: &Protos, subset: Subset, declared: &[Change]) -> Vec<Change> {
+    let broken = declared.iter().filter(|change| change.severity == Severity::Breaking);
+    let judge = Judge { subset, broken: broken.map(|change| change.subject.as_str()).collect() };
+    let mut by_effect = BTreeMap::<(Severity, String), Vec<(&Golden, Vec<String>)>>::new();
+    for golden in goldens {
+        let (before, after) = (Reading::of(&golden.bytes, old), Reading::of(&golden.bytes, new));
+        if let Some(effect) = judge.effect(golden, &before, &after) {
+            by_effect.entry(effect).or_default().push((golden, changed_lines(&before.lines(), &after.lines())));
+        }
+    }
+    let change = |((severity, reason), affected): (_, Vec<(&Golden, Vec<String>)>)| {
+        let subject = count(affected.len(), "golden byte string");
+        let shown = affected.into_iter().flat_map(|(golden, diff)| {
+            [format!("{}: {}", golden.case.id, clip(&hex::encode(&golden.bytes.value), 100))].into_iter().chain(diff)
+        });
+        Change::new(severity, subject, reason).showing(shown.collect())
+    };
+    by_effect.into_iter().map(change).collect()
+}
+
+struct Judge<'a> {
+    subset: Subset,
+    /// The full names of the declarations with a breaking change.
+    broken: BTreeSet<&'a str>,
+}
+
+impl Judge<'_> {
+    /// The worst that happens to the meaning of one golden.
+    fn effect(&self, golden: &Golden, before: &Reading, after: &Reading) -> Option<(Severity, String)> {
+        match (&before.failure, &after.failure) {
+            // They had no meaning to change.
+            (Some(_), _) => None,
+            // A field that a case made up, to see it skipped, is in no stored table.
+            (None, Some(_)) if before.has_unknown_parts && !is_captured(golden.case) => {
+                Some((Severity::Risky, "no longer decoded; they hold fields that the old side does not declare".into()))
+            }
+            (None, Some(_)) => Some((Severity::Breaking, "no longer decoded".into())),
+            (None, None) => {
+                let gained =
+                    after.items.iter().filter(|item| self.subset != Subset::Old && before.find(item).is_none());
+                let gained =
+                    gained.map(|item| (Severity::Compatible, format!("{} was skipped, and is now read", item.label)));
+                let changed = before.items.iter().filter_map(|item| self.change(item, after.find(item)));
+                changed.chain(gained).min_by_key(|(severity, _)| std::cmp::Reverse(*severity))
+            }
+        }
+    }
+
+    fn change(&self, before: &Item, after: Option<&Item>) -> Option<(Severity, String)> {
+        let is_broken = before.declarations.iter().any(|name| self.broken.contains(name.as_str()));
+        let label = &before.label;
+        match after {
+            None if self.subset == Subset::New && !is_broken => None,
+            None => {
+                let severity = if is_broken { Severity::Breaking } else { Severity::Risky };
+                Some((severity, format!("{label} is no longer read")))
+            }
+            Some(after) if !before.has_value_of(after) => {
+                Some((Severity::Breaking, format!("{label} is read as another value")))
+            }
+            Some(after) if is_broken && before.to_string() != after.to_string() => {
+                Some((Severity::Breaking, format!("{label} is read as something else")))
+            }
+            Some(_) => None,
+        }
+    }
+}

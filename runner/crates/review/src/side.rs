@@ -1,0 +1,64 @@
+//! One side of a review, and where in its tree the parts lie.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use harness::corpus::{self, Checks, Corpus};
+use reference_impl::filter;
+
+use crate::{
+    protos::Protos,
+    rules::{self, Rules},
+    tree::Tree,
+};
+
+const OUR_PROTOS: &str = "spec/proto/";
+const LANCE_PROTOS: &str = "protos/";
+const CHAPTERS: &str = "spec/";
+const VECTORS: &str = "vectors/";
+/// Files that this project has and Lance has not.
+const OUR_FILES: [&str; 2] = ["json_details.proto", "scalar_details.proto"];
+
+pub struct Side {
+    pub(crate) name: String,
+    pub(crate) protos: Protos,
+    pub(crate) suite: Option<Suite>,
+}
+
+/// What a checkout of this project has besides its messages.
+pub struct Suite {
+    pub rules: Rules,
+    pub corpus: Corpus,
+}
+
+impl Side {
+    pub fn load(argument: &Path) -> Result<Self> {
+        let tree = Tree::open(argument)?;
+        let is_root = tree.read("", ".proto", 1)?.is_empty();
+        let folder = [OUR_PROTOS, LANCE_PROTOS].into_iter().find(|folder| is_root && tree.has_folder(folder));
+        let sources = tree.read(folder.unwrap_or_default(), ".proto", usize::MAX)?;
+        ensure!(!sources.is_empty(), "{}: holds no .proto files", tree.name());
+        let protos = Protos::compile(tree.show(folder.unwrap_or_default()), sources)?;
+        let suite = (folder == Some(OUR_PROTOS)).then(|| Suite::load(&tree)).transpose()?;
+        Ok(Self { name: tree.name(), protos, suite })
+    }
+
+    /// Whether the .proto files are this project's, or a copy of them.
+    pub(crate) fn is_ours(&self) -> bool {
+        self.suite.is_some() || OUR_FILES.iter().any(|name| self.protos.pool.get_file_by_name(name).is_some())
+    }
+}
+
+impl Suite {
+    fn load(tree: &Tree) -> Result<Self> {
+        let rules = rules::parse(&tree.show(CHAPTERS), &tree.read(CHAPTERS, ".md", 1)?)?;
+        ensure!(tree.has_folder(VECTORS), "{}: the folder is missing", tree.show(VECTORS));
+        let sources = tree.read(VECTORS, ".json", usize::MAX)?;
+        let sources = sources.into_iter().filter(|(name, _)| corpus::holds_cases(Path::new(name)));
+        let texts = sources.map(|(name, text)| Ok((tree.show(&format!("{VECTORS}{name}")).into(), text)));
+        // The side may have rules that this program was built without.
+        let is_rule = |id: &str| rules.contains_key(id) || conformance_spec::rules::find(id).is_some();
+        let corpus = Corpus::parse(texts, Checks { is_rule: &is_rule, sql: filter::check })?;
+        Ok(Self { rules, corpus })
+    }
+}

@@ -1,0 +1,69 @@
+//! Which fragments a compaction made from which.
+
+use anyhow::{Context, Result, ensure};
+use conformance_spec::wire::table::{
+    FragmentId, FragmentReuseIndexDetails, IndexMetadata,
+    fragment_reuse_index_details::{Content, InlineContent},
+    transaction::Rewrite,
+};
+use prost::Message;
+use roaring::RoaringBitmap;
+
+use crate::{Location, bounded::BoundedFile, footer};
+
+/// The rows of the `old` fragments went into the `new` ones.
+pub struct Group {
+    pub old: RoaringBitmap,
+    pub new: RoaringBitmap,
+}
+
+impl Group {
+    fn new(old: &[FragmentId], new: &[FragmentId]) -> Result<Self> {
+        let ids = |fragments: &[FragmentId]| {
+            let ids = fragments.iter().map(|fragment| u32::try_from(fragment.id));
+            ids.collect::<Result<RoaringBitmap, _>>().context("a compaction names a fragment id of over 32 bits")
+        };
+        Ok(Self { old: ids(old)?, new: ids(new)? })
+    }
+}
+
+pub fn of_commit(rewrite: &Rewrite) -> Result<Vec<Group>> {
+    rewrite.groups.iter().map(|group| Group::new(&group.old_fragments, &group.new_fragments)).collect()
+}
+
+/// The compactions that the fragment reuse index lists, oldest first.
+pub fn deferred(table: &Location, reuse: &IndexMetadata) -> Result<Vec<Group>> {
+    let details = reuse.index_details.as_ref().context("it has no details")?;
+    let content = match FragmentReuseIndexDetails::decode(details.value.as_slice())?.content {
+        None => InlineContent::default(),
+        Some(Content::Inline(content)) => content,
+        Some(Content::External(file)) => {
+            let path = footer::folder_of(table, reuse)?.inside(&file.path)?;
+            let bytes = BoundedFile::open(&path).and_then(|mut opened| opened.read(file.offset, file.size));
+            InlineContent::decode(bytes.with_context(|| path.to_string())?.as_slice())?
+        }
+    };
+    ensure!(content.transitions.is_empty() && reuse.index_version.unwrap_or(0) == 0, "it has a newer format");
+    let groups = content.versions.iter().flat_map(|version| &version.groups);
+    groups.map(|group| Group::new(&group.old_fragments, &group.new_fragments)).collect()
+}
+
+/// OWN-9: a new fragment is covered only if all that went into it were.
+pub fn coverage_after(mut coverage: RoaringBitmap, groups: &[Group]) -> RoaringBitmap {
+    for group in groups {
+        if !group.old.is_empty() && group.old.is_subset(&coverage) {
+            coverage |= &group.new;
+        }
+    }
+    coverage
+}
+
+/// QRY-5: entries follow their rows, so they can reach a new fragment from any that went into it.
+pub fn reach_after(mut reached: RoaringBitmap, groups: &[Group]) -> RoaringBitmap {
+    for group in groups {
+        if !group.old.is_disjoint(&reached) {
+            reached |= &group.new;
+        }
+    }
+    reached
+}

@@ -1,0 +1,62 @@
+//! The schema at the end of an index file, which tells the type that a segment was trained on.
+
+use anyhow::{Context, Result, ensure};
+use conformance_spec::{
+    model::{DataType, DetailsType},
+    wire::{
+        file::{FileDescriptor, Schema},
+        table::IndexMetadata,
+    },
+};
+use prost::Message;
+use uuid::Uuid;
+
+use crate::{Kind, Location, bounded::BoundedFile};
+
+const FOOTER_BYTES: u64 = 40;
+/// The end that all layouts share: an offset, two version numbers and the magic.
+const SHORT_FOOTER_BYTES: u64 = 16;
+const MAX_SCHEMA_BYTES: u64 = 64 << 20;
+
+/// A segment's uuid, as the name of its folder spells it.
+pub fn uuid_of(segment: &IndexMetadata) -> Result<String> {
+    let uuid = segment.uuid.as_ref().and_then(|uuid| Uuid::from_slice(&uuid.uuid).ok());
+    Ok(uuid.with_context(|| format!("a segment of `{}` has no uuid of 16 bytes", segment.name))?.to_string())
+}
+
+pub fn folder_of(table: &Location, segment: &IndexMetadata) -> Result<Location> {
+    Ok(table.join("_indices").join(uuid_of(segment)?))
+}
+
+/// `None` if the files keep no type, or one that a JSON index cannot have.
+pub fn trained_type(segment_folder: &Location) -> Result<Option<DataType>> {
+    let typed_columns = DetailsType::ALL.iter().filter_map(|known| known.traits().typed_column);
+    let mut present = typed_columns.map(|(file, column)| (segment_folder.join(file), column));
+    let Some((path, column)) = present.find(|(path, _)| path.is(Kind::File)) else { return Ok(None) };
+    let fields = schema(&path)?.unwrap_or_default().fields;
+    Ok(fields.iter().find(|field| field.name == column).and_then(|field| match field.logical_type.as_str() {
+        "bool" => Some(DataType::Boolean),
+        "int64" => Some(DataType::Int64),
+        "double" => Some(DataType::Float64),
+        "string" => Some(DataType::Utf8),
+        "large_binary" => Some(DataType::LargeBinary),
+        _ => None,
+    }))
+}
+
+/// Fails unless the file ends as a Lance file does. The schema is `None` in the legacy layout, which no JSON index has.
+pub fn schema(path: &Location) -> Result<Option<Schema>> {
+    let read = || {
+        let mut file = BoundedFile::open(path)?;
+        if matches!(file.footer(SHORT_FOOTER_BYTES)?[8..12], [0, 0, 0..=2, 0]) {
+            return Ok(None);
+        }
+        let number = |bytes: &[u8]| bytes.try_into().map(u64::from_le_bytes);
+        let buffer_table = number(&file.footer(FOOTER_BYTES)?[16..24])?;
+        let first_buffer = file.read(buffer_table, 16)?;
+        let (position, size) = (number(&first_buffer[..8])?, number(&first_buffer[8..])?);
+        ensure!(size <= MAX_SCHEMA_BYTES, "the footer gives the schema a length of {size} bytes");
+        Ok(Some(FileDescriptor::decode(file.read(position, size)?.as_slice())?.schema.unwrap_or_default()))
+    };
+    read().with_context(|| path.to_string())
+}

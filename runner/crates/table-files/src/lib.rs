@@ -1,0 +1,30 @@
+//! Real Lance tables, read without Lance.
+//!
+//! Every byte comes through a [`Store`], so the same code reads a table wherever it lies. Nothing here writes:
+//! [`patch`] only says what a manifest would hold after a change.
+//!
+//! This crate is a part of the `lance-conformance` program, and no stable library.
+
+#![doc(hidden)]
+
+pub mod bounded;
+pub mod compactions;
+pub mod deletions;
+pub mod footer;
+mod local;
+pub mod locate;
+pub mod manifest;
+pub mod patch;
+pub mod row_ids;
+pub mod state;
+mod store;
+
+pub use store::{Kind, Location, Object, Store};
+
+/// The same cases on every run. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` turn the property tests into a fuzzer.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    let config = Config { failure_persistence: None, ..Config::default() };
+    if config.rng_seed == RngSeed::Random { Config { rng_seed: RngSeed::Fixed(1), ..config } } else { config }
+}

@@ -1,0 +1,110 @@
+//! Manifest files: which versions a table has, and what one of them says.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use conformance_spec::wire::table::{IndexMetadata, IndexSection, Manifest, ManifestOutline, Transaction};
+use prost::Message;
+
+use crate::{
+    Kind, Location,
+    bounded::{BoundedFile, MAGIC},
+};
+
+/// An offset of 8 bytes, two version numbers of 2 bytes, and the magic.
+pub const FOOTER_BYTES: usize = 16;
+
+/// The manifest file of each version. The folder is listed, because Lance's hint file may be stale.
+pub fn versions(table: &Location) -> Result<BTreeMap<u64, Location>> {
+    let mut found = BTreeMap::new();
+    for path in table.join("_versions").list()? {
+        let name = path.name();
+        let stem = name.strip_suffix(".manifest");
+        // A detached version starts with `d`, and is no number.
+        if let Some((digits, number)) = stem.and_then(|stem| Some((stem.len(), stem.parse::<u64>().ok()?))) {
+            found.insert(if digits == 20 { u64::MAX - number } else { number }, path);
+        }
+    }
+    Ok(found)
+}
+
+pub struct ManifestFile {
+    pub path: Location,
+    pub bytes: Vec<u8>,
+    pub manifest: Manifest,
+    pub segments: Vec<IndexMetadata>,
+}
+
+impl ManifestFile {
+    pub fn latest(table: &Location) -> Result<Self> {
+        let newest = versions(table)?.pop_last().with_context(|| format!("{table}: has no manifest"))?;
+        Self::read(&newest.1)
+    }
+
+    pub fn read(path: &Location) -> Result<Self> {
+        let read = || {
+            let mut file = BoundedFile::open(path)?;
+            // The footer first, so that a large file of something else is not read.
+            file.footer(FOOTER_BYTES as u64)?;
+            let bytes = file.read_all()?;
+            let manifest = Manifest::decode(manifest_bytes(&bytes)?)?;
+            let section = manifest.index_section.map(|offset| framed(&bytes, offset)).transpose()?;
+            let segments = IndexSection::decode(section.unwrap_or_default())?.indices;
+            anyhow::Ok(Self { path: path.to_owned(), bytes, manifest, segments })
+        };
+        read().with_context(|| path.to_string())
+    }
+}
+
+/// A version without its fragments. Searches through a table's history read many of these.
+pub struct Outline {
+    path: Location,
+    pub manifest: ManifestOutline,
+    pub segments: Vec<IndexMetadata>,
+}
+
+impl Outline {
+    pub fn read(path: &Location) -> Result<Self> {
+        let read = || {
+            let mut file = BoundedFile::open(path)?;
+            let offset = u64::from_le_bytes(file.footer(FOOTER_BYTES as u64)?[..8].try_into()?);
+            let manifest: ManifestOutline = file.framed(offset)?;
+            let section = manifest.index_section.map(|offset| file.framed::<IndexSection>(offset)).transpose()?;
+            anyhow::Ok(Self { path: path.to_owned(), manifest, segments: section.unwrap_or_default().indices })
+        };
+        read().with_context(|| path.to_string())
+    }
+
+    /// The commit that made this version, unless it is in a file that the table no longer has.
+    pub fn transaction(&self, table: &Location) -> Result<Option<Transaction>> {
+        let in_manifest = || self.path.to_string();
+        if let Some(offset) = self.manifest.transaction_section.or(self.manifest.early_transaction_section) {
+            return BoundedFile::open(&self.path)
+                .and_then(|mut file| file.framed(offset))
+                .map(Some)
+                .with_context(in_manifest);
+        }
+        if self.manifest.transaction_file.is_empty() {
+            return Ok(None);
+        }
+        let path = table.join("_transactions").inside(&self.manifest.transaction_file).with_context(in_manifest)?;
+        let read = || anyhow::Ok(Transaction::decode(BoundedFile::open(&path)?.read_all()?.as_slice())?);
+        path.is(Kind::File).then(read).transpose().with_context(|| path.to_string())
+    }
+}
+
+/// The encoded `Manifest` that a file's footer points at.
+pub fn manifest_bytes(file: &[u8]) -> Result<&[u8]> {
+    let footer = file.last_chunk::<FOOTER_BYTES>().context("the file is too short for a manifest")?;
+    ensure!(footer.ends_with(MAGIC), "the file does not end in LANC: it is truncated, or no manifest");
+    framed(file, u64::from_le_bytes(footer[..8].try_into()?))
+}
+
+/// The message at `offset`, which its length precedes.
+pub fn framed(file: &[u8], offset: u64) -> Result<&[u8]> {
+    let message = || {
+        let (length, rest) = file.get(usize::try_from(offset).ok()?..)?.split_first_chunk()?;
+        rest.get(..usize::try_from(u32::from_le_bytes(*length)).ok()?)
+    };
+    message().with_context(|| format!("the message at offset {offset} runs past the end of the file"))
+}

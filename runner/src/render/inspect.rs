@@ -1,0 +1,83 @@
+//! A table's indexes, for a terminal.
+
+use audit::{
+    inspect::{Extent, IndexView, Inspection, SegmentView},
+    wording::id_ranges,
+};
+use conformance_spec::{model::DetailsType, wording::count};
+use serde_json::json;
+
+use super::{
+    audit::indexes,
+    style::{BOLD, DIM, paint},
+};
+use crate::escape::on_one_line;
+
+pub fn render(table: &Inspection) -> String {
+    let mut out = format!(
+        "{}: version {}, written by {}, {}{}\nfragments: {}\n",
+        paint(BOLD, on_one_line(&table.table)),
+        table.version,
+        on_one_line(table.writer.as_deref().unwrap_or("an unnamed writer")),
+        if table.stable_row_ids { "stable row ids, " } else { "" },
+        indexes(table.indexes.len()),
+        extent_text(Some(&table.fragments)),
+    );
+    if let Some(caveat) = &table.caveat {
+        out += &format!("Fragments and coverage may be wrong, because {}.\n", on_one_line(caveat));
+    }
+    out + &table.indexes.iter().map(index).collect::<String>()
+}
+
+fn index(index: &IndexView) -> String {
+    let header = ["segment", "type", "version", "built from", "trained type", "fragments", "details"].map(String::from);
+    let rows: Vec<_> = [header].into_iter().chain(index.segments.iter().map(cells)).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
+    let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
+    let column = on_one_line(index.column.as_deref().unwrap_or("a missing field"));
+    let mut out = format!("\n{} on {column}\n", paint(BOLD, on_one_line(&index.name)));
+    for (number, row) in rows.iter().enumerate() {
+        let padded =
+            |(cell, &width): (&String, &usize)| format!("  {cell}{}", " ".repeat(width - cell.chars().count()));
+        let line: String = row.iter().zip(&widths).map(padded).collect();
+        out += &if number == 0 { paint(DIM, line.trim_end()) } else { line.trim_end().to_owned() };
+        out += "\n";
+    }
+    out + &format!("  uncovered: {}\n", extent_text(index.uncovered.as_ref()))
+}
+
+fn cells(segment: &SegmentView) -> [String; 7] {
+    let name = |index_type: Option<DetailsType>| match index_type {
+        Some(DetailsType::Vector) => "vector",
+        other => other.map_or("unknown", DetailsType::name),
+    };
+    let index_type = match (segment.index_type, &segment.type_url) {
+        (Some(DetailsType::Json), _) => format!("json over {}", name(segment.target)),
+        (None, Some(url)) => url.clone(),
+        (other, _) => name(other).to_owned(),
+    };
+    let target_version = segment.target_version.map_or(String::new(), |version| format!(", target {version}"));
+    let trained_type = match (segment.trained_type, segment.type_source) {
+        (Some(data_type), Some(source)) => format!("{data_type} ({source})"),
+        (None, Some("inferred")) => "inferred from rows".to_owned(),
+        (_, source) => source.unwrap_or("-").to_owned(),
+    };
+    let details =
+        segment.details.iter().map(|details| json!(details).to_string()).chain(segment.errors.iter().cloned());
+    [
+        segment.uuid[..8].to_owned(),
+        index_type,
+        segment.index_version.map_or("-".to_owned(), |version| version.to_string()) + &target_version,
+        segment.built_from.to_string(),
+        trained_type,
+        extent_text(segment.coverage.as_ref()),
+        details.collect::<Vec<_>>().join("; "),
+    ]
+    .map(|cell| on_one_line(&cell))
+}
+
+fn extent_text(extent: Option<&Extent>) -> String {
+    let Some(extent) = extent else { return "unknown".to_owned() };
+    let rows = extent.rows.map_or("rows not recorded".to_owned(), |rows| count(rows as usize, "row"));
+    format!("{} ({rows})", id_ranges(extent.ranges.iter().copied()))
+}

@@ -1,0 +1,10 @@
+//! Everything that is shown to a user. Nothing here decides a verdict.
+
+pub mod audit;
+pub mod gate_check;
+pub mod inspect;
+pub mod matrix_html;
+pub mod matrix_terminal;
+pub mod review;
+pub mod run;
+pub mod style;

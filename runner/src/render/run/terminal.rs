@@ -1,0 +1,93 @@
+//! The report of a run, for a terminal.
+
+use conformance_spec::wording::{clip, count};
+use harness::{
+    record::{CaseResult, Outcome, Record},
+    verdict::{self, Tally},
+};
+
+use crate::{
+    escape::printable,
+    render::style::{BAD, BOLD, DIM, GOOD, IDS_IN_A_LIST, WARN, id_list, indented, paint},
+};
+
+/// Up to this many failures are all shown in full. Beyond it, only the first of each rule is.
+const FEW_FAILURES: usize = 12;
+
+pub struct Terminal<'a> {
+    pub record: &'a Record,
+    /// Show every failure in full.
+    pub all: bool,
+    /// The command that runs one case again.
+    pub rerun: &'a dyn Fn(&str) -> String,
+}
+
+impl Terminal<'_> {
+    /// The verdicts come last, where the eye is when a long report ends.
+    pub fn render(&self) -> String {
+        [self.failures(), self.rules(), self.unsupported(), self.drifts(), self.verdicts()].concat()
+    }
+
+    fn failures(&self) -> String {
+        let failed: Vec<&CaseResult> = self.record.cases.iter().filter(|case| super::needs_attention(case)).collect();
+        let in_full = self.all || failed.len() <= FEW_FAILURES;
+        let mut out = String::new();
+        for group in verdict::by_rule(failed) {
+            let mut cases = group.cases.iter().filter(|case| case.rules.first().is_none_or(|first| first == group.id));
+            for case in cases.by_ref().take(if in_full { usize::MAX } else { 1 }) {
+                let mark = if case.outcome == Outcome::Fail { "FAIL" } else { "ERROR" };
+                out += &format!("{} {}\n", paint(BAD.bold(), mark), paint(BOLD, &case.id));
+                out += &indented(&super::explanation(case, if in_full { usize::MAX } else { 1 }));
+                out += &format!("  {}\n\n", paint(DIM, format!("rerun: {}", (self.rerun)(&case.id))));
+            }
+            let rest: Vec<&str> = cases.map(|case| case.id.as_str()).collect();
+            if !rest.is_empty() {
+                out += &format!("Also under {}:\n{}\n", group.id, id_list(&rest, false));
+            }
+        }
+        out
+    }
+
+    fn rules(&self) -> String {
+        let groups = verdict::by_rule(&self.record.cases);
+        let width = |of: &dyn Fn(&verdict::RuleGroup) -> usize| groups.iter().map(of).max().unwrap_or_default();
+        let (id_width, weight_width) = (width(&|group| group.id.len()), width(&|group| group.weight().len()));
+        let title_width = width(&|group| group.title().chars().count());
+        let mut out = String::new();
+        for group in &groups {
+            let mark = match group.tally().outcome() {
+                Outcome::Pass => paint(GOOD, "ok   "),
+                Outcome::Fail if group.counts_under(self.record.profile) => paint(BAD.bold(), "FAIL "),
+                Outcome::Fail => paint(WARN, "fail "),
+                Outcome::Error => paint(BAD, "ERROR"),
+                Outcome::Unsupported => paint(DIM, "n/a  "),
+            };
+            let (id, weight, title, tally) = (group.id, group.weight(), group.title(), group.tally());
+            out += &format!("{mark} {id:id_width$}  {title:title_width$}  {weight:weight_width$}  {tally}\n");
+        }
+        out
+    }
+
+    fn unsupported(&self) -> String {
+        let reasons = super::unsupported_reasons(self.record);
+        let shown = reasons.iter().take(if self.all { usize::MAX } else { IDS_IN_A_LIST });
+        let lines: String =
+            shown.map(|(reason, cases)| format!("  {cases:>4}  {}\n", clip(&printable(reason), 110))).collect();
+        if lines.is_empty() { lines } else { format!("\nUnsupported, by commonest reason:\n{lines}") }
+    }
+
+    fn drifts(&self) -> String {
+        let section = |(kind, ids): (_, Vec<&str>)| {
+            format!("\n{}\n{}", paint(WARN, format!("{}: {kind}", count(ids.len(), "case"))), id_list(&ids, self.all))
+        };
+        super::drifts_by_kind(self.record).into_iter().map(section).collect()
+    }
+
+    fn verdicts(&self) -> String {
+        let mut out = format!("\n{}\n{}\n", paint(BOLD, super::headline(self.record)), Tally::of(&self.record.cases));
+        for (label, verdict, is_good) in super::verdicts(self.record) {
+            out += &format!("  {label:31} {}\n", paint(if is_good { GOOD } else { BAD }, verdict));
+        }
+        out
+    }
+}
