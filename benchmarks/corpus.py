@@ -4,6 +4,7 @@ Run it with a Python that has pylance, and a release build of `lance-conformance
 """
 
 import contextlib
+import importlib
 import json
 import shutil
 import subprocess
@@ -12,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-ADAPTER_FOLDER = Path(__file__).resolve().parent.parent / "adapters/pylance"
+ADAPTER_FOLDER = Path(__file__).resolve().parent.parent / "adapters/python"
 
 
 def seconds(*command: str) -> float:
@@ -26,14 +27,14 @@ def seconds(*command: str) -> float:
 def replay(requests: Path) -> None:
     """The bare script. It has no runner, no pipes and no comparison, and leaves out the steps that plant metadata."""
     sys.path.insert(0, str(ADAPTER_FOLDER))
-    import adapter
-
-    for line in requests.read_text().splitlines():
+    engine = importlib.import_module("lance_adapter.pylance").Engine()
+    for line in requests.read_text().splitlines()[1:]:
         request = json.loads(line)
+        _, table = request.pop("seq"), request.pop("table")
         with contextlib.suppress(BaseException):  # Some cases make Lance raise or panic.
-            adapter.handle(request)
+            engine.handle(table, request)
         if request["op"] == "close":
-            shutil.rmtree(request["table"], ignore_errors=True)
+            shutil.rmtree(table, ignore_errors=True)
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """Holds `audit` against real pylance, on the tables that the ownership grid leaves.
 
-Run it with the Python whose pylance is to write and read.
+Run it with a Python that has pylance 13.0.0. The misses that it allows are those that docs/audit.md explains.
 """
 
 from __future__ import annotations
@@ -19,7 +19,6 @@ import lance
 from suite import PROJECT, output
 
 GRID, ADAPTER = "ownership/grid/", f"pylance:{sys.executable}"
-ADAPTER_SCRIPT = PROJECT / "adapters/pylance/adapter.py"
 
 
 def run(*arguments: object) -> str:
@@ -58,7 +57,13 @@ def append_and_add_delta(table: Path) -> bool:
 def main(work: Path) -> bool:
     cases = report(work, "run", GRID, "--adapter", ADAPTER)["cases"]
     requests = run("requests", GRID, "--tables", work / "tables")
-    subprocess.run([sys.executable, ADAPTER_SCRIPT], input=requests, text=True, capture_output=True, check=True)
+    subprocess.run(
+        [sys.executable, PROJECT / "adapters/python", "pylance"],
+        input=requests,
+        text=True,
+        capture_output=True,
+        check=True,
+    )
     ids = [line.split()[0] for line in run("list", GRID).splitlines() if line.startswith(GRID)]
     names = {work / "tables" / f"t{number}.lance": name for number, name in enumerate(ids)}
     outcomes = {case["id"]: case["outcome"] for case in cases}
@@ -68,19 +73,20 @@ def main(work: Path) -> bool:
     plain = [table for table in tables if names[table].endswith("/rebuild")]
     sound = [table for table in plain if table not in wrong]
 
-    def holds(claim: str, of: list[Path], good: list[Path], must: bool = True) -> bool:
+    def holds(claim: str, of: list[Path], good: list[Path], misses: int = 0) -> bool:
+        """Exactly `misses` tables may be exceptions, so that the figure can neither slip nor go stale."""
         print(f"{len(good)} of {len(of)} {claim}", flush=True)
         for table in [table for table in of if table not in good][:12]:
             print(f"    not {names[table]}")
-        return not must or len(good) == len(of) > 0
+        return len(good) == len(of) - misses > 0
 
     errors, before = findings(work, tables), digest(tables)
     right = [table for table in tables if table not in wrong]
     results = [
         holds("where a delta gave wrong rows get an error", deltas, [t for t in deltas if t in errors]),
         holds("with a whole rebuild get none", sound, [t for t in sound if t not in errors]),
-        holds("that failed for any reason get an error", wrong, [t for t in wrong if t in errors], must=False),
-        holds("that passed get none", right, [t for t in right if t not in errors], must=False),
+        holds("that failed for any reason get an error", wrong, [t for t in wrong if t in errors], misses=3),
+        holds("that passed get none", right, [t for t in right if t not in errors]),
     ]
     # A negated `contains` gets extra rows even from a fresh fm index, which --deep reports and no rebuild mends.
     queried = [table for table in sound if "/fm/" not in names[table]]
@@ -94,7 +100,7 @@ def main(work: Path) -> bool:
         lance.dataset(table).cleanup_old_versions(timedelta(0), delete_unverified=True)
     cleaned, flagged = findings(work, sound + deltas), findings(work, deltas, severities="error warning")
     results += [
-        holds("wrong deltas get an error after a cleanup", deltas, [t for t in deltas if t in cleaned], must=False),
+        holds("wrong deltas get an error after a cleanup", deltas, [t for t in deltas if t in cleaned], misses=2),
         holds("get at least a warning then", deltas, [t for t in deltas if t in flagged]),
         holds("sound tables get no error then", sound, [t for t in sound if t not in cleaned]),
     ]

@@ -3,13 +3,15 @@
 Run it with a Python that has pylance 15.0.0.
 """
 
+import json
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
-from suite import cases, outcomes, output
+from suite import PROJECT, cases, outcomes, output
 
 NEWEST = "pylance@15.0.0"
 
@@ -66,6 +68,45 @@ def exported_scripts(every: int) -> None:
     expect(f"{len(graded)} exported scripts agree with the runner", differing, {})
 
 
+def unknown_fields() -> None:
+    """Each request is one that the adapter takes, but for the field or value `later`."""
+    build = {"op": "create_index", "name": "i", "column": "t"}
+    requests: list[dict[str, Any]] = [
+        {"op": "create", "columns": [{"name": "t", "type": "utf8"}], "rows": [["elm"]]},
+        {"op": "query", "select": ["t"], "later": None},
+        {"op": "query", "select": ["t"], "match": {"column": "t", "text": "elm", "later": 1}},
+        {"op": "query", "select": ["t"], "nearest": {"column": "t", "vector": [0], "k": 1, "later": 1}},
+        {"op": "create", "columns": [{"name": "t", "type": "utf8", "later": 1}]},
+        {"op": "create", "columns": [{"name": "t", "type": "later"}]},
+        {**build, "type": "later"},
+        {**build, "type": "inverted", "analyzer": {"later": 1}},
+        {**build, "type": "btree", "fragments": [[0]], "later": 1},
+        {"op": "optimize", "mode": "later"},
+        *({"op": op, "later": {}} for op in ("optimize", "compact", "close", "hello", "later")),
+        {"op": "delete", "where": "true", "later": 1},
+        {"op": "query", "select": ["t"]},
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        lines = "".join(json.dumps({"seq": 1, "table": folder, **request}) + "\n" for request in requests)
+        command = [sys.executable, str(PROJECT / "adapters/pylance/adapter.py")]
+        first, *unknown, last = map(json.loads, subprocess.check_output(command, input=lines, text=True).splitlines())
+    statuses = [reply["status"] for reply in unknown]
+    expect("what the adapter does not know is unsupported", statuses, ["unsupported"] * (len(requests) - 2))
+    expect("and is not half done", [first["status"], last["result"]], ["ok", {"rows": [["elm"]]}])
+
+
+def nested_columns() -> None:
+    columns = [{"name": "v", "type": "list<int64>"}, {"name": "w", "type": "list<list<float64>>"}]
+    steps = [
+        {"op": "create", "columns": columns, "rows": [[[7, None], [[1, "NaN"], None]], [[8], None]]},
+        {"op": "create_index", "name": "i", "column": "v", "type": "label_list"},
+        {"op": "query", "where": "array_has(v, 7)", "select": ["w"], "expect": {"rows": [[[[1, "NaN"], None]]]}},
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "case.json").write_text(json.dumps({"format": 1, "id": "nested", "steps": steps}))
+        expect("lists nest", outcomes("run", "--adapter", NEWEST, "--vectors", folder), {"nested": "pass"})
+
+
 def fuzzer() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scope = ["--index", "btree", "--op", "update,optimize", "--histories", "150", "--seed", "1"]
@@ -80,6 +121,8 @@ def fuzzer() -> None:
 
 
 if __name__ == "__main__":
+    unknown_fields()
+    nested_columns()
     interop()
     oldest_release()
     exported_scripts(every=1 if sys.argv[1:] == ["--all"] else 5)

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use conformance_spec::{ColumnType, Row};
+use conformance_spec::model::{ColumnType, Row};
 use lance::deps::{
     arrow_array::{
         Array, ArrayRef, BooleanArray, FixedSizeListArray, Float64Array, Int64Array, RecordBatch, RecordBatchIterator,
@@ -19,17 +19,20 @@ use crate::fault::{Fault, Result};
 
 const EXTENSION_NAME: &str = "ARROW:extension:name";
 
-pub fn field(name: &str, column_type: ColumnType) -> Field {
+/// The handshake lists no feature, so only the types of protocol 1 arrive.
+pub fn field(name: &str, column_type: &ColumnType) -> Result<Field> {
+    #[deny(clippy::wildcard_enum_match_arm)]
     let data_type = match column_type {
         ColumnType::Int64 => DataType::Int64,
         ColumnType::Float64 => DataType::Float64,
         ColumnType::Utf8 => DataType::Utf8,
         ColumnType::Bool => DataType::Boolean,
-        ColumnType::Json => return json_field(name),
-        ColumnType::Utf8List => DataType::new_list(DataType::Utf8, true),
-        ColumnType::Vector(dimension) => DataType::new_fixed_size_list(DataType::Float32, dimension.into(), true),
+        ColumnType::Json => return Ok(json_field(name)),
+        ColumnType::List(item) => DataType::List(Arc::new(field("item", item)?)),
+        &ColumnType::Vector(dimension) => DataType::new_fixed_size_list(DataType::Float32, dimension.into(), true),
+        _ => return Err(Fault::unsupported(format!("the adapter has no column type {column_type}"))),
     };
-    Field::new(name, data_type, true)
+    Ok(Field::new(name, data_type, true))
 }
 
 /// A column of JSON text, which Lance encodes when it writes.

@@ -3,26 +3,19 @@
 use std::{
     fmt::Display,
     panic,
-    sync::mpsc::{self, Receiver},
+    sync::{
+        LazyLock,
+        mpsc::{self, Receiver},
+    },
 };
 
-use conformance_spec::protocol::Failure;
+use conformance_spec::model::Failure;
 use regex::Regex;
+use serde_json::Value;
 
-/// Errors by which Lance says that it does not do something, each with the requests that it excuses. Their variants
-/// vary, so the text decides. Verdicts agree with the pylance adapter's only while it has the same list.
-const DOCUMENTED_REFUSALS: &[(&str, &str)] = &[
-    ("compact", r"Cannot eagerly compact while the fragment reuse index has pending remaps"),
-    ("compact", r"defer_index_remap.*stable row IDs|defer_index_remap requires row_addrs"),
-    ("optimize", r"JSON index updates for path .* require target index"),
-    ("create_index", r"JSON-wrapped BTREE index is not yet supported"),
-    ("create_index", r"Bloom filter index does not support data type"),
-    ("create_index", r"No scalar index plugin found for name '?fm"),
-    ("create_index", r"KMeans cannot train .* centroids with 0 vectors"),
-    ("create_index|optimize", r"JSON path .* expected .*, but .* has JSON type"),
-    ("update", r"Unsupported data type: JSONB"),
-    (".*", r"This dataset cannot be (read|written) by this version"),
-];
+/// The errors by which Lance says that it does not do something. Their variants vary, so the text decides.
+static REFUSALS: LazyLock<Vec<Value>> =
+    LazyLock::new(|| serde_json::from_str(include_str!("../../refusals.json")).unwrap_or_default());
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
@@ -59,9 +52,13 @@ impl Fault {
         }
     }
 
-    pub fn unsupported_if_documented(self, op: &str) -> Self {
-        let excuses = DOCUMENTED_REFUSALS.iter().filter(|(ops, _)| matches(&format!("^({ops})$"), op));
-        excuses.fold(self, |fault, (_, pattern)| fault.unsupported_if_it_says(pattern))
+    pub fn unsupported_if_documented(self, request: &Value) -> Self {
+        let applies = |refusal: &&Value| {
+            let fields = refusal.get("request").and_then(Value::as_object);
+            fields.is_some_and(|fields| fields.iter().all(|(field, value)| request.get(field) == Some(value)))
+        };
+        let patterns = REFUSALS.iter().filter(applies).filter_map(|refusal| refusal.get("message")?.as_str());
+        patterns.fold(self, Self::unsupported_if_it_says)
     }
 }
 
@@ -100,21 +97,18 @@ impl PanicWatch {
 mod tests {
     use std::thread;
 
-    use super::*;
+    use serde_json::json;
 
-    #[test]
-    fn the_documented_refusals_are_those_of_the_pylance_adapter() {
-        let lines = include_str!("../../pylance/adapter.py").lines();
-        let list = lines.skip_while(|line| !line.starts_with("DOCUMENTED_REFUSALS")).take_while(|&line| line != "]");
-        let entry = |line: &'static str| line.trim().strip_prefix("(\"")?.strip_suffix("\"),")?.split_once("\", r\"");
-        assert_eq!(list.filter_map(entry).collect::<Vec<_>>(), DOCUMENTED_REFUSALS);
-    }
+    use super::*;
 
     #[test]
     fn a_documented_refusal_excuses_only_its_own_request() {
         let refusal = || Fault::refused("a JSON-wrapped BTREE index is not yet supported here");
-        assert!(matches!(refusal().unsupported_if_documented("create_index").0, Failure::Unsupported(_)));
-        assert!(matches!(refusal().unsupported_if_documented("create").0, Failure::Refused(_)));
+        assert!(matches!(
+            refusal().unsupported_if_documented(&json!({"op": "create_index"})).0,
+            Failure::Unsupported(_)
+        ));
+        assert!(matches!(refusal().unsupported_if_documented(&json!({"op": "create"})).0, Failure::Refused(_)));
     }
 
     #[test]

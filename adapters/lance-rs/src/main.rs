@@ -10,10 +10,7 @@ mod table;
 
 use std::{collections::HashMap, io, thread};
 
-use conformance_spec::{
-    Implementation,
-    protocol::{self, Failure, Hello, Request, Storage},
-};
+use conformance_spec::model::{Engine, Failure, Hello, Request, Storage};
 use lance::Dataset;
 use serde_json::{Value, json};
 use tokio::runtime::{self, Runtime};
@@ -38,25 +35,20 @@ struct Adapter {
 /// Handles that only queries have used. A write opens the table afresh, as a new process would.
 type Readers = HashMap<String, Dataset>;
 
-impl Implementation for Adapter {
+impl Engine for Adapter {
     fn hello(&self) -> Hello {
-        let ops = protocol::OPS.iter().filter(|op| !PRIVATE_STORAGE_OPS.contains(op));
-        Hello {
-            protocol: protocol::VERSION,
-            name: "lance-rs".to_owned(),
-            version: env!("LANCE_VERSION").to_owned(),
-            storage: Storage::Lance,
-            ops: ops.map(|&op| op.to_owned()).collect(),
-        }
+        let ops: Vec<&str> = Request::OPS.iter().copied().filter(|op| !PRIVATE_STORAGE_OPS.contains(op)).collect();
+        Hello::new("lance-rs", env!("LANCE_VERSION"), Storage::Lance, &ops, &[])
     }
 
     fn handle(&mut self, table: &str, request: Request) -> Result<Value, Failure> {
-        let op = request.op();
+        let asked = json!(request);
         let work = carry_out(&mut self.readers, table, request);
-        self.panics.watch(|| self.runtime.block_on(work).map_err(|fault| fault.unsupported_if_documented(op)))
+        self.panics.watch(|| self.runtime.block_on(work).map_err(|fault| fault.unsupported_if_documented(&asked)))
     }
 }
 
+#[deny(clippy::wildcard_enum_match_arm)]
 async fn carry_out(readers: &mut Readers, table: &str, request: Request) -> Result<Value> {
     let reader = readers.remove(table);
     let open = || Dataset::open(table);
@@ -84,6 +76,7 @@ async fn carry_out(readers: &mut Readers, table: &str, request: Request) -> Resu
         Request::Hello { .. } | Request::Describe {} | Request::SetMetadata { .. } => {
             return Err(Fault::unsupported(format!("Lance has no `{}`", request.op())));
         }
+        _ => return Err(Fault::unsupported(format!("the adapter has no `{}`", request.op()))),
     }
     Ok(Value::Null)
 }
@@ -91,6 +84,7 @@ async fn carry_out(readers: &mut Readers, table: &str, request: Request) -> Resu
 fn main() -> io::Result<()> {
     let runtime = runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
     let mut adapter = Adapter { runtime, panics: PanicWatch::install(), readers: Readers::new() };
-    let server = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || conformance_spec::serve(&mut adapter))?;
+    let server =
+        thread::Builder::new().stack_size(STACK_BYTES).spawn(move || conformance_spec::model::serve(&mut adapter))?;
     server.join().map_err(|_| io::Error::other("the adapter panicked outside a request"))?
 }

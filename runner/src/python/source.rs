@@ -54,7 +54,8 @@ impl Function {
         let answers = decorators.lines().filter_map(|line| line.strip_prefix("@answers(")?.strip_suffix(')'));
         Some(Self {
             name,
-            answers: answers.map(split_at_commas).collect(),
+            // Python applies the lowest decorator first.
+            answers: answers.rev().map(split_at_commas).collect(),
             parameters: split_at_commas(parameters).into_iter().map(parameter).collect(),
             body: rest.split_once('\n')?.1.trim_end(),
         })

@@ -1,6 +1,6 @@
 //! What `derive_index_params` says of a real index that is loaded under the call's details.
 
-use conformance_spec::{DataType, IndexType, function::Documents};
+use conformance_spec::model::{DataType, Documents, IndexType};
 use lance_index::scalar::ScalarIndexParams;
 use prost_types::Any;
 use serde_json::{Value, json};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use conformance_spec::{ColumnType, DataType, IndexType, table::CreateIndex};
+use conformance_spec::model::{ColumnType, CreateIndex, DataType, IndexType};
 use lance::{Dataset, dataset::transaction::Operation, index::DatasetIndexExt};
 use lance_index::scalar::registry::VALUE_COLUMN_NAME;
 use lance_table::format::IndexMetadata;

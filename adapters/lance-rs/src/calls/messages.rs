@@ -1,6 +1,9 @@
 //! Details and segment metadata, through Lance's own message types.
 
-use conformance_spec::{IndexType, messages::index::JsonIndexDetails};
+use conformance_spec::{
+    model::{DetailsType, IndexType},
+    wire::index::JsonIndexDetails,
+};
 use lance_index::{pb, pbold};
 use lance_table::format::{self, IndexMetadata};
 use prost::Message;
@@ -21,7 +24,7 @@ pub async fn decode_details(scratch: &Scratch<'_>, details: &Any) -> Result<Valu
             return Ok(json!({ "type": "unknown" }));
         }
         if registry::is_vector(details) {
-            return Ok(json!({ "type": IndexType::IvfFlat }));
+            return Ok(json!({ "type": DetailsType::Vector }));
         }
     }
     // The plugin decides what is malformed. A message type may refuse bytes that Lance never hands to it.
@@ -95,6 +98,6 @@ pub fn decode_segment(bytes: &[u8]) -> Result<Value> {
     }))
 }
 
-pub fn shown(details: &Any) -> conformance_spec::Any {
+pub fn shown(details: &Any) -> conformance_spec::model::Any {
     details.clone().into()
 }

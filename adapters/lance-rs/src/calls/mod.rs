@@ -8,7 +8,7 @@ mod scratch;
 mod text;
 mod written;
 
-use conformance_spec::function::Call;
+use conformance_spec::model::Call;
 use serde_json::Value;
 
 use self::scratch::Scratch;
@@ -17,6 +17,7 @@ use crate::fault::{Fault, Result};
 /// How Lance refuses to index a path whose values have several types.
 const MIXED_TYPES: &str = "but batch row";
 
+#[deny(clippy::wildcard_enum_match_arm)]
 pub async fn answer(folder: &str, call: Call) -> Result<Value> {
     let scratch = &Scratch::new(folder);
     match call {
@@ -46,5 +47,6 @@ pub async fn answer(folder: &str, call: Call) -> Result<Value> {
         | Call::Overlap { .. }
         | Call::CoverageAfterRewrite { .. }
         | Call::DeltaIsExact { .. } => Err(Fault::unsupported("Lance decides ownership only inside table operations")),
+        _ => Err(Fault::unsupported("the adapter has no such call")),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use conformance_spec::IndexType;
+use conformance_spec::model::IndexType;
 use lance::index::scalar::IndexDetails;
 use lance_index::{pb, pbold, registry::IndexPluginRegistry, scalar::ScalarIndexParams};
 use prost::Message;

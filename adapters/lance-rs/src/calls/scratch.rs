@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use conformance_spec::{ColumnType, DataType, IndexType, function::Documents};
+use conformance_spec::model::{ColumnType, DataType, Documents, IndexType};
 use lance::{
     Dataset,
     cache::LanceCache,
@@ -67,7 +67,7 @@ impl<'a> Scratch<'a> {
             Some(_) => registry::params_to_match(&bare).map_err(Fault::in_set_up)?,
         };
         let rows = match storage {
-            Some(IndexType::LabelList) => one_cell(ColumnType::Utf8List, json!(["label"]))?,
+            Some(IndexType::LabelList) => one_cell(ColumnType::list_of(ColumnType::Utf8), json!(["label"]))?,
             _ => one_value(data_type)?,
         };
         self.train(rows, &params).await.map_err(Fault::in_set_up)
@@ -122,6 +122,6 @@ pub fn one_value(data_type: DataType) -> Result<RecordBatch> {
 }
 
 pub fn one_cell(column_type: ColumnType, cell: Value) -> Result<RecordBatch> {
-    let field = cells::field(VALUE_COLUMN_NAME, column_type);
+    let field = cells::field(VALUE_COLUMN_NAME, &column_type)?;
     cells::to_batch(vec![field], &[vec![cell]])
 }

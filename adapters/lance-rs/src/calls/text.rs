@@ -1,6 +1,6 @@
 //! Lance's full-text tokenizer and scorer.
 
-use conformance_spec::{function::TermCounts, table::Analyzer};
+use conformance_spec::model::{Analyzer, TermCounts};
 use lance_index::scalar::inverted::{MemBM25Scorer, Scorer};
 use serde_json::{Value, json};
 

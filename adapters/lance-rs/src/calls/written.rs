@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use conformance_spec::{DataType, function::Documents};
+use conformance_spec::model::{DataType, Documents};
 use lance::deps::{
     arrow_array::{ArrayRef, RecordBatch, UInt64Array},
     arrow_schema::Schema,

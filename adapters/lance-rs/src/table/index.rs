@@ -1,9 +1,6 @@
 //! Operations that build, drop and optimize indexes.
 
-use conformance_spec::{
-    DataType, IndexType,
-    table::{Analyzer, CreateIndex, DropIndex, Optimize, OptimizeMode},
-};
+use conformance_spec::model::{Analyzer, CreateIndex, DataType, DropIndex, IndexType, Optimize, OptimizeMode};
 use lance::{
     Dataset,
     index::{DatasetIndexExt, IndexParams, vector::VectorIndexParams},

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use conformance_spec::{protocol::Answer, table::Query};
+use conformance_spec::model::{Answer, Query};
 use lance::{
     Dataset,
     dataset::scanner::Scanner,

@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use conformance_spec::{
-    Row,
-    table::{Append, Compact, Create, Delete, MergeInsert, RewriteColumns, Update},
-};
+use conformance_spec::model::{Append, Compact, Create, Delete, MergeInsert, RewriteColumns, Row, Update};
 use lance::{
     Dataset,
     dataset::{
@@ -23,7 +20,8 @@ use crate::{
 };
 
 pub async fn create(table: &str, create: &Create) -> Result<()> {
-    let fields = create.columns.iter().map(|column| cells::field(&column.name, column.column_type)).collect();
+    let fields =
+        create.columns.iter().map(|column| cells::field(&column.name, &column.column_type)).collect::<Result<_>>()?;
     let defaults = WriteParams::default();
     let params = WriteParams {
         max_rows_per_file: create.rows_per_fragment.unwrap_or(defaults.max_rows_per_file),
