@@ -1,21 +1,19 @@
 //! From the name that a user gives to an implementation, and that implementation in the audit's terms.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use audit::{NoAnswer, Reader};
 use conformance_spec::model::{Answer, Hello, Query, Request};
 use harness::{
-    adapter::{Adapter, Peer, RequestError},
+    adapter::{Adapter, Limits, Peer, RequestError},
     interrupt,
 };
 use reference_impl::Reference;
 use table_files::Location;
 
-/// Starts what `--adapter` names. `timeout` bounds each request.
-pub fn open(name: &str, timeout: Duration) -> Result<Adapter> {
+/// Starts what `--adapter` names.
+pub fn open(name: &str, limits: Limits) -> Result<Adapter> {
     interrupt::watch();
-    if name == "reference" { reference() } else { Adapter::open(name, timeout) }
+    if name == "reference" { reference() } else { Adapter::open(name, limits) }
 }
 
 pub fn reference() -> Result<Adapter> {
@@ -44,6 +42,7 @@ fn no_answer(error: RequestError) -> NoAnswer {
         RequestError::Failed(failure) => NoAnswer::Failed(failure),
         RequestError::Died(why) => NoAnswer::Died(why),
         RequestError::Hung(why) | RequestError::Garbled(why) | RequestError::Broken(why) => NoAnswer::Broke(why),
+        error @ RequestError::Machine(_) => NoAnswer::Broke(error.to_string()),
         RequestError::Stopped(why) => NoAnswer::Stopped(why),
     }
 }

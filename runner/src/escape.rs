@@ -4,7 +4,7 @@
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        if (c.is_control() && c != '\n') || matches!(c, '\u{fffe}' | '\u{ffff}') {
+        if (c.is_control() && c != '\n') || matches!(c, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}') {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);

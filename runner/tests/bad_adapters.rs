@@ -9,22 +9,9 @@ use std::{fs, process::Stdio, thread, time::Duration};
 
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::json;
-use support::{Finished, Sandbox};
+use support::{Finished, Sandbox, mock::adapter};
 
 const SOME_CASES: [&str; 3] = ["details/json/malformed/", "ownership/mask/", "ownership/stale-delta/"];
-
-/// A shell adapter that shakes hands, and then runs `body` for each request. `reply FIELDS` answers it.
-fn adapter(sandbox: &Sandbox, body: &str) -> String {
-    let hello = json!({"protocol": 1, "name": "mock", "version": "1", "storage": "private", "ops": conformance_spec::model::Request::OPS});
-    let script = format!(
-        r#"seq=0
-reply() {{ seq=$((seq + 1)); printf '{{"seq":%s,%s}}\n' "$seq" "$1"; }}
-read -r line; reply '"status":"ok","result":{hello}'
-while read -r line; do {body}; done"#
-    );
-    sandbox.write("adapter.sh", script);
-    "exec:sh adapter.sh".to_owned()
-}
 
 fn grade(sandbox: &Sandbox, adapter: &str, more: &[&str]) -> Finished {
     let finished = sandbox.run(&[&["--adapter", adapter, "--json", "result.json", "--jobs", "1"], more].concat());
@@ -60,7 +47,7 @@ fn a_failed_handshake_is_explained() {
         ("exec:sh -c 'echo no licence >&2; exit 3'", "no licence"),
         ("exec:cat", "a reply needs `seq` and `status`"),
         ("exec:yes", "not JSON"),
-        ("exec:cat /dev/zero", "longer than 64 MiB"),
+        ("exec:cat /dev/zero", "longer than 8 MiB"),
         (r#"exec:echo '{"seq":1,"status":"ok"}'"#, "the `result` of `hello` is wrong"),
         (
             r#"exec:echo '{"seq":1,"status":"ok","result":{"protocol":9,"name":"n","version":"1","storage":"private","ops":[]}}'"#,
@@ -95,7 +82,7 @@ fn adapters_that_give_no_answers_do_not_conform() {
 #[test]
 fn only_an_ordinary_error_is_an_expected_refusal() {
     for (body, passed, message) in [
-        (r#"reply '"status":"refused","message":"bad bytes"'"#, 1, "conforms"),
+        (r#"reply '"status":"refused","message":"bad bytes"'"#, 1, "incomplete: 1 of "),
         (r#"reply '"status":"panicked","message":"index out of bounds"'"#, 0, "index out of bounds"),
         (r#"reply '"status":"ok"'"#, 0, "was not refused"),
         ("echo segfault >&2; exit 1", 0, "segfault"),

@@ -5,26 +5,11 @@
 mod support;
 
 use serde_json::{Value, json};
-use support::{Sandbox, project};
-
-/// A case that asks for `id <= asked`, and expects row 1 only. So it passes if `asked` is 1.
-fn case(id: &str, rule: &str, asked: i64) -> Value {
-    json!({"id": id, "rules": [rule], "steps": [
-        {"op": "create", "columns": [{"name": "id", "type": "int64"}], "rows": [[1], [2], [3]]},
-        {"op": "query", "where": format!("id <= {asked}"), "expect": {"rows": [[1]]}},
-    ]})
-}
-
-fn unsupported(id: &str) -> Value {
-    let mut case = case(id, "OWN-2", 1);
-    case["steps"][1]["where"] = json!("abs(id) = 1");
-    case
-}
-
-fn grade(sandbox: &Sandbox, cases: &[Value], more: &[&str]) -> support::Finished {
-    sandbox.write("cases.json", json!({"format": 1, "cases": cases}).to_string());
-    sandbox.run(&[&["--vectors", "cases.json"], more].concat())
-}
+use support::{
+    Sandbox,
+    mock::{case, grade, unsupported},
+    project,
+};
 
 #[test]
 fn a_failure_shows_the_rule_the_step_the_diff_and_the_rerun() {
@@ -57,7 +42,7 @@ fn only_a_must_of_the_chosen_profile_sets_the_exit_code() {
 #[test]
 fn a_failed_should_does_not_vouch_for_unsupported_musts() {
     grade(&Sandbox::new(), &[case("a", "ANA-4", 2), unsupported("b")], &[]).exits(2).says("no verdict");
-    grade(&Sandbox::new(), &[case("a", "ANA-4", 2)], &[]).exits(0);
+    grade(&Sandbox::new(), &[case("a", "ANA-4", 2)], &[]).exits(2).says("nothing that counts was graded");
 }
 
 #[test]
@@ -96,7 +81,6 @@ fn any_drift_from_the_baseline_fails_the_run() {
         (0, unsupported("fails"), "newly unsupported"),
         (1, unsupported("passes"), "newly unsupported"),
         (2, case("skipped", "OWN-2", 1), "newly supported"),
-        (0, case("renamed", "OWN-2", 1), "dead entry"),
     ] {
         let mut cases = pinned.to_vec();
         cases[position] = changed;
@@ -114,7 +98,7 @@ fn any_drift_from_the_baseline_fails_the_run() {
     assert!(
         updated["failures"][0]["cases"]["fails"].is_string() && updated["failures"][1]["cases"]["passes"].is_string()
     );
-    assert_eq!(updated["unsupported"], json!({}));
+    assert_eq!(updated["unsupported"].as_object().unwrap().len(), 1, "`skipped` did not run");
 }
 
 #[test]
@@ -176,8 +160,10 @@ fn the_matrix_tells_fixed_from_regressed_on_shared_cases() {
         .says("only on the 4 cases that they share");
     sandbox.run(&["matrix", "1.json", "2.json", "--deny-regressions"]).exits(1);
     sandbox.write("part.json", result("1", &[("b", "pass")]));
-    sandbox.run(&["matrix", "2.json", "part.json"]).says("engine 2 (max-stamp): 1 failed; does not conform");
-    sandbox.run(&["matrix", "1.json", "part.json"]).says("engine 1 (max-stamp): 1 passed; does not conform");
+    sandbox
+        .run(&["matrix", "2.json", "part.json"])
+        .says("engine 2 (max-stamp): 1 passed, 3 failed, 1 unsupported; broken")
+        .says("engine 1 (max-stamp): 1 passed; incomplete");
     sandbox.write("3.json", result("3", &[("z", "pass")]));
     sandbox.run(&["matrix", "1.json", "3.json"]).exits(2).says("share no case");
 }

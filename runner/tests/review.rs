@@ -82,9 +82,7 @@ fn commit(sandbox: &Sandbox) {
 
 fn review_in_repository(sandbox: &Sandbox, old: &str, new: &str) -> Finished {
     let mut command = sandbox.command(&["review", "--", old, new]);
-    let output = command.current_dir(sandbox.path("new")).env_remove("GIT_DIR").output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Finished { code: output.status.code().unwrap(), stdout, stderr }
+    Finished::of(command.current_dir(sandbox.path("new")).env_remove("GIT_DIR"))
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn main() -> std::process::ExitCode {
     let trials = Corpus::load(None, filter::check).unwrap().entries.into_iter().map(|entry| {
         let reference = Arc::clone(&reference);
         Trial::test(entry.case.id.clone(), move || {
-            let findings = drive::case(&entry.case, &mut Parties { writer: reference.peer(), reader: None });
+            let findings = drive::case(&entry.case, &mut Parties::new(&reference, None));
             match findings.into_result(&entry.case) {
                 result if result.outcome == Outcome::Pass => Ok(()),
                 result => Err(format!("{result:#?}").into()),

@@ -36,7 +36,7 @@ struct Bridged<'a>(&'a mut dyn Implementation);
 impl Engine for Bridged<'_> {
     fn hello(&self) -> model::Hello {
         let Hello { protocol, name, version, storage, ops } = self.0.hello();
-        model::Hello { protocol, name, version, storage, ops, features: Vec::new() }
+        model::Hello { protocol, name, version, storage, ops, features: Vec::new(), lance: None }
     }
 
     fn handle(&mut self, table: &str, request: model::Request) -> Result<Value, Failure> {

@@ -3,19 +3,11 @@
 use std::{
     fmt::Display,
     panic,
-    sync::{
-        LazyLock,
-        mpsc::{self, Receiver},
-    },
+    sync::mpsc::{self, Receiver},
 };
 
 use conformance_spec::model::Failure;
 use regex::Regex;
-use serde_json::Value;
-
-/// The errors by which Lance says that it does not do something. Their variants vary, so the text decides.
-static REFUSALS: LazyLock<Vec<Value>> =
-    LazyLock::new(|| serde_json::from_str(include_str!("../../refusals.json")).unwrap_or_default());
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
@@ -50,15 +42,6 @@ impl Fault {
             Failure::Refused(cause) if matches(pattern, &cause) => Self::unsupported(cause),
             other => Self(other),
         }
-    }
-
-    pub fn unsupported_if_documented(self, request: &Value) -> Self {
-        let applies = |refusal: &&Value| {
-            let fields = refusal.get("request").and_then(Value::as_object);
-            fields.is_some_and(|fields| fields.iter().all(|(field, value)| request.get(field) == Some(value)))
-        };
-        let patterns = REFUSALS.iter().filter(applies).filter_map(|refusal| refusal.get("message")?.as_str());
-        patterns.fold(self, Self::unsupported_if_it_says)
     }
 }
 
@@ -97,19 +80,7 @@ impl PanicWatch {
 mod tests {
     use std::thread;
 
-    use serde_json::json;
-
     use super::*;
-
-    #[test]
-    fn a_documented_refusal_excuses_only_its_own_request() {
-        let refusal = || Fault::refused("a JSON-wrapped BTREE index is not yet supported here");
-        assert!(matches!(
-            refusal().unsupported_if_documented(&json!({"op": "create_index"})).0,
-            Failure::Unsupported(_)
-        ));
-        assert!(matches!(refusal().unsupported_if_documented(&json!({"op": "create"})).0, Failure::Refused(_)));
-    }
 
     #[test]
     fn an_error_after_a_panic_on_another_thread_is_no_refusal() {

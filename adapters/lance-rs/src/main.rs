@@ -38,13 +38,14 @@ type Readers = HashMap<String, Dataset>;
 impl Engine for Adapter {
     fn hello(&self) -> Hello {
         let ops: Vec<&str> = Request::OPS.iter().copied().filter(|op| !PRIVATE_STORAGE_OPS.contains(op)).collect();
-        Hello::new("lance-rs", env!("LANCE_VERSION"), Storage::Lance, &ops, &[])
+        let mut hello = Hello::new("lance-rs", env!("LANCE_VERSION"), Storage::Lance, &ops, &[]);
+        hello.lance = Some(hello.version.clone());
+        hello
     }
 
     fn handle(&mut self, table: &str, request: Request) -> Result<Value, Failure> {
-        let asked = json!(request);
         let work = carry_out(&mut self.readers, table, request);
-        self.panics.watch(|| self.runtime.block_on(work).map_err(|fault| fault.unsupported_if_documented(&asked)))
+        self.panics.watch(|| self.runtime.block_on(work))
     }
 }
 

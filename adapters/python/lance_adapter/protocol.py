@@ -9,8 +9,6 @@ import sys
 import traceback
 from typing import Any, Protocol
 
-from .refusals import is_documented
-
 Request = dict[str, Any]
 
 # A panic in one of Lance's tasks reaches Python as an ordinary error with one of these texts.
@@ -24,8 +22,8 @@ class UnsupportedError(Exception):
 class Engine(Protocol):
     name: str
     version: str
-    # The major release of the Lance inside.
-    lance_release: int
+    # The version of the Lance inside.
+    lance: str
     ops: list[str]
     features: list[str]
 
@@ -46,7 +44,7 @@ def serve(engine: Engine) -> None:
         try:
             reply: Request = {"status": "ok", "result": answer(engine, table, request)}
         except BaseException as error:  # A Rust panic is no Exception.
-            reply = failure(engine, request, error)
+            reply = failure(engine, error)
         # `audit --deep` reads users' tables, whose timestamps and decimals JSON has no form for.
         print(json.dumps({"seq": seq, **reply}, default=str), file=replies, flush=True)
 
@@ -55,7 +53,7 @@ def answer(engine: Engine, table: str, request: Request) -> Request | None:
     if request["op"] != "hello":
         return engine.handle(table, request)
     only(request, "op", "protocol")
-    identity = {"protocol": 1, "name": engine.name, "version": engine.version}
+    identity = {"protocol": 1, "name": engine.name, "version": engine.version, "lance": engine.lance}
     return {**identity, "storage": "lance", "ops": engine.ops, "features": engine.features}
 
 
@@ -65,11 +63,13 @@ def only(fields: Request, *known: str) -> None:
         raise UnsupportedError(f"the adapter knows no `{unknown[0]}` here")
 
 
-def failure(engine: Engine, request: Request, error: BaseException) -> Request:
+def failure(engine: Engine, error: BaseException) -> Request:
     message = str(error) or type(error).__name__
+    if isinstance(error, MemoryError):  # Its text need not say so.
+        return {"status": "error", "message": f"MemoryError: {message}"}
     if type(error).__name__ == "PanicException" or re.search(PANIC_IN_A_TASK, message):
         status = "panicked"
-    elif isinstance(error, UnsupportedError) or is_documented(request, engine.lance_release, message):
+    elif isinstance(error, UnsupportedError):
         status = "unsupported"
     elif engine.raised(traceback.extract_tb(error.__traceback__)):
         status = "refused"

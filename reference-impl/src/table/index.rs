@@ -4,7 +4,7 @@ use conformance_spec::model::{ColumnType, CreateIndex, DataType, DetailsType, Ho
 use roaring::RoaringBitmap;
 
 use super::{
-    Table,
+    Table, room,
     search::Search,
     segment::{self, Entry, Segment},
 };
@@ -44,7 +44,7 @@ impl Table {
         self.segments.retain(|segment| segment.index != create.name);
         for (recipe, coverage) in recipes.iter().zip(workers) {
             if create.train {
-                let entries = self.entries(recipe, &coverage);
+                let entries = self.entries(recipe, &coverage)?;
                 self.add_segment(recipe, coverage, entries);
             } else {
                 self.add_segment(recipe, (self.rules.untrained_coverage)(&all), Vec::new());
@@ -61,33 +61,32 @@ impl Table {
         Ok(())
     }
 
-    pub fn optimize(&mut self, mode: OptimizeMode) {
-        for name in self.index_names() {
-            self.optimize_index(&name, mode);
-        }
+    pub fn optimize(&mut self, mode: OptimizeMode) -> Result<()> {
+        self.index_names().iter().try_for_each(|name| self.optimize_index(name, mode))
     }
 
-    fn optimize_index(&mut self, name: &str, mode: OptimizeMode) {
+    fn optimize_index(&mut self, name: &str, mode: OptimizeMode) -> Result<()> {
         let fragments = self.fragment_ids();
         let segments = || self.segments.iter().filter(|segment| segment.index == name);
         let coverages: Vec<RoaringBitmap> = segments().map(|segment| segment.coverage.clone()).collect();
         let added = (self.rules.uncovered)(&fragments, &coverages);
         // A segment that is skipped, or whose type is unknown, is left alone (VER-4, REC-5).
         let mut usable = segments().filter_map(|segment| Some((segment, self.recipe_of(segment)?)));
-        let Some((oldest, recipe)) = usable.next() else { return };
+        let Some((oldest, recipe)) = usable.next() else { return Ok(()) };
         let mut replaced: Vec<&Segment> = [oldest].into_iter().chain(usable.map(|(segment, _)| segment)).collect();
         if added.is_empty() && (mode == OptimizeMode::Delta || replaced.len() == 1) {
-            return;
+            return Ok(());
         }
         if mode == OptimizeMode::Delta {
             replaced.retain(|segment| segment.coverage.is_disjoint(&fragments));
         }
         let mut entries = Search::new(self).owned_entries(&replaced, recipe.params.storage());
-        entries.extend(self.entries(&recipe, &added));
+        entries.extend(self.entries(&recipe, &added)?);
         let coverage = replaced.iter().fold(added, |all, segment| all | (&segment.coverage & &fragments));
         let replaced: Vec<u64> = replaced.iter().map(|segment| segment.uuid).collect();
         self.segments.retain(|segment| !replaced.contains(&segment.uuid));
         self.add_segment(&recipe, coverage, entries);
+        Ok(())
     }
 
     /// `sample` has the fragments from which a JSON index infers its type.
@@ -129,7 +128,10 @@ impl Table {
         Some(Recipe { index, column, params, recorded, previous_version: segment.version })
     }
 
-    fn entries(&self, recipe: &Recipe, coverage: &RoaringBitmap) -> Vec<Entry> {
+    fn entries(&self, recipe: &Recipe, coverage: &RoaringBitmap) -> Result<Vec<Entry>> {
+        let (keeps, covered) =
+            (recipe.params.storage().traits().keeps, self.rows().filter(|row| coverage.contains(row.fragment.id)));
+        self.make_room(covered.map(|row| room::of_entry(keeps, row.cell(recipe.column))).sum())?;
         let by_address = (self.rules.writes_addresses)(recipe.params.storage(), self.stable_row_ids);
         let zone_rows = recipe.params.page_rows.map_or(usize::MAX, |rows| rows.max(1) as usize);
         let indexed_value = |cell: &Value| match (&recipe.params.path, recipe.params.data_type, cell.as_text()) {
@@ -142,12 +144,11 @@ impl Table {
             for zone in live.chunks(zone_rows) {
                 let values: Vec<Value> = zone.iter().map(|row| indexed_value(row.cell(recipe.column))).collect();
                 let names = zone.iter().map(|row| if by_address { row.address() } else { row.row_id() });
-                let keys =
-                    segment::keys(&self.rules, recipe.params.storage().traits().keeps, recipe.params.analyzer, &values);
+                let keys = segment::keys(&self.rules, keeps, recipe.params.analyzer, &values);
                 entries.extend(names.zip(keys).map(|(row, key)| Entry { row, key }));
             }
         }
-        entries
+        Ok(entries)
     }
 
     /// Train, remap and update all end here, so all stamp alike (VER-8, VER-10).

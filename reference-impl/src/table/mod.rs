@@ -4,6 +4,7 @@ mod compact;
 mod fragment;
 mod index;
 mod rank;
+mod room;
 mod search;
 mod segment;
 mod write;
@@ -54,8 +55,9 @@ impl Table {
             next_row_id: 0,
             next_uuid: 0,
         };
+        table.make_room(create.rows.len() * room::ROW_BYTES)?;
         for rows in create.rows.chunks(create.rows_per_fragment.unwrap_or(usize::MAX).max(1)) {
-            table.append(rows)?;
+            table.add_rows(rows)?;
         }
         Ok(table)
     }

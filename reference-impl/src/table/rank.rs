@@ -1,9 +1,12 @@
 //! Queries: a filter, then ranking by text or by distance, then the limit (QRY-6).
 
-use conformance_spec::model::{Answer, Cells, DetailsType, Nearest, Query, TermCounts, TextMatch};
+use conformance_spec::model::{Answer, Cells, DetailsType, Keeps, Nearest, Query, TermCounts, TextMatch};
 
-use super::{Table, search::Search, segment::Key};
+use super::{Table, room, search::Search, segment::Key};
 use crate::{Failure, Result, filter, refused, rulebook::Score, rules::ownership::Hit, value::Value};
+
+/// So many are too large for any reply, and the rest need not be counted.
+const MAX_CELLS: usize = 2 << 20;
 
 /// A row's text, as a segment or the scan has it.
 struct Document {
@@ -41,6 +44,10 @@ impl Table {
                 ((self.rules.filter_and_limit)((0..search.rows.len()).collect(), &is_selected, limit), None)
             }
         };
+        let cells = positions.iter().flat_map(|&position| select.iter().map(move |&column| (position, column)));
+        self.make_room(
+            cells.take(MAX_CELLS).map(|(position, column)| room::of_value(search.rows[position].cell(column))).sum(),
+        )?;
         let row = |position: usize| select.iter().map(|&column| search.rows[position].cell(column).to_cell()).collect();
         let rows = positions.into_iter().map(row).collect();
         Ok(Answer { rows, scores, indexes_used: Some(search.indexes_used.into_iter().collect()) })
@@ -54,6 +61,8 @@ impl Table {
             return Err(refused(format!("`{}` is no utf8 column", text_match.column)));
         }
         let sources = search.sources(column, |_, details| details.details_type() == Some(DetailsType::Inverted));
+        let texts = sources.to_scan.iter().map(|&position| search.rows[position].cell(column));
+        self.make_room(texts.map(|text| room::of_entry(Keeps::Terms, text)).sum())?;
         // ANA-2: the segment's analyzer, whether or not it covers anything.
         let analyzer =
             sources.details.as_ref().map(rules.rebuild_params).transpose()?.and_then(|params| params.analyzer);

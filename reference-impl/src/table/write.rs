@@ -8,6 +8,7 @@ use roaring::RoaringBitmap;
 use super::{
     Table,
     fragment::{Content, Fragment, Values},
+    room,
     search::Search,
 };
 use crate::{
@@ -23,6 +24,11 @@ type Patch = Values;
 
 impl Table {
     pub fn append(&mut self, rows: &[Row]) -> Result<()> {
+        self.make_room(rows.len() * room::ROW_BYTES)?;
+        self.add_rows(rows)
+    }
+
+    pub(super) fn add_rows(&mut self, rows: &[Row]) -> Result<()> {
         let names: Vec<String> = self.schema.fields.iter().map(|field| field.name.clone()).collect();
         let patches = self.patches(&names, rows)?;
         let rows = self.new_rows(patches);
@@ -43,6 +49,7 @@ impl Table {
             patch.insert(field.id, filter::parse_literal(sql, &field.column_type)?);
         }
         let addresses = self.find(&filter::parse(update.filter.as_deref().unwrap_or("true"), &self.schema)?);
+        self.make_room(addresses.len() * room::of_row(&patch))?;
         let moved = self.take_out(&addresses.into_iter().map(|address| (address, patch.clone())).collect());
         self.add_fragment(moved);
         Ok(())
@@ -50,9 +57,14 @@ impl Table {
 
     pub fn merge_insert(&mut self, merge: &MergeInsert) -> Result<()> {
         let keys = self.schema.ids(&merge.on)?;
-        let (mut matched, mut unmatched) = (BTreeMap::new(), Vec::new());
+        let (mut matched, mut unmatched, mut bytes) = (BTreeMap::new(), Vec::new(), 0);
+        self.make_room(merge.rows.len() * room::ROW_BYTES)?;
         for patch in self.patches(&merge.columns, &merge.rows)? {
             let addresses = self.find(&same_key(&keys, &patch)?);
+            bytes += addresses.len() * room::of_row(&patch);
+            if !addresses.is_empty() {
+                self.make_room(bytes)?;
+            }
             for &address in &addresses {
                 if matched.insert(address, patch.clone()).is_some() {
                     return Err(refused("two source rows match one row of the table"));

@@ -9,11 +9,14 @@ use audit::{
     releases::{self, Known, OLDEST, Release},
 };
 use conformance_spec::model::Storage;
-use harness::files;
+use harness::{adapter::Limits, output};
 use table_files::{Location, locate};
 
 use super::{Exit, complain, options::Timeout, print};
-use crate::{engines::PeerAsReader, render::audit as render};
+use crate::{
+    engines::{self, PeerAsReader},
+    render::audit as render,
+};
 
 /// Check the indexes of tables on disk, and say what to rebuild. Changes nothing
 #[derive(clap::Args)]
@@ -58,10 +61,14 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let tables =
         args.tables.iter().map(|given| locate::tables(&locate::folder(given)?)).collect::<Result<Vec<_>>>()?.concat();
     if let Some(path) = &args.json {
-        ensure_outside(path, &tables)?;
+        check_output(path, &tables)?;
     }
     let known = Known::load()?;
-    let adapter = args.adapter.as_ref().map(|name| args.timeout.open(name)).transpose()?;
+    let adapter = args
+        .adapter
+        .as_ref()
+        .map(|name| engines::open(name, Limits::for_real_tables(args.timeout.duration)))
+        .transpose()?;
     ensure!(
         adapter.as_ref().is_none_or(|adapter| adapter.hello.storage == Storage::Lance),
         "--deep needs an adapter that reads Lance tables, such as pylance"
@@ -86,7 +93,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         print(&render::summary(&reports))?;
     }
     if let Some(path) = &args.json {
-        files::write_json(path, &render::json(&reports)?)?;
+        output::write_json(path, &render::json(&reports)?)?;
     }
     Ok(match reports.iter().map(|report| report.verdict).min() {
         Some(Verdict::Unreadable) | None => Exit::CouldNotRun,
@@ -96,12 +103,9 @@ pub fn execute(args: &Args) -> Result<Exit> {
     })
 }
 
-/// Refuses to write a report into a table.
-pub fn ensure_outside(output: &Path, tables: &[Location]) -> Result<()> {
-    let absolute = std::path::absolute(output)?;
-    let existing = absolute.ancestors().find_map(|path| path.canonicalize().ok()).unwrap_or_default();
-    let is_inside =
-        tables.iter().filter_map(|table| table.path().canonicalize().ok()).any(|table| existing.starts_with(table));
+/// Checks that a report can be written, and not into a table.
+pub fn check_output(output: &Path, tables: &[Location]) -> Result<()> {
+    let is_inside = tables.iter().any(|table| output::lies_in(output, table.path()));
     ensure!(!is_inside, "{}: lies inside a table, and tables are never changed", output.display());
-    Ok(())
+    output::check([output], &[])
 }

@@ -39,7 +39,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
             Health::Limited => paint(WARN, "note "),
             Health::Wrong => paint(BAD.bold(), "WRONG"),
         };
-        print(&format!("{mark} {}\n", printable(message)))?;
+        print(&format!("{mark} {}\n", printable(message).replace('\n', "\n      | ")))?;
     }
     Ok(if checks.iter().any(|(health, _)| *health == Health::Wrong) { Exit::Findings } else { Exit::Clean })
 }

@@ -14,7 +14,7 @@ use conformance_spec::{model::IndexType, wording::count};
 use fuzz::{Campaign, FoundFault, Op, Scope, Summary};
 use harness::{
     baseline::{Baseline, KnownFailure},
-    corpus, files, interrupt,
+    corpus, interrupt, output,
     record::Identity,
     text::one_line,
 };
@@ -80,8 +80,10 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let baseline =
         args.baseline.as_deref().map(|path| Baseline::read_or_none(path, args.update_baseline)).transpose()?.flatten();
     fs::create_dir_all(&args.out).with_context(|| args.out.display().to_string())?;
+    output::check([args.out.join("finding.json").as_path()], &[])?;
+    output::check(args.baseline.as_deref().filter(|_| args.update_baseline), &[])?;
     let adapter = args.timeout.open(&args.adapter)?;
-    let mut baseline = baseline.unwrap_or_else(|| Baseline::empty((&adapter.hello).into()));
+    let baseline = baseline.unwrap_or_else(|| Baseline::empty((&adapter.hello).into()));
 
     let (start, spinner) = (Instant::now(), unless_plain(ProgressBar::new_spinner()));
     spinner.enable_steady_tick(Duration::from_millis(200));
@@ -122,9 +124,10 @@ pub fn execute(args: &Args) -> Result<Exit> {
 
     findings.retain(|finding| known(&baseline, finding).is_none());
     if let Some(path) = args.baseline.as_ref().filter(|_| args.update_baseline && !findings.is_empty()) {
-        let group = baseline.unexplained();
-        baseline.failures[group].causes.extend(findings.drain(..).map(|finding| finding.cause.to_string()));
-        files::write_json(path, &baseline)?;
+        Baseline::change(path, &(&adapter.hello).into(), |baseline| {
+            let group = baseline.unexplained();
+            baseline.failures[group].causes.extend(findings.drain(..).map(|finding| finding.cause.to_string()));
+        })?;
         print(&format!("Updated {}. Move each new cause to its reason there.\n", path.display()))?;
     }
     exit_code(&summary, !findings.is_empty())
@@ -145,8 +148,8 @@ fn save(finding: &FoundFault, folder: &Path) -> Result<()> {
     if file_of(finding, folder, "json").exists() {
         return Ok(());
     }
-    files::write_atomically(&file_of(finding, folder, "py"), export::script(&finding.case)?.as_bytes())?;
-    files::write_atomically(&file_of(finding, folder, "json"), corpus::to_text(&finding.case)?.as_bytes())
+    output::write(&file_of(finding, folder, "py"), export::script(&finding.case)?.as_bytes())?;
+    output::write(&file_of(finding, folder, "json"), corpus::to_text(&finding.case)?.as_bytes())
 }
 
 fn progress(summary: &Summary, elapsed: Duration) -> String {
@@ -201,5 +204,9 @@ fn exit_code(summary: &Summary, has_new_findings: bool) -> Result<Exit> {
         bail!(error.join("\n"));
     }
     ensure!(summary.passed > 0, "no history ran to its end as asked, so nothing was tested");
+    ensure!(
+        summary.has_used_index,
+        "no query used an index, or the adapter does not report it, so no index was tested"
+    );
     Ok(Exit::Clean)
 }

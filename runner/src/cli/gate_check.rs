@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use harness::files;
+use harness::output;
 
 use super::{Exit, print};
 use crate::{gate_check::GateCheck, render::gate_check};
@@ -25,7 +25,7 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<Exit> {
     let check = GateCheck::run(args.up_to);
     if let Some(path) = &args.markdown {
-        files::write_atomically(path, gate_check::markdown(&check).as_bytes())?;
+        output::write(path, gate_check::markdown(&check).as_bytes())?;
     }
     print(&gate_check::terminal(&check))?;
     Ok(Exit::Clean)

@@ -1,19 +1,23 @@
 //! What `run` and `interop` share: choosing cases before the adapters start, and the reports after they finish.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Result, ensure};
-use conformance_spec::rules::Profile;
+use anyhow::{Result, bail};
+use conformance_spec::{rules::Profile, wording::count};
 use harness::{
     adapter::Adapter,
     baseline::Baseline,
-    corpus::{self, Corpus, Entry, Shard},
+    corpus::{self, Corpus, Entry},
     drive::{Observation, Parties},
-    files,
     grade::Grader,
-    record::{Outcome, Record},
+    output,
+    record::{DriftKind, Outcome, Record, SuitePart},
+    shard::Shard,
     text,
-    verdict::{self, Verdict},
+    verdict::{self, Conformance, Judged, Verdict},
 };
 use indicatif::{ProgressBar, ProgressStyle};
 use reference_impl::filter;
@@ -21,7 +25,9 @@ use reference_impl::filter;
 use super::{
     Exit, command_line, complain,
     options::{Jobs, Timeout, Vectors},
-    print, unless_plain,
+    print,
+    reports::{Reports, given},
+    unless_plain,
 };
 use crate::render::run::{junit, markdown, terminal::Terminal};
 
@@ -36,12 +42,18 @@ pub struct Options {
     /// The profile that counts beside core: max-stamp or target-version; or core alone
     #[arg(long, value_name = "P", default_value = "max-stamp")]
     profile: Profile,
+    /// Exit 1 if a selected case that counts is unsupported
+    #[arg(long)]
+    strict: bool,
     /// Succeed only if the failures are exactly those in this file
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
-    /// Create the baseline, or make it match this run; its reasons are kept
+    /// Create the baseline, or make its entries for the cases that ran match this run; its reasons are kept
     #[arg(long, requires = "baseline")]
     update_baseline: bool,
+    /// Also remove the entries whose case is neither built in nor under --vectors
+    #[arg(long, requires = "update_baseline")]
+    prune: bool,
     /// Write the result as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -69,6 +81,7 @@ pub struct Grading<'a> {
     baseline: Option<Baseline>,
     /// The cases that exist, in this corpus or built in, whether or not they run now.
     live_ids: BTreeSet<String>,
+    suite: Vec<SuitePart>,
     /// The command and its adapters, as arguments.
     command: Vec<String>,
 }
@@ -77,15 +90,28 @@ impl<'a> Grading<'a> {
     /// Reads all input first, so that a mistake in it costs no run. `applies` picks the command's kind of case.
     pub fn prepare(options: &'a Options, command: &[&str], applies: impl Fn(&Entry) -> bool) -> Result<Self> {
         let mut corpus = options.vectors.load()?;
-        let mut live_ids: BTreeSet<String> = corpus.entries.iter().map(|entry| entry.case.id.clone()).collect();
-        if options.baseline.is_some() && options.vectors.path.is_some() {
-            live_ids.extend(Corpus::load(None, filter::check)?.entries.into_iter().map(|entry| entry.case.id));
-        }
+        let built_in = (!corpus.is_built_in()).then(|| Corpus::load(None, filter::check)).transpose()?;
+        let built_in = built_in.as_ref().unwrap_or(&corpus);
+        let live_ids = corpus.entries.iter().chain(&built_in.entries).map(|entry| entry.case.id.clone()).collect();
+        // To conform is to pass the suite's cases, whichever others the user brings, and whichever a command can run.
+        let others =
+            corpus.entries.iter().filter(|entry| applies(entry) && !(corpus.is_built_in() && entry.suits_one_party()));
+        let suite = built_in.suite_with(others.map(Entry::key));
+
+        let mut inputs: Vec<&Path> =
+            corpus.entries.iter().filter(|_| !corpus.is_built_in()).map(|entry| &*entry.file).collect();
+        inputs.sort_unstable();
+        inputs.dedup();
+        inputs.extend(options.baseline.as_deref().filter(|_| !options.update_baseline));
+        let outputs = given([&options.json, &options.junit, &options.markdown]);
+        output::check(outputs.chain(options.baseline.as_deref().filter(|_| options.update_baseline)), &inputs)?;
+
         corpus.entries.retain(applies);
         corpus.select(&options.filters)?;
         let read = |path| Baseline::read_or_none(path, options.update_baseline);
         let baseline = options.baseline.as_deref().map(read).transpose()?.flatten();
-        Ok(Self { options, corpus, live_ids, baseline, command: command.iter().map(|&word| word.to_owned()).collect() })
+        let command = command.iter().map(|&word| word.to_owned()).collect();
+        Ok(Self { options, corpus, live_ids, suite, baseline, command })
     }
 
     pub fn grade(
@@ -109,52 +135,57 @@ impl<'a> Grading<'a> {
             bar.inc(1);
         });
         bar.finish_and_clear();
-        Ok(Record { shard: *shard, selection, ..record })
+        Ok(Record { shard: *shard, selection, strict: self.options.strict, suite: self.suite.clone(), ..record })
     }
 
     /// Holds the record against the baseline, prints it, and writes the files that were asked for.
     pub fn conclude(mut self, mut record: Record) -> Result<Exit> {
         let options = self.options;
-        let updated = self.check_baseline(&mut record);
+        let advice = self.check_baseline(&mut record);
         let rerun = |id: &str| self.command_for(&[id.to_owned()], &[]);
-        print(&Terminal { record: &record, all: options.all, rerun: &rerun }.render())?;
-        if let Some(path) = &options.json {
-            files::write_json(path, &record)?;
-        }
-        if let Some(path) = &options.junit {
-            files::write_atomically(path, junit::render(&record)?.as_bytes())?;
-        }
-        if let Some(path) = &options.markdown {
-            files::write_atomically(path, markdown::render(&record, &rerun).as_bytes())?;
-        }
+        let mut reports = Reports::default();
+        reports.print(&Terminal { record: &record, all: options.all, rerun: &rerun }.render());
+        reports.write(&options.json, |path| output::write_json(path, &Judged::new(&record)));
+        reports.write(&options.junit, |path| output::write(path, junit::render(&record)?.as_bytes()));
+        reports.write(&options.markdown, |path| output::write(path, markdown::render(&record, &rerun).as_bytes()));
         if let Some(why) = &record.stopped_because {
             complain(&format!("the run stopped early: {why}"));
         }
-        if let Some(path) = &options.baseline {
-            let path = path.to_string_lossy();
-            if updated? {
-                print(&format!("\nUpdated {path}. Give each new failure its reason there.\n"))?;
-            } else if record.drifts.as_ref().is_some_and(|drifts| !drifts.is_empty()) {
-                let update = self.command_for(&options.filters, &["--baseline", &path, "--update-baseline"]);
-                print(&format!("\nTo accept this run and keep the file's reasons:\n  {update}\n"))?;
-            }
-        }
-        Ok(exit_code(&record))
+        reports.note(advice.and_then(|advice| print(&advice)));
+        Ok(reports.exit(exit_code(&record)))
     }
 
-    /// Returns whether it wrote the file.
-    fn check_baseline(&mut self, record: &mut Record) -> Result<bool> {
-        let Some(path) = &self.options.baseline else { return Ok(false) };
-        let mut baseline = self.baseline.take().unwrap_or_else(|| Baseline::empty(record.implementation.clone()));
-        let is_dead = |id: &str| corpus::matches(&self.options.filters, id) && !self.live_ids.contains(id);
-        if self.options.update_baseline {
-            let obstacle = verdict::obstacle(record);
-            ensure!(obstacle.is_none(), "{}: not updated, because {}", path.display(), obstacle.unwrap_or_default());
-            baseline.update(record, is_dead);
-            files::write_json(path, &baseline)?;
+    /// Updates the baseline if asked to, notes the drifts in the record, and returns what to tell the user.
+    fn check_baseline(&mut self, record: &mut Record) -> Result<String> {
+        let Options { baseline: Some(path), update_baseline, prune, filters, .. } = self.options else {
+            return Ok(String::new());
+        };
+        let (before, shown) = (self.baseline.take(), path.to_string_lossy());
+        let is_unknown = |id: &str| corpus::matches(filters, id) && !self.live_ids.contains(id);
+        if !update_baseline {
+            // Under --vectors, an entry may belong to a file that was not given.
+            before.iter().for_each(|it| it.check(record, |id| self.corpus.is_built_in() && is_unknown(id)));
+            let drifts = record.drifts.as_deref().unwrap_or_default();
+            let mut flags = vec!["--baseline", &shown, "--update-baseline"];
+            flags.extend(drifts.iter().any(|drift| drift.kind == DriftKind::Dead).then_some("--prune"));
+            let advice =
+                format!("\nTo accept this run and keep the file's reasons:\n  {}\n", self.command_for(filters, &flags));
+            return Ok(if drifts.is_empty() { String::new() } else { advice });
         }
-        baseline.check(record, is_dead);
-        Ok(self.options.update_baseline)
+        if let Some(obstacle) = verdict::obstacle(record) {
+            bail!("{shown}: not updated, because {obstacle}");
+        }
+        let update = |baseline: &mut Baseline| baseline.update(record, |id| *prune && is_unknown(id));
+        let baseline = Baseline::change(path, &record.implementation, update)?;
+        baseline.check(record, |_| false);
+        let kept = match baseline.ids().filter(|id| is_unknown(id)).count() {
+            0 => String::new(),
+            kept => format!(
+                "It keeps the entries of {} that this run does not know; --prune removes them.\n",
+                count(kept, "case")
+            ),
+        };
+        Ok(format!("\nUpdated {shown}. Give each new failure its reason there.\n{kept}"))
     }
 
     fn command_for(&self, filters: &[String], more: &[&str]) -> String {
@@ -162,6 +193,7 @@ impl<'a> Grading<'a> {
         if let Some(path) = &self.options.vectors.path {
             arguments.extend(["--vectors".to_owned(), path.to_string_lossy().into_owned()]);
         }
+        arguments.extend(self.options.strict.then(|| "--strict".to_owned()));
         if self.options.profile != Profile::MaxStamp {
             arguments.extend(["--profile".to_owned(), self.options.profile.to_string()]);
         }
@@ -172,13 +204,14 @@ impl<'a> Grading<'a> {
 }
 
 fn exit_code(record: &Record) -> Exit {
-    let (has_findings, is_undecided) = match (&record.drifts, Verdict::of(record, record.profile)) {
-        (Some(drifts), _) => (!drifts.is_empty(), verdict::obstacle(record).is_some()),
-        (None, verdict) => (matches!(verdict, Verdict::Breaks(_)), matches!(verdict, Verdict::Undecided(_))),
+    let verdict = Verdict::of(record, record.profile);
+    let (has_findings, obstacle) = match &record.drifts {
+        Some(drifts) => (!drifts.is_empty(), verdict::obstacle(record)),
+        None => (verdict.conformance == Conformance::Broken, verdict.obstacle),
     };
-    if record.partial || (is_undecided && !has_findings) {
+    if record.partial || (obstacle.is_some() && !has_findings) {
         Exit::CouldNotRun
-    } else if has_findings {
+    } else if has_findings || (record.strict && verdict.tally.unsupported > 0) {
         Exit::Findings
     } else {
         Exit::Clean

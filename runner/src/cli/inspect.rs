@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use audit::inspect::Inspection;
-use harness::files;
+use harness::output;
 use table_files::locate;
 
-use super::{Exit, audit::ensure_outside, print};
+use super::{Exit, audit::check_output, print};
 use crate::render::inspect;
 
 /// Show the indexes and segments of a table on disk
@@ -31,8 +31,8 @@ pub fn execute(args: &Args) -> Result<Exit> {
     ensure!(locate::is_table(&root), "{root}: is no Lance table: it has no `_versions`");
     let inspection = Inspection::of(&root, args.version)?;
     if let Some(path) = &args.json {
-        ensure_outside(path, &[root])?;
-        files::write_json(path, &inspection)?;
+        check_output(path, &[root])?;
+        output::write_json(path, &inspection)?;
     }
     print(&inspect::render(&inspection))?;
     Ok(Exit::Clean)

@@ -1,15 +1,21 @@
 //! `matrix`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use harness::{
-    files,
-    matrix::{self, Change, Matrix},
-    record::Record,
+    corpus::Corpus,
+    matrix::{Change, Matrix},
+    output,
+    record::{CaseResult, Record},
+    verdict::Judged,
 };
+use reference_impl::filter;
 
-use super::{Exit, print};
+use super::{
+    Exit,
+    reports::{Reports, given},
+};
 use crate::render::{matrix_html, matrix_terminal};
 
 /// Compare results: what each release fixed, what regressed, and what still fails
@@ -27,7 +33,7 @@ pub struct Args {
     /// Write the joined result; the files must be the shards of one run
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
-    /// Exit 1 if a case that passes in one result fails in the next
+    /// Exit 1 if a case that passes in one result fails or is unsupported in a later one, and 2 if nothing was compared
     #[arg(long)]
     deny_regressions: bool,
     /// Name every case that changed
@@ -36,27 +42,48 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    let results = args.results.iter().map(|path| Ok((path.clone(), Record::read(path)?)));
-    let matrix = Matrix::new(results.collect::<Result<_>>()?)?;
-    if let Some(path) = &args.json {
-        ensure!(
-            matrix.columns.len() == 1,
-            "--json needs the shards of one run, but these are {} runs",
-            matrix.columns.len()
-        );
-        files::write_json(path, &matrix.columns[0])?;
+    let inputs: Vec<&Path> = args.results.iter().map(PathBuf::as_path).collect();
+    output::check(given([&args.json, &args.html]), &inputs)?;
+    let results: Vec<_> =
+        args.results.iter().map(|path| Ok((path.clone(), Record::read(path)?))).collect::<Result<_>>()?;
+    // A whole result of the first release has nothing to join, and is copied as it is.
+    let unchanged = match results.as_slice() {
+        [(_, only)] if args.json.is_some() && only.suite.is_empty() && only.shard.is_none() => Some(only.clone()),
+        _ => None,
+    };
+    let mut matrix = Matrix::new(results)?;
+    let runs = matrix.columns.len();
+    ensure!(args.json.is_none() || runs == 1, "--json needs the shards of one run, but these are {runs} runs");
+    add_missing_suites(&mut matrix)?;
+
+    let mut reports = Reports::default();
+    reports.write(&args.json, |path| match &unchanged {
+        Some(record) => output::write_json(path, record),
+        None => output::write_json(path, &Judged::new(&matrix.columns[0])),
+    });
+    reports.write(&args.html, |path| output::write(path, matrix_html::render(&matrix)?.as_bytes()));
+    reports.print(&matrix_terminal::render(&matrix, args.all));
+    let exit = if args.deny_regressions { deny_regressions(&matrix)? } else { Exit::Clean };
+    Ok(reports.exit(exit))
+}
+
+/// The first release did not record what a run left out, so its results are held against today's cases.
+fn add_missing_suites(matrix: &mut Matrix) -> Result<()> {
+    if matrix.columns.iter().any(|column| column.suite.is_empty()) {
+        let built_in = Corpus::load(None, filter::check)?;
+        for column in matrix.columns.iter_mut().filter(|column| column.suite.is_empty()) {
+            column.suite = built_in.suite_with(column.cases.iter().map(CaseResult::key));
+        }
     }
-    if let Some(path) = &args.html {
-        files::write_atomically(path, matrix_html::render(&matrix)?.as_bytes())?;
-    }
-    print(&matrix_terminal::render(&matrix, args.all))?;
-    if !args.deny_regressions {
-        return Ok(Exit::Clean);
-    }
-    if matrix.columns.windows(2).any(|pair| !matrix::changed(&pair[0], &pair[1], Change::Regressed).is_empty()) {
+    Ok(())
+}
+
+fn deny_regressions(matrix: &Matrix) -> Result<Exit> {
+    let comparisons = matrix.comparisons();
+    let mut changes =
+        comparisons.iter().flat_map(|it| &it.pairs).filter_map(|(old, new)| Change::between(old.outcome, new.outcome));
+    if changes.any(Change::is_regression) {
         return Ok(Exit::Findings);
     }
-    let obstacle = matrix.columns.iter().find_map(harness::verdict::obstacle);
-    ensure!(obstacle.is_none(), "regressions cannot be ruled out: {}", obstacle.unwrap_or_default());
-    Ok(Exit::Clean)
+    matrix.obstacle().map_or(Ok(Exit::Clean), |why| bail!("regressions cannot be ruled out: {why}"))
 }

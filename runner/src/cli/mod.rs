@@ -14,6 +14,7 @@ mod list;
 mod matrix;
 mod options;
 mod regen;
+mod reports;
 mod requests;
 mod review;
 mod run;
@@ -40,9 +41,9 @@ Examples:
   lance-conformance audit data/events.lance                check a table on disk
 
 Exit codes:
-  0  conforms, or matches the baseline
+  0  no graded MUST case failed (the verdict says how many were graded), or the run matches the baseline
   1  a failure or a finding
-  2  could not run, bad input, or nothing passed or failed";
+  2  could not run, bad input, or nothing that counts was graded";
 
 /// How a command ended. Scripts rely on the numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,10 @@
 use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use anyhow::Result;
-use harness::{adapter::Adapter, corpus::Corpus};
+use harness::{
+    adapter::{Adapter, Limits},
+    corpus::Corpus,
+};
 use reference_impl::filter;
 
 use crate::engines;
@@ -33,7 +36,7 @@ pub struct Timeout {
 
 impl Timeout {
     pub fn open(&self, adapter: &str) -> Result<Adapter> {
-        engines::open(adapter, self.duration)
+        engines::open(adapter, Limits::for_cases(self.duration))
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use conformance_spec::wording::count;
-use harness::{corpus::Corpus, files, regen};
+use harness::{corpus::Corpus, output, regen};
 use reference_impl::filter;
 use similar::TextDiff;
 
@@ -44,7 +44,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         let diff = TextDiff::from_lines(&rewrite.old, &rewrite.new).unified_diff().header(&name, &name).to_string();
         print(&indented(&diff.lines().map(printable).collect::<Vec<_>>()))?;
         if !args.check {
-            files::write_atomically(&rewrite.file, rewrite.new.as_bytes())?;
+            output::write(&rewrite.file, rewrite.new.as_bytes())?;
         }
     }
     for conflict in &plan.conflicts {

@@ -44,7 +44,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
 fn request_of(step: &Step) -> Option<Request> {
     match step {
         Step::Query(query) => Some(query.request()),
-        Step::Attempt { step, .. } => step.write_request(),
+        Step::Attempt { step, .. } | Step::Insist { step } => step.write_request(),
         other => other.write_request(),
     }
 }

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use harness::files;
+use harness::output;
 use review::{Review, Severity, Side};
 
-use super::{Exit, print};
+use super::{Exit, reports::Reports};
 use crate::render::review as render;
 
 /// Review a change to the format: what is compatible, what is risky, and what breaks
@@ -31,11 +31,11 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
+    output::check(args.markdown.as_deref(), &[])?;
     let review = Review::of(&Side::load(&args.old)?, &Side::load(&args.new)?)?;
-    if let Some(path) = &args.markdown {
-        files::write_atomically(path, render::markdown(&review, args.all).as_bytes())?;
-    }
-    print(&render::terminal(&review, args.all))?;
+    let mut reports = Reports::default();
+    reports.write(&args.markdown, |path| output::write(path, render::markdown(&review, args.all).as_bytes()));
+    reports.print(&render::terminal(&review, args.all));
     let least_denied = if args.deny_risky { Severity::Risky } else { Severity::Breaking };
-    Ok(if review.worst() >= Some(least_denied) { Exit::Findings } else { Exit::Clean })
+    Ok(reports.exit(if review.worst() >= Some(least_denied) { Exit::Findings } else { Exit::Clean }))
 }

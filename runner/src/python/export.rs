@@ -49,6 +49,7 @@ impl Script {
                 let otherwise = if *must_refuse { "\n    raise SystemExit(\"the step was not refused\")" } else { "" };
                 Ok(format!("with contextlib.suppress(Exception):\n    {}{otherwise}", self.statement(step)?))
             }
+            Step::Insist { step } => self.statement(step),
             Step::SwapRoles {} => Ok("# From here on, the release that only read the table writes it.".to_owned()),
             write => self.program.answer(&json!(write), &self.context),
         }

@@ -22,7 +22,7 @@ pub fn joined(parts: impl Iterator<Item = String>) -> String {
 /// A JSON string is a Python string. What JSON leaves raw but a terminal would not show is escaped too.
 fn string(text: &str) -> String {
     let shown = |c: char| match c {
-        '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => format!("\\u{:04x}", u32::from(c)),
+        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}' => format!("\\u{:04x}", u32::from(c)),
         _ => c.to_string(),
     };
     Value::from(text).to_string().chars().map(shown).collect()

@@ -4,47 +4,52 @@ use std::collections::BTreeMap;
 
 use conformance_spec::wording::count;
 use harness::{
-    matrix::{Change, Matrix, changed},
-    record::{CaseResult, Outcome},
-    verdict::Tally,
+    matrix::{Change, Matrix},
+    record::CaseResult,
+    verdict::{RuleGroup, Status, Tally, Verdict},
 };
 
 use crate::{
-    escape::printable,
+    escape::{on_one_line, printable},
     render::style::{BAD, BOLD, DIM, GOOD, WARN, id_list, paint},
 };
 
 /// What a cell says of its cases.
-pub fn cell_text(tally: Tally) -> String {
-    match tally.outcome() {
-        Outcome::Pass => "ok".to_owned(),
-        Outcome::Fail => format!("{} of {} fail", tally.failed, tally.graded()),
-        Outcome::Error => format!("{} broken", tally.errors),
-        Outcome::Unsupported => "n/a".to_owned(),
+pub fn cell_text(group: Option<&RuleGroup>) -> String {
+    let Some(tally) = group.map(RuleGroup::tally) else { return "not run".to_owned() };
+    match tally.status() {
+        Status::Ok => "ok".to_owned(),
+        Status::Partial => format!("partial {} of {}", tally.passed, tally.total()),
+        Status::Failed => format!("{} of {} fail", tally.failed, tally.graded()),
+        Status::Error => format!("{} in error", tally.errors),
+        Status::Ungraded => "n/a".to_owned(),
     }
 }
 
 /// With `all`, every changed case is named. Otherwise the cells of a grid are counted by family.
 pub fn render(matrix: &Matrix, all: bool) -> String {
     let mut out = table(matrix);
-    for pair in matrix.columns.windows(2) {
-        out += &format!("\n{}\n", paint(BOLD, printable(&format!("From {} to {}", pair[0].title(), pair[1].title()))));
+    for comparison in matrix.comparisons() {
+        let [before, after] = [comparison.before, comparison.after].map(|position| matrix.columns[position].title());
+        let which =
+            if comparison.after - comparison.before > 1 { ", on the cases that the results between lack" } else { "" };
+        out += &format!("\n{}\n", paint(BOLD, on_one_line(&format!("From {before} to {after}{which}"))));
         for change in Change::ALL {
-            let cases = changed(&pair[0], &pair[1], change);
+            let cases = comparison.changed(change);
             if cases.is_empty() && !matches!(change, Change::Regressed | Change::Fixed | Change::StillFailing) {
                 continue;
             }
             let style = if change == Change::Fixed { GOOD } else { WARN };
             out += &format!("{}\n", paint(style, format!("{}: {}", change.label(), count(cases.len(), "case"))));
             let names = if all { cases.iter().map(|case| case.id.clone()).collect() } else { families(&cases) };
-            let is_news = matches!(change, Change::Regressed | Change::Fixed);
+            let is_news = change.is_regression() || change == Change::Fixed;
             out += &id_list(&names.iter().map(String::as_str).collect::<Vec<_>>(), all || is_news);
         }
     }
     out += "\n";
-    for (column, verdict) in matrix.columns.iter().zip(&matrix.verdicts) {
-        out +=
-            &printable(&format!("{} ({}): {}; {verdict}\n", column.title(), column.profile, Tally::of(&column.cases)));
+    for column in &matrix.columns {
+        let (tally, verdict) = (Tally::of(&column.cases), Verdict::of(column, column.profile));
+        out += &(on_one_line(&format!("{} ({}): {tally}; {verdict}", column.title(), column.profile)) + "\n");
     }
     out.extend(matrix.notes.iter().map(|note| format!("{}\n", paint(WARN, printable(note)))));
     out
@@ -52,20 +57,22 @@ pub fn render(matrix: &Matrix, all: bool) -> String {
 
 fn table(matrix: &Matrix) -> String {
     let titles: Vec<String> = matrix.columns.iter().map(|column| printable(&column.title())).collect();
-    let width = titles.iter().map(|title| title.chars().count()).fold(15, usize::max);
+    let width = titles.iter().map(|title| title.chars().count()).fold(20, usize::max);
     let heads: String = titles.iter().map(|title| format!("  {title:width$}")).collect();
     let mut out = format!("{}\n", paint(BOLD, format!("{:9}{heads}", "Rule")));
     for row in matrix.rows() {
-        out += &format!("{:9}", printable(row[0].id));
+        let Some(rule) = row.iter().flatten().next() else { continue };
+        out += &format!("{:9}", on_one_line(rule.id));
         for group in &row {
-            let style = match group.tally().outcome() {
-                Outcome::Pass => GOOD,
-                Outcome::Unsupported => DIM,
-                Outcome::Fail | Outcome::Error => BAD,
+            let style = match group.as_ref().map_or(Status::Ungraded, |group| group.tally().status()) {
+                Status::Ok => GOOD,
+                Status::Partial => WARN,
+                Status::Ungraded => DIM,
+                Status::Failed | Status::Error => BAD,
             };
-            out += &format!("  {}", paint(style, format!("{:width$}", cell_text(group.tally()))));
+            out += &format!("  {}", paint(style, format!("{:width$}", cell_text(group.as_ref()))));
         }
-        out += &format!("  {}\n", row[0].title());
+        out += &format!("  {}\n", rule.title());
     }
     out
 }

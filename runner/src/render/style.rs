@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 
-use crate::escape::printable;
+use crate::escape::on_one_line;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -29,7 +29,7 @@ pub fn indented(lines: &[String]) -> String {
 /// Ids one a line. Unless `all` is set, a long list is cut.
 pub fn id_list(ids: &[&str], all: bool) -> String {
     let shown = if all { ids.len() } else { ids.len().min(IDS_IN_A_LIST) };
-    let mut list: String = ids[..shown].iter().map(|id| format!("  {}\n", printable(id))).collect();
+    let mut list: String = ids[..shown].iter().map(|id| format!("  {}\n", on_one_line(id))).collect();
     if shown < ids.len() {
         list += &format!("  and {} more; --all shows them\n", ids.len() - shown);
     }

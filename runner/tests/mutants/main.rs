@@ -52,7 +52,7 @@ fn is_caught(findings: Observation) -> bool {
 /// A fault that changes rows must fall to a table case, since only those reach real Lance.
 fn corpus_kills(mutant: Mutant) -> Result<(), Failed> {
     let adapter = Adapter::in_process(move || Box::new(mutant.start()))?;
-    let mut parties = Parties { writer: adapter.peer(), reader: None };
+    let mut parties = Parties::new(&adapter, None);
     let citing =
         CORPUS.entries.iter().map(|entry| &entry.case).filter(|case| case.rules.iter().any(|id| id == mutant.rule));
     let mut eligible = citing.filter(|case| case.call.is_none() || !mutant.changes_rows);
@@ -61,7 +61,7 @@ fn corpus_kills(mutant: Mutant) -> Result<(), Failed> {
 
 fn fuzzer_kills(mutant: Mutant) -> Result<(), Failed> {
     let adapter = Adapter::in_process(move || Box::new(mutant.start()))?;
-    let mut parties = Parties { writer: adapter.peer(), reader: None };
+    let mut parties = Parties::new(&adapter, None);
     let kills = |number| is_caught(drive::history(&fuzz::history(1, number, &Scope::default()), &mut parties));
     if (0..HISTORIES).any(kills) { Ok(()) } else { Err(format!("it survives {HISTORIES} histories").into()) }
 }

@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+pub mod mock;
+
 use std::{
     ffi::OsStr,
     fs,
@@ -20,6 +22,12 @@ pub struct Finished {
 }
 
 impl Finished {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, code, "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
@@ -69,9 +77,7 @@ impl Sandbox {
     }
 
     pub fn run(&self, arguments: &[impl AsRef<OsStr>]) -> Finished {
-        let output = self.command(arguments).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Finished { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Finished::of(&mut self.command(arguments))
     }
 }
 

@@ -40,6 +40,9 @@ pub struct Hello {
     /// The fields and types beyond protocol 1 that the adapter knows. The runner sends no others.
     #[serde(default)]
     pub features: Vec<String>,
+    /// The version of the Lance inside, if there is one. The runner then excuses that release's documented refusals.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lance: Option<String>,
 }
 
 impl Hello {
@@ -51,6 +54,7 @@ impl Hello {
             storage,
             ops: ops.iter().map(|&op| op.to_owned()).collect(),
             features: features.iter().map(Feature::to_string).collect(),
+            lance: None,
         }
     }
 

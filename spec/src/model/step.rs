@@ -33,6 +33,10 @@ pub enum Step {
         #[serde(default, skip_serializing_if = "is_default")]
         must_refuse: bool,
     },
+    /// A write that must succeed. Not even a documented refusal excuses it.
+    Insist {
+        step: Box<Step>,
+    },
     /// The writer and the reader change places. Only `interop` runs a case with this step.
     SwapRoles {},
 }
@@ -95,7 +99,12 @@ impl Step {
             Self::DropIndex(op) => Request::DropIndex(op.clone()),
             Self::Optimize(op) => Request::Optimize(op.clone()),
             Self::Compact(op) => Request::Compact(op.clone()),
-            Self::Query(_) | Self::Segments(_) | Self::Plant(_) | Self::Attempt { .. } | Self::SwapRoles {} => {
+            Self::Query(_)
+            | Self::Segments(_)
+            | Self::Plant(_)
+            | Self::Attempt { .. }
+            | Self::Insist { .. }
+            | Self::SwapRoles {} => {
                 return None;
             }
         })
@@ -118,6 +127,7 @@ impl Step {
             | Self::Segments(_)
             | Self::Plant(_)
             | Self::Attempt { .. }
+            | Self::Insist { .. }
             | Self::SwapRoles {} => None,
         }
     }

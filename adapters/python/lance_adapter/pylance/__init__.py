@@ -16,7 +16,7 @@ from . import calls, limits
 
 class Engine:
     def __init__(self) -> None:
-        self.name, self.version, self.lance_release = "pylance", lance.__version__, limits.RELEASE
+        self.name, self.version, self.lance = "pylance", lance.__version__, lance.__version__
         self.ops, self.features = [*calls.CALLS.ops(), "close"], ["column.list"]
         # Handles that only queries have used. A write opens the table afresh, as a new process would.
         self.readers: dict[str, lance.LanceDataset] = {}

@@ -18,7 +18,6 @@ use std::{
         Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU64, Ordering},
     },
-    thread,
     time::{Duration, Instant},
 };
 
@@ -29,7 +28,7 @@ pub use generate::{Op, Scope};
 use harness::{
     adapter::Adapter,
     drive::{self, Parties},
-    interrupt,
+    grade, interrupt,
     record::{Identity, Outcome, Problem, Symptom},
 };
 use shrink::{Failing, Shrinker};
@@ -80,6 +79,7 @@ pub struct Summary {
     /// Failures that have all the features of a finding, and that there was no time to shrink.
     pub lookalikes: u64,
     pub findings: BTreeMap<Cause, FoundFault>,
+    pub has_used_index: bool,
     pub stopped_because: Option<String>,
 }
 
@@ -103,12 +103,12 @@ impl Shared {
 impl Campaign<'_> {
     pub fn run(&self) -> Summary {
         let shared = Shared { start: Instant::now(), next_history: AtomicU64::new(0), summary: Mutex::default() };
-        thread::scope(|scope| (0..self.jobs).for_each(|_| drop(scope.spawn(|| self.work(&shared)))));
+        grade::on_workers(self.jobs, || self.work(&shared), |why| shared.summary().stopped_because = Some(why));
         shared.summary.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn work(&self, shared: &Shared) {
-        let mut parties = Parties { writer: self.adapter.peer(), reader: None };
+        let mut parties = Parties::new(self.adapter, None);
         let (mut on_lookalikes, mut errors_in_a_row) = (Duration::ZERO, 0);
         while shared.start.elapsed() < self.duration && !interrupt::requested() {
             let number = shared.next_history.fetch_add(1, Ordering::Relaxed);
@@ -116,7 +116,10 @@ impl Campaign<'_> {
                 return;
             }
             let steps = history(self.seed, number, &self.scope);
+            // A plan costs as much as its query, and one use is enough to show that indexes are being tested.
+            parties.explains = !shared.summary().has_used_index;
             let observed = drive::history(&steps, &mut parties);
+            parties.explains = false;
             errors_in_a_row = if observed.outcome() == Outcome::Error { errors_in_a_row + 1 } else { 0 };
             self.tally(shared, &observed, errors_in_a_row);
             let Some(failing) = Failing::of(&steps, observed).filter(|failing| {
@@ -143,6 +146,7 @@ impl Campaign<'_> {
             return;
         }
         summary.histories += 1;
+        summary.has_used_index |= observed.has_used_index;
         summary.passed += u64::from(observed.outcome() == Outcome::Pass);
         summary.unsupported += u64::from(observed.outcome() == Outcome::Unsupported);
         if let Some(error) = &observed.error {

@@ -9,8 +9,8 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    files,
-    record::{self, CaseResult, Drift, DriftKind, Identity, Outcome, Record},
+    files, fingerprint, output,
+    record::{CaseResult, Drift, DriftKind, Identity, Outcome, Record},
 };
 
 const FORMAT: u32 = 1;
@@ -65,7 +65,16 @@ impl Baseline {
         (path.exists() || !may_create).then(|| Self::read(path)).transpose()
     }
 
-    fn ids(&self) -> impl Iterator<Item = &String> {
+    /// Changes the file as it is now, which another shard may have updated since this run began.
+    pub fn change(path: &Path, implementation: &Identity, change: impl FnOnce(&mut Self)) -> Result<Self> {
+        let _lock = output::lock(path);
+        let mut baseline = Self::read_or_none(path, true)?.unwrap_or_else(|| Self::empty(implementation.clone()));
+        change(&mut baseline);
+        output::write_json(path, &baseline)?;
+        Ok(baseline)
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
         self.failures.iter().flat_map(|failure| failure.cases.keys()).chain(self.unsupported.values().flatten())
     }
 
@@ -95,7 +104,12 @@ impl Baseline {
         let was_unsupported = self.unsupported.values().any(|ids| ids.contains(&case.id));
         match (case.outcome, pinned) {
             (Outcome::Fail, None) => Some(DriftKind::NewFailure),
-            (Outcome::Fail, pinned) => (pinned != case.fingerprint.as_ref()).then_some(DriftKind::DifferentFailure),
+            (Outcome::Fail, pinned) => {
+                let is_same = pinned
+                    .zip(case.fingerprint.as_ref())
+                    .is_some_and(|(pinned, found)| fingerprint::agree(pinned, found));
+                (!is_same).then_some(DriftKind::DifferentFailure)
+            }
             (Outcome::Pass, Some(_)) => Some(DriftKind::Fixed),
             (Outcome::Pass, None) => was_unsupported.then_some(DriftKind::NewlySupported),
             (Outcome::Unsupported, _) => (!was_unsupported).then_some(DriftKind::NewlyUnsupported),
@@ -104,10 +118,12 @@ impl Baseline {
         }
     }
 
-    /// Makes the entries of the cases that ran match the record. Other entries, and all reasons still in use, stay.
+    /// Makes the entries of the cases that ran match the record, and removes the dead ones. All else stays, and so
+    /// does every reason that is still in use.
     pub fn update(&mut self, record: &Record, is_dead: impl Fn(&str) -> bool) {
         let outcomes: BTreeMap<&String, Outcome> = record.cases.iter().map(|case| (&case.id, case.outcome)).collect();
         let stays = |id: &String, listed: Outcome| !is_dead(id) && outcomes.get(id).is_none_or(|&now| now == listed);
+        let was_in_use: Vec<bool> = self.failures.iter().map(|failure| !failure.cases.is_empty()).collect();
         self.failures.iter_mut().for_each(|failure| failure.cases.retain(|id, _| stays(id, Outcome::Fail)));
         self.unsupported.values_mut().for_each(|ids| ids.retain(|id| stays(id, Outcome::Unsupported)));
         for case in &record.cases {
@@ -116,11 +132,14 @@ impl Baseline {
                 let group = listed.unwrap_or_else(|| self.unexplained());
                 self.failures[group].cases.insert(case.id.clone(), fingerprint.clone());
             } else if self.drift(case) == Some(DriftKind::NewlyUnsupported) {
-                let reason = record::gist(case.reason.as_deref().unwrap_or_default());
+                let reason = fingerprint::gist(case.reason.as_deref().unwrap_or_default());
                 self.unsupported.entry(reason).or_default().insert(case.id.clone());
             }
         }
-        self.failures.retain(|failure| !failure.cases.is_empty() || !failure.causes.is_empty());
+        let mut was_in_use = was_in_use.into_iter();
+        self.failures.retain(|failure| {
+            was_in_use.next() != Some(true) || !failure.cases.is_empty() || !failure.causes.is_empty()
+        });
         self.unsupported.retain(|_, ids| !ids.is_empty());
         self.implementation = record.implementation.clone();
     }

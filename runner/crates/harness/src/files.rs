@@ -1,20 +1,18 @@
-//! Reading and writing the files that users keep.
+//! Reading the files that users keep.
 
-use std::{
-    collections::BTreeSet,
-    fmt, fs,
-    io::{Read, Write},
-    path::Path,
-};
+use std::{collections::BTreeSet, fmt, fs, io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{
-    Deserialize, Deserializer, Serialize,
+    Deserialize, Deserializer,
     de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor},
 };
 
+use crate::weight;
+
 /// A result of the whole corpus has about 1 MiB.
-const MAX_RECORD_BYTES: u64 = 256 << 20;
+const MAX_RECORD_BYTES: u64 = 64 << 20;
+const MAX_RECORD_WEIGHT: usize = 256 << 20;
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark, as Windows tools write it.
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
@@ -57,9 +55,16 @@ pub fn read_versioned<T: DeserializeOwned>(path: &Path, kind: &str, newest: u32)
     }
     let text = read_text(path, MAX_RECORD_BYTES)?;
     let context = || format!("{}: not a valid {kind}", path.display());
+    check_weight(&text, MAX_RECORD_WEIGHT).with_context(|| path.display().to_string())?;
     let Header { format } = parse_json(&text).with_context(context)?;
     check_format(format, newest).with_context(|| path.display().to_string())?;
     serde_json::from_str(&text).with_context(context)
+}
+
+pub(crate) fn check_weight(text: &str, most: usize) -> Result<()> {
+    let fits = weight::of_text(text.as_bytes()) <= most;
+    ensure!(fits, "the file has so many values that it would take more than the limit of {} MiB in memory", most >> 20);
+    Ok(())
 }
 
 pub fn check_format(format: u64, newest: u32) -> Result<()> {
@@ -68,33 +73,6 @@ pub fn check_format(format: u64, newest: u32) -> Result<()> {
         _ if format > newest.into() => bail!("format {format} is newer than this release reads ({newest}); upgrade it"),
         _ => Ok(()),
     }
-}
-
-/// Replaces a file in one step, so that an interruption leaves the old content or the new.
-pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
-    let write = || -> std::io::Result<()> {
-        let existing = fs::metadata(path).ok();
-        // A device or a pipe, such as /dev/stdout, must be written to and not replaced.
-        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-            return fs::write(path, content);
-        }
-        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let folder = path.parent().unwrap_or(&path);
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-        file.write_all(content)?;
-        if let Some(metadata) = existing {
-            file.as_file().set_permissions(metadata.permissions())?;
-        }
-        file.as_file().sync_all()?;
-        file.persist(&path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("{}: cannot write", path.display()))
-}
-
-pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write_atomically(path, (serde_json::to_string_pretty(value)? + "\n").as_bytes())
 }
 
 struct UniqueKeys;

@@ -21,7 +21,7 @@ fn split(case: &Case) -> (&[Step], &[Step]) {
 pub fn read(corpus: &Corpus, entry: &Entry, parties: &mut Parties) -> Observation {
     let mut observed = drive::in_scratch(parties, |parties, table| match copy(corpus, entry, table) {
         Ok(()) => drive::play(&entry.case.steps, split(&entry.case).1, parties, table),
-        Err(cause) => Observation { error: Some(format!("{cause:#}")), ..Observation::default() },
+        Err(cause) => Observation::of_error(format!("{cause:#}")),
     });
     if entry.case.frozen.as_ref().is_some_and(|frozen| !frozen.binds_reader) && observed.error.is_none() {
         let seen = if std::mem::take(&mut observed.problems).is_empty() { "right" } else { "wrong" };
@@ -50,7 +50,7 @@ pub fn make(case: &Case, writer: &Adapter, destination: &Path) -> Result<Option<
         .and_then(|()| tempfile::tempdir_in(parent))
         .with_context(|| parent.display().to_string())?;
     let (table, steps) = (staging.path().join("table.lance"), split(case).0);
-    let observed = drive::play(steps, steps, &mut Parties { writer: writer.peer(), reader: None }, &table);
+    let observed = drive::play(steps, steps, &mut Parties::new(writer, None), &table);
     if observed.outcome() != Outcome::Pass {
         return Ok(Some(observed.into_result(case)));
     }

@@ -1,6 +1,7 @@
 //! Spreads cases over workers, and gathers their results into a record.
 
 use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{
         Mutex, OnceLock, PoisonError,
         atomic::{AtomicUsize, Ordering},
@@ -27,7 +28,7 @@ pub struct Grader<'a> {
 
 impl<'a> Grader<'a> {
     pub fn parties(&self) -> Parties<'a> {
-        Parties { writer: self.writer.peer(), reader: self.reader.map(Adapter::peer) }
+        Parties::new(self.writer, self.reader)
     }
 
     /// `drive` takes one case through the adapters. `progress` hears of each result as it comes.
@@ -38,10 +39,14 @@ impl<'a> Grader<'a> {
         progress: impl Fn(&CaseResult) + Sync,
     ) -> Record {
         let (next, stop, budget) = (AtomicUsize::new(0), OnceLock::new(), Mutex::new(RestartBudget::default()));
+        let results = Mutex::new(Vec::new());
         let work = || {
-            let (mut parties, mut results) = (self.parties(), Vec::new());
+            let mut parties = self.parties();
             while let Some(entry) = entries.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| stop.get().is_none()) {
-                let observed = drive(entry, &mut parties);
+                let observed = catching(|| drive(entry, &mut parties)).unwrap_or_else(|why| {
+                    parties = self.parties();
+                    Observation::of_error(why)
+                });
                 if let Some(why) = &observed.stopped {
                     stop.get_or_init(|| why.clone());
                     break;
@@ -51,14 +56,11 @@ impl<'a> Grader<'a> {
                 }
                 let result = observed.into_result(&entry.case);
                 progress(&result);
-                results.push(result);
+                results.lock().unwrap_or_else(PoisonError::into_inner).push(result);
             }
-            results
         };
-        let mut cases: Vec<CaseResult> = thread::scope(|scope| {
-            let workers: Vec<_> = (0..self.jobs.min(entries.len())).map(|_| scope.spawn(work)).collect();
-            workers.into_iter().flat_map(|worker| worker.join().unwrap_or_default()).collect()
-        });
+        on_workers(self.jobs.min(entries.len()), work, |why| drop(stop.set(why)));
+        let mut cases = results.into_inner().unwrap_or_else(PoisonError::into_inner);
         cases.sort_by(|a, b| a.id.cmp(&b.id));
         let partial = cases.len() < entries.len();
         Record {
@@ -69,6 +71,26 @@ impl<'a> Grader<'a> {
             ..Record::new(&self.reader.unwrap_or(self.writer).hello, self.profile)
         }
     }
+}
+
+/// Runs `work` on so many threads. `on_failure` hears of one that panicked, or could not start.
+pub fn on_workers(jobs: usize, work: impl Fn() + Sync, on_failure: impl Fn(String) + Sync) {
+    thread::scope(|scope| {
+        for _ in 0..jobs {
+            if let Err(cause) =
+                thread::Builder::new().spawn_scoped(scope, || catching(&work).unwrap_or_else(&on_failure))
+            {
+                on_failure(format!("cannot start a worker: {cause}"));
+            }
+        }
+    });
+}
+
+fn catching<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+        let message = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+        format!("a worker of the runner panicked, which is a bug in the runner: {}", message.unwrap_or("no message"))
+    })
 }
 
 /// A release may crash on a whole row of a grid, and should still be graded. An adapter that hangs or babbles would

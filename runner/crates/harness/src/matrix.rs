@@ -1,28 +1,37 @@
 //! Results side by side: what each release fixed, what it broke, and what still fails.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use anyhow::{Result, ensure};
 use conformance_spec::wording::count;
 
 use crate::{
     record::{CaseResult, Outcome, Record},
-    verdict::{self, RuleGroup, Verdict},
+    verdict::{self, RuleGroup},
 };
 
-/// Every column has the same cases, in the same order.
 pub struct Matrix {
     pub columns: Vec<Record>,
-    /// The verdict on each column's whole run, with the cases that it does not share.
-    pub verdicts: Vec<Verdict>,
     /// What the reader must know about partial runs, and about cases that were left out.
     pub notes: Vec<String>,
+}
+
+/// The cases that two columns share, and that no column between them has.
+pub struct Comparison<'a> {
+    /// The positions of the two columns.
+    pub before: usize,
+    pub after: usize,
+    pub pairs: Vec<(&'a CaseResult, &'a CaseResult)>,
 }
 
 /// What became of a case from one column to the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
     Regressed,
+    NowUnsupported,
     NewlyGradedAndFailing,
     NoLongerGraded,
     Fixed,
@@ -30,12 +39,19 @@ pub enum Change {
 }
 
 impl Change {
-    pub const ALL: [Self; 5] =
-        [Self::Regressed, Self::NewlyGradedAndFailing, Self::NoLongerGraded, Self::Fixed, Self::StillFailing];
+    pub const ALL: [Self; 6] = [
+        Self::Regressed,
+        Self::NowUnsupported,
+        Self::NewlyGradedAndFailing,
+        Self::NoLongerGraded,
+        Self::Fixed,
+        Self::StillFailing,
+    ];
 
     pub fn between(before: Outcome, after: Outcome) -> Option<Self> {
         match (before, after) {
             (Outcome::Pass, Outcome::Fail) => Some(Self::Regressed),
+            (Outcome::Pass, Outcome::Unsupported) => Some(Self::NowUnsupported),
             (Outcome::Fail, Outcome::Fail) => Some(Self::StillFailing),
             (_, Outcome::Fail) => Some(Self::NewlyGradedAndFailing),
             (Outcome::Fail, Outcome::Pass) => Some(Self::Fixed),
@@ -44,9 +60,15 @@ impl Change {
         }
     }
 
+    /// An engine could otherwise hide a regression by declining the case.
+    pub fn is_regression(self) -> bool {
+        matches!(self, Self::Regressed | Self::NowUnsupported)
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Regressed => "regressed",
+            Self::NowUnsupported => "passed before, and now unsupported",
             Self::NewlyGradedAndFailing => "newly graded, and failing",
             Self::NoLongerGraded => "no longer graded",
             Self::Fixed => "fixed",
@@ -58,11 +80,11 @@ impl Change {
 impl Matrix {
     /// One column for each result, in the order given. The shards of a run become one column.
     pub fn new(results: Vec<(PathBuf, Record)>) -> Result<Self> {
-        let mut matrix = Self { columns: Vec::new(), verdicts: Vec::new(), notes: Vec::new() };
+        let mut matrix = Self { columns: Vec::new(), notes: Vec::new() };
         for run in group_shards(results) {
             matrix.add(run)?;
         }
-        matrix.keep_shared_cases()?;
+        matrix.note_unshared_cases()?;
         Ok(matrix)
     }
 
@@ -80,6 +102,7 @@ impl Matrix {
             );
             whole.cases.extend(shard.cases);
             whole.partial |= shard.partial;
+            whole.strict |= shard.strict;
             whole.drifts = whole.drifts.zip(shard.drifts).map(|(a, b)| [a, b].concat());
             missing = missing.saturating_sub(1);
         }
@@ -91,62 +114,99 @@ impl Matrix {
         }
         whole.partial |= missing > 0;
         whole.selection = None;
-        self.verdicts.push(Verdict::of(&whole, whole.profile));
         self.columns.push(whole);
         Ok(())
     }
 
-    /// A case is shared if every column has its id, and none has another version of it.
-    fn keep_shared_cases(&mut self) -> Result<()> {
-        let all: BTreeSet<String> =
-            self.columns.iter().flat_map(|column| &column.cases).map(|case| case.id.clone()).collect();
-        let is_shared = |id: &&String| {
-            let found: Option<Vec<&CaseResult>> = self.columns.iter().map(|column| find(column, id)).collect();
-            found.is_some_and(|cases| {
-                cases.iter().filter_map(|case| case.digest.as_ref()).collect::<BTreeSet<_>>().len() <= 1
-            })
-        };
-        let shared: BTreeSet<&String> = all.iter().filter(is_shared).collect();
-        ensure!(!shared.is_empty(), "the results share no case, so there is nothing to compare");
-        if shared.len() < all.len() {
-            self.notes.push(format!(
-                "The results are not of the same cases. They are compared only on the {} that they share; {} missing or changed in some are left out.",
-                count(shared.len(), "case"),
-                all.len() - shared.len()
-            ));
+    fn note_unshared_cases(&mut self) -> Result<()> {
+        let comparisons = self.comparisons();
+        ensure!(
+            self.columns.len() < 2 || !comparisons.is_empty(),
+            "the results share no case, so there is nothing to compare"
+        );
+        let mut notes = Vec::new();
+        for (position, pair) in self.columns.windows(2).enumerate() {
+            let adjacent = comparisons.iter().find(|it| (it.before, it.after) == (position, position + 1));
+            let shared = adjacent.map_or(0, |comparison| comparison.pairs.len());
+            let all: BTreeSet<&String> = pair.iter().flat_map(|column| &column.cases).map(|case| &case.id).collect();
+            if shared < all.len() {
+                notes.push(format!(
+                    "{} and {} are not of the same cases. They are compared only on the {} that they share; {} missing or changed in one are left out.",
+                    pair[0].title(),
+                    pair[1].title(),
+                    count(shared, "case"),
+                    all.len() - shared
+                ));
+            }
         }
-        self.columns.iter_mut().for_each(|column| column.cases.retain(|case| shared.contains(&case.id)));
+        self.notes.extend(notes);
         Ok(())
     }
 
-    /// For each rule, its cases in every column.
-    pub fn rows(&self) -> Vec<Vec<RuleGroup<'_>>> {
-        let Some(newest) = self.columns.last() else { return Vec::new() };
-        let in_column =
-            |group: &RuleGroup<'_>, column| group.cases.iter().filter_map(|case| find(column, &case.id)).collect();
-        let groups = verdict::by_rule(&newest.cases);
-        let row =
-            |group| self.columns.iter().map(|column| RuleGroup { cases: in_column(&group, column), ..group }).collect();
-        groups.into_iter().map(row).collect()
+    /// Each case against the nearest earlier column that has it in the same form. So no column, however few its cases,
+    /// hides a change between two others.
+    pub fn comparisons(&self) -> Vec<Comparison<'_>> {
+        let mut pairs = BTreeMap::<_, Vec<_>>::new();
+        for (after, column) in self.columns.iter().enumerate() {
+            for case in &column.cases {
+                let earlier = (0..after).rev().find_map(|before| Some((before, twin(&self.columns[before], case)?)));
+                earlier
+                    .into_iter()
+                    .for_each(|(before, old)| pairs.entry((after, before)).or_default().push((old, case)));
+            }
+        }
+        pairs.into_iter().map(|((after, before), pairs)| Comparison { before, after, pairs }).collect()
+    }
+
+    /// Why the absence of a regression proves nothing.
+    pub fn obstacle(&self) -> Option<String> {
+        if self.columns.len() < 2 {
+            return Some("there is only one result, so nothing was compared".to_owned());
+        }
+        let comparisons = self.comparisons();
+        let is_graded = |(old, _): &(&CaseResult, _)| matches!(old.outcome, Outcome::Pass | Outcome::Fail);
+        let is_compared = |after| comparisons.iter().any(|it| it.after == after && it.pairs.iter().any(is_graded));
+        let alone = (1..self.columns.len()).find(|&after| !is_compared(after));
+        let alone =
+            alone.map(|at| format!("{} shares no graded case with an earlier result", self.columns[at].title()));
+        self.columns.iter().find_map(verdict::obstacle).map(str::to_owned).or(alone)
+    }
+
+    /// Each rule of which some case ran, with its cases in every column that has any.
+    pub fn rows(&self) -> Vec<Vec<Option<RuleGroup<'_>>>> {
+        let mut rows = BTreeMap::new();
+        for (position, column) in self.columns.iter().enumerate() {
+            for group in verdict::by_rule(column) {
+                let empty = || self.columns.iter().map(|_| None).collect::<Vec<_>>();
+                let row = rows.entry((verdict::position_in_spec(group.id), group.id)).or_insert_with(empty);
+                row[position] = Some(group);
+            }
+        }
+        rows.into_values().collect()
     }
 }
 
-/// The cases of `after` that changed in this way since `before`.
-pub fn changed<'a>(before: &Record, after: &'a Record, change: Change) -> Vec<&'a CaseResult> {
-    let pairs = before.cases.iter().zip(&after.cases);
-    pairs.filter(|(old, new)| Change::between(old.outcome, new.outcome) == Some(change)).map(|(_, new)| new).collect()
+impl<'a> Comparison<'a> {
+    /// The cases of the later column that changed in this way.
+    pub fn changed(&self, change: Change) -> Vec<&'a CaseResult> {
+        let has_changed =
+            |(old, new): &&(&CaseResult, &CaseResult)| Change::between(old.outcome, new.outcome) == Some(change);
+        self.pairs.iter().filter(has_changed).map(|(_, new)| *new).collect()
+    }
 }
 
-fn find<'a>(column: &'a Record, id: &str) -> Option<&'a CaseResult> {
-    column.cases.binary_search_by(|case| case.id.as_str().cmp(id)).ok().map(|position| &column.cases[position])
+/// The same case in another column. One that asks or expects something else is not the same.
+pub fn twin<'a>(column: &'a Record, case: &CaseResult) -> Option<&'a CaseResult> {
+    let found = &column.cases[column.cases.binary_search_by(|other| other.id.cmp(&case.id)).ok()?];
+    found.digest.as_ref().zip(case.digest.as_ref()).is_none_or(|(a, b)| a == b).then_some(found)
 }
 
 fn group_shards(results: Vec<(PathBuf, Record)>) -> Vec<Vec<(PathBuf, Record)>> {
     let are_siblings = |a: &Record, b: &Record| {
         let are_parts = a.shard.zip(b.shard).is_some_and(|(a, b)| a.count == b.count && a.index != b.index);
         are_parts
-            && (&a.implementation, &a.writer, a.profile, &a.selection)
-                == (&b.implementation, &b.writer, b.profile, &b.selection)
+            && (&a.implementation, &a.writer, a.profile, &a.selection, &a.suite)
+                == (&b.implementation, &b.writer, b.profile, &b.selection, &b.suite)
     };
     let mut runs: Vec<Vec<(PathBuf, Record)>> = Vec::new();
     for result in results {

@@ -2,15 +2,16 @@
 
 use std::{fmt, path::Path};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use conformance_spec::{model::Hello, rules::Profile, wording::clip};
 use serde::{Deserialize, Serialize};
 
-use crate::{corpus::Shard, files};
+use crate::{files, fingerprint, shard::Shard};
 
 const FORMAT: u32 = 1;
-const MAX_DIFF_LINES: usize = 100;
-pub(crate) const MAX_MESSAGE_CHARS: usize = 3000;
+const MAX_NAME_CHARS: usize = 200;
+/// No case or result may cite more.
+pub(crate) const MAX_RULES: usize = 100;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -27,6 +28,12 @@ pub struct Record {
     /// A digest of the cases that the shards were dealt from. Only shards with the same one are of one run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selection: Option<String>,
+    /// A case that counts must not be unsupported.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
+    /// All the cases that there were to run, selected or not. Empty in results of the first release.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suite: Vec<SuitePart>,
     /// The run ended before all its cases had an outcome.
     #[serde(default)]
     pub partial: bool,
@@ -37,6 +44,16 @@ pub struct Record {
     pub drifts: Option<Vec<Drift>>,
     pub cases: Vec<CaseResult>,
 }
+
+/// How many cases cite just these rules.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SuitePart {
+    pub rules: Vec<String>,
+    pub cases: usize,
+}
+
+/// What makes a case the same in two places: its id, its digest and its rules.
+pub type CaseKey = (String, Option<String>, Vec<String>);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
@@ -53,7 +70,7 @@ pub struct CaseResult {
     /// Of what the case asks and expects. Two results are comparable only if theirs are equal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
-    /// Of the wrong answer.
+    /// Of the wrong answer, or of the error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
     /// What was unsupported, or what broke. A case can also have failed before or after that.
@@ -148,6 +165,8 @@ impl Record {
             profile,
             shard: None,
             selection: None,
+            strict: false,
+            suite: Vec::new(),
             partial: false,
             stopped_because: None,
             drifts: None,
@@ -161,6 +180,10 @@ impl Record {
         if let Some(pair) = record.cases.windows(2).find(|pair| pair[0].id == pair[1].id) {
             bail!("{}: the case `{}` has two results", path.display(), pair[0].id);
         }
+        let mut cited = record.cases.iter().map(|case| &case.rules).chain(record.suite.iter().map(|part| &part.rules));
+        ensure!(cited.all(|rules| rules.len() <= MAX_RULES), "{}: a case cites over {MAX_RULES} rules", path.display());
+        let is_sane = record.suite.iter().all(|part| u32::try_from(part.cases).is_ok());
+        ensure!(is_sane, "{}: `suite` counts more cases than there can be", path.display());
         Ok(record)
     }
 
@@ -180,7 +203,9 @@ impl From<&Hello> for Identity {
 
 impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.name, self.version)
+        // The adapter chose these, and must not start a line of a report with them.
+        let shown = |text: &str| clip(text, MAX_NAME_CHARS).replace('\n', "\\n");
+        write!(f, "{} {}", shown(&self.name), shown(&self.version))
     }
 }
 
@@ -195,55 +220,15 @@ impl fmt::Display for Outcome {
     }
 }
 
+impl CaseResult {
+    pub fn key(&self) -> CaseKey {
+        (self.id.clone(), self.digest.clone(), self.rules.clone())
+    }
+}
+
 impl Problem {
-    /// What stays the same when the same fault shows again, on any machine.
-    pub(crate) fn essence(&self) -> String {
-        let detail = if self.symptom == Symptom::WrongAnswer { self.actual.join("\n") } else { self.gist() };
-        format!("{:?} {:?} {detail}", self.step, self.symptom)
-    }
-
-    /// The words of the message's first line, without paths, uuids, numbers and source locations.
+    /// The start of the message, without what differs from run to run.
     pub fn gist(&self) -> String {
-        gist(&self.message)
-    }
-
-    /// Of long sides, keeps the lines that differ.
-    pub(crate) fn abridged(mut self) -> Self {
-        if self.expected.len().max(self.actual.len()) > MAX_DIFF_LINES {
-            let only_in = |side: &[String], other: &[String]| -> Vec<String> {
-                let mut spare = std::collections::HashMap::<&String, usize>::new();
-                other.iter().for_each(|line| *spare.entry(line).or_default() += 1);
-                let mut has_twin =
-                    |line| spare.get_mut(line).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
-                side.iter().filter(|&line| !has_twin(line)).take(MAX_DIFF_LINES).cloned().collect()
-            };
-            (self.expected, self.actual) =
-                (only_in(&self.expected, &self.actual), only_in(&self.actual, &self.expected));
-        }
-        self.message = clip(&self.message, MAX_MESSAGE_CHARS);
-        self
-    }
-}
-
-/// See [`Problem::gist`].
-pub fn gist(message: &str) -> String {
-    let words = message.lines().next().unwrap_or_default().split_whitespace();
-    let is_stable = |word: &&str| {
-        // A type name such as `int64` may stay.
-        let bare = word.trim_matches(|c: char| !c.is_alphanumeric());
-        let stem =
-            ["8", "16", "32", "64"].iter().find_map(|bits| bare.strip_suffix(bits)).filter(|stem| stem.len() > 2);
-        !word.contains(['/', '\\']) && !stem.unwrap_or(bare).contains(|c: char| c.is_ascii_digit())
-    };
-    let stable = words.filter(is_stable);
-    stable.take(40).collect::<Vec<_>>().join(" ").trim_end_matches([',', ':']).to_owned()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_gist_keeps_only_what_repeats() {
-        let message = "refused: no int64 key 17 in 7f05a508-1441-4041 at /src/btree.rs:80:9,\nbacktrace";
-        assert_eq!(super::gist(message), "refused: no int64 key in at");
+        fingerprint::gist(&self.message)
     }
 }

@@ -36,7 +36,8 @@ struct Edit {
 }
 
 pub fn plan(corpus: &Corpus, reference: &Adapter) -> Result<Plan> {
-    let mut parties = Parties { writer: reference.peer(), reader: None };
+    let mut parties = Parties::new(reference, None);
+    parties.keeps_answers = true;
     let (mut plan, mut by_file) = (Plan::default(), BTreeMap::<&PathBuf, (String, Vec<(Range<usize>, String)>)>::new());
     for entry in &corpus.entries {
         let observed = drive::case(&entry.case, &mut parties);
@@ -86,7 +87,7 @@ fn rows_edit(entry: &Entry, problem: &Problem, observed: &Observation) -> Option
     if step.query.limit.is_some() || step.expect.scores.is_some() {
         return None;
     }
-    let new = serde_json::to_string(&observed.answers.get(&(position + 1))?.rows).ok()?;
+    let new = serde_json::to_string(&observed.answers.iter().find(|(step, _)| *step == position + 1)?.1.rows).ok()?;
     let keys = ["steps", &position.to_string(), "expect", "rows"].map(str::to_owned).to_vec();
     Some(Edit { keys, old: step.expect.rows.clone().into(), new })
 }

@@ -1,23 +1,37 @@
-//! From outcomes to verdicts: by rule, and for each profile.
+//! From outcomes to verdicts: by rule, and for each profile. A verdict never says more than the cases have shown.
 
 use std::{collections::BTreeMap, fmt};
 
-use conformance_spec::{
-    rules::{self, Level, Profile, Rule},
-    wording::count,
-};
+use conformance_spec::rules::{self, Level, Profile, Rule};
+use serde::Serialize;
 
 use crate::record::{CaseResult, Outcome, Record};
 
 /// The heading of the cases that cite no rule.
 pub const NO_RULE: &str = "(no rule)";
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Tally {
     pub passed: usize,
     pub failed: usize,
     pub unsupported: usize,
     pub errors: usize,
+    /// The suite has these cases, and the run left them out.
+    pub not_run: usize,
+}
+
+/// What some cases show together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    /// Every one was graded, and passed.
+    Ok,
+    /// Those that were graded passed.
+    Partial,
+    Failed,
+    Error,
+    Ungraded,
 }
 
 impl Tally {
@@ -34,17 +48,26 @@ impl Tally {
         tally
     }
 
+    /// The same cases, as a part of `total`.
+    fn out_of(self, total: usize) -> Self {
+        Self { not_run: total.saturating_sub(self.total()), ..self }
+    }
+
     pub fn graded(self) -> usize {
         self.passed + self.failed
     }
 
-    /// The outcome that speaks for all these cases.
-    pub fn outcome(self) -> Outcome {
+    pub fn total(self) -> usize {
+        self.graded() + self.unsupported + self.errors + self.not_run
+    }
+
+    pub fn status(self) -> Status {
         match self {
-            Self { failed: 1.., .. } => Outcome::Fail,
-            Self { errors: 1.., .. } => Outcome::Error,
-            Self { passed: 1.., .. } => Outcome::Pass,
-            _ => Outcome::Unsupported,
+            Self { failed: 1.., .. } => Status::Failed,
+            Self { errors: 1.., .. } => Status::Error,
+            Self { passed: 0, .. } => Status::Ungraded,
+            Self { unsupported: 0, not_run: 0, .. } => Status::Ok,
+            _ => Status::Partial,
         }
     }
 }
@@ -55,7 +78,8 @@ impl fmt::Display for Tally {
             (self.passed, "passed"),
             (self.failed, "failed"),
             (self.unsupported, "unsupported"),
-            (self.errors, "broken"),
+            (self.errors, "in error"),
+            (self.not_run, "not run"),
         ];
         let parts: Vec<String> =
             parts.iter().filter(|part| part.0 > 0).map(|(n, what)| format!("{n} {what}")).collect();
@@ -69,11 +93,13 @@ pub struct RuleGroup<'a> {
     /// `None` for [`NO_RULE`], and for a rule of a later release.
     pub rule: Option<&'static Rule<'static>>,
     pub cases: Vec<&'a CaseResult>,
+    /// How many cases of the suite cite it.
+    in_suite: usize,
 }
 
 impl RuleGroup<'_> {
     pub fn tally(&self) -> Tally {
-        Tally::of(self.cases.iter().copied())
+        Tally::of(self.cases.iter().copied()).out_of(self.in_suite)
     }
 
     pub fn title(&self) -> &str {
@@ -88,50 +114,84 @@ impl RuleGroup<'_> {
         }
     }
 
-    /// Whether the rule is a MUST of `core` or of `profile`. A case that cites no known rule always counts.
     pub fn counts_under(&self, profile: Profile) -> bool {
-        self.rule.is_none_or(|rule| rule.level == Level::Must && [Profile::Core, profile].contains(&rule.profile))
+        binds(self.id, profile)
     }
 }
 
-/// In the order of the spec.
-pub fn by_rule<'a>(cases: impl IntoIterator<Item = &'a CaseResult>) -> Vec<RuleGroup<'a>> {
-    let mut cited = BTreeMap::<&str, Vec<&CaseResult>>::new();
-    for case in cases {
-        for id in case.rules.iter().map(String::as_str).chain(case.rules.is_empty().then_some(NO_RULE)) {
-            cited.entry(id).or_default().push(case);
+/// Whether a rule is a MUST of `core` or of `profile`. One that is not known always is.
+fn binds(id: &str, profile: Profile) -> bool {
+    rules::find(id).is_none_or(|rule| rule.level == Level::Must && [Profile::Core, profile].contains(&rule.profile))
+}
+
+fn cited(rules: &[String]) -> impl Iterator<Item = &str> {
+    let distinct = rules.iter().enumerate().filter(|(position, id)| !rules[..*position].contains(id));
+    distinct.map(|(_, id)| id.as_str()).chain(rules.is_empty().then_some(NO_RULE))
+}
+
+/// Whether a case that cites these rules bears on the verdict.
+pub fn counts(rules: &[String], profile: Profile) -> bool {
+    cited(rules).any(|id| binds(id, profile))
+}
+
+/// The rules of which some case ran, in the order of the spec.
+pub fn by_rule(record: &Record) -> Vec<RuleGroup<'_>> {
+    let mut groups = BTreeMap::new();
+    for case in &record.cases {
+        for id in cited(&case.rules) {
+            let empty = || RuleGroup { id, rule: rules::find(id), cases: Vec::new(), in_suite: 0 };
+            groups.entry(id).or_insert_with(empty).cases.push(case);
         }
     }
-    let mut groups: Vec<RuleGroup> =
-        cited.into_iter().map(|(id, cases)| RuleGroup { id, rule: rules::find(id), cases }).collect();
-    groups.sort_by_key(|group| rules::all().iter().position(|rule| rule.id == group.id).unwrap_or(usize::MAX));
+    for part in &record.suite {
+        for id in cited(&part.rules) {
+            groups.get_mut(id).into_iter().for_each(|group| group.in_suite = group.in_suite.saturating_add(part.cases));
+        }
+    }
+    let mut groups: Vec<RuleGroup> = groups.into_values().collect();
+    groups.sort_by_key(|group| position_in_spec(group.id));
     groups
 }
 
+pub fn position_in_spec(id: &str) -> usize {
+    rules::all().iter().position(|rule| rule.id == id).unwrap_or(usize::MAX)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Conformance {
+    /// Every MUST case of the profile was graded, and passed.
+    Conforms,
+    Incomplete,
+    /// A MUST case failed.
+    Broken,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Verdict {
-    /// No MUST was broken. Of those in the run, `graded` had a case that passed, and `ungraded` had none.
-    Conforms {
-        graded: usize,
-        ungraded: usize,
-    },
-    Breaks(Vec<String>),
-    Undecided(&'static str),
+pub struct Verdict {
+    pub conformance: Conformance,
+    /// Of the cases that count.
+    pub tally: Tally,
+    pub broken_rules: Vec<String>,
+    /// What keeps the run from vouching even for the cases that it selected.
+    pub obstacle: Option<&'static str>,
 }
 
 impl Verdict {
     pub fn of(record: &Record, profile: Profile) -> Self {
-        let mut groups = by_rule(&record.cases);
-        groups.retain(|group| group.counts_under(profile));
-        let broken: Vec<String> =
-            groups.iter().filter(|group| group.tally().failed > 0).map(|group| group.id.to_owned()).collect();
-        let graded = groups.iter().filter(|group| group.tally().passed > 0).count();
-        match obstacle(record) {
-            _ if !broken.is_empty() => Self::Breaks(broken),
-            Some(obstacle) => Self::Undecided(obstacle),
-            None if graded == 0 && !groups.is_empty() => Self::Undecided("every case of a MUST rule was unsupported"),
-            None => Self::Conforms { graded, ungraded: groups.len() - graded },
-        }
+        let parts = record.suite.iter().filter(|part| counts(&part.rules, profile));
+        let total = parts.fold(0, |total: usize, part| total.saturating_add(part.cases));
+        let tally = Tally::of(record.cases.iter().filter(|case| counts(&case.rules, profile))).out_of(total);
+        let is_broken = |group: &RuleGroup| group.counts_under(profile) && group.tally().failed > 0;
+        let broken_rules = by_rule(record).into_iter().filter(is_broken).map(|group| group.id.to_owned()).collect();
+        let obstacle = obstacle(record).or((tally.graded() == 0).then_some("nothing that counts was graded"));
+        let conformance = match tally.status() {
+            Status::Failed => Conformance::Broken,
+            Status::Ok if obstacle.is_none() && !record.suite.is_empty() => Conformance::Conforms,
+            Status::Ok | Status::Partial | Status::Error | Status::Ungraded => Conformance::Incomplete,
+        };
+        Self { conformance, tally, broken_rules, obstacle }
     }
 }
 
@@ -148,15 +208,49 @@ pub fn obstacle(record: &Record) -> Option<&'static str> {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Conforms { graded: 0, .. } => f.write_str("no MUST rule was graded"),
-            Self::Conforms { ungraded: 0, .. } => f.write_str("conforms"),
-            Self::Conforms { graded, ungraded } => {
-                write!(f, "conforms on {}; {ungraded} more had only unsupported cases", count(*graded, "MUST rule"))
+        let (word, tally) = (self.conformance, self.tally);
+        let graded = format!("{} of {} MUST cases were graded", tally.graded(), tally.total());
+        match (word, self.obstacle) {
+            (Conformance::Conforms, _) => write!(f, "{word}: all {} MUST cases passed", tally.passed),
+            (Conformance::Broken, _) if self.broken_rules == [NO_RULE] => {
+                write!(f, "{word}: does not conform; {graded}")
             }
-            Self::Breaks(broken) if broken == &[NO_RULE] => f.write_str("does not conform"),
-            Self::Breaks(broken) => write!(f, "does not conform: breaks {}", broken.join(", ")),
-            Self::Undecided(why) => write!(f, "no verdict: {why}"),
+            (Conformance::Broken, _) => {
+                write!(f, "{word}: does not conform to {}; {graded}", self.broken_rules.join(", "))
+            }
+            (Conformance::Incomplete, None) => write!(f, "{word}: {graded} ({tally})"),
+            (Conformance::Incomplete, Some(why)) => write!(f, "{word}: {graded} ({tally}); no verdict, as {why}"),
+        }
+    }
+}
+
+/// A record as `--json` stores it, with what follows from it. A reader works all that out again, and trusts none.
+#[derive(Serialize)]
+pub struct Judged<'a> {
+    verdict: Conformance,
+    must_cases: Tally,
+    rules: BTreeMap<&'a str, RuleSummary>,
+    #[serde(flatten)]
+    record: &'a Record,
+}
+
+#[derive(Serialize)]
+struct RuleSummary {
+    status: Status,
+    #[serde(flatten)]
+    tally: Tally,
+}
+
+impl<'a> Judged<'a> {
+    pub fn new(record: &'a Record) -> Self {
+        let Verdict { conformance, tally, .. } = Verdict::of(record, record.profile);
+        let summary =
+            |group: RuleGroup<'a>| (group.id, RuleSummary { status: group.tally().status(), tally: group.tally() });
+        Self {
+            verdict: conformance,
+            must_cases: tally,
+            rules: by_rule(record).into_iter().map(summary).collect(),
+            record,
         }
     }
 }

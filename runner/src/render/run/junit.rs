@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use harness::{
     record::{CaseResult, DriftKind, Outcome, Record},
-    verdict,
+    verdict::{self, Verdict},
 };
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
@@ -27,15 +27,23 @@ pub fn render(record: &Record) -> Result<String> {
             .or_default()
             .push(TestCase::new(printable(id), red(NonSuccessKind::Failure, &kind.to_string())));
     }
-    if let Some(obstacle) = verdict::obstacle(record) {
+    let verdict = Verdict::of(record, record.profile);
+    if let Some(obstacle) = if record.drifts.is_some() { verdict::obstacle(record) } else { verdict.obstacle } {
         areas
             .entry("run")
             .or_default()
             .push(TestCase::new("the run has a verdict", red(NonSuccessKind::Error, obstacle)));
     }
-    let mut report = Report::new(super::headline(record));
+    let mut report = Report::new(format!("{}; {verdict}", super::headline(record)));
+    let rules = verdict::by_rule(record);
     for (area, tests) in areas {
         let mut suite = TestSuite::new(printable(area));
+        suite.add_property(("verdict", verdict.conformance.to_string().as_str()));
+        let is_here = |case: &&CaseResult| case.id.split('/').next() == Some(area);
+        for group in rules.iter().filter(|group| group.cases.iter().any(is_here)) {
+            let tally = group.tally();
+            suite.add_property((group.id, format!("{}: {tally}", tally.status()).as_str()));
+        }
         suite.add_test_cases(tests);
         report.add_test_suite(suite);
     }
@@ -43,13 +51,16 @@ pub fn render(record: &Record) -> Result<String> {
 }
 
 fn status(record: &Record, case: &CaseResult, drift: Option<&DriftKind>) -> TestCaseStatus {
-    let counts = || verdict::by_rule([case]).iter().any(|group| group.counts_under(record.profile));
+    let counts = || verdict::counts(&case.rules, record.profile);
     let message =
         case.problems.first().map(|problem| &problem.message).or(case.reason.as_ref()).map_or("", String::as_str);
     let mut status = match (case.outcome, drift, &case.known) {
         (_, Some(drift), _) => red(NonSuccessKind::Failure, &drift.to_string()),
         (Outcome::Pass, ..) => return TestCaseStatus::success(),
         (Outcome::Error, ..) => red(NonSuccessKind::Error, message),
+        (Outcome::Unsupported, ..) if record.strict && counts() => {
+            red(NonSuccessKind::Failure, &format!("unsupported: {message}"))
+        }
         (Outcome::Unsupported, ..) => skipped(&format!("unsupported: {message}")),
         (Outcome::Fail, _, Some(known)) => skipped(&format!("known failure: {known}")),
         (Outcome::Fail, ..) if counts() => red(NonSuccessKind::Failure, message),

@@ -2,8 +2,8 @@
 
 use conformance_spec::wording::count;
 use harness::{
-    record::{Outcome, Record},
-    verdict::{self, Tally},
+    record::Record,
+    verdict::{self, Status, Tally},
 };
 
 use crate::escape::{fenced, markdown};
@@ -26,21 +26,28 @@ pub fn render(record: &Record, rerun: &dyn Fn(&str) -> String) -> String {
             out += &format!("- and {} more\n", ids.len() - IDS_IN_A_LIST);
         }
     }
-    out += &rules_with_failures(record);
+    out += &rules_not_ok(record);
     out + &failures(record, rerun)
 }
 
-fn rules_with_failures(record: &Record) -> String {
-    let mut groups = verdict::by_rule(&record.cases);
-    groups.retain(|group| matches!(group.tally().outcome(), Outcome::Fail | Outcome::Error));
+fn rules_not_ok(record: &Record) -> String {
+    let mut groups = verdict::by_rule(record);
+    groups.retain(|group| group.tally().status() != Status::Ok);
     let row = |group: &verdict::RuleGroup| {
-        format!("| {} | {} | {} | {} |\n", markdown(group.id), markdown(group.title()), group.weight(), group.tally())
+        format!(
+            "| {} | {} | {} | {} | {} |\n",
+            markdown(group.id),
+            markdown(group.title()),
+            group.weight(),
+            group.tally().status(),
+            group.tally()
+        )
     };
     let rows: String = groups.iter().map(row).collect();
     if rows.is_empty() {
         rows
     } else {
-        format!("\n### Rules\n\n| Rule | Title | Level | Cases |\n|---|---|---|---|\n{rows}")
+        format!("\n### Rules\n\n| Rule | Title | Level | Status | Cases |\n|---|---|---|---|---|\n{rows}")
     }
 }
 

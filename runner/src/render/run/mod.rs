@@ -11,23 +11,34 @@ use conformance_spec::{
     wording::count,
 };
 use harness::{
-    record::{self, CaseResult, DriftKind, Outcome, Problem, Record},
+    fingerprint,
+    record::{CaseResult, DriftKind, Outcome, Problem, Record},
     text::diff,
-    verdict::{self, Verdict},
+    verdict::{self, Conformance, Verdict},
 };
 
-use crate::escape::printable;
+use crate::escape::{on_one_line, printable};
+
+/// The runner keeps fewer, but a result file could hold any number.
+const MAX_DIFF_LINES: usize = 1000;
+
+/// An adapter's message, with its later lines marked, so that none can pass for a line of the report.
+fn quoted(message: &str) -> Vec<String> {
+    let line = |(number, line): (usize, &str)| if number == 0 { line.to_owned() } else { format!("| {line}") };
+    message.lines().take(MAX_DIFF_LINES).enumerate().map(line).collect()
+}
 
 /// The step, what is wrong with it, and the diff.
 pub fn problem_lines(problem: &Problem) -> Vec<String> {
     let step = problem.step.map_or(String::new(), |step| format!("step {step}: "));
     let mut lines = vec![format!("{step}{}", problem.action)];
-    lines.extend(problem.message.lines().map(str::to_owned));
+    lines.extend(quoted(&problem.message));
     if !(problem.expected.is_empty() && problem.actual.is_empty()) {
         lines.extend(["--- expected".to_owned(), "+++ actual".to_owned()]);
-        lines.extend(diff(&problem.expected, &problem.actual));
+        let start = |side: &[String]| side[..side.len().min(MAX_DIFF_LINES)].to_vec();
+        lines.extend(diff(&start(&problem.expected), &start(&problem.actual)));
     }
-    lines.iter().map(|line| printable(line)).collect()
+    lines.iter().map(|line| on_one_line(line)).collect()
 }
 
 /// Why a case did not pass: the rules, and at most `most` of its problems.
@@ -37,12 +48,17 @@ pub fn explanation(case: &CaseResult, most: usize) -> Vec<String> {
     };
     let mut lines: Vec<String> = case.rules.iter().map(rule).collect();
     lines.extend(case.known.iter().map(|known| format!("known: {known}")));
-    lines.extend(case.reason.iter().flat_map(|reason| reason.lines().map(str::to_owned)));
+    lines.extend(case.reason.iter().flat_map(|reason| {
+        quoted(&format!(
+            "{}: {reason}",
+            if case.outcome == Outcome::Fail { "also".to_owned() } else { case.outcome.to_string() }
+        ))
+    }));
     lines.extend(case.problems.iter().take(most).flat_map(problem_lines));
     if case.problems.len() > most {
         lines.push(format!("and {}", count(case.problems.len() - most, "more problem")));
     }
-    lines.iter().map(|line| printable(line)).collect()
+    lines.iter().map(|line| on_one_line(line)).collect()
 }
 
 /// What a reader of the report must look at: with a baseline, known failures are not among it.
@@ -50,23 +66,31 @@ pub fn needs_attention(case: &CaseResult) -> bool {
     matches!(case.outcome, Outcome::Fail | Outcome::Error) && case.known.is_none()
 }
 
-/// A label and a verdict for each profile, and for the baseline if there is one. The flag marks good news.
-pub fn verdicts(record: &Record) -> Vec<(String, String, bool)> {
+/// A label and a verdict for each profile, and for the baseline if there is one. The last says how good the news is.
+pub fn verdicts(record: &Record) -> Vec<(String, String, Conformance)> {
     let profiles = [Profile::Core, Profile::MaxStamp, Profile::TargetVersion];
     let line = |profile: Profile| {
         let verdict = Verdict::of(record, profile);
         let name = if profile == Profile::Core { "core".to_owned() } else { format!("core + {profile}") };
         let label =
             if profile == record.profile && record.drifts.is_none() { format!("{name} (counts)") } else { name };
-        (label, verdict.to_string(), matches!(verdict, Verdict::Conforms { .. }))
+        (label, verdict.to_string(), verdict.conformance)
     };
     let baseline = record.drifts.as_ref().map(|drifts| match (drifts.len(), verdict::obstacle(record)) {
-        (0, None) => ("matches the baseline".to_owned(), true),
-        (0, Some(obstacle)) => (format!("no verdict: {obstacle}"), false),
-        (n, _) => (format!("differs from the baseline in {}", count(n, "case")), false),
+        (0, None) => ("matches the baseline".to_owned(), Conformance::Conforms),
+        (0, Some(obstacle)) => (format!("no verdict: {obstacle}"), Conformance::Incomplete),
+        (n, _) => (format!("differs from the baseline in {}", count(n, "case")), Conformance::Broken),
     });
-    let baseline = baseline.map(|(text, is_good)| ("baseline (counts)".to_owned(), text, is_good));
-    profiles.into_iter().map(line).chain(baseline).collect()
+    let baseline = baseline.map(|(text, news)| ("baseline (counts)".to_owned(), text, news));
+    let unsupported = Verdict::of(record, record.profile).tally.unsupported;
+    let strict = (record.strict && unsupported > 0).then(|| {
+        (
+            "--strict (counts)".to_owned(),
+            format!("fails on {}", count(unsupported, "unsupported MUST case")),
+            Conformance::Broken,
+        )
+    });
+    profiles.into_iter().map(line).chain(baseline).chain(strict).collect()
 }
 
 pub fn drifts_by_kind(record: &Record) -> BTreeMap<DriftKind, Vec<&str>> {
@@ -81,7 +105,7 @@ pub fn drifts_by_kind(record: &Record) -> BTreeMap<DriftKind, Vec<&str>> {
 pub fn unsupported_reasons(record: &Record) -> Vec<(String, usize)> {
     let mut reasons = BTreeMap::<String, usize>::new();
     for case in record.cases.iter().filter(|case| case.outcome == Outcome::Unsupported) {
-        *reasons.entry(record::gist(case.reason.as_deref().unwrap_or_default())).or_default() += 1;
+        *reasons.entry(fingerprint::gist(case.reason.as_deref().unwrap_or_default())).or_default() += 1;
     }
     let mut reasons: Vec<_> = reasons.into_iter().collect();
     reasons.sort_by_key(|(_, cases)| std::cmp::Reverse(*cases));

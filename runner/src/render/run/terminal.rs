@@ -2,12 +2,12 @@
 
 use conformance_spec::wording::{clip, count};
 use harness::{
-    record::{CaseResult, Outcome, Record},
-    verdict::{self, Tally},
+    record::{Outcome, Record},
+    verdict::{self, Conformance, Status, Tally},
 };
 
 use crate::{
-    escape::printable,
+    escape::{on_one_line, printable},
     render::style::{BAD, BOLD, DIM, GOOD, IDS_IN_A_LIST, WARN, id_list, indented, paint},
 };
 
@@ -29,14 +29,15 @@ impl Terminal<'_> {
     }
 
     fn failures(&self) -> String {
-        let failed: Vec<&CaseResult> = self.record.cases.iter().filter(|case| super::needs_attention(case)).collect();
-        let in_full = self.all || failed.len() <= FEW_FAILURES;
+        let failed = self.record.cases.iter().filter(|case| super::needs_attention(case)).count();
+        let in_full = self.all || failed <= FEW_FAILURES;
         let mut out = String::new();
-        for group in verdict::by_rule(failed) {
-            let mut cases = group.cases.iter().filter(|case| case.rules.first().is_none_or(|first| first == group.id));
+        for group in verdict::by_rule(self.record) {
+            let cases = group.cases.iter().filter(|case| super::needs_attention(case));
+            let mut cases = cases.filter(|case| case.rules.first().is_none_or(|first| first == group.id));
             for case in cases.by_ref().take(if in_full { usize::MAX } else { 1 }) {
                 let mark = if case.outcome == Outcome::Fail { "FAIL" } else { "ERROR" };
-                out += &format!("{} {}\n", paint(BAD.bold(), mark), paint(BOLD, &case.id));
+                out += &format!("{} {}\n", paint(BAD.bold(), mark), paint(BOLD, on_one_line(&case.id)));
                 out += &indented(&super::explanation(case, if in_full { usize::MAX } else { 1 }));
                 out += &format!("  {}\n\n", paint(DIM, format!("rerun: {}", (self.rerun)(&case.id))));
             }
@@ -49,19 +50,21 @@ impl Terminal<'_> {
     }
 
     fn rules(&self) -> String {
-        let groups = verdict::by_rule(&self.record.cases);
+        let groups = verdict::by_rule(self.record);
         let width = |of: &dyn Fn(&verdict::RuleGroup) -> usize| groups.iter().map(of).max().unwrap_or_default();
         let (id_width, weight_width) = (width(&|group| group.id.len()), width(&|group| group.weight().len()));
         let title_width = width(&|group| group.title().chars().count());
         let mut out = String::new();
         for group in &groups {
-            let mark = match group.tally().outcome() {
-                Outcome::Pass => paint(GOOD, "ok   "),
-                Outcome::Fail if group.counts_under(self.record.profile) => paint(BAD.bold(), "FAIL "),
-                Outcome::Fail => paint(WARN, "fail "),
-                Outcome::Error => paint(BAD, "ERROR"),
-                Outcome::Unsupported => paint(DIM, "n/a  "),
+            let (style, mark) = match group.tally().status() {
+                Status::Ok => (GOOD, "ok"),
+                Status::Partial => (WARN, "partial"),
+                Status::Failed if group.counts_under(self.record.profile) => (BAD.bold(), "FAIL"),
+                Status::Failed => (WARN, "fail"),
+                Status::Error => (BAD, "ERROR"),
+                Status::Ungraded => (DIM, "n/a"),
             };
+            let mark = paint(style, format!("{mark:7}"));
             let (id, weight, title, tally) = (group.id, group.weight(), group.title(), group.tally());
             out += &format!("{mark} {id:id_width$}  {title:title_width$}  {weight:weight_width$}  {tally}\n");
         }
@@ -85,8 +88,13 @@ impl Terminal<'_> {
 
     fn verdicts(&self) -> String {
         let mut out = format!("\n{}\n{}\n", paint(BOLD, super::headline(self.record)), Tally::of(&self.record.cases));
-        for (label, verdict, is_good) in super::verdicts(self.record) {
-            out += &format!("  {label:31} {}\n", paint(if is_good { GOOD } else { BAD }, verdict));
+        for (label, verdict, news) in super::verdicts(self.record) {
+            let style = match news {
+                Conformance::Conforms => GOOD,
+                Conformance::Incomplete => WARN,
+                Conformance::Broken => BAD,
+            };
+            out += &format!("  {label:31} {}\n", paint(style, verdict));
         }
         out
     }

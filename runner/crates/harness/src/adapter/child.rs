@@ -15,26 +15,57 @@ use conformance_spec::{
     model::{Reply, ReplyLine, Request, RequestLine},
     wording::clip,
 };
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{RequestError, process::Process};
-use crate::interrupt;
+use crate::{interrupt, weight};
 
-/// The largest reply to a built-in case has under 4 KiB.
-const MAX_REPLY_BYTES: usize = 64 << 20;
 /// How long an adapter may take to exit by itself once its stdin is closed.
 const GRACE: Duration = Duration::from_millis(300);
+
+/// The bounds of one request.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    timeout: Duration,
+    reply_bytes: usize,
+    /// Of the reply in memory.
+    reply_weight: usize,
+}
+
+impl Limits {
+    /// The largest reply to a built-in case has under 4 KiB, and each of several workers may be reading one.
+    pub fn for_cases(timeout: Duration) -> Self {
+        Self { timeout, reply_bytes: 8 << 20, reply_weight: 32 << 20 }
+    }
+
+    /// For one worker, which samples thousands of long vectors.
+    pub fn for_real_tables(timeout: Duration) -> Self {
+        Self { timeout, reply_bytes: 64 << 20, reply_weight: 256 << 20 }
+    }
+}
+
+/// A `ReplyLine`, whose derived reader would copy the result twice.
+#[derive(Deserialize)]
+struct Envelope {
+    seq: u64,
+    status: String,
+    #[serde(default)]
+    result: Value,
+    #[serde(default)]
+    message: Value,
+}
 
 pub struct ChildLink {
     process: Process,
     requests: Option<Sender<Vec<u8>>>,
     replies: Receiver<Vec<u8>>,
     seq: u64,
-    timeout: Duration,
+    limits: Limits,
 }
 
 impl ChildLink {
-    pub fn start(argv: &[OsString], scratch: &Path, timeout: Duration) -> Result<Self> {
+    pub fn start(argv: &[OsString], scratch: &Path, limits: Limits) -> Result<Self> {
         let (program, arguments) = argv.split_first().context("the command line is empty")?;
         let mut command = Command::new(program);
         // Its temporary files go where they are removed, even if it is killed.
@@ -47,12 +78,13 @@ impl ChildLink {
         thread::spawn(move || to_write.iter().try_for_each(|line| stdin.write_all(&line)));
         // With room for one line, a flood of output stalls the child and not our memory.
         let (read, replies) = mpsc::sync_channel(1);
-        thread::spawn(move || forward_lines(stdout, &read));
-        Ok(Self { process, requests: Some(requests), replies, seq: 0, timeout })
+        thread::spawn(move || forward_lines(stdout, limits.reply_bytes, &read));
+        Ok(Self { process, requests: Some(requests), replies, seq: 0, limits })
     }
 
     pub fn send(&mut self, table: &str, request: Request) -> Result<Value, RequestError> {
         self.seq += 1;
+        self.process.take_sign();
         let line = RequestLine::new(self.seq, table, request);
         let mut line = serde_json::to_vec(&line).map_err(|cause| RequestError::Broken(cause.to_string()))?;
         line.push(b'\n');
@@ -60,11 +92,15 @@ impl ChildLink {
         let _ = self.requests.as_ref().map(|requests| requests.send(line));
 
         let line = self.next_line()?;
-        if line.len() > MAX_REPLY_BYTES {
-            return Err(self.garbled(&format!("its reply is longer than {} MiB", MAX_REPLY_BYTES >> 20)));
+        let Limits { reply_bytes, reply_weight, .. } = self.limits;
+        if line.len() > reply_bytes {
+            return Err(self.garbled(&format!("its reply is longer than {} MiB", reply_bytes >> 20)));
+        }
+        if weight::of_text(&line) > reply_weight {
+            return Err(self.garbled(&format!("its reply would take more than {} MiB of memory", reply_weight >> 20)));
         }
         let quoted = || clip(String::from_utf8_lossy(&line[..line.len().min(1000)]).trim_end(), 200);
-        match serde_json::from_slice(&line) {
+        match read_reply(&line) {
             Ok(ReplyLine { seq, .. }) if seq != self.seq => {
                 Err(self.garbled(&format!("it answered request {} with `seq` {seq}: {}", self.seq, quoted())))
             }
@@ -98,13 +134,18 @@ impl ChildLink {
                 let how = status.map_or("closed its stdout".to_owned(), |status| format!("died ({status})"));
                 return Err(RequestError::Died(format!("the adapter {how}{}", self.process.last_words())));
             }
-            if start.elapsed() > self.timeout {
-                let (timeout, last_words) = (self.timeout, self.process.last_words());
+            if start.elapsed() > self.limits.timeout {
+                let (timeout, last_words) = (self.limits.timeout, self.process.last_words());
                 return Err(RequestError::Hung(format!(
                     "the adapter timed out: no reply within {timeout:?}{last_words}"
                 )));
             }
         }
+    }
+
+    /// A line that the child logged during the last request, and that tells of the machine's trouble.
+    pub fn logged_sign(&self) -> Option<String> {
+        self.process.take_sign()
     }
 
     pub fn garbled(&mut self, how: &str) -> RequestError {
@@ -119,11 +160,20 @@ impl Drop for ChildLink {
     }
 }
 
-fn forward_lines(stdout: impl Read, lines: &SyncSender<Vec<u8>>) {
+fn read_reply(line: &[u8]) -> serde_json::Result<ReplyLine> {
+    let Envelope { seq, status, result, message } = serde_json::from_slice(line)?;
+    if status == "ok" {
+        return Ok(ReplyLine { seq, reply: Reply::Ok { result } });
+    }
+    let failure = serde_json::from_value([("status", status.into()), ("message", message)].into_iter().collect())?;
+    Ok(ReplyLine { seq, reply: Reply::Failed(failure) })
+}
+
+fn forward_lines(stdout: impl Read, max_bytes: usize, lines: &SyncSender<Vec<u8>>) {
     let mut stdout = BufReader::new(stdout);
     loop {
         let mut line = Vec::new();
-        let read = stdout.by_ref().take(MAX_REPLY_BYTES as u64 + 1).read_until(b'\n', &mut line);
+        let read = stdout.by_ref().take(max_bytes as u64 + 1).read_until(b'\n', &mut line);
         if !matches!(read, Ok(1..)) || lines.send(line).is_err() {
             return;
         }

@@ -2,6 +2,7 @@
 
 mod child;
 mod error;
+mod machine;
 mod peer;
 mod process;
 mod python;
@@ -13,11 +14,11 @@ use std::{
         Mutex, PoisonError,
         atomic::{AtomicU64, Ordering},
     },
-    time::Duration,
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use child::ChildLink;
+pub use child::Limits;
 use conformance_spec::model::{Engine, Hello, PROTOCOL, Request};
 pub use error::RequestError;
 pub use peer::Peer;
@@ -37,17 +38,17 @@ type Factory = Box<dyn Fn() -> Box<dyn Engine> + Send + Sync>;
 
 enum Launch {
     InProcess(Factory),
-    Child { argv: Vec<OsString>, timeout: Duration },
+    Child { argv: Vec<OsString>, limits: Limits },
 }
 
 impl Adapter {
-    /// Starts the program that `--adapter` names, and shakes hands with it. `timeout` bounds each request.
-    pub fn open(name: &str, timeout: Duration) -> Result<Self> {
+    /// Starts the program that `--adapter` names, and shakes hands with it.
+    pub fn open(name: &str, limits: Limits) -> Result<Self> {
         let open = || {
             let scratch = scratch_folder()?;
             let argv = command_line(name, &scratch)?;
-            let (child, hello) = start_child(&argv, &scratch, timeout)?;
-            let (launch, spare) = (Launch::Child { argv, timeout }, Mutex::new(Some(child)));
+            let (child, hello) = start_child(&argv, &scratch, limits)?;
+            let (launch, spare) = (Launch::Child { argv, limits }, Mutex::new(Some(child)));
             anyhow::Ok(Self { hello, launch, spare, tables_made: AtomicU64::new(0), scratch })
         };
         open().with_context(|| format!("adapter `{name}`"))
@@ -73,9 +74,15 @@ impl Adapter {
         self.scratch.path().join(format!("t{}.lance", self.tables_made.fetch_add(1, Ordering::Relaxed)))
     }
 
-    fn child(&self, argv: &[OsString], timeout: Duration) -> Result<ChildLink> {
+    /// An error if the tables cannot have been written for want of space. An engine in this process writes none.
+    pub(crate) fn lack_of_room(&self) -> Option<RequestError> {
+        let is_full = matches!(self.launch, Launch::Child { .. }) && machine::is_full(self.scratch.path());
+        is_full.then(|| RequestError::Machine(format!("the disk of {} is full", std::env::temp_dir().display())))
+    }
+
+    fn child(&self, argv: &[OsString], limits: Limits) -> Result<ChildLink> {
         let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).take();
-        spare.map_or_else(|| start_child(argv, &self.scratch, timeout).map(|(child, _)| child), Ok)
+        spare.map_or_else(|| start_child(argv, &self.scratch, limits).map(|(child, _)| child), Ok)
     }
 }
 
@@ -99,8 +106,8 @@ fn command_line(name: &str, scratch: &TempDir) -> Result<Vec<OsString>> {
     python::command_line(interpreter, "pylance", scratch.path())
 }
 
-fn start_child(argv: &[OsString], scratch: &TempDir, timeout: Duration) -> Result<(ChildLink, Hello)> {
-    let mut child = ChildLink::start(argv, scratch.path(), timeout)?;
+fn start_child(argv: &[OsString], scratch: &TempDir, limits: Limits) -> Result<(ChildLink, Hello)> {
+    let mut child = ChildLink::start(argv, scratch.path(), limits)?;
     let result = child.send("", Request::Hello { protocol: PROTOCOL }).context("the handshake failed")?;
     let hello: Hello = serde_json::from_value(result)
         .map_err(|cause| child.garbled(&format!("the `result` of `hello` is wrong: {cause}")))

@@ -6,7 +6,7 @@ use conformance_spec::model::{Engine, Failure, Request, Storage};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Adapter, Launch, RequestError, child::ChildLink};
+use super::{Adapter, Launch, RequestError, child::ChildLink, machine};
 use crate::interrupt;
 
 enum Link {
@@ -74,8 +74,8 @@ impl<'a> Peer<'a> {
             match (self.link.take(), &self.adapter.launch) {
                 (Some(link), _) => link,
                 (None, Launch::InProcess(factory)) => Link::InProcess(factory()),
-                (None, Launch::Child { argv, timeout }) => {
-                    let started = self.adapter.child(argv, *timeout);
+                (None, Launch::Child { argv, limits }) => {
+                    let started = self.adapter.child(argv, *limits);
                     Link::Child(started.map_err(|cause| {
                         RequestError::Stopped(format!("the adapter did not start again: {cause:#}"))
                     })?)
@@ -85,10 +85,21 @@ impl<'a> Peer<'a> {
     }
 
     fn note(&mut self, error: RequestError) -> RequestError {
+        // A task that meets the trouble may only log it, while the caller hears of a closed channel.
+        let logged = match (&self.link, &error) {
+            (_, RequestError::Failed(Failure::Unsupported(_)) | RequestError::Stopped(_)) => None,
+            (Some(Link::Child(child)), _) => child.logged_sign(),
+            _ => None,
+        };
         if matches!(error, RequestError::Died(_) | RequestError::Hung(_) | RequestError::Garbled(_)) {
             self.link = None;
             self.breakdown = Some(error.clone());
         }
-        error
+        let said = error.to_string();
+        match machine::sign_in(&said).map(str::to_owned).or(logged) {
+            _ if matches!(error, RequestError::Stopped(_)) => error,
+            Some(sign) => RequestError::Machine(sign),
+            None => self.adapter.lack_of_room().unwrap_or(error),
+        }
     }
 }

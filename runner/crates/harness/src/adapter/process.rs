@@ -8,15 +8,24 @@ use std::{
     time::{Duration, Instant},
 };
 
+use super::machine;
 use crate::interrupt;
 
 const TAIL_BYTES: usize = 4096;
 const TAIL_LINES: usize = 12;
 const TICK: Duration = Duration::from_millis(2);
 
+/// What is kept of stderr.
+#[derive(Default)]
+struct Log {
+    tail: Vec<u8>,
+    /// A line that told of the machine's trouble. A backtrace may have pushed it out of the tail since.
+    sign: Option<String>,
+}
+
 pub struct Process {
     pub child: Child,
-    stderr_tail: Arc<Mutex<Vec<u8>>>,
+    log: Arc<Mutex<Log>>,
     stderr_reader: JoinHandle<()>,
     is_stopped: bool,
 }
@@ -27,10 +36,10 @@ impl Process {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(command, 0);
         let mut child = command.stderr(Stdio::piped()).spawn()?;
-        let stderr_tail = Arc::new(Mutex::new(Vec::new()));
-        let (stderr, tail) = (child.stderr.take(), Arc::clone(&stderr_tail));
-        let stderr_reader = thread::spawn(move || stderr.into_iter().for_each(|stderr| keep_tail(stderr, &tail)));
-        Ok(Self { child, stderr_tail, stderr_reader, is_stopped: false })
+        let log = Arc::<Mutex<Log>>::default();
+        let (stderr, shared) = (child.stderr.take(), Arc::clone(&log));
+        let stderr_reader = thread::spawn(move || stderr.into_iter().for_each(|stderr| keep_tail(stderr, &shared)));
+        Ok(Self { child, log, stderr_reader, is_stopped: false })
     }
 
     /// `None` if it is still running after `patience`, or the user interrupted.
@@ -51,13 +60,18 @@ impl Process {
         while !self.stderr_reader.is_finished() && start.elapsed() < Duration::from_millis(200) {
             thread::sleep(TICK);
         }
-        let tail = self.stderr_tail.lock().unwrap_or_else(PoisonError::into_inner);
-        let text = String::from_utf8_lossy(&tail);
+        let log = self.log.lock().unwrap_or_else(PoisonError::into_inner);
+        let text = String::from_utf8_lossy(&log.tail);
         let lines: Vec<&str> = text.trim_end().lines().collect();
         match &lines[lines.len().saturating_sub(TAIL_LINES)..] {
             [] => String::new(),
             last => format!("\nits stderr ends:\n  {}", last.join("\n  ")),
         }
+    }
+
+    /// A line on stderr that told of the machine's trouble, since this was last asked.
+    pub fn take_sign(&self) -> Option<String> {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner).sign.take()
     }
 
     fn stop(&mut self) {
@@ -81,12 +95,16 @@ impl Drop for Process {
     }
 }
 
-fn keep_tail(mut stderr: impl Read, tail: &Mutex<Vec<u8>>) {
+fn keep_tail(mut stderr: impl Read, log: &Mutex<Log>) {
     let mut chunk = [0; 1 << 16];
     while let Ok(length @ 1..) = stderr.read(&mut chunk) {
-        let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
+        let Log { tail, sign } = &mut *log.lock().unwrap_or_else(PoisonError::into_inner);
+        // From the start of the line that this chunk goes on with.
+        let start = tail.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
         tail.extend(&chunk[..length]);
-        let excess = tail.len().saturating_sub(TAIL_BYTES);
-        tail.drain(..excess);
+        if sign.is_none() {
+            *sign = machine::sign_in(&String::from_utf8_lossy(&tail[start..])).map(str::to_owned);
+        }
+        tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
     }
 }

@@ -18,24 +18,20 @@ use super::process::Process;
 use crate::interrupt;
 
 static PACKAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../adapters/python/lance_adapter");
-/// The files around the package, each with its path in `adapters/`.
-const BESIDE_IT: [(&str, &str); 2] = [
-    ("python/__main__.py", include_str!("../../../../../adapters/python/__main__.py")),
-    ("refusals.json", include_str!("../../../../../adapters/refusals.json")),
-];
+const MAIN: &str = include_str!("../../../../../adapters/python/__main__.py");
 const PYTHON_IN_ENVIRONMENT: &str = if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" };
 const INSTALL_PATIENCE: Duration = Duration::from_secs(900);
 
 /// Unpacks the adapter, and gives the command that puts `engine` behind it.
 pub fn command_line(python: PathBuf, engine: &str, scratch: &Path) -> Result<Vec<OsString>> {
-    let (root, package) = (scratch.join("adapters"), scratch.join("adapters/python/lance_adapter"));
+    let (root, package) = (scratch.join("adapter"), scratch.join("adapter/lance_adapter"));
     let unpack = || {
         fs::create_dir_all(&package)?;
         PACKAGE.extract(&package)?;
-        BESIDE_IT.iter().try_for_each(|(path, text)| fs::write(root.join(path), text))
+        fs::write(root.join("__main__.py"), MAIN)
     };
     unpack().with_context(|| root.display().to_string())?;
-    Ok(vec![python.into(), root.join("python").into(), engine.into()])
+    Ok(vec![python.into(), root.into(), engine.into()])
 }
 
 /// The Python of the virtual environment that this program was installed into, or else the one on PATH.

@@ -1,8 +1,11 @@
 //! One file: a case, a grid, or a group of those under `cases`; or a fixture.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use conformance_spec::model::{CASE_FORMAT, Case};
 use serde::{
     Deserialize,
@@ -19,6 +22,8 @@ use super::{
 };
 use crate::files;
 
+/// The largest built-in file takes under 1 MiB.
+const MAX_TEXT_WEIGHT: usize = 96 << 20;
 /// What the cases of a group take from it, unless they say otherwise.
 const INHERITED: [&str; 5] = ["format", "why", "rules", "source", "link"];
 
@@ -59,6 +64,7 @@ pub fn parse(file: &Path, text: &str, fixtures: &Fixtures, checks: Checks) -> Re
 
 /// Hands the top of a file to `interpret`, and says where in the text a flaw is.
 fn read<T>(file: &Path, text: &str, interpret: impl FnOnce(Map<String, Value>) -> Result<T, Flaw>) -> Result<T> {
+    files::check_weight(text, MAX_TEXT_WEIGHT).with_context(|| file.display().to_string())?;
     let root = files::parse_json(text).map_err(|cause| anyhow!("{}:{}: {cause}", file.display(), cause.line()))?;
     let checked = || {
         let Value::Object(root) = root else { return Err(Flaw::new("the file must hold one JSON object")) };
@@ -84,8 +90,11 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn root(&mut self, mut root: Map<String, Value>) -> Result<(), Flaw> {
-        let mut defined = Map::new();
+        let (mut defined, mut named) = (Map::new(), BTreeSet::new());
         for name in take::<Vec<String>>(&mut root, "fixtures")? {
+            if !named.insert(name.clone()) {
+                return Err(Flaw::new(format!("the fixture `{name}` is named twice")).under("fixtures"));
+            }
             let unknown = || Flaw::new(format!("there is no fixture `{name}`")).under("fixtures");
             defined.extend(self.fixtures.get(&name).ok_or_else(unknown)?.clone());
         }
@@ -115,30 +124,31 @@ impl Parser<'_> {
         for axis in fields.get_mut("axes").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
             if let Some(labels) = axis.as_str().and_then(|text| shared.get(text.strip_prefix("${")?.strip_suffix('}')?))
             {
-                *axis = labels.clone();
+                *axis = self.expander.copy(labels).map_err(|cause| Flaw::new(cause).under("axes"))?;
             }
         }
         let (defined, axes): (Map<String, Value>, Axes) = (take(&mut fields, "define")?, take(&mut fields, "axes")?);
         let keys = axes.is_empty().then(|| path.to_vec());
         let template = Value::Object(fields);
-        let variables = grid::bind(shared).chain(grid::bind(&defined)).collect();
-        for variables in grid::cells(variables, &axes).map_err(|cause| Flaw::new(cause).under("axes"))? {
-            let case = if variables.is_empty() {
-                self.case(&template)?
-            } else {
-                let filled = self.expander.expand(&template, &variables).map_err(Flaw::new)?;
+        let defined = [shared, &defined];
+        for variables in grid::cells(&defined, &axes).map_err(|cause| Flaw::new(cause).under("axes"))? {
+            let filled = self.expander.expand(&template, &variables).map_err(Flaw::new)?;
+            let case = self.case(&filled).map_err(|flaw| {
+                if variables.is_empty() {
+                    return flaw;
+                }
                 // Positions in the expanded case need not be those in the file, so point at the template.
-                self.case(&filled).map_err(|flaw| {
-                    Flaw::new(format!("in {}, {}: {}", filled["id"], flaw.path.join("."), flaw.message))
-                })?
-            };
+                Flaw::new(format!("in {}, {}: {}", filled["id"], flaw.path.join("."), flaw.message))
+            })?;
             self.entries.push(Entry { case, file: self.file.to_owned(), keys: keys.clone() });
         }
         Ok(())
     }
 
     fn case(&mut self, value: &Value) -> Result<Case, Flaw> {
-        self.expander.charge_series(value).map_err(|cause| Flaw::new(cause).under("steps"))?;
+        for (position, step) in value["steps"].as_array().into_iter().flatten().enumerate() {
+            self.expander.charge_series(step).map_err(|cause| Flaw::new(cause).under(position).under("steps"))?;
+        }
         let case = typed(value)?;
         validate::case(&case, self.checks)?;
         Ok(case)

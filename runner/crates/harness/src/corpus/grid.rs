@@ -5,74 +5,117 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
+use crate::weight;
+
 const MAX_CELLS: usize = 100_000;
 const MAX_DEPTH: usize = 64;
-/// Variables can multiply each other, so the work is bounded and not only the file. The ownership grid uses a tenth.
-const MAX_EXPANDED_BYTES: usize = 256 << 20;
-const BYTES_PER_VALUE: usize = 32;
+const MAX_AXES: usize = 32;
+/// Variables can multiply each other, so the memory is bounded and not only the file.
+const MAX_FILE_WEIGHT: usize = 256 << 20;
+const MAX_CASE_WEIGHT: usize = 48 << 20;
 
 /// Axis name, then label, then the variables that the label sets.
 pub type Axes = BTreeMap<String, BTreeMap<String, Map<String, Value>>>;
-pub type Variables<'a> = BTreeMap<&'a str, Variable<'a>>;
 
-#[derive(Clone, Copy)]
-pub enum Variable<'a> {
+/// The variables of one cell. It only points at them, because a grid has many cells and may have many variables.
+pub struct Variables<'a> {
+    /// Those of `define`. A later one overrides an earlier.
+    defined: &'a [&'a Map<String, Value>],
+    /// Each axis, the cell's label on it, and what that sets.
+    labels: Vec<(&'a str, &'a str, &'a Map<String, Value>)>,
+}
+
+enum Variable<'a> {
     Label(&'a str),
     Value(&'a Value),
 }
 
-pub fn bind(values: &Map<String, Value>) -> impl Iterator<Item = (&str, Variable<'_>)> {
-    values.iter().map(|(name, value)| (name.as_str(), Variable::Value(value)))
+impl<'a> Variables<'a> {
+    pub fn is_empty(&self) -> bool {
+        self.labels.is_empty() && self.defined.iter().all(|defined| defined.is_empty())
+    }
+
+    /// An axis's own name stands for the cell's label on it.
+    fn get(&self, name: &str) -> Option<Variable<'a>> {
+        let on_axis = |&(axis, label, values): &(&str, &'a str, &'a Map<String, Value>)| {
+            if axis == name { Some(Variable::Label(label)) } else { values.get(name).map(Variable::Value) }
+        };
+        let defined = || self.defined.iter().rev().find_map(|defined| defined.get(name)).map(Variable::Value);
+        self.labels.iter().rev().find_map(on_axis).or_else(defined)
+    }
 }
 
-/// The variables of each cell. An axis's own name stands for the cell's label on it.
-pub fn cells<'a>(defined: Variables<'a>, axes: &'a Axes) -> Result<Vec<Variables<'a>>> {
-    let mut cells = vec![defined];
+pub fn cells<'a>(defined: &'a [&'a Map<String, Value>], axes: &'a Axes) -> Result<impl Iterator<Item = Variables<'a>>> {
+    ensure!(axes.len() <= MAX_AXES, "a grid may have at most {MAX_AXES} axes");
+    let mut count = 1;
     for (axis, labels) in axes {
         ensure!(!labels.is_empty(), "the axis `{axis}` has no labels");
-        ensure!(cells.len() * labels.len() <= MAX_CELLS, "a grid may have at most {MAX_CELLS} cells");
-        let extend = |cell: &Variables<'a>, (label, values): (&'a String, &'a Map<String, Value>)| {
-            let mut cell = cell.clone();
-            cell.extend(bind(values).chain([(axis.as_str(), Variable::Label(label))]));
-            cell
-        };
-        cells = cells.iter().flat_map(|cell| labels.iter().map(move |label| extend(cell, label))).collect();
+        count *= labels.len();
+        ensure!(count <= MAX_CELLS, "a grid may have at most {MAX_CELLS} cells");
     }
-    Ok(cells)
+    let listed = |(axis, labels): (&'a String, &'a BTreeMap<String, _>)| -> Vec<_> {
+        labels.iter().map(|(label, values)| (axis.as_str(), label.as_str(), values)).collect()
+    };
+    let axes: Vec<_> = axes.iter().map(listed).collect();
+    Ok((0..count).map(move |mut number| {
+        let mut digit = |labels: &Vec<_>| {
+            let label = labels[number % labels.len()];
+            number /= labels.len();
+            label
+        };
+        Variables { defined, labels: axes.iter().map(&mut digit).collect() }
+    }))
 }
 
 /// Fills variables in. `"${name}"` alone is the variable's value, inside a longer string its text, and `"${...name}"`
 /// in an array all of its elements.
 #[derive(Default)]
 pub struct Expander {
-    spent: usize,
+    file_weight: usize,
+    case_weight: usize,
 }
 
 impl Expander {
+    /// One case. With no variables, its text is taken as it stands.
     pub fn expand(&mut self, template: &Value, variables: &Variables) -> Result<Value> {
-        self.value(template, variables, 0)
+        self.case_weight = 0;
+        if variables.is_empty() { self.copy(template) } else { self.value(template, variables, 0) }
     }
 
-    /// Accounts for the rows that the series of a case are about to become.
-    pub fn charge_series(&mut self, case: &Value) -> Result<()> {
-        for step in case["steps"].as_array().into_iter().flatten() {
-            for series in [&step["rows"], &step["step"]["rows"]] {
-                let (Some(count), Some(row)) = (series["count"].as_u64(), series["row"].as_array()) else { continue };
-                let row_bytes: usize = row.iter().map(|cell| BYTES_PER_VALUE + cell.to_string().len()).sum();
-                self.charge(row_bytes.saturating_mul(count.try_into()?))?;
-            }
+    /// Accounts for the rows that a step's series is about to become.
+    pub fn charge_series(&mut self, step: &Value) -> Result<()> {
+        for series in std::iter::successors(Some(step), |step| step.get("step")).map(|step| &step["rows"]) {
+            // A longer one is refused when it is read, with an error of its own.
+            let Some(count) = series["count"].as_u64().filter(|&count| count <= 1_000_000) else { continue };
+            self.charge(weight::of_value(&series["row"]).saturating_mul(count.try_into()?))?;
         }
         Ok(())
     }
 
-    fn charge(&mut self, bytes: usize) -> Result<()> {
-        self.spent = self.spent.saturating_add(bytes);
-        ensure!(self.spent <= MAX_EXPANDED_BYTES, "the file expands to more than {} MiB", MAX_EXPANDED_BYTES >> 20);
+    /// Accounts for a value that is about to be copied, and copies it.
+    pub fn copy(&mut self, value: &Value) -> Result<Value> {
+        self.charge(weight::of_value(value))?;
+        Ok(value.clone())
+    }
+
+    fn charge(&mut self, weight: usize) -> Result<()> {
+        (self.file_weight, self.case_weight) =
+            (self.file_weight.saturating_add(weight), self.case_weight.saturating_add(weight));
+        ensure!(
+            self.case_weight <= MAX_CASE_WEIGHT,
+            "a case expands to more than {} MiB in memory",
+            MAX_CASE_WEIGHT >> 20
+        );
+        ensure!(
+            self.file_weight <= MAX_FILE_WEIGHT,
+            "the file expands to more than {} MiB in memory",
+            MAX_FILE_WEIGHT >> 20
+        );
         Ok(())
     }
 
     fn value(&mut self, template: &Value, variables: &Variables, depth: usize) -> Result<Value> {
-        self.charge(BYTES_PER_VALUE + template.as_str().map_or(0, str::len))?;
+        self.charge(weight::of_node(template))?;
         ensure!(depth <= MAX_DEPTH, "variables nest more than {MAX_DEPTH} deep, or refer to themselves");
         Ok(match template {
             Value::String(text) => self.string(text, variables, depth)?,
@@ -114,7 +157,7 @@ impl Expander {
 
     fn variable(&mut self, name: &str, variables: &Variables, depth: usize) -> Result<Value> {
         match variables.get(name).with_context(|| format!("the variable `{name}` is not defined"))? {
-            Variable::Label(label) => Ok((*label).into()),
+            Variable::Label(label) => self.copy(&label.into()),
             Variable::Value(value) => self.value(value, variables, depth + 1),
         }
     }

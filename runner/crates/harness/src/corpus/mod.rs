@@ -4,19 +4,24 @@ mod file;
 mod flaw;
 mod grid;
 pub(crate) mod locate;
-mod shard;
 mod validate;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use conformance_spec::model::{Case, Step};
 use include_dir::{Dir, include_dir};
 use walkdir::WalkDir;
 
-use crate::{files, text};
+use crate::{
+    files,
+    record::{CaseKey, SuitePart},
+    text,
+};
 
-pub use shard::Shard;
 pub use validate::{Checks, SqlCheck};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../vectors");
@@ -75,6 +80,21 @@ impl Corpus {
         }
     }
 
+    /// Counts the cases that `run` takes from here, and those of `others` that are not the very same as one of them.
+    pub fn suite_with(&self, others: impl Iterator<Item = CaseKey>) -> Vec<SuitePart> {
+        let is_own = |key: &CaseKey| self.find(&key.0).is_some_and(|own| own.suits_one_party() && own.key() == *key);
+        let own = self.entries.iter().filter(|entry| entry.suits_one_party()).map(|entry| entry.case.rules.clone());
+        let mut parts = BTreeMap::<_, usize>::new();
+        for rules in own.chain(others.filter(|key| !is_own(key)).map(|(_, _, rules)| rules)) {
+            *parts.entry(rules).or_default() += 1;
+        }
+        parts.into_iter().map(|(rules, cases)| SuitePart { rules, cases }).collect()
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.is_built_in
+    }
+
     pub fn find(&self, id: &str) -> Option<&Entry> {
         self.entries
             .binary_search_by(|entry| entry.case.id.as_str().cmp(id))
@@ -117,6 +137,10 @@ impl Entry {
     /// A case in which two implementations change places shows nothing about one alone, so only `interop` runs it.
     pub fn suits_one_party(&self) -> bool {
         !self.case.steps.iter().any(|step| matches!(step, Step::SwapRoles {}))
+    }
+
+    pub fn key(&self) -> CaseKey {
+        (self.case.id.clone(), Some(digest(&self.case)), self.case.rules.clone())
     }
 
     pub fn frozen_folder(&self) -> Option<PathBuf> {

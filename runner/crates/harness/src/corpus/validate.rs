@@ -11,6 +11,10 @@ use conformance_spec::{
 };
 
 use super::flaw::Flaw;
+use crate::record::MAX_RULES;
+
+const MAX_STEPS: usize = 1000;
+const MAX_COLUMNS: usize = 1000;
 
 /// Says what is wrong with a step's SQL, on a table of these columns. The harness itself knows no SQL.
 pub type SqlCheck = fn(&Step, &[Column]) -> Result<(), String>;
@@ -37,6 +41,12 @@ pub fn case(case: &Case, Checks { is_rule, sql }: Checks) -> Result<(), Flaw> {
     }
     if let Some(unknown) = case.rules.iter().find(|id| !is_rule(id)) {
         return flaw("rules", &format!("there is no rule `{unknown}`"));
+    }
+    if case.rules.len() > MAX_RULES {
+        return flaw("rules", &format!("a case may cite at most {MAX_RULES} rules"));
+    }
+    if case.steps.len() > MAX_STEPS {
+        return flaw("steps", &format!("a case may have at most {MAX_STEPS} steps"));
     }
     let is_table_name = |name: &str| name.ends_with(".lance") && !name.contains(['/', '\\', ':']);
     if case.frozen.as_ref().is_some_and(|frozen| !is_table_name(&frozen.table)) {
@@ -82,6 +92,7 @@ impl<'a> Validator<'a> {
         match step {
             Step::Create(create) => {
                 ensure!(position == 0, "only the first step may be `create`");
+                ensure!(create.columns.len() <= MAX_COLUMNS, "a table may have at most {MAX_COLUMNS} columns");
                 ensure!(create.rows_per_fragment != Some(0), "`rows_per_fragment` must be at least 1");
                 self.source(&all, &create.rows)
             }
@@ -113,8 +124,8 @@ impl<'a> Validator<'a> {
                 ensure!(*plant != idle, "the step plants nothing");
                 self.index(&plant.index)
             }
-            Step::Attempt { step, .. } => {
-                ensure!(step.write_request().is_some(), "only a write can be attempted");
+            Step::Attempt { step, .. } | Step::Insist { step } => {
+                ensure!(step.write_request().is_some(), "only a write can be attempted, or insisted on");
                 self.step(step, position)
             }
             _ => bail!("nothing checks this step"),
@@ -160,14 +171,15 @@ impl<'a> Validator<'a> {
     }
 
     fn source(&self, names: &[String], rows: &[Row]) -> Result<()> {
+        self.rows(names, rows)?;
         if let Some(twice) = names.iter().enumerate().find(|(position, name)| names[..*position].contains(name)) {
             bail!("the column `{}` is named twice", twice.1);
         }
-        self.rows(names, rows)
+        Ok(())
     }
 
     fn rows(&self, names: &[String], rows: &[Row]) -> Result<()> {
-        ensure!(!names.is_empty(), "at least one column is needed");
+        ensure!((1..=MAX_COLUMNS).contains(&names.len()), "from 1 to {MAX_COLUMNS} columns are needed");
         let types: Vec<&ColumnType> = names.iter().map(|name| self.type_of(name)).collect::<Result<_>>()?;
         for (number, row) in (1..).zip(rows) {
             ensure!(row.len() == types.len(), "row {number} has {} cells for the columns {names:?}", row.len());

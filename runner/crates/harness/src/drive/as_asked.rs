@@ -14,7 +14,12 @@ pub fn is_prescribed(step: &Step) -> bool {
         | Step::Update(_)
         | Step::CreateIndex(_)
         | Step::DropIndex(_) => false,
-        Step::Query(_) | Step::Segments(_) | Step::Plant(_) | Step::Attempt { .. } | Step::SwapRoles {} => false,
+        Step::Query(_)
+        | Step::Segments(_)
+        | Step::Plant(_)
+        | Step::Attempt { .. }
+        | Step::Insist { .. }
+        | Step::SwapRoles {} => false,
         Step::RewriteColumns(_) | Step::Compact(_) => true,
         // A step that nobody has thought about here must not pass.
         _ => true,

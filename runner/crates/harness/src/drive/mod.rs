@@ -4,6 +4,7 @@ mod as_asked;
 mod observation;
 mod plant;
 mod player;
+mod refusals;
 
 use std::path::Path;
 
@@ -12,6 +13,7 @@ use conformance_spec::model::{Call, CallExpectation, Case, Failure, Request, Ste
 use crate::{
     adapter::{Peer, RequestError},
     compare,
+    record::Outcome,
 };
 pub use observation::Observation;
 pub use player::{Parties, play};
@@ -32,7 +34,12 @@ pub fn history(steps: &[Step], parties: &mut Parties) -> Observation {
 /// Lends `work` the path of a table that nobody else uses, and removes the table afterwards.
 pub fn in_scratch(parties: &mut Parties, work: impl FnOnce(&mut Parties, &Path) -> Observation) -> Observation {
     let table = parties.writer.adapter.new_table();
-    let observed = work(parties, &table);
+    let mut observed = work(parties, &table);
+    // With no room to write, an engine can go wrong in any way, and need not say why.
+    if let Some(error) = (observed.outcome() != Outcome::Pass).then(|| parties.writer.adapter.lack_of_room()).flatten()
+    {
+        observed.note_error(None, &(), error);
+    }
     // Most adapters with private storage never make the folder.
     let _ = std::fs::remove_dir_all(&table);
     observed

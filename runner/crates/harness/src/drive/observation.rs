@@ -1,6 +1,6 @@
 //! What was seen of one case.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use conformance_spec::{
     model::{Answer, Case, Failure},
@@ -11,23 +11,39 @@ use crate::{
     adapter::RequestError,
     compare::{Comparison, Mismatch},
     corpus,
-    record::{CaseResult, MAX_MESSAGE_CHARS, Outcome, Problem, Symptom, gist},
+    fingerprint::Fingerprint,
+    record::{CaseResult, Outcome, Problem, Symptom},
     text,
 };
 
+const MAX_DIFF_LINES: usize = 100;
+const MAX_LINE_CHARS: usize = 1000;
+const MAX_MESSAGE_CHARS: usize = 3000;
+/// Past this, a case's later problems keep only the start of their message. The fingerprint still has them whole.
+const MAX_SHOWN_BYTES: usize = 8 << 10;
+
 /// All that went wrong in one case, or that kept it from proving anything.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Observation {
     pub problems: Vec<Problem>,
-    /// The answer to each query, by the number of its step.
-    pub answers: BTreeMap<usize, Answer>,
+    /// Each query's step number and answer, if the parties were asked to keep them.
+    pub answers: Vec<(usize, Answer)>,
+    /// Whether some answer named an index that served it.
+    pub has_used_index: bool,
     pub unsupported: Option<String>,
     pub error: Option<String>,
     /// Why the run cannot go on. The case then has no outcome.
     pub stopped: Option<String>,
+    is_machine_at_fault: bool,
+    fingerprint: Fingerprint,
+    shown_bytes: usize,
 }
 
 impl Observation {
+    pub fn of_error(why: String) -> Self {
+        Self { error: Some(why), ..Self::default() }
+    }
+
     /// A wrong answer stands, whatever else happened. A pass needs every step done as it was asked.
     pub fn outcome(&self) -> Outcome {
         match self {
@@ -38,23 +54,22 @@ impl Observation {
         }
     }
 
-    pub fn into_result(self, case: &Case) -> CaseResult {
+    pub fn into_result(mut self, case: &Case) -> CaseResult {
         let outcome = self.outcome();
         let has_failed = outcome == Outcome::Fail;
         // A known wrong answer must not hide that the rest of the case broke, or was not carried out.
         let reason = self.error.or(self.unsupported);
-        let essence: Vec<String> =
-            self.problems.iter().map(Problem::essence).chain(reason.as_deref().map(gist)).collect();
+        reason.iter().for_each(|reason| self.fingerprint.add_error("", reason));
         CaseResult {
             id: case.id.clone(),
             rules: case.rules.clone(),
             outcome,
             digest: Some(corpus::digest(case)),
-            fingerprint: has_failed.then(|| text::digest(&essence.join("\n"))),
+            fingerprint: has_failed.then(|| self.fingerprint.finish()),
             reason: reason.map(|reason| clip(&reason, MAX_MESSAGE_CHARS)),
             known: None,
             history: case.steps.iter().filter(|_| has_failed).map(text::one_line).collect(),
-            problems: self.problems.into_iter().map(Problem::abridged).collect(),
+            problems: self.problems,
         }
     }
 
@@ -67,10 +82,7 @@ impl Observation {
         match comparison {
             Comparison::Agrees => {}
             Comparison::Inconclusive(why) => keep_first(&mut self.unsupported, why),
-            Comparison::Differs(Mismatch { message, expected, actual }) => {
-                let action = text::one_line(action);
-                self.problems.push(Problem { step, action, symptom: Symptom::WrongAnswer, message, expected, actual });
-            }
+            Comparison::Differs(mismatch) => self.add_problem(step, action, Symptom::WrongAnswer, mismatch),
         }
     }
 
@@ -85,11 +97,52 @@ impl Observation {
             RequestError::Failed(Failure::Error(_)) | RequestError::Garbled(_) | RequestError::Broken(_) => {
                 return keep_first(&mut self.error, message);
             }
+            // What else went wrong in the case may have had the same cause.
+            RequestError::Machine(_) if self.is_machine_at_fault => return,
+            RequestError::Machine(_) => {
+                self.problems.clear();
+                return (self.is_machine_at_fault, self.error) = (true, Some(message));
+            }
             RequestError::Stopped(why) => return self.stopped = Some(why),
         };
-        let action = text::one_line(action);
-        self.problems.push(Problem { step, action, symptom, message, expected: Vec::new(), actual: Vec::new() });
+        self.add_problem(step, action, symptom, Mismatch { message, expected: Vec::new(), actual: Vec::new() });
     }
+
+    fn add_problem(&mut self, step: Option<usize>, action: &impl serde::Serialize, symptom: Symptom, seen: Mismatch) {
+        if self.is_machine_at_fault {
+            return;
+        }
+        let label = format!("{step:?} {symptom:?} ");
+        if symptom == Symptom::WrongAnswer {
+            self.fingerprint.add_answer(&label, &seen.actual);
+        } else {
+            self.fingerprint.add_error(&label, &seen.message);
+        }
+        let has_room = self.shown_bytes < MAX_SHOWN_BYTES;
+        let message = clip(&seen.message, if has_room { MAX_MESSAGE_CHARS } else { 200 });
+        self.shown_bytes += message.len();
+        let is_long = seen.expected.len().max(seen.actual.len()) > MAX_DIFF_LINES;
+        let mut shown = |side: &[String], other: &[String]| -> Vec<String> {
+            let lines = only_in(side, if is_long { other } else { &[] }).map(|line| clip(line, MAX_LINE_CHARS));
+            let mut bytes = 0;
+            let fitting = lines.take(if has_room { MAX_DIFF_LINES } else { 0 }).take_while(|line| {
+                bytes += line.len();
+                bytes <= MAX_SHOWN_BYTES
+            });
+            let lines: Vec<String> = fitting.collect();
+            self.shown_bytes += bytes;
+            lines
+        };
+        let (expected, actual) = (shown(&seen.expected, &seen.actual), shown(&seen.actual, &seen.expected));
+        self.problems.push(Problem { step, action: text::one_line(action), symptom, message, expected, actual });
+    }
+}
+
+/// The lines of `side` that have no twin in `other`.
+fn only_in<'a>(side: &'a [String], other: &'a [String]) -> impl Iterator<Item = &'a String> {
+    let mut spare = HashMap::<&String, usize>::new();
+    other.iter().for_each(|line| *spare.entry(line).or_default() += 1);
+    side.iter().filter(move |line| spare.get_mut(line).filter(|left| **left > 0).map(|left| *left -= 1).is_none())
 }
 
 fn keep_first(reason: &mut Option<String>, new: String) {

@@ -4,14 +4,18 @@ use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::Context;
 use conformance_spec::model::{
-    Failure, Plant, QueryStep, Request, SegmentState, SegmentsStep, Step, TableState, columns_after,
+    Answer, Failure, Plant, QueryStep, Request, SegmentState, SegmentsStep, Step, TableState, columns_after,
 };
 use table_files::{Location, manifest::ManifestFile, patch};
 
-use super::{Observation, as_asked, plant};
+use super::{
+    Observation, as_asked, plant,
+    refusals::{self, Scene},
+};
 use crate::{
-    adapter::{Peer, RequestError},
+    adapter::{Adapter, Peer, RequestError},
     compare::{self, Comparison, Mismatch},
+    record::Identity,
 };
 
 /// The oldest release that is graded cannot read the newest ones' default format.
@@ -21,11 +25,26 @@ const COMMON_FILE_VERSION: &str = "2.0";
 pub struct Parties<'a> {
     pub writer: Peer<'a>,
     pub reader: Option<Peer<'a>>,
+    /// Ask for each query's plan, also where the case does not need it.
+    pub explains: bool,
+    pub keeps_answers: bool,
+}
+
+impl<'a> Parties<'a> {
+    pub fn new(writer: &'a Adapter, reader: Option<&'a Adapter>) -> Self {
+        Self { writer: writer.peer(), reader: reader.map(Adapter::peer), explains: false, keeps_answers: false }
+    }
+
+    fn are_one_release(&self) -> bool {
+        let identity = |peer: &Peer| Identity::from(&peer.adapter.hello);
+        self.reader.as_ref().is_none_or(|reader| identity(reader) == identity(&self.writer))
+    }
 }
 
 /// Plays `steps` on the table at `table`. They are the end of `whole`, which begins with the table's `create`.
 pub fn play(whole: &[Step], steps: &[Step], parties: &mut Parties, table: &Path) -> Observation {
     let mut player = Player { parties, table, memory: Memory::default(), observed: Observation::default() };
+    player.memory.is_written_here = steps.len() == whole.len();
     for (number, step) in (whole.len() - steps.len() + 1..).zip(steps) {
         match player.step(step, &whole[..number - 1]) {
             Ok(comparison) => player.observed.note_comparison(Some(number), step, comparison),
@@ -49,8 +68,10 @@ pub fn play(whole: &[Step], steps: &[Step], parties: &mut Parties, table: &Path)
 #[derive(Default)]
 struct Memory {
     are_roles_swapped: bool,
-    /// The number of the last query step.
-    previous_query: usize,
+    has_swapped: bool,
+    /// The table is not a frozen one.
+    is_written_here: bool,
+    previous_answer: Option<Answer>,
     /// By index: its segments at its last `segments` or `plant` step.
     last_seen: BTreeMap<String, Vec<SegmentState>>,
     /// By uuid: a segment as it was before anything was planted on it.
@@ -79,9 +100,11 @@ impl<'p> Player<'_, 'p> {
             Step::Attempt { step, must_refuse } => self.attempt(step, *must_refuse),
             Step::SwapRoles {} => {
                 self.memory.are_roles_swapped ^= true;
+                self.memory.has_swapped = true;
                 Ok(Comparison::Agrees)
             }
-            write => self.write(write),
+            Step::Insist { step } => self.write(step, false),
+            write => self.write(write, true),
         }
     }
 
@@ -90,7 +113,7 @@ impl<'p> Player<'_, 'p> {
         self.parties.reader.as_mut().filter(|_| is_second).unwrap_or(&mut self.parties.writer)
     }
 
-    fn write(&mut self, step: &Step) -> Result<Comparison, RequestError> {
+    fn write(&mut self, step: &Step, may_be_excused: bool) -> Result<Comparison, RequestError> {
         let (table, has_two_parties) = (self.table, self.parties.reader.is_some());
         let mut request =
             step.write_request().ok_or_else(|| RequestError::Broken("the step is no write".to_owned()))?;
@@ -101,7 +124,11 @@ impl<'p> Player<'_, 'p> {
             }
         }
         let before = as_asked::is_prescribed(step).then(|| self.state_if_told()).transpose()?;
-        self.peer(false).send(table, request)?;
+        // Once the roles have changed, both parties may have written.
+        let is_own_table = self.memory.is_written_here && (self.parties.are_one_release() || !self.memory.has_swapped);
+        let peer = self.peer(false);
+        let scene = Scene { hello: &peer.adapter.hello, step, is_own_table, may_be_excused };
+        peer.send(table, request).map_err(|error| scene.judge(error))?;
         let deviation = match before {
             None => None,
             Some(None) => Some("the adapter takes no `describe`, so nothing shows how the step was done"),
@@ -112,7 +139,7 @@ impl<'p> Player<'_, 'p> {
     }
 
     fn attempt(&mut self, step: &Step, must_refuse: bool) -> Result<Comparison, RequestError> {
-        match self.write(step) {
+        match self.write(step, true) {
             Err(RequestError::Failed(Failure::Refused(_))) => {
                 if let Step::CreateIndex(create) = step {
                     self.memory.never_built.push(create.name.clone());
@@ -129,12 +156,19 @@ impl<'p> Player<'_, 'p> {
     }
 
     fn query(&mut self, step: &QueryStep, earlier: &[Step]) -> Result<Comparison, RequestError> {
-        let (table, number) = (self.table, earlier.len() + 1);
-        let previous = std::mem::replace(&mut self.memory.previous_query, number);
-        let answer = self.peer(true).ask(table, step.request())?;
-        let comparison =
-            compare::rows::compare(step, &columns_after(earlier), &answer, self.observed.answers.get(&previous));
-        self.observed.answers.insert(number, answer);
+        let (table, previous, mut request) = (self.table, self.memory.previous_answer.take(), step.request());
+        if let Request::Query { explain, .. } = &mut request {
+            *explain |= self.parties.explains;
+        }
+        let is_own_table = self.memory.is_written_here && self.parties.are_one_release();
+        let answer: Answer =
+            self.peer(true).ask(table, request).map_err(|error| refusals::unexcused(error, is_own_table))?;
+        let comparison = compare::rows::compare(step, &columns_after(earlier), &answer, previous.as_ref());
+        self.observed.has_used_index |= answer.indexes_used.as_ref().is_some_and(|names| !names.is_empty());
+        if self.parties.keeps_answers {
+            self.observed.answers.push((earlier.len() + 1, answer.clone()));
+        }
+        self.memory.previous_answer = Some(answer);
         Ok(comparison)
     }
 
