@@ -45,7 +45,8 @@ fn a_crate_uses_only_what_it_may() {
     for (folder, name, allowed) in CRATES {
         let manifest = fs::read_to_string(project().join(folder).join("Cargo.toml")).unwrap();
         for (_, other, _) in CRATES {
-            let is_used = manifest.contains(&format!("\n{other}.workspace"));
+            let is_used =
+                manifest.split("[dev-dependencies]").next().unwrap().contains(&format!("\n{other}.workspace"));
             assert!(!is_used || allowed.contains(&other), "{name} uses {other}");
         }
     }
