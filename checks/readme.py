@@ -1,6 +1,10 @@
-"""Runs the commands in the README's `sh` blocks, in order. `# exits N` after a command gives its exit code.
+"""Runs the commands in the `sh` blocks of the README and of the tutorial, in order.
 
-Those that need a checkout run in this one. The others run in an empty folder, and use what the README installs.
+`# exits N` after a command gives its exit code. A `text` block straight after an `sh` block shows some of its output,
+with `...` for what is left out.
+
+Commands that need a checkout run in this one. The others run in an empty folder, and use what the README installs.
+`readme.py tutorial` runs only the tutorial, with the `lance-conformance` on PATH.
 """
 
 import os
@@ -14,37 +18,65 @@ from suite import PROJECT
 
 # The test command has its own step in CI.
 SKIPPED = ("cargo test",)
+TUTORIAL = PROJECT / "docs/tutorial.md"
+# The install is the same, but with no optimization it takes a fifth of the time.
+BUILD = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "0", "CARGO_TARGET_DIR": str(PROJECT / "target/install")}
+
+
+def run(command: str, folder: Path, variables: dict[str, str]) -> str:
+    print(f"$ {command}", flush=True)
+    place, extra = (PROJECT, {}) if command.startswith("cargo run") else (folder, BUILD)
+    finished = subprocess.run(
+        ["bash", "-c", command], cwd=place, env={**os.environ, **variables, **extra}, capture_output=True, text=True
+    )
+    stated, output = re.search(r"# exits (\d)", command), finished.stdout + finished.stderr
+    if finished.returncode != (int(stated[1]) if stated else 0):
+        raise SystemExit(f"exit code {finished.returncode}:\n{output}")
+    return output
+
+
+def expect_lines(shown: str, output: str) -> None:
+    """Each line that is shown must be in the output, in the same order. The width of a gap may differ."""
+    rest = (" ".join(line.split()) for line in output.splitlines())
+    for line in (" ".join(line.split()) for line in shown.splitlines()):
+        pattern = ".*".join(map(re.escape, line.split("...")))
+        if line not in ("", "...") and not any(re.fullmatch(pattern, printed) for printed in rest):
+            raise SystemExit(f"the page shows `{line}`, but the output is:\n{output}")
+
+
+def follow(page: Path, folder: Path, variables: dict[str, str]) -> None:
+    blocks = re.findall(r"```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?", page.read_text(), re.DOTALL)
+    if not blocks:
+        raise SystemExit(f"{page} has no commands")
+    folder.mkdir()
+    for block, shown in blocks:
+        commands = [line for line in block.splitlines() if not line.startswith(SKIPPED)]
+        expect_lines(shown, "".join(run(command, folder, variables) for command in commands))
+
+
+def check_readme(scratch: Path) -> dict[str, str]:
+    """Returns the variables under which a command uses what the README installed."""
+    folder, cargo_root, environment = (scratch / name for name in ("work", "cargo", "venv"))
+    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    path = os.pathsep.join([str(environment / "bin"), os.environ["PATH"]])
+    variables = {"PATH": path, "REPO": PROJECT.as_uri(), "CARGO_INSTALL_ROOT": str(cargo_root)}
+    follow(PROJECT / "README.md", folder, variables)
+    for program in (cargo_root / "bin/lance-conformance", environment / "bin/lance-conformance"):
+        for arguments in (
+            "details/",
+            "--adapter pylance@15.0.0 ownership/stale-delta/",
+            "audit events.lance  # exits 1",
+        ):
+            run(f"'{program}' {arguments}", folder, variables)
+    return variables
 
 
 def main() -> None:
-    blocks = re.findall(r"```sh\n(.*?)```", (PROJECT / "README.md").read_text(), re.DOTALL)
-    commands = [line for block in blocks for line in block.splitlines() if not line.startswith(SKIPPED)]
+    if sys.argv[1:] not in ([], ["tutorial"]):
+        raise SystemExit("expected no argument, or `tutorial`")
     with tempfile.TemporaryDirectory() as scratch:
-        folder, cargo_root, environment = (Path(scratch, name) for name in ("work", "cargo", "venv"))
-        folder.mkdir()
-        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        # The install is the same, but with no optimization it takes a fifth of the time.
-        build = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "0", "CARGO_TARGET_DIR": str(PROJECT / "target/install")}
-        path = os.pathsep.join([str(environment / "bin"), os.environ["PATH"]])
-        variables = {**os.environ, "PATH": path, "REPO": PROJECT.as_uri(), "CARGO_INSTALL_ROOT": str(cargo_root)}
-
-        def run(command: str) -> None:
-            print(f"$ {command}", flush=True)
-            in_checkout = command.startswith("cargo run")
-            place, extra = (PROJECT, {}) if in_checkout else (folder, build)
-            finished = subprocess.run(
-                ["bash", "-c", command], cwd=place, env={**variables, **extra}, capture_output=True, text=True
-            )
-            stated = re.search(r"# exits (\d)", command)
-            if finished.returncode != (int(stated[1]) if stated else 0):
-                raise SystemExit(f"exit code {finished.returncode}:\n{finished.stdout}{finished.stderr}")
-
-        for command in commands:
-            run(command)
-        for program in (cargo_root / "bin/lance-conformance", environment / "bin/lance-conformance"):
-            run(f"'{program}' details/")
-            run(f"'{program}' --adapter pylance@15.0.0 ownership/stale-delta/")
-            run(f"'{program}' audit events.lance  # exits 1")
+        variables = {} if sys.argv[1:] else check_readme(Path(scratch))
+        follow(TUTORIAL, Path(scratch, "tutorial"), variables)
 
 
 if __name__ == "__main__":
