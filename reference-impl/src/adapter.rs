@@ -54,7 +54,7 @@ impl Engine for Reference {
             Request::CreateIndex(create) => self.table(table)?.create_index(&create)?,
             Request::DropIndex(index) => self.table(table)?.drop_index(&index.name)?,
             Request::Optimize(optimize) => self.table(table)?.optimize(optimize.mode)?,
-            Request::Compact(compact) => self.table(table)?.compact(compact.defer_remap),
+            Request::Compact(compact) => self.table(table)?.compact(compact.defer_remap)?,
             Request::SetMetadata { uuid, version, details } => {
                 self.table(table)?.set_metadata(&uuid, version, details)?
             }

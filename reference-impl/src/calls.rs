@@ -8,13 +8,16 @@ use prost::Message;
 use roaring::RoaringBitmap;
 
 use crate::{
-    Result, not_modelled, refused,
-    rulebook::{Owns, Rulebook},
+    Result,
+    guess::with_guess,
+    not_modelled, refused,
+    rulebook::{Guess, Owns, Rulebook},
     rules::{
         details::{Details, JsonDetails},
         ownership::{Hit, Place},
         version::{Stamp, own_ceilings},
     },
+    text,
 };
 
 #[deny(clippy::wildcard_enum_match_arm)]
@@ -28,12 +31,14 @@ pub(crate) fn answer(rules: &Rulebook, call: Call) -> Result<CallResult> {
         Call::DetailsToJson { details } => CallResult::DetailsToJson((rules.show)(&(rules.decode)(&details)?)),
         Call::DecodeSegment { bytes } => decode_segment(rules, &bytes)?,
         Call::TrainDetails { path, target, data_type, documents } => {
-            let recorded = (rules.type_after_build)((rules.fresh_type)(data_type, &|| infer(&path, &documents))?);
+            let chosen = with_guess(|| infer(&path, &documents), |guess| (rules.fresh_type)(data_type, guess))??;
+            let recorded = (rules.type_after_build)(chosen);
             CallResult::TrainDetails { details: (rules.encode_json)(&path, target, recorded, None) }
         }
         Call::RewriteDetails { details, new_target, trained_on, documents } => {
             let (old, answer) = wrapper(rules, &details, trained_on)?;
-            let recorded = (rules.type_after_rewrite)(old.target_data_type, answer, &|| infer(&old.path, &documents));
+            let rewrite = |guess: Guess| (rules.type_after_rewrite)(old.target_data_type, answer, guess);
+            let recorded = with_guess(|| infer(&old.path, &documents), rewrite)?;
             CallResult::RewriteDetails { details: (rules.encode_json)(&old.path, new_target, recorded, None) }
         }
         Call::RebuildParams { details } => {
@@ -41,7 +46,8 @@ pub(crate) fn answer(rules: &Rulebook, call: Call) -> Result<CallResult> {
         }
         Call::RecoverType { details, trained_on, documents } => {
             let (json, answer) = wrapper(rules, &details, trained_on)?;
-            let (data_type, _) = (rules.recover)(json.target_data_type, answer, &|| infer(&json.path, &documents))?;
+            let recover = |guess: Guess| (rules.recover)(json.target_data_type, answer, guess);
+            let (data_type, _) = with_guess(|| infer(&json.path, &documents), recover)??;
             CallResult::RecoverType { data_type }
         }
         Call::Stamp { scheme, wrapper_version, target_version, previous_version, operation: _ } => {
@@ -93,7 +99,10 @@ pub(crate) fn answer(rules: &Rulebook, call: Call) -> Result<CallResult> {
         Call::DeltaIsExact { older_built_at, inserted_at } => {
             CallResult::DeltaIsExact { exact: (rules.delta_is_exact)(&older_built_at, &inserted_at) }
         }
-        Call::Analyze { text, analyzer } => CallResult::Analyze { tokens: (rules.analyze_indexed)(&text, analyzer) },
+        Call::Analyze { text, analyzer } => {
+            text::check(&text, analyzer)?;
+            CallResult::Analyze { tokens: (rules.analyze_indexed)(&text, analyzer) }
+        }
         Call::Bm25 { rows, total_length, length, terms } => {
             CallResult::Bm25 { score: (rules.score_indexed)(rows, total_length, length, &terms) }
         }

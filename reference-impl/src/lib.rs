@@ -11,6 +11,7 @@ mod adapter;
 mod calls;
 #[doc(hidden)]
 pub mod filter;
+mod guess;
 mod json;
 #[doc(hidden)]
 pub mod rulebook;
@@ -18,6 +19,7 @@ pub mod rulebook;
 pub mod rules;
 mod schema;
 mod table;
+mod text;
 mod v1;
 #[doc(hidden)]
 pub mod value;
@@ -31,6 +33,11 @@ pub type Result<T> = std::result::Result<T, Failure>;
 
 fn refused(reason: impl ToString) -> Failure {
     Failure::Refused(reason.to_string())
+}
+
+/// An input that the spec leaves open. A guess could become a golden answer.
+fn undefined(what: impl std::fmt::Display) -> Failure {
+    Failure::Unsupported(format!("the spec does not define {what}"))
 }
 
 /// The last arm of a match on something that the spec has gained, and the reference has not.

@@ -44,7 +44,7 @@ pub struct Rulebook {
     pub rebuild_params: fn(&Details) -> Result<RebuildParams>,
 
     pub recover: Recover,
-    pub infer: fn(&str, &mut dyn Iterator<Item = String>) -> DataType,
+    pub infer: fn(&str, &mut dyn Iterator<Item = String>) -> Result<DataType>,
     pub inferred_from: fn(&RoaringBitmap, &RoaringBitmap) -> RoaringBitmap,
     pub target_answers: fn(DetailsType) -> bool,
     pub serves_accessor: fn(DataType, DataType) -> bool,
@@ -101,7 +101,7 @@ pub const SPEC: Rulebook = Rulebook {
     rebuild_params: details::rebuild_params,
 
     recover: recovery::recover,
-    infer: recovery::infer,
+    infer: recovery::try_infer,
     inferred_from: recovery::inferred_from,
     target_answers: recovery::target_answers,
     serves_accessor: recovery::serves_accessor,

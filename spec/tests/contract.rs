@@ -19,6 +19,21 @@ fn every_rule_heading_is_a_rule_with_a_reason() {
 }
 
 #[test]
+fn a_published_rule_names_a_file_and_its_release_or_commit() {
+    for rule in rules::all().iter().filter(|rule| rule.standing == Standing::Published) {
+        let source = rule.text.split("\n\n").find(|paragraph| paragraph.starts_with("*Source.*"));
+        let words: Vec<&str> = source.unwrap_or_default().split_whitespace().collect();
+        let is_commit = |word: &str| word.get(..8).is_some_and(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let cites = |words: &[&str]| match words {
+            [file, "of", "Lance", release, ..] => file.ends_with(".proto`") && release.starts_with(char::is_numeric),
+            [file, "at", commit, ..] => file.ends_with(".md`") && is_commit(commit),
+            _ => false,
+        };
+        assert!((0..words.len()).any(|start| cites(&words[start..])), "{} cites no source", rule.id);
+    }
+}
+
+#[test]
 fn what_is_only_observed_binds_only_under_target_version() {
     for rule in rules::all() {
         if rule.standing == Standing::Observed && rule.level == Level::Must {

@@ -69,17 +69,31 @@ pub(crate) enum Test {
     HasAll(Vec<Value>),
 }
 
-impl Operand {
-    pub fn of(&self, cell: &Value) -> Value {
-        match (&self.accessor, cell.as_text()) {
-            (Some(Accessor::Get { key, data_type }), Some(text)) => {
-                json::convert(json::under_key(text, key), *data_type)
-            }
-            (Some(Accessor::Extract { path }), Some(text)) => {
-                json::at_path(text, path).map_or(Value::Null, |found| Value::Text(found.to_string()))
-            }
-            _ => cell.clone(),
+impl Filter {
+    pub fn operands(&self) -> Vec<&Operand> {
+        match self {
+            Self::Constant(_) => Vec::new(),
+            Self::Not(inner) | Self::Is(inner, _) => inner.operands(),
+            Self::And(parts) | Self::Or(parts) => parts.iter().flat_map(Self::operands).collect(),
+            Self::Test(operand, _) => vec![operand],
+            Self::Columns(left, _, right) => vec![left, right],
         }
+    }
+}
+
+impl Operand {
+    /// Fails where the spec gives the accessor no result.
+    pub fn try_of(&self, cell: &Value) -> Result<Value> {
+        match (&self.accessor, cell.as_text()) {
+            (Some(Accessor::Get { key, data_type }), Some(text)) => json::get(text, key, *data_type),
+            (Some(Accessor::Extract { path }), Some(text)) => json::extract(text, path),
+            _ => Ok(cell.clone()),
+        }
+    }
+
+    /// For cells that have passed [`Self::try_of`].
+    pub fn of(&self, cell: &Value) -> Value {
+        self.try_of(cell).unwrap_or(Value::Null)
     }
 }
 

@@ -238,7 +238,7 @@ impl<'a> Binder<'a> {
             "json_get_int" => (get(DataType::Int64), Cells::Integer),
             "json_get_float" => (get(DataType::Float64), Cells::Float),
             "json_get_string" => (get(DataType::Utf8), Cells::Text),
-            "json_extract" if json::steps(&text).is_some() => (Accessor::Extract { path: text }, Cells::Text),
+            "json_extract" if json::steps(&text).is_ok() => (Accessor::Extract { path: text }, Cells::Text),
             _ => return Err(outside_subset(expression)),
         };
         match self.operand(document)? {

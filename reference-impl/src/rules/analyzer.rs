@@ -2,14 +2,23 @@
 
 use conformance_spec::model::{Analyzer, TermCounts};
 use frostem::{Algorithm, Stemmer};
-use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+
+use crate::text::fold;
 
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
 
-/// The words that every release drops.
+/// ANA-5: the words that every release drops.
 const STOP_WORDS: &str = "a an and are as at be but by for if in into is it of on or such that the their then there \
                           these they this to was will with";
+
+/// ANA-8.
+const FURTHER_STOP_WORDS: &str = "\
+    about above after again against all am any because been before being below between both can did do does doing \
+    down during each few from further had has have having he her here hers herself him himself his how i its itself \
+    just me more most my myself now off once only other our ours ourselves out over own re same she should so some \
+    than theirs them themselves those through too under until up very we were what when where which while who whom \
+    why you your yours yourself yourselves";
 
 /// ANA-5, or with no analyzer ANA-4. Rows and queries both come through here (ANA-2, ANA-7).
 pub fn analyze(text: &str, analyzer: Option<Analyzer>) -> Vec<String> {
@@ -24,23 +33,17 @@ fn term_of(token: &str, analyzer: Analyzer) -> Option<String> {
     if analyzer.max_token_length.is_some_and(|bound| token.len() >= bound as usize) {
         return None;
     }
-    let mut term = if analyzer.lower_case { token.to_lowercase() } else { token.to_owned() };
+    // `str::to_lowercase` would give a final sigma its own form.
+    let mut term =
+        if analyzer.lower_case { token.chars().flat_map(char::to_lowercase).collect() } else { token.to_owned() };
     if analyzer.stem {
         term = Stemmer::new(Algorithm::English).stem(&term).into_owned();
     }
-    if analyzer.remove_stop_words && STOP_WORDS.split(' ').any(|word| word == term) {
+    if analyzer.remove_stop_words && STOP_WORDS.split(' ').chain(FURTHER_STOP_WORDS.split(' ')).any(|word| word == term)
+    {
         return None;
     }
     Some(if analyzer.ascii_folding { term.chars().map(fold).collect() } else { term })
-}
-
-/// Takes the accents off a Latin letter. Letters of other scripts keep theirs.
-fn fold(letter: char) -> char {
-    let mut parts = std::iter::once(letter).nfd();
-    match parts.next() {
-        Some(base) if base.is_ascii() && parts.all(is_combining_mark) => base,
-        _ => letter,
-    }
 }
 
 /// ANA-6: the score of a row of `length` terms, among `rows` rows with `total_length` terms together.

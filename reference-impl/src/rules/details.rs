@@ -158,7 +158,7 @@ pub fn decode_coverage(bytes: &[u8]) -> Result<Option<RoaringBitmap>> {
 pub fn encode_bare(params: &RebuildParams) -> Any {
     let storage = params.storage();
     let value = if storage == DetailsType::Zonemap {
-        table::ZoneMapIndexDetails { rows_per_zone: params.page_rows }.encode_to_vec()
+        table::ZoneMapIndexDetails { rows_per_zone: params.page_rows, ..Default::default() }.encode_to_vec()
     } else if storage == DetailsType::Inverted {
         let Analyzer { max_token_length, lower_case, stem, remove_stop_words, ascii_folding } =
             params.analyzer.unwrap_or_default();
@@ -212,7 +212,11 @@ fn analyzer_of(details: &table::InvertedIndexDetails) -> Analyzer {
 
 /// DET-12.
 pub fn show(details: &Details) -> ShownDetails {
-    let Details::Json(json) = details else { return ShownDetails::Bare(fields_of(details)) };
+    let json = match details {
+        Details::Json(json) => json,
+        Details::Zonemap(zonemap) => return ShownDetails::Zonemap { rows_per_zone: zonemap.rows_per_zone },
+        bare => return ShownDetails::Bare(fields_of(bare)),
+    };
     let target_data_type = match recorded_type(json.target_data_type) {
         Ok(known) => known.map(NameOrNumber::Name),
         Err(_) => Some(NameOrNumber::Number(json.target_data_type)),
@@ -238,7 +242,11 @@ impl From<&Details> for DecodedDetails {
 fn fields_of(bare: &Details) -> DetailsFields {
     match bare {
         Details::Plain(_) | Details::Json(_) | Details::Unknown => DetailsFields::None {},
-        Details::Zonemap(zonemap) => DetailsFields::Zonemap { rows_per_zone: zonemap.rows_per_zone },
+        Details::Zonemap(zonemap) => DetailsFields::Zonemap {
+            rows_per_zone: zonemap.rows_per_zone,
+            use_seeds: zonemap.use_seeds,
+            has_null_bitmap: zonemap.has_null_bitmap,
+        },
         Details::Inverted(inverted) => DetailsFields::Inverted {
             base_tokenizer: inverted.base_tokenizer.clone(),
             language: inverted.language.trim_matches('"').to_owned(),

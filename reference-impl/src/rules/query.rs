@@ -86,7 +86,8 @@ pub fn filter_and_limit(rows: Vec<usize>, passes: &dyn Fn(usize) -> bool, limit:
     rows.into_iter().filter(|&row| passes(row)).take(limit).collect()
 }
 
-/// QRY-7: whether an index on `path` holds the values that an accessor finds under `key`.
+/// QRY-7: whether an index on `path` holds the values that an accessor finds under `key`. It does not if the key
+/// is also a position, since the path finds nothing in an array.
 pub fn serves_key(path: &str, key: &str) -> bool {
-    json::steps(path).is_some_and(|steps| steps == [json::Step::Key(key)])
+    json::position(key).is_none() && json::steps(path).is_ok_and(|steps| steps == [json::Step::Key(key.to_owned())])
 }

@@ -2,10 +2,12 @@
 
 use conformance_spec::model::{DataType, DetailsType};
 use roaring::RoaringBitmap;
-use serde_json::Value;
 
 use super::details::recorded_type;
-use crate::{Result, json};
+use crate::{
+    Result,
+    json::{self, Json},
+};
 
 /// The step of the recovery order that gave a type.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,16 +33,19 @@ pub fn recover(
 }
 
 /// REC-3 and REC-4, over the cells of a JSON column that are not NULL, in table order.
+pub fn try_infer(path: &str, documents: &mut dyn Iterator<Item = String>) -> Result<DataType> {
+    let steps = json::steps(path)?;
+    for document in documents {
+        if let Some(data_type) = Json::parse(&document)?.at(&steps).map_or(Ok(None), json::tag)? {
+            return Ok(data_type);
+        }
+    }
+    Ok(DataType::Utf8)
+}
+
+/// [`try_infer`] for callers that need some type. It is UTF8 also where the spec defines none.
 pub fn infer(path: &str, documents: &mut dyn Iterator<Item = String>) -> DataType {
-    let mut tags = documents.filter_map(|document| match json::at_path(&document, path)? {
-        Value::Null => None,
-        Value::Bool(_) => Some(DataType::Boolean),
-        Value::Number(number) if number.is_i64() => Some(DataType::Int64),
-        Value::Number(_) => Some(DataType::Float64),
-        Value::String(_) => Some(DataType::Utf8),
-        Value::Array(_) | Value::Object(_) => Some(DataType::LargeBinary),
-    });
-    tags.next().unwrap_or(DataType::Utf8)
+    try_infer(path, documents).unwrap_or(DataType::Utf8)
 }
 
 /// REC-8 and REC-9: whether a target's files tell the type that it was trained on.

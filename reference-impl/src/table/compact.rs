@@ -7,7 +7,7 @@ use super::{
     fragment::Fragment,
     segment::{Entry, Segment},
 };
-use crate::rules::query::Moves;
+use crate::{Result, rules::query::Moves};
 
 /// The fragments that went into one new fragment.
 struct Group {
@@ -16,19 +16,20 @@ struct Group {
 }
 
 impl Table {
-    pub fn compact(&mut self, defer_remap: bool) {
+    pub fn compact(&mut self, defer_remap: bool) -> Result<()> {
         let (groups, moves) = self.rewrite_fragments();
         if groups.is_empty() {
-            return;
+            return Ok(());
         }
         let mut compactions = self.deferred.clone();
         compactions.push(moves);
         for segment in std::mem::take(&mut self.segments) {
-            self.follow(segment, &groups, (!defer_remap).then_some(&compactions));
+            self.follow(segment, &groups, (!defer_remap).then_some(&compactions))?;
         }
         if defer_remap {
             self.deferred = compactions;
         }
+        Ok(())
     }
 
     fn rewrite_fragments(&mut self) -> (Vec<Group>, Moves) {
@@ -50,12 +51,13 @@ impl Table {
     }
 
     /// Puts a segment back, with the coverage that it inherits. With `remap`, its addresses are translated now.
-    fn follow(&mut self, mut segment: Segment, groups: &[Group], remap: Option<&Vec<Moves>>) {
+    fn follow(&mut self, mut segment: Segment, groups: &[Group], remap: Option<&Vec<Moves>>) -> Result<()> {
         let inherited: Vec<&Group> =
             groups.iter().filter(|group| (self.rules.inherits)(&segment.coverage, &group.old)).collect();
         // A skipped segment keeps its coverage, whose compacted fragments are now gone (VER-4).
-        let Some(recipe) = self.recipe_of(&segment).filter(|_| !inherited.is_empty()) else {
-            return self.segments.push(segment);
+        let Some(recipe) = self.recipe_of(&segment)?.filter(|_| !inherited.is_empty()) else {
+            self.segments.push(segment);
+            return Ok(());
         };
         for group in inherited {
             segment.coverage -= &group.old;
@@ -72,5 +74,6 @@ impl Table {
                 self.add_segment(&recipe, segment.coverage.clone(), entries.collect());
             }
         }
+        Ok(())
     }
 }

@@ -9,7 +9,9 @@ use super::{
     segment::{self, Entry, Segment},
 };
 use crate::{
-    Failure, Result, json, refused,
+    Result,
+    guess::with_guess,
+    json, refused,
     rules::details::{Details, UNSPECIFIED},
     schema::FieldId,
     value::Value,
@@ -70,8 +72,8 @@ impl Table {
         let segments = || self.segments.iter().filter(|segment| segment.index == name);
         let coverages: Vec<RoaringBitmap> = segments().map(|segment| segment.coverage.clone()).collect();
         let added = (self.rules.uncovered)(&fragments, &coverages);
-        // A segment that is skipped, or whose type is unknown, is left alone (VER-4, REC-5).
-        let mut usable = segments().filter_map(|segment| Some((segment, self.recipe_of(segment)?)));
+        let recipes: Vec<_> = segments().map(|segment| self.recipe_of(segment)).collect::<Result<_>>()?;
+        let mut usable = segments().zip(recipes).filter_map(|(segment, recipe)| Some((segment, recipe?)));
         let Some((oldest, recipe)) = usable.next() else { return Ok(()) };
         let mut replaced: Vec<&Segment> = [oldest].into_iter().chain(usable.map(|(segment, _)| segment)).collect();
         if added.is_empty() && (mode == OptimizeMode::Delta || replaced.len() == 1) {
@@ -100,9 +102,9 @@ impl Table {
             else {
                 return Err(refused("a json index needs a json column, a path and a target"));
             };
-            json::steps(path)
-                .ok_or_else(|| Failure::Unsupported(format!("the path `{path}` is outside the subset")))?;
-            let chosen = (self.rules.fresh_type)(create.data_type, &|| self.infer(field.id, path, sample))?;
+            json::steps(path)?;
+            let infer = || self.infer(field.id, path, sample);
+            let chosen = with_guess(infer, |guess| (self.rules.fresh_type)(create.data_type, guess))??;
             (params.path, params.target, params.data_type) =
                 (Some(path.clone()), Some(target.details_type()), Some(chosen));
             // Of the scalar types, only text is one that some targets need.
@@ -115,17 +117,23 @@ impl Table {
         Ok(Recipe { index: create.name.clone(), column: field.id, params, recorded, previous_version: None })
     }
 
-    /// The recipe of more segments like this one, from its details (DET-11) and the recovery order (REC-10).
-    pub(super) fn recipe_of(&self, segment: &Segment) -> Option<Recipe> {
-        let details = self.admit(segment)?;
-        let (mut params, mut recorded) = ((self.rules.rebuild_params)(&details).ok()?, UNSPECIFIED);
+    /// The recipe of more segments like this one, from its details (DET-11) and the recovery order (REC-10). A segment
+    /// that is skipped, or whose type is unknown, has none and is left alone (VER-4, REC-5).
+    pub(super) fn recipe_of(&self, segment: &Segment) -> Result<Option<Recipe>> {
+        let Some(details) = self.admit(segment) else { return Ok(None) };
+        let Ok(mut params) = (self.rules.rebuild_params)(&details) else { return Ok(None) };
+        let mut recorded = UNSPECIFIED;
         if let Details::Json(json) = &details {
             let infer = || self.infer(segment.column, &json.path, &self.fragment_ids());
-            params.data_type = Some((self.rules.recover)(json.target_data_type, segment.target_answer, &infer).ok()?.0);
-            recorded = (self.rules.type_after_rewrite)(json.target_data_type, segment.target_answer, &infer);
+            let (old, answer) = (json.target_data_type, segment.target_answer);
+            let Ok((data_type, _)) = with_guess(infer, |guess| (self.rules.recover)(old, answer, guess))? else {
+                return Ok(None);
+            };
+            params.data_type = Some(data_type);
+            recorded = with_guess(infer, |guess| (self.rules.type_after_rewrite)(old, answer, guess))?;
         }
         let (index, column) = (segment.index.clone(), segment.column);
-        Some(Recipe { index, column, params, recorded, previous_version: segment.version })
+        Ok(Some(Recipe { index, column, params, recorded, previous_version: segment.version }))
     }
 
     fn entries(&self, recipe: &Recipe, coverage: &RoaringBitmap) -> Result<Vec<Entry>> {
@@ -135,14 +143,15 @@ impl Table {
         let by_address = (self.rules.writes_addresses)(recipe.params.storage(), self.stable_row_ids);
         let zone_rows = recipe.params.page_rows.map_or(usize::MAX, |rows| rows.max(1) as usize);
         let indexed_value = |cell: &Value| match (&recipe.params.path, recipe.params.data_type, cell.as_text()) {
-            (Some(path), Some(data_type), Some(text)) => json::convert(json::at_path(text, path), data_type),
-            _ => cell.clone(),
+            (Some(path), Some(data_type), Some(text)) => json::indexed(text, path, data_type),
+            _ => Ok(cell.clone()),
         };
         let mut entries = Vec::new();
         for fragment in self.fragments.iter().filter(|fragment| coverage.contains(fragment.id)) {
             let live: Vec<_> = fragment.rows().filter(|row| row.is_live()).collect();
             for zone in live.chunks(zone_rows) {
-                let values: Vec<Value> = zone.iter().map(|row| indexed_value(row.cell(recipe.column))).collect();
+                let values: Vec<Value> =
+                    zone.iter().map(|row| indexed_value(row.cell(recipe.column))).collect::<Result<_>>()?;
                 let names = zone.iter().map(|row| if by_address { row.address() } else { row.row_id() });
                 let keys = segment::keys(&self.rules, keeps, recipe.params.analyzer, &values);
                 entries.extend(names.zip(keys).map(|(row, key)| Entry { row, key }));

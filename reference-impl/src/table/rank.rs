@@ -3,7 +3,7 @@
 use conformance_spec::model::{Answer, Cells, DetailsType, Keeps, Nearest, Query, TermCounts, TextMatch};
 
 use super::{Table, room, search::Search, segment::Key};
-use crate::{Failure, Result, filter, refused, rulebook::Score, rules::ownership::Hit, value::Value};
+use crate::{Failure, Result, refused, rulebook::Score, rules::ownership::Hit, text, value::Value};
 
 /// So many are too large for any reply, and the rest need not be counted.
 const MAX_CELLS: usize = 2 << 20;
@@ -21,7 +21,7 @@ impl Table {
         let select = self.schema.ids(&query.select)?;
         let mut search = Search::new(self);
         search.use_indexes = !query.scan;
-        let truths = query.filter.as_ref().map(|sql| filter::parse(sql, &self.schema)).transpose()?;
+        let truths = query.filter.as_ref().map(|sql| self.filter(sql)).transpose()?;
         let truths = truths.map(|filter| search.evaluate(&filter));
         let limit = query.limit.unwrap_or(usize::MAX);
 
@@ -66,6 +66,8 @@ impl Table {
         // ANA-2: the segment's analyzer, whether or not it covers anything.
         let analyzer =
             sources.details.as_ref().map(rules.rebuild_params).transpose()?.and_then(|params| params.analyzer);
+        let cells = search.rows.iter().filter(|row| row.is_live()).filter_map(|row| row.cell(column).as_text());
+        cells.chain([text_match.text.as_str()]).try_for_each(|text| text::check(text, analyzer))?;
         let indexed = sources.claims.iter().filter_map(|claim| match claim.key {
             Key::Terms(terms) => Some(Document {
                 position: claim.position,

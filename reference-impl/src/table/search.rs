@@ -11,8 +11,10 @@ use super::{
     segment::{Entry, Key, Segment},
 };
 use crate::{
-    filter::{Accessor, Filter, Operand, Test},
-    rulebook::Owns,
+    Result,
+    filter::{self, Accessor, Filter, Operand, Test},
+    guess::with_guess,
+    rulebook::{Guess, Owns},
     rules::{details::Details, ownership::Place, query::Truth, recovery::Origin},
     schema::FieldId,
 };
@@ -174,8 +176,22 @@ fn coverages(segments: &[&Segment]) -> Vec<RoaringBitmap> {
 }
 
 impl Table {
+    /// Parses a filter, and makes sure that the spec defines its accessors for every live row.
+    pub(super) fn filter(&self, sql: &str) -> Result<Filter> {
+        let filter = filter::parse(sql, &self.schema)?;
+        let mut operands = filter.operands();
+        operands.retain(|operand| operand.accessor.is_some());
+        operands.dedup();
+        for operand in operands {
+            self.rows()
+                .filter(|row| row.is_live())
+                .try_for_each(|row| operand.try_of(row.cell(operand.column)).map(drop))?;
+        }
+        Ok(filter)
+    }
+
     /// The type that the rows of `fragments` suggest for a path.
-    pub(super) fn infer(&self, column: FieldId, path: &str, fragments: &RoaringBitmap) -> DataType {
+    pub(super) fn infer(&self, column: FieldId, path: &str, fragments: &RoaringBitmap) -> Result<DataType> {
         let rows = self.rows().filter(|row| row.is_live() && fragments.contains(row.fragment.id));
         (self.rules.infer)(path, &mut rows.filter_map(|row| row.cell(column).as_text().map(str::to_owned)))
     }
@@ -185,7 +201,8 @@ impl Table {
         match (details, &operand.accessor) {
             (Details::Json(json), Some(Accessor::Get { key, data_type })) => {
                 let infer = || self.infer(segment.column, &json.path, &self.fragment_ids());
-                let recovered = (self.rules.recover)(json.target_data_type, segment.target_answer, &infer);
+                let recover = |guess: Guess| (self.rules.recover)(json.target_data_type, segment.target_answer, guess);
+                let recovered = with_guess(infer, recover).flatten();
                 (self.rules.serves_key)(&json.path, key)
                     && recovered.is_ok_and(|(held, origin)| {
                         origin != Origin::Inferred && (self.rules.serves_accessor)(held, *data_type)

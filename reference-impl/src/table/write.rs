@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, collections::BTreeMap};
 
-use conformance_spec::model::{MergeInsert, RewriteColumns, Row, Update};
+use conformance_spec::model::{Cells, MergeInsert, RewriteColumns, Row, Update};
 use roaring::RoaringBitmap;
 
 use super::{
@@ -14,6 +14,7 @@ use super::{
 use crate::{
     Result,
     filter::{self, Filter, Operand, Test},
+    json::Json,
     refused,
     schema::{Field, FieldId},
     value::Value,
@@ -37,7 +38,7 @@ impl Table {
     }
 
     pub fn delete(&mut self, filter: &str) -> Result<()> {
-        let addresses = self.find(&filter::parse(filter, &self.schema)?);
+        let addresses = self.find(&self.filter(filter)?);
         self.mark_deleted(addresses);
         Ok(())
     }
@@ -46,9 +47,9 @@ impl Table {
         let mut patch = Patch::new();
         for (name, sql) in &update.set {
             let field = self.schema.field(name)?;
-            patch.insert(field.id, filter::parse_literal(sql, &field.column_type)?);
+            patch.extend([patch_of(field, filter::parse_literal(sql, &field.column_type)?)?]);
         }
-        let addresses = self.find(&filter::parse(update.filter.as_deref().unwrap_or("true"), &self.schema)?);
+        let addresses = self.find(&self.filter(update.filter.as_deref().unwrap_or("true"))?);
         self.make_room(addresses.len() * room::of_row(&patch))?;
         let moved = self.take_out(&addresses.into_iter().map(|address| (address, patch.clone())).collect());
         self.add_fragment(moved);
@@ -104,7 +105,7 @@ impl Table {
             if row.len() != columns.len() {
                 return Err(refused(format!("a row has {} cells for {} columns", row.len(), columns.len())));
             }
-            let value = |(field, cell): (&&Field, _)| Ok((field.id, Value::from_cell(cell, &field.column_type)?));
+            let value = |(field, cell): (&&Field, _)| patch_of(field, Value::from_cell(cell, &field.column_type)?);
             columns.iter().zip(row).map(value).collect()
         };
         rows.iter().map(patch).collect()
@@ -156,6 +157,12 @@ impl Table {
             self.next_fragment_id += 1;
         }
     }
+}
+
+/// One cell to write. The spec does not say whether every document can be stored.
+fn patch_of(field: &Field, value: Value) -> Result<(FieldId, Value)> {
+    value.as_text().filter(|_| field.column_type.cells() == Cells::Document).map(Json::parse).transpose()?;
+    Ok((field.id, value))
 }
 
 fn patched(content: &Content, patch: &Patch) -> Content {

@@ -142,6 +142,27 @@ fn of_the_analyzer() -> Vec<Mutant> {
                 )
             }),
         ),
+        Mutant::of(
+            "ANA-5",
+            "a final sigma gets its own form",
+            everywhere(|text, analyzer| match analyzer {
+                Some(Analyzer { lower_case: true, .. }) => analyze(&text.replace("Σ ", "ς "), analyzer),
+                _ => analyze(text, analyzer),
+            }),
+        ),
+        Mutant::of(
+            "ANA-5",
+            "only what Unicode decomposes is folded",
+            everywhere(|text, analyzer| {
+                analyze(
+                    text,
+                    analyzer.map(|it| Analyzer {
+                        ascii_folding: it.ascii_folding && !text.contains(['ł', 'ø', 'ß']),
+                        ..it
+                    }),
+                )
+            }),
+        ),
         wrong_rows("ANA-7", "the query is not stemmed", Rulebook { analyze_query: without_stemming, ..SPEC }),
     ]
 }
@@ -208,6 +229,14 @@ fn of_queries() -> Vec<Mutant> {
             "QRY-7",
             "path and key are compared as text",
             Rulebook { serves_key: |path, key| path == key, ..SPEC },
+        ),
+        Mutant::of(
+            "QRY-7",
+            "an index serves a key that is also a position",
+            Rulebook {
+                serves_key: |path, key| query::serves_key(path, key) || (path == key && key.parse::<u8>().is_ok()),
+                ..SPEC
+            },
         ),
         wrong_rows("QRY-8", "writes negate by set complement", NOT_AS_COMPLEMENT).only_in(&["delete", "update"]),
         wrong_rows(

@@ -76,6 +76,13 @@ fn of_details() -> Vec<Mutant> {
             }
             Ok(decoded)
         }),
+        decoding("DET-9", "a zonemap's flags are unknown fields", |any| {
+            let mut decoded = details::decode(any)?;
+            if let Details::Zonemap(zonemap) = &mut decoded {
+                (zonemap.use_seeds, zonemap.has_null_bitmap) = (None, None);
+            }
+            Ok(decoded)
+        }),
         Mutant::of(
             "DET-10",
             "no bytes are the empty set",
@@ -113,11 +120,30 @@ fn of_recovery() -> Vec<Mutant> {
             recovery::recover(recorded, None, infer)
         }),
         inferring("REC-3", "the last value decides", |path, documents| {
-            recovery::infer(path, &mut documents.collect::<Vec<_>>().into_iter().rev())
+            recovery::try_infer(path, &mut documents.collect::<Vec<_>>().into_iter().rev())
         }),
-        inferring("REC-3", "a missing path decides", |path, documents| recovery::infer(path, &mut documents.take(1))),
+        inferring("REC-3", "a missing path decides", |path, documents| {
+            recovery::try_infer(path, &mut documents.take(1))
+        }),
+        inferring("REC-3", "minus zero is a float", |path, documents| {
+            recovery::try_infer(path, &mut documents.map(|document| document.replace("-0}", "-0.0}")))
+        }),
+        inferring("DET-14", "a path is split at every dot, also between quotes", |path, documents| {
+            let keys: Vec<&str> = path.split(['$', '.', '[', ']', '"']).filter(|key| !key.is_empty()).collect();
+            let is_quoted = path.contains('"');
+            recovery::try_infer(
+                &if is_quoted { keys.iter().map(|key| format!("[{}]", json!(key))).collect() } else { path.to_owned() },
+                documents,
+            )
+        }),
+        inferring("DET-14", "a path with no `$` is one key", |path, documents| {
+            recovery::try_infer(
+                &if path.starts_with('$') { path.to_owned() } else { format!("[{}]", json!(path)) },
+                documents,
+            )
+        }),
         inferring("REC-4", "all null is INT64", |path, documents| {
-            recovery::infer(path, &mut documents.chain([json!({ path: 0 }).to_string()]))
+            recovery::try_infer(path, &mut documents.chain([json!({ path: 0 }).to_string()]))
         }),
         recovering("REC-5", "an unknown type starts recovery", |recorded, answer, infer| {
             recovery::recover(recorded, answer, infer).or_else(|_| recovery::recover(0, answer, infer))

@@ -125,6 +125,8 @@ pub enum DetailsFields {
     },
     Zonemap {
         rows_per_zone: Option<u64>,
+        use_seeds: Option<bool>,
+        has_null_bitmap: Option<bool>,
     },
     None {},
 }
@@ -139,6 +141,10 @@ pub enum ShownDetails {
         target_details: Box<ShownDetails>,
         #[serde(skip_serializing_if = "Option::is_none")]
         target_data_type: Option<NameOrNumber>,
+    },
+    /// Of a zonemap only the size is shown.
+    Zonemap {
+        rows_per_zone: Option<u64>,
     },
     Bare(DetailsFields),
 }

@@ -50,7 +50,15 @@ fn fields_of(details: &Any) -> Result<Value> {
                 "target_version": kept.target_index_version,
             })
         }
-        IndexType::Zonemap => json!({ "type": index_type, "rows_per_zone": registry::rows_per_zone(details) }),
+        IndexType::Zonemap => {
+            let message = pbold::ZoneMapIndexDetails::decode(bytes).map_err(Fault::refused)?;
+            json!({
+                "type": index_type,
+                "rows_per_zone": message.rows_per_zone,
+                "use_seeds": message.use_seeds,
+                "has_null_bitmap": message.has_null_bitmap,
+            })
+        }
         IndexType::Inverted => {
             let message = pbold::InvertedIndexDetails::decode(bytes).map_err(Fault::refused)?;
             json!({

@@ -1,0 +1,9 @@
+//! JSON documents, paths into them (DET-14), and the accessors (`spec/query.md`).
+
+mod accessor;
+mod document;
+mod path;
+
+pub(crate) use accessor::{extract, get, indexed, position, tag};
+pub(crate) use document::Json;
+pub(crate) use path::{Step, steps};
