@@ -25,9 +25,8 @@ BUILD = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "0", "CARGO_TARGET_DIR": str(PROJECT
 
 def run(command: str, folder: Path, variables: dict[str, str]) -> str:
     print(f"$ {command}", flush=True)
-    place, extra = (PROJECT, {}) if command.startswith("cargo run") else (folder, BUILD)
     finished = subprocess.run(
-        ["bash", "-c", command], cwd=place, env={**os.environ, **variables, **extra}, capture_output=True, text=True
+        ["bash", "-c", command], cwd=folder, env={**os.environ, **variables}, capture_output=True, text=True
     )
     stated, output = re.search(r"# exits (\d)", command), finished.stdout + finished.stderr
     if finished.returncode != (int(stated[1]) if stated else 0):
@@ -49,9 +48,14 @@ def follow(page: Path, folder: Path, variables: dict[str, str]) -> None:
     if not blocks:
         raise SystemExit(f"{page} has no commands")
     folder.mkdir()
+
+    def run_in_its_place(command: str) -> str:
+        needs_checkout = command.startswith("cargo run")
+        return run(command, PROJECT, variables) if needs_checkout else run(command, folder, {**variables, **BUILD})
+
     for block, shown in blocks:
         commands = [line for line in block.splitlines() if not line.startswith(SKIPPED)]
-        expect_lines(shown, "".join(run(command, folder, variables) for command in commands))
+        expect_lines(shown, "".join(map(run_in_its_place, commands)))
 
 
 def check_readme(scratch: Path) -> dict[str, str]:

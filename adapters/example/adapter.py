@@ -35,13 +35,15 @@ def handle(request: dict[str, Any]) -> Any:
     op = request["op"]
     if op == "hello":
         return {"protocol": 1, "name": "sqlite", "version": sqlite3.sqlite_version, "storage": "private", "ops": OPS}
+    if op in ("close", "append"):
+        only(request, "rows")
     if op == "close":
         tables.pop(request["table"], None)
         return None
     if op == "create":
         only(request, "columns", "rows", "rows_per_fragment")  # Without `describe`, no case depends on fragments.
-        if any(column["type"] not in TYPES for column in request["columns"]):
-            raise UnsupportedError("only int64 and utf8 columns")
+        if any(column["type"] not in TYPES or set(column) != {"name", "type"} for column in request["columns"]):
+            raise UnsupportedError("only plain int64 and utf8 columns")
         columns = ", ".join(f"{quoted(column['name'])} {TYPES[column['type']]}" for column in request["columns"])
         tables[request["table"]] = sqlite3.connect(":memory:")
         tables[request["table"]].execute(f"CREATE TABLE t ({columns})")

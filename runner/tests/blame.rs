@@ -18,6 +18,7 @@ fn outcome(sandbox: &Sandbox, case: &Value, adapter: &str) -> Value {
 
 #[test]
 fn trouble_of_the_machine_is_an_error_and_enters_no_baseline() {
+    const LOG: &str = "echo 'WARN cannot open the index: Too many open files' >&2; sleep 0.2";
     for body in [
         failing("refused", "LanceError(IO): No space left on device (os error 28)"),
         failing(
@@ -29,6 +30,10 @@ fn trouble_of_the_machine_is_an_error_and_enters_no_baseline() {
         failing("panicked", "OS can't spawn worker thread: Resource temporarily unavailable"),
         "echo 'memory allocation of 65536 bytes failed' >&2; seq 1000 9000 >&2; kill -ABRT $$".to_owned(),
         "kill -KILL $$".to_owned(),
+        failing("refused", "Resources exhausted: Failed to allocate additional 1.0 GB"),
+        failing("refused", "memory allocation failed because the memory allocator returned an error"),
+        format!(r#"{LOG}; reply '"status":"ok","result":{{"rows":[]}}'"#),
+        format!("{LOG}; {}", failing("unsupported", "could not")),
     ] {
         let sandbox = Sandbox::new();
         let arguments = ["--adapter", &adapter(&sandbox, &body), "--baseline", "b.json", "--update-baseline"];
@@ -72,6 +77,9 @@ fn an_excuse_is_narrow() {
         // An adapter of the first release makes its own excuses.
         (None, &deferred, "unsupported", INTERNAL, "fail"),
         (None, &eager, "unsupported", TOO_NEW, "fail"),
+        (None, &json!({"op": "insist", "step": deferred}), "unsupported", DEFER, "fail"),
+        (None, &json!({"op": "attempt", "step": eager}), "unsupported", INTERNAL, "fail"),
+        (None, &json!({"op": "attempt", "step": eager}), "refused", INTERNAL, "fail"),
         (
             None,
             &json!({"op": "query", "expect": {"rows": []}}),
@@ -90,6 +98,42 @@ fn an_excuse_is_narrow() {
         let adapter = adapter_with(&sandbox, json!({"lance": lance}), &body);
         assert_eq!(outcome(&sandbox, &history, &adapter), expected, "{lance:?} {step} {status} {message}");
     }
+}
+
+#[test]
+fn an_internal_error_is_not_the_refusal_that_a_case_demands() {
+    let sandbox = Sandbox::new();
+    let call = json!({"id": "a", "call": {"fn": "decode_segment", "bytes": ""}, "expect": {"refusal": "no uuid"}});
+    for (message, expected) in [("no uuid", "pass"), ("Encountered internal error. no uuid", "fail")] {
+        assert_eq!(outcome(&sandbox, &call, &adapter(&sandbox, &failing("refused", message))), expected);
+    }
+}
+
+#[test]
+fn a_reader_may_refuse_the_table_of_a_newer_release() {
+    let sandbox = Sandbox::new();
+    let too_new = failing("refused", "Not supported: This dataset cannot be read by this version of Lance.");
+    let body = format!(r#"case $line in *query*) {too_new};; *) reply '"status":"ok"';; esac"#);
+    adapter_with(&sandbox, json!({"storage": "lance", "version": "2", "lance": "2.0.0"}), &body);
+    sandbox.write("old.sh", sandbox.read("adapter.sh"));
+    let writer = adapter_with(&sandbox, json!({"storage": "lance", "version": "3", "lance": "3.0.0"}), &body);
+    sandbox.write("a.json", json!({"format": 1, "cases": [case("a", "OWN-2", 1)]}).to_string());
+    for (reader, expected) in [("exec:sh old.sh", "unsupported"), (&writer, "fail")] {
+        sandbox.run(&["interop", "--vectors", "a.json", "--writer", &writer, "--reader", reader, "--json", "r.json"]);
+        assert_eq!(sandbox.json("r.json")["cases"][0]["outcome"], expected);
+    }
+}
+
+#[test]
+fn crashes_with_different_messages_are_different_failures() {
+    let (sandbox, cases) = (Sandbox::new(), [case("a", "OWN-2", 1)]);
+    let run = |said: &str, more: &[&str]| {
+        let adapter = adapter(&sandbox, &format!("printf '{said}' >&2; exit 101"));
+        grade(&sandbox, &cases, &[&["--adapter", &adapter, "--baseline", "b.json"], more].concat())
+    };
+    run(r"panicked:\nout of bounds\nnote: no backtrace\n", &["--update-baseline"]).exits(0);
+    run(r"a warning\npanicked:\nout of bounds\nstack backtrace:\n 0: main\n", &[]).exits(0);
+    run(r"panicked:\nunwrap of None\nnote: no backtrace\n", &[]).exits(1).says("different failure");
 }
 
 #[test]

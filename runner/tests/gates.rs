@@ -47,5 +47,6 @@ fn comparing_nothing_is_no_success() {
     deny(&["p--", "-pp"]).exits(2).says("share no case");
     deny(&["pp-", "pp-", "--p"]).exits(2).says("engine 2 shares no graded case");
     deny(&["pu-", "-pp"]).exits(2).says("engine 1 shares no graded case");
+    deny(&["fp-", "u-p"]).exits(2).says("engine 1 shares no graded case");
     deny(&["ppp", "pep"]).exits(2).says("broke in some cases");
 }

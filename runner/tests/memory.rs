@@ -63,3 +63,11 @@ fn the_reference_declines_a_table_that_would_outgrow_it() {
     run(table(json!(["{n}", long]), 50, build.clone())).exits(2).says("the reference keeps a table within");
     run(table(json!(["{n}", "a b"]), 20_000, build)).exits(0);
 }
+
+#[test]
+fn a_document_inside_a_text_is_weighed_too() {
+    let document = format!("[{}0]", r#"{"":0},"#.repeat(1_000_000));
+    let mut case = table(json!([0, document]), 1, json!({"op": "optimize"}));
+    case["steps"][0]["columns"][1]["type"] = json!("json");
+    run(case).exits(2).says("case.json").says("a text holds so many values");
+}

@@ -72,6 +72,9 @@ fn a_bad_output_path_is_found_before_the_run() {
             .says(cause);
         assert!(!sandbox.path("started").exists() && sandbox.read("file") == "mine");
     }
+    sandbox.write("mine/a.json", sandbox.read("cases.json"));
+    sandbox.write("mine/f.json", json!({"format": 1, "fixture": "f", "define": {}}).to_string());
+    sandbox.run(&["--vectors", "mine", "--json", "mine/f.json"]).exits(2).says("also reads it");
     sandbox.run(&["matrix", "file", "--json", "file"]).exits(2).says("also reads it");
 }
 

@@ -204,7 +204,7 @@ fn interop_needs_tables_that_both_sides_can_open() {
 #[test]
 fn explain_shows_a_rule_or_a_case() {
     let sandbox = Sandbox::new();
-    sandbox.run(&["explain", "own-2"]).exits(0).says("MUST, profile core, standing proposed").says("*Reason.*");
+    sandbox.run(&["explain", "own-2"]).exits(0).says("MUST, profile core, standing published").says("*Reason.*");
     sandbox.run(&["explain", "ownership/stale-delta/btree/after-delta"]).exits(0).says(" 4. optimize mode=\"delta\"");
     sandbox.run(&["explain", "OWN-99"]).exits(2).says("is no rule and no case");
 }

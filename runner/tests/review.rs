@@ -143,6 +143,58 @@ fn rules_are_listed() {
 }
 
 #[test]
+fn meaning_outside_a_rule_is_risky() {
+    for (file, from, to, says) in
+        [("recovery.md", "the first", "the last", "{+last+}"), ("ownership.md", "owns", "shares", "{+*shares*+}")]
+    {
+        let (sandbox, real) = (checkouts(), fs::read_to_string(project().join("spec").join(file)).unwrap());
+        let (preamble, rules) = real.split_once("\n### ").unwrap();
+        assert!(preamble.contains(from), "{file}");
+        sandbox.write(&format!("old/spec/{file}"), &real);
+        sandbox.write(&format!("new/spec/{file}"), format!("{}\n### {rules}", preamble.replacen(from, to, 1)));
+        review(&sandbox).exits(0).says("0 breaking, 1 risky").says(says);
+        sandbox.run(&["review", "old", "new", "--deny-risky"]).exits(1);
+    }
+}
+
+#[test]
+fn comments_and_the_pages_of_lance_are_read_for_their_words() {
+    let sandbox = Sandbox::new();
+    let write = |side: &str, comment: &str, page: &str| {
+        sandbox
+            .write(&format!("{side}/protos/index.proto"), DETAILS.replace(FIELD_3, &format!("{comment}\n{FIELD_3}")));
+        sandbox.write(&format!("{side}/docs/src/format/index/json.md"), format!("# JSON\n\n{page}\n"));
+    };
+    write("old", "// Readers must recover\n// the type.", "| a | b |\n|---|---|\n\nA reader must\nskip it.");
+    write("new", "/* Readers must\n * recover the type. */", "| a   | b |\n| --- | --- |\n\nA reader must skip it.");
+    review(&sandbox).exits(0).says("No changes.");
+    write("new", "// Readers may recover the type.", "| a | b |\n|---|---|\n\nA reader must refuse it.");
+    let finished = review(&sandbox).exits(0).says("0 breaking, 2 risky");
+    finished.says("target_data_type").says("[-must-] {+may+}").says("json.md").says("[-skip-] {+refuse+}");
+}
+
+#[test]
+fn a_case_that_cites_another_rule_is_risky() {
+    let sandbox = checkouts();
+    for side in ["old", "new"] {
+        sandbox.write(&format!("{side}/spec/more.md"), CHAPTER.replace("DET-1", "DET-2").replace("MUST", "SHOULD"));
+    }
+    edit(&sandbox, "new/vectors/text.json", "DET-1", "DET-2");
+    review(&sandbox).exits(0).says("0 breaking, 1 risky").says("[-DET-1-] {+DET-2+}");
+}
+
+#[test]
+fn a_new_enum_value_names_the_cases_that_demand_its_refusal() {
+    let sandbox = Sandbox::new();
+    let real = fs::read_to_string(project().join(PROTO)).unwrap();
+    sandbox.write("old/json_details.proto", &real);
+    sandbox.write("new/json_details.proto", real.replacen("= 5;", "= 5; JSON_TARGET_DATA_TYPE_LATER = 6;", 1));
+    review(&sandbox).exits(0).says("contradicts").says("recovery/");
+    sandbox.write("new/json_details.proto", real.replacen("= 5;", "= 5; JSON_TARGET_DATA_TYPE_LATER = 4321;", 1));
+    assert!(!review(&sandbox).exits(0).stdout.contains("contradicts"));
+}
+
+#[test]
 fn cases_may_cite_a_rule_that_only_their_side_has() {
     let sandbox = checkouts();
     edit(&sandbox, "new/spec/details.md", "DET-1", "NEW-1");

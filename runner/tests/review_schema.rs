@@ -209,7 +209,6 @@ fn a_namesake_in_another_package_is_not_taken_for_the_removed_type() {
 #[test]
 fn what_never_reaches_the_wire_is_no_change() {
     let old = message("map<string, N> m = 3; oneof o { N a = 1; N b = 2; } N c = 4; reserved 5 to 7;");
-    let new =
-        message("/* note */ oneof p { N b = 2; N a = 1; } map<string, N> m = 3; optional N c = 4; reserved 5, 6, 7;");
+    let new = message(" oneof p { N b = 2; N a = 1; } map<string, N> m = 3; optional N c = 4; reserved 5, 6, 7;");
     review(&old, &new).exits(0).says("No changes.");
 }

@@ -32,6 +32,15 @@ pub mod wire {
 
     /// The same definitions as an encoded `FileDescriptorSet`, for reflection.
     pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/wire/descriptors.bin"));
+
+    /// The name and text of each file that they were generated from.
+    pub const SOURCES: &[(&str, &str)] = &[
+        ("file.proto", include_str!("../proto/file.proto")),
+        ("json_details.proto", include_str!("../proto/json_details.proto")),
+        ("row_ids.proto", include_str!("../proto/row_ids.proto")),
+        ("scalar_details.proto", include_str!("../proto/scalar_details.proto")),
+        ("table.proto", include_str!("../proto/table.proto")),
+    ];
 }
 
 /// Whether serialization may leave a field out.

@@ -71,7 +71,7 @@ pub fn gate(scheme: Scheme, details: &Any, index_version: Option<i32>, ceilings:
             let stamp = Stamp { index_version, target_version: json.target_version };
             admits_wrapped(scheme, stamp, ceiling, target_ceiling)
         }
-        _ => index_version <= ceiling,
+        Details::Plain(_) | Details::Zonemap(_) | Details::Inverted(_) | Details::Unknown => index_version <= ceiling,
     };
     if admitted { Ok(details) } else { Err(Skip::TooNew) }
 }

@@ -87,7 +87,7 @@ impl Key {
             }
             (Self::Bloom(bits), Test::Compares(Ordering::Equal, literal)) => bits & bloom_bit(literal) != 0,
             (Self::Trigrams(held), Test::Contains(needle)) => (rules.trigrams_may_hold)(held, needle),
-            _ => true,
+            (Self::Bounds(_) | Self::Bloom(_) | Self::Trigrams(_) | Self::Terms(_), _) => true,
         };
         (rules.recheck)(is_candidate, check)
     }

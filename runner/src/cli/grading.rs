@@ -42,7 +42,7 @@ pub struct Options {
     /// The profile that counts beside core: max-stamp or target-version; or core alone
     #[arg(long, value_name = "P", default_value = "max-stamp")]
     profile: Profile,
-    /// Exit 1 if a selected case that counts is unsupported
+    /// Exit 1 if a selected case that counts is unsupported; if none was graded, the exit code is 2
     #[arg(long)]
     strict: bool,
     /// Succeed only if the failures are exactly those in this file
@@ -98,10 +98,7 @@ impl<'a> Grading<'a> {
             corpus.entries.iter().filter(|entry| applies(entry) && !(corpus.is_built_in() && entry.suits_one_party()));
         let suite = built_in.suite_with(others.map(Entry::key));
 
-        let mut inputs: Vec<&Path> =
-            corpus.entries.iter().filter(|_| !corpus.is_built_in()).map(|entry| &*entry.file).collect();
-        inputs.sort_unstable();
-        inputs.dedup();
+        let mut inputs: Vec<&Path> = corpus.files().collect();
         inputs.extend(options.baseline.as_deref().filter(|_| !options.update_baseline));
         let outputs = given([&options.json, &options.junit, &options.markdown]);
         output::check(outputs.chain(options.baseline.as_deref().filter(|_| options.update_baseline)), &inputs)?;
@@ -163,8 +160,9 @@ impl<'a> Grading<'a> {
         let (before, shown) = (self.baseline.take(), path.to_string_lossy());
         let is_unknown = |id: &str| corpus::matches(filters, id) && !self.live_ids.contains(id);
         if !update_baseline {
-            // Under --vectors, an entry may belong to a file that was not given.
-            before.iter().for_each(|it| it.check(record, |id| self.corpus.is_built_in() && is_unknown(id)));
+            // When one file is run, an entry may belong to the file beside it.
+            let is_whole = self.options.vectors.path.as_deref().is_none_or(Path::is_dir);
+            before.iter().for_each(|it| it.check(record, |id| is_whole && is_unknown(id)));
             let drifts = record.drifts.as_deref().unwrap_or_default();
             let mut flags = vec!["--baseline", &shown, "--update-baseline"];
             flags.extend(drifts.iter().any(|drift| drift.kind == DriftKind::Dead).then_some("--prune"));

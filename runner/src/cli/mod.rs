@@ -1,6 +1,7 @@
 //! The command line: one module a command.
 
 mod audit;
+mod bundle;
 mod doctor;
 mod explain;
 mod export;
@@ -69,6 +70,7 @@ enum Command {
     List(list::Args),
     Explain(explain::Args),
     Regen(regen::Args),
+    Bundle(bundle::Args),
     Interop(interop::Args),
     Matrix(matrix::Args),
     Review(review::Args),
@@ -105,6 +107,7 @@ fn execute(command: Command) -> Result<Exit> {
         Command::List(args) => list::execute(&args),
         Command::Explain(args) => explain::execute(&args),
         Command::Regen(args) => regen::execute(&args),
+        Command::Bundle(args) => bundle::execute(&args),
         Command::Interop(args) => interop::execute(&args),
         Command::Matrix(args) => matrix::execute(&args),
         Command::Review(args) => review::execute(&args),

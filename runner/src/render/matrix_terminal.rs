@@ -20,7 +20,10 @@ pub fn cell_text(group: Option<&RuleGroup>) -> String {
     match tally.status() {
         Status::Ok => "ok".to_owned(),
         Status::Partial => format!("partial {} of {}", tally.passed, tally.total()),
-        Status::Failed => format!("{} of {} fail", tally.failed, tally.graded()),
+        Status::Failed if tally.graded() < tally.total() => {
+            format!("{} of {} graded fail", tally.failed, tally.graded())
+        }
+        Status::Failed => format!("{} of {} fail", tally.failed, tally.total()),
         Status::Error => format!("{} in error", tally.errors),
         Status::Ungraded => "n/a".to_owned(),
     }
@@ -57,7 +60,7 @@ pub fn render(matrix: &Matrix, all: bool) -> String {
 
 fn table(matrix: &Matrix) -> String {
     let titles: Vec<String> = matrix.columns.iter().map(|column| printable(&column.title())).collect();
-    let width = titles.iter().map(|title| title.chars().count()).fold(20, usize::max);
+    let width = titles.iter().map(|title| title.chars().count()).fold(24, usize::max);
     let heads: String = titles.iter().map(|title| format!("  {title:width$}")).collect();
     let mut out = format!("{}\n", paint(BOLD, format!("{:9}{heads}", "Rule")));
     for row in matrix.rows() {

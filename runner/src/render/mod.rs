@@ -5,6 +5,7 @@ pub mod gate_check;
 pub mod inspect;
 pub mod matrix_html;
 pub mod matrix_terminal;
+pub mod regen;
 pub mod review;
 pub mod run;
 pub mod style;

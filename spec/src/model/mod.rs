@@ -14,6 +14,7 @@ mod operation;
 mod protocol;
 mod serve;
 mod step;
+mod vector;
 
 pub use call::Call;
 pub use call_result::{
@@ -32,6 +33,7 @@ pub use protocol::{Hello, PROTOCOL, RequestLine};
 pub(crate) use serve::catching_panics;
 pub use serve::{Engine, answer, serve};
 pub use step::{QueryExpectation, QueryStep, Request, SegmentsExpectation, SegmentsStep, Step, columns_after};
+pub use vector::{About, FunctionVector, TableVector};
 
 // These still fit as they were released. They are closed, so one that must grow gets a successor here.
 pub use crate::v1::{

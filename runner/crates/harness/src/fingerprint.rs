@@ -23,7 +23,7 @@ impl Fingerprint {
         self.add_start(&format!("{label}{}", gist(message)));
         let lines = message.lines().take_while(|line| !APPENDICES.contains(&line.trim()));
         let errors = self.errors.get_or_insert_default();
-        for word in lines.flat_map(lasting_words) {
+        for word in lines.flat_map(lasting_names) {
             errors.update(word.as_bytes());
             errors.update(b" ");
         }
@@ -62,6 +62,16 @@ fn lasting_words(line: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Finer than `lasting_words`, which is fixed by stored baselines: `Int64/Utf8` and `E1001` stay.
+fn lasting_names(line: &str) -> impl Iterator<Item = &str> {
+    let is_path = |word: &str| word.starts_with('/') || word.matches(['/', '\\']).count() > 1;
+    let is_id = |word: &str| word.matches(|c: char| c.is_ascii_digit()).count() > 6;
+    let words = line.split_whitespace().filter(move |word| !is_path(word) && !is_id(word));
+    words
+        .flat_map(|word| word.split(|c: char| !c.is_alphanumeric()))
+        .filter(|name| name.starts_with(char::is_alphabetic))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -81,11 +91,18 @@ mod tests {
     #[test]
     fn every_word_of_an_error_counts_but_not_its_backtrace() {
         let long = "word ".repeat(50);
-        for (a, b) in
-            [("failed\nbad page", "failed\nbad key"), ("failed", "failed\nmore"), (&long, &format!("{long}more"))]
-        {
+        for (a, b) in [
+            ("failed\nbad page", "failed\nbad key"),
+            ("failed", "failed\nmore"),
+            ("no Int64/Utf8", "no Utf8/Float64"),
+            ("code E1001", "code E2002"),
+            (&long, &format!("{long}more")),
+        ] {
             assert!(!agree(&of(a), &of(b)) && !agree(&of(b), &of(a)), "{a}");
         }
-        assert_eq!(of("failed\nrow 7 of /tmp/a"), of("failed\nrow 8 of /tmp/b\nstack backtrace:\n 0: main"));
+        assert_eq!(
+            of("failed\nrow 7 in abcdef12-3456-7890 of /tmp/a"),
+            of("failed\nrow 8 in 12345678-abcd-ef90 of tmp/x/b\nstack backtrace:\n 0: main")
+        );
     }
 }

@@ -9,6 +9,7 @@ use crate::{
     adapter::Adapter,
     corpus::{Corpus, Entry},
     drive::{self, Observation, Parties},
+    output,
     record::{CaseResult, Outcome},
 };
 
@@ -45,10 +46,7 @@ fn copy(corpus: &Corpus, entry: &Entry, table: &Path) -> Result<()> {
 pub fn make(case: &Case, writer: &Adapter, destination: &Path) -> Result<Option<CaseResult>> {
     ensure!(!destination.exists(), "{}: exists already; remove it to write it anew", destination.display());
     let destination = std::path::absolute(destination)?;
-    let parent = destination.parent().context("the destination has no parent folder")?;
-    let staging = fs::create_dir_all(parent)
-        .and_then(|()| tempfile::tempdir_in(parent))
-        .with_context(|| parent.display().to_string())?;
+    let staging = output::staging_beside(&destination)?;
     let (table, steps) = (staging.path().join("table.lance"), split(case).0);
     let observed = drive::play(steps, steps, &mut Parties::new(writer, None), &table);
     if observed.outcome() != Outcome::Pass {

@@ -10,6 +10,7 @@
 
 pub mod adapter;
 pub mod baseline;
+pub mod bundle;
 mod compare;
 pub mod corpus;
 pub mod doctor;

@@ -102,6 +102,7 @@ impl Matrix {
             );
             whole.cases.extend(shard.cases);
             whole.partial |= shard.partial;
+            whole.stopped_because = whole.stopped_because.or(shard.stopped_because);
             whole.strict |= shard.strict;
             whole.drifts = whole.drifts.zip(shard.drifts).map(|(a, b)| [a, b].concat());
             missing = missing.saturating_sub(1);
@@ -164,7 +165,8 @@ impl Matrix {
             return Some("there is only one result, so nothing was compared".to_owned());
         }
         let comparisons = self.comparisons();
-        let is_graded = |(old, _): &(&CaseResult, _)| matches!(old.outcome, Outcome::Pass | Outcome::Fail);
+        let has_grade = |case: &CaseResult| matches!(case.outcome, Outcome::Pass | Outcome::Fail);
+        let is_graded = |(old, new): &(&CaseResult, &CaseResult)| has_grade(old) && has_grade(new);
         let is_compared = |after| comparisons.iter().any(|it| it.after == after && it.pairs.iter().any(is_graded));
         let alone = (1..self.columns.len()).find(|&after| !is_compared(after));
         let alone =

@@ -132,6 +132,12 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, (serde_json::to_string_pretty(value)? + "\n").as_bytes())
 }
 
+/// A scratch folder from which something can be moved to `destination`, an absolute path, in one step.
+pub fn staging_beside(destination: &Path) -> Result<tempfile::TempDir> {
+    let parent = destination.parent().context("the destination has no parent folder")?;
+    fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent)).with_context(|| parent.display().to_string())
+}
+
 /// Keeps other runs from changing a file between a read and a write, for as long as the result lives. The lock is on
 /// the folder, because the file is replaced. Where folders cannot be locked there is none.
 pub fn lock(path: &Path) -> Option<File> {

@@ -4,6 +4,11 @@ use conformance_spec::wording::clip;
 use serde_json::Value;
 use similar::{Algorithm, ChangeTag, capture_diff_slices};
 
+/// One JSON value a line.
+pub fn json_lines<T: serde::Serialize>(items: impl IntoIterator<Item = T>) -> serde_json::Result<String> {
+    items.into_iter().map(|item| Ok(serde_json::to_string(&item)? + "\n")).collect()
+}
+
 /// A short digest that is the same on every machine.
 pub fn digest(text: &str) -> String {
     sha1_smol::Sha1::from(text).hexdigest()[..12].to_owned()

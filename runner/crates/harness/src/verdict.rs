@@ -219,7 +219,9 @@ impl fmt::Display for Verdict {
                 write!(f, "{word}: does not conform to {}; {graded}", self.broken_rules.join(", "))
             }
             (Conformance::Incomplete, None) => write!(f, "{word}: {graded} ({tally})"),
-            (Conformance::Incomplete, Some(why)) => write!(f, "{word}: {graded} ({tally}); no verdict, as {why}"),
+            (Conformance::Incomplete, Some(why)) => {
+                write!(f, "{word}: {graded} ({tally}); no verdict on the selected ones, as {why}")
+            }
         }
     }
 }

@@ -9,6 +9,9 @@ pub const ARRAY: usize = 144;
 /// A map's smallest node has room for eleven entries.
 pub const OBJECT: usize = 640;
 
+/// A text may be a JSON document, which is parsed in its turn.
+pub const MAX_DOCUMENT: usize = 64 << 20;
+
 /// Without parsing it. For text that is no JSON, the number means little.
 pub fn of_text(text: &[u8]) -> usize {
     let (mut weight, mut is_in_string, mut bytes) = (0, false, text.iter());
@@ -43,4 +46,14 @@ pub fn of_node(value: &Value) -> usize {
 pub fn of_value(value: &Value) -> usize {
     let items = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|it| it.values()));
     of_node(value) + items.map(of_value).sum::<usize>()
+}
+
+/// Whether each text in `value` could be parsed as a document.
+pub fn has_light_texts(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(_) | Value::Number(_) => true,
+        Value::String(text) => of_text(text.as_bytes()) <= MAX_DOCUMENT,
+        Value::Array(items) => items.iter().all(has_light_texts),
+        Value::Object(fields) => fields.values().all(has_light_texts),
+    }
 }

@@ -1,11 +1,16 @@
 //! Cases that were added or removed, and expected answers that changed.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::Result;
 use conformance_spec::{model::Case, wording::count};
 use harness::corpus::{self, Corpus};
 use serde_json::{Value, json};
 
-use crate::change::{Change, Severity, changed_lines};
+use crate::{
+    change::{Change, Severity, changed_lines},
+    words,
+};
 
 /// Expectations that allow a range of answers, or only say when a case applies. One answer can meet two values.
 const LENIENT: [&str; 9] = [
@@ -28,6 +33,7 @@ pub fn compare(old: &Corpus, new: &Corpus) -> Result<Vec<Change>> {
             changes.extend(changed(&before.id, &exchanges(before)?, &exchanges(&after.case)?));
         }
     }
+    changes.extend(recited(old, new));
     for (from, to, severity, reason) in [
         (old, new, Severity::Risky, "removed: their expected answers are no longer checked"),
         (new, old, Severity::Compatible, "added, with new expected answers"),
@@ -39,6 +45,25 @@ pub fn compare(old: &Corpus, new: &Corpus) -> Result<Vec<Change>> {
         }
     }
     Ok(changes)
+}
+
+/// Cases that cite other rules than before. That can take a failure out of the verdict, or put it in.
+fn recited(old: &Corpus, new: &Corpus) -> Vec<Change> {
+    let mut by_move = BTreeMap::<_, Vec<String>>::new();
+    for before in old.entries.iter().map(|entry| &entry.case) {
+        let Some(after) = new.find(&before.id).map(|entry| &entry.case) else { continue };
+        let [was, is] = [before, after].map(|case| case.rules.iter().map(String::as_str).collect::<BTreeSet<_>>());
+        if was != is {
+            by_move.entry((Vec::from_iter(was), Vec::from_iter(is))).or_default().push(before.id.clone());
+        }
+    }
+    let change = |((was, is), ids): ((Vec<&str>, Vec<&str>), Vec<String>)| {
+        let subject = if let [only] = ids.as_slice() { format!("case {only}") } else { count(ids.len(), "case") };
+        let listed = if ids.len() > 1 { ids } else { Vec::new() };
+        let evidence = [words::lines(words::diff(&was, &is)), listed].concat();
+        Change::new(Severity::Risky, subject, "other rules are cited: a failure now weighs on those").showing(evidence)
+    };
+    by_move.into_iter().map(change).collect()
 }
 
 /// A step or a call, apart from what it expects.

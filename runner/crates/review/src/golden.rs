@@ -16,7 +16,7 @@ use crate::{
     reading::{Item, Reading},
 };
 
-const SEGMENT_URL: &str = "/lance.table.IndexMetadata";
+pub const SEGMENT_URL: &str = "/lance.table.IndexMetadata";
 
 pub struct Golden<'a> {
     case: &'a Case,

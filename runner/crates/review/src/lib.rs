@@ -1,7 +1,7 @@
 //! The review of a change to the format.
 //!
 //! Each [`Side`] is read from a `tree` of files. `schema` compares the descriptors, `golden` what stored bytes mean,
-//! `rules` the chapters and `answers` the cases. All four give [`Change`]s.
+//! `comments`, `rules` and `prose` what is written about them, and `answers` the cases. Each gives [`Change`]s.
 //!
 //! This crate is a part of the `lance-conformance` program, and no stable library.
 
@@ -9,21 +9,25 @@
 
 mod answers;
 mod change;
+mod collisions;
+mod comments;
 mod golden;
+mod prose;
 mod protos;
 mod reading;
 mod rules;
 mod schema;
 mod side;
 mod tree;
+mod words;
 
 pub use self::{
     change::{Change, Severity},
     side::Side,
 };
 use anyhow::Result;
-use conformance_spec::wording::count;
-use harness::corpus::Corpus;
+use conformance_spec::{model::Case, wording::count};
+use harness::corpus::{Corpus, digest};
 use reference_impl::filter;
 
 pub struct Review {
@@ -51,7 +55,10 @@ impl Review {
         let mut changes = schema::compare(&old.protos, &new.protos, subset)?;
         let mut scope = vec![format!("Compared {} with {}.", old.protos.summary(), new.protos.summary())];
         if subset != Subset::Neither {
-            scope.push("This project declares only a part of Lance's messages. The rest was not compared.".into());
+            scope.push(
+                "This project declares only a part of Lance's messages. The rest was not compared. Nor were comments."
+                    .into(),
+            );
         }
         if old.protos.have_extensions() || new.protos.have_extensions() {
             scope.push("Extensions were not compared.".into());
@@ -65,6 +72,27 @@ impl Review {
         let goldens = corpus.map_or_else(Vec::new, |corpus| golden::collect(corpus, &old.protos, &new.protos));
         scope.push(format!("Decoded {} under both sides.", count(goldens.len(), "golden byte string")));
         changes.extend(golden::compare(&goldens, &old.protos, &new.protos, subset, &changes));
+
+        // A case that the change itself has rewritten or removed is no longer in its way.
+        let is_unchanged = |case: &&Case| {
+            let now =
+                |suite: &side::Suite| suite.corpus.find(&case.id).is_some_and(|it| digest(&it.case) == digest(case));
+            new.suite.as_ref().is_none_or(now)
+        };
+        let cases = corpus.into_iter().flat_map(|corpus| &corpus.entries).map(|entry| &entry.case);
+        collisions::name(cases.filter(is_unchanged), &old.protos, &new.protos, &mut changes);
+
+        if subset == Subset::Neither {
+            changes.extend(comments::compare(&old.protos, &new.protos));
+        }
+        match (&old.pages, &new.pages) {
+            (Some(old), Some(new)) if old.have_rules == new.have_rules => {
+                changes.extend(prose::compare(old, new));
+                scope.push(format!("Compared the text of {} in {}.", count(new.texts.len(), "page"), new.folder));
+            }
+            (None, None) => {}
+            _ => scope.push("The sides have no pages of one kind, so no prose was compared.".into()),
+        }
 
         if let (Some(old), Some(new)) = (&old.suite, &new.suite) {
             changes.extend(rules::compare(&old.rules, &new.rules));

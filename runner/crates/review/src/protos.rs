@@ -18,7 +18,7 @@ pub struct Protos {
     pub pool: DescriptorPool,
     /// Put before a file's name, it gives a path that the user can open.
     folder: String,
-    file_count: usize,
+    sources: Texts,
 }
 
 impl Protos {
@@ -43,7 +43,7 @@ impl Protos {
                 }
             })?;
         }
-        Ok(Self { pool: compiler.descriptor_pool(), folder, file_count: sources.len() })
+        Ok(Self { pool: compiler.descriptor_pool(), folder, sources })
     }
 
     /// Without one, no built-in golden can be a message of this side.
@@ -56,14 +56,24 @@ impl Protos {
     }
 
     pub fn summary(&self) -> String {
-        format!("{} in {}", count(self.file_count, ".proto file"), self.folder)
+        format!("{} in {}", count(self.sources.len(), ".proto file"), self.folder)
     }
 
     /// The file and line of the declaration at `path`.
     pub fn place(&self, file: &FileDescriptor, path: &[i32]) -> String {
         let mut locations = file.file_descriptor_proto().source_code_info.iter().flat_map(|info| &info.location);
         let line = locations.find(|location| location.path == path).and_then(|location| location.span.first());
+        self.place_at(file, line.copied())
+    }
+
+    /// `line` counts from 0.
+    pub fn place_at(&self, file: &FileDescriptor, line: Option<i32>) -> String {
         format!("{}{}{}", self.folder, file.name(), line.map_or(String::new(), |line| format!(":{}", line + 1)))
+    }
+
+    /// `None` for one of Google's files.
+    pub fn source(&self, file: &FileDescriptor) -> Option<&str> {
+        self.sources.get(file.name()).map(String::as_str)
     }
 
     /// The message that a type URL names, in any letter case (DET-6).

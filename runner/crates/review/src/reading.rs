@@ -29,7 +29,8 @@ pub struct Item {
     /// Numbers are bare digits, so that a value is equal in all types that can hold it. A message has none.
     value: Option<String>,
     /// The name of an enum's value.
-    name: Option<String>,
+    pub name: Option<String>,
+    pub is_enum: bool,
 }
 
 impl Item {
@@ -109,6 +110,7 @@ impl Reading {
         if let Some((enumeration, number)) = field.kind().as_enum().zip(value.as_enum_number()) {
             let named = enumeration.get_value(number);
             item.declarations.extend(named.iter().map(|named| format!("{}.{}", enumeration.full_name(), named.name())));
+            item.is_enum = true;
             item.name = named.map(|named| named.name().to_owned());
         }
         self.items.push(item.clone());

@@ -42,7 +42,7 @@ pub fn parse(folder: &str, chapters: &Texts) -> Result<Rules> {
 }
 
 /// The id in a heading such as `### OWN-2: Title`.
-fn rule_id(line: &str) -> Option<&str> {
+pub fn rule_id(line: &str) -> Option<&str> {
     let id = line.strip_prefix("### ")?.split([':', ' ']).next()?;
     id.split_once('-')?.1.starts_with(|c: char| c.is_ascii_digit()).then_some(id)
 }

@@ -7,6 +7,7 @@ use harness::corpus::{self, Checks, Corpus};
 use reference_impl::filter;
 
 use crate::{
+    prose::Pages,
     protos::Protos,
     rules::{self, Rules},
     tree::Tree,
@@ -14,6 +15,7 @@ use crate::{
 
 const OUR_PROTOS: &str = "spec/proto/";
 const LANCE_PROTOS: &str = "protos/";
+const LANCE_PAGES: &str = "docs/src/format/";
 const CHAPTERS: &str = "spec/";
 const VECTORS: &str = "vectors/";
 /// Files that this project has and Lance has not.
@@ -23,6 +25,8 @@ pub struct Side {
     pub(crate) name: String,
     pub(crate) protos: Protos,
     pub(crate) suite: Option<Suite>,
+    /// The chapters of this project, or the pages on the format in a checkout of Lance.
+    pub(crate) pages: Option<Pages>,
 }
 
 /// What a checkout of this project has besides its messages.
@@ -40,7 +44,11 @@ impl Side {
         ensure!(!sources.is_empty(), "{}: holds no .proto files", tree.name());
         let protos = Protos::compile(tree.show(folder.unwrap_or_default()), sources)?;
         let suite = (folder == Some(OUR_PROTOS)).then(|| Suite::load(&tree)).transpose()?;
-        Ok(Self { name: tree.name(), protos, suite })
+        let have_rules = suite.is_some();
+        let (place, depth) = if have_rules { (CHAPTERS, 1) } else { (LANCE_PAGES, usize::MAX) };
+        let texts = tree.has_folder(place).then(|| tree.read(place, ".md", depth)).transpose()?;
+        let pages = texts.map(|texts| Pages { folder: tree.show(place), texts, have_rules });
+        Ok(Self { name: tree.name(), protos, suite, pages })
     }
 
     /// Whether the .proto files are this project's, or a copy of them.
@@ -58,7 +66,7 @@ impl Suite {
         let texts = sources.map(|(name, text)| Ok((tree.show(&format!("{VECTORS}{name}")).into(), text)));
         // The side may have rules that this program was built without.
         let is_rule = |id: &str| rules.contains_key(id) || conformance_spec::rules::find(id).is_some();
-        let corpus = Corpus::parse(texts, Checks { is_rule: &is_rule, sql: filter::check })?;
+        let corpus = Corpus::parse(texts, Checks { is_rule: &is_rule, ..Checks::new(filter::check) })?;
         Ok(Self { rules, corpus })
     }
 }

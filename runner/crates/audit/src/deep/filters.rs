@@ -72,10 +72,11 @@ fn json_values(
         return Err(format!("no accessor may use an index on the path `{}` (QRY-7)", json.path));
     }
     let documents = || cells.iter().filter_map(|cell| cell.as_str());
-    let infer = || recovery::infer(&json.path, &mut documents().map(str::to_owned));
-    let recovered = recovery::recover(json.target_data_type, segment.type_in_files(), &infer);
+    let infer = || recovery::try_infer(&json.path, &mut documents().map(str::to_owned));
+    let recovered = recovery::authoritative_type(json.target_data_type, segment.type_in_files())
+        .and_then(|known| known.map_or_else(infer, |(data_type, _)| Ok(data_type)));
     let (accessor, logical_type, fits): (_, _, fn(&Value) -> bool) =
-        match recovered.map_err(|cause| cause.to_string())?.0 {
+        match recovered.map_err(|cause| cause.to_string())? {
             DataType::Boolean => ("bool", "bool", Value::is_boolean),
             DataType::Int64 => ("int", "int64", Value::is_i64),
             DataType::Float64 => ("float", "double", Value::is_number),

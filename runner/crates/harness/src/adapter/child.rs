@@ -84,7 +84,6 @@ impl ChildLink {
 
     pub fn send(&mut self, table: &str, request: Request) -> Result<Value, RequestError> {
         self.seq += 1;
-        self.process.take_sign();
         let line = RequestLine::new(self.seq, table, request);
         let mut line = serde_json::to_vec(&line).map_err(|cause| RequestError::Broken(cause.to_string()))?;
         line.push(b'\n');
@@ -92,6 +91,7 @@ impl ChildLink {
         let _ = self.requests.as_ref().map(|requests| requests.send(line));
 
         let line = self.next_line()?;
+        self.process.forget_cause();
         let Limits { reply_bytes, reply_weight, .. } = self.limits;
         if line.len() > reply_bytes {
             return Err(self.garbled(&format!("its reply is longer than {} MiB", reply_bytes >> 20)));
@@ -132,7 +132,8 @@ impl ChildLink {
                     return Ok(last);
                 }
                 let how = status.map_or("closed its stdout".to_owned(), |status| format!("died ({status})"));
-                return Err(RequestError::Died(format!("the adapter {how}{}", self.process.last_words())));
+                let last_words = self.process.last_words();
+                return Err(RequestError::Died(format!("the adapter {how}{}{last_words}", self.process.cause())));
             }
             if start.elapsed() > self.limits.timeout {
                 let (timeout, last_words) = (self.limits.timeout, self.process.last_words());
@@ -143,8 +144,8 @@ impl ChildLink {
         }
     }
 
-    /// A line that the child logged during the last request, and that tells of the machine's trouble.
-    pub fn logged_sign(&self) -> Option<String> {
+    /// A line that the child has logged since this was last asked, and that tells of the machine's trouble.
+    pub fn take_logged_sign(&self) -> Option<String> {
         self.process.take_sign()
     }
 

@@ -21,11 +21,13 @@ pub struct Peer<'a> {
     pub(crate) breakdown: Option<RequestError>,
     /// Whether a request has been sent since the caller last cleared this.
     pub(crate) was_asked: bool,
+    /// A line of the child's log that told of the machine's trouble, whatever the child then replied.
+    logged_sign: Option<String>,
 }
 
 impl<'a> Peer<'a> {
     pub(super) fn new(adapter: &'a Adapter) -> Self {
-        Self { adapter, link: None, breakdown: None, was_asked: false }
+        Self { adapter, link: None, breakdown: None, was_asked: false, logged_sign: None }
     }
 
     pub fn writes_lance_tables(&self) -> bool {
@@ -38,6 +40,7 @@ impl<'a> Peer<'a> {
         }
         self.adapter.hello.admit(&request).map_err(RequestError::Failed)?;
         self.was_asked = true;
+        self.read_log();
         let table = table.to_string_lossy();
         let result = match self.link()? {
             Link::InProcess(engine) => {
@@ -84,13 +87,20 @@ impl<'a> Peer<'a> {
         Ok(self.link.insert(link))
     }
 
+    pub(crate) fn take_logged_sign(&mut self) -> Option<String> {
+        self.read_log();
+        self.logged_sign.take()
+    }
+
+    /// The sign that the child has logged since the last look.
+    fn read_log(&mut self) -> Option<String> {
+        let Some(Link::Child(child)) = &self.link else { return None };
+        child.take_logged_sign().inspect(|sign| self.logged_sign = Some(sign.clone()))
+    }
+
     fn note(&mut self, error: RequestError) -> RequestError {
         // A task that meets the trouble may only log it, while the caller hears of a closed channel.
-        let logged = match (&self.link, &error) {
-            (_, RequestError::Failed(Failure::Unsupported(_)) | RequestError::Stopped(_)) => None,
-            (Some(Link::Child(child)), _) => child.logged_sign(),
-            _ => None,
-        };
+        let logged = self.read_log();
         if matches!(error, RequestError::Died(_) | RequestError::Hung(_) | RequestError::Garbled(_)) {
             self.link = None;
             self.breakdown = Some(error.clone());

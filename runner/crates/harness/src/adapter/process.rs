@@ -8,11 +8,15 @@ use std::{
     time::{Duration, Instant},
 };
 
+use conformance_spec::wording::clip;
+
 use super::machine;
 use crate::interrupt;
 
 const TAIL_BYTES: usize = 4096;
 const TAIL_LINES: usize = 12;
+const CAUSE_CHARS: usize = 500;
+const BACKTRACE_STARTS: [&str; 4] = [" ", "\t", "note: ", "stack backtrace:"];
 const TICK: Duration = Duration::from_millis(2);
 
 /// What is kept of stderr.
@@ -21,6 +25,8 @@ struct Log {
     tail: Vec<u8>,
     /// A line that told of the machine's trouble. A backtrace may have pushed it out of the tail since.
     sign: Option<String>,
+    /// The last line that is no part of a backtrace: a panic's message, or an exception.
+    cause: Option<String>,
 }
 
 pub struct Process {
@@ -69,6 +75,17 @@ impl Process {
         }
     }
 
+    /// Why it died, as far as it said, as an addition to a message. Unlike the rest of stderr, this repeats.
+    pub fn cause(&self) -> String {
+        let log = self.log.lock().unwrap_or_else(PoisonError::into_inner);
+        log.cause.as_ref().map(|line| format!("\nit said: {line}")).unwrap_or_default()
+    }
+
+    /// What it logged before a reply did not kill it.
+    pub fn forget_cause(&self) {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner).cause = None;
+    }
+
     /// A line on stderr that told of the machine's trouble, since this was last asked.
     pub fn take_sign(&self) -> Option<String> {
         self.log.lock().unwrap_or_else(PoisonError::into_inner).sign.take()
@@ -98,12 +115,17 @@ impl Drop for Process {
 fn keep_tail(mut stderr: impl Read, log: &Mutex<Log>) {
     let mut chunk = [0; 1 << 16];
     while let Ok(length @ 1..) = stderr.read(&mut chunk) {
-        let Log { tail, sign } = &mut *log.lock().unwrap_or_else(PoisonError::into_inner);
+        let Log { tail, sign, cause } = &mut *log.lock().unwrap_or_else(PoisonError::into_inner);
         // From the start of the line that this chunk goes on with.
         let start = tail.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
         tail.extend(&chunk[..length]);
+        let text = String::from_utf8_lossy(&tail[start..]);
         if sign.is_none() {
-            *sign = machine::sign_in(&String::from_utf8_lossy(&tail[start..])).map(str::to_owned);
+            *sign = machine::sign_in(&text).map(str::to_owned);
+        }
+        let is_prose = |line: &&str| !line.is_empty() && !BACKTRACE_STARTS.iter().any(|it| line.starts_with(it));
+        if let Some(line) = text.lines().rfind(is_prose) {
+            *cause = Some(clip(line, CAUSE_CHARS));
         }
         tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
     }

@@ -42,6 +42,6 @@ fn message_name(url: &str) -> String {
 }
 
 /// Logarithms differ between libraries in their last bits (ANA-6).
-fn scores_agree(expected: f32, actual: f32) -> bool {
+pub fn scores_agree(expected: f32, actual: f32) -> bool {
     expected == actual || (actual.is_finite() && expected.to_bits().abs_diff(actual.to_bits()) <= MAX_ULP)
 }

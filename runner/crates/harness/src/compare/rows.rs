@@ -7,6 +7,7 @@ use conformance_spec::{
 use serde_json::Value;
 
 use super::{Comparison, scores_agree};
+use crate::weight;
 
 /// `previous` is the answer to the case's previous query.
 pub fn compare(step: &QueryStep, columns: &[Column], answer: &Answer, previous: Option<&Answer>) -> Comparison {
@@ -29,7 +30,7 @@ pub fn compare(step: &QueryStep, columns: &[Column], answer: &Answer, previous: 
     found.and(index_use(expect, answer, previous))
 }
 
-fn line(row: &Row, types: &[Option<&ColumnType>]) -> String {
+pub fn line(row: &Row, types: &[Option<&ColumnType>]) -> String {
     let cell = |(position, cell): (usize, &Value)| {
         let column_type = types.get(position).copied().flatten();
         column_type.and_then(|column_type| respelled(cell, column_type)).unwrap_or_else(|| cell.clone())
@@ -46,6 +47,7 @@ fn respelled(cell: &Value, column_type: &ColumnType) -> Option<Value> {
     match column_type.cells() {
         Cells::Bool | Cells::Integer | Cells::Text => None,
         Cells::Float => Some(cell.as_f64()?.into()),
+        Cells::Document if !weight::has_light_texts(cell) => None,
         Cells::Document => Some(serde_json::from_str::<Value>(cell.as_str()?).ok()?.to_string().into()),
         Cells::List(item_type) => each(&|item| respelled(item, item_type)),
         Cells::Vector(_) => each(&|item| Some((item.as_f64()? as f32).into())),

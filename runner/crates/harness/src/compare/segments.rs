@@ -43,12 +43,12 @@ pub fn of_index(state: &TableState, index: &str) -> Vec<SegmentState> {
     segments
 }
 
-fn json_details(segment: &SegmentState) -> Option<JsonIndexDetails> {
+pub fn json_details(segment: &SegmentState) -> Option<JsonIndexDetails> {
     let details = segment.details.as_ref().filter(|details| names(&details.type_url, DetailsType::Json))?;
     JsonIndexDetails::decode(details.value.as_slice()).ok()
 }
 
-fn names(url: &str, details_type: DetailsType) -> bool {
+pub fn names(url: &str, details_type: DetailsType) -> bool {
     let message = details_type.traits().url.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
     let is_in = |package: &&str| message_name(url) == format!("{package}.{message}");
     ["lance.table", "lance.index.pb"].iter().any(is_in)

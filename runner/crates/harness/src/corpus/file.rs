@@ -15,12 +15,13 @@ use serde_json::{Map, Value};
 
 use super::{
     Entry,
+    answers::{self, AnswerTable},
     flaw::Flaw,
     grid::{self, Axes, Expander},
     locate,
     validate::{self, Checks},
 };
-use crate::files;
+use crate::{files, weight};
 
 /// The largest built-in file takes under 1 MiB.
 const MAX_TEXT_WEIGHT: usize = 96 << 20;
@@ -128,11 +129,15 @@ impl Parser<'_> {
             }
         }
         let (defined, axes): (Map<String, Value>, Axes) = (take(&mut fields, "define")?, take(&mut fields, "axes")?);
-        let keys = axes.is_empty().then(|| path.to_vec());
+        let mut table: AnswerTable = take(&mut fields, "answers")?;
         let template = Value::Object(fields);
         let defined = [shared, &defined];
         for variables in grid::cells(&defined, &axes).map_err(|cause| Flaw::new(cause).under("axes"))? {
-            let filled = self.expander.expand(&template, &variables).map_err(Flaw::new)?;
+            let mut filled = self.expander.expand(&template, &variables).map_err(Flaw::new)?;
+            if let Some((id, entry)) = filled["id"].as_str().and_then(|id| table.remove_entry(id)) {
+                answers::apply(&mut filled, entry).map_err(|flaw| flaw.under(id).under("answers"))?;
+            }
+            let draft = self.checks.takes_drafts.then(|| answers::stand_in(&mut filled)).flatten();
             let case = self.case(&filled).map_err(|flaw| {
                 if variables.is_empty() {
                     return flaw;
@@ -140,18 +145,29 @@ impl Parser<'_> {
                 // Positions in the expanded case need not be those in the file, so point at the template.
                 Flaw::new(format!("in {}, {}: {}", filled["id"], flaw.path.join("."), flaw.message))
             })?;
-            self.entries.push(Entry { case, file: self.file.to_owned(), keys: keys.clone() });
+            self.entries.push(Entry { case, file: self.file.to_owned(), template: path.to_vec(), draft });
         }
-        Ok(())
+        let unused = table.into_keys().next();
+        unused.map_or(Ok(()), |id| Err(Flaw::new(format!("no cell has the id `{id}`")).under(id).under("answers")))
     }
 
     fn case(&mut self, value: &Value) -> Result<Case, Flaw> {
+        if !weight::has_light_texts(value) {
+            let most = weight::MAX_DOCUMENT >> 20;
+            return Err(Flaw::new(format!(
+                "a text holds so many values that it would take more than {most} MiB as JSON"
+            )));
+        }
         for (position, step) in value["steps"].as_array().into_iter().flatten().enumerate() {
             self.expander.charge_series(step).map_err(|cause| Flaw::new(cause).under(position).under("steps"))?;
         }
-        let case = typed(value)?;
-        validate::case(&case, self.checks)?;
-        Ok(case)
+        let checked = typed(value).and_then(|case| validate::case(&case, self.checks).map(|()| case));
+        checked.map_err(|flaw| {
+            let is_open =
+                answers::expectations(value).iter().any(|(slot, expect)| answers::is_open(value, *slot, expect));
+            let hint = if is_open { "; `regen` fills in an answer that is missing" } else { "" };
+            Flaw { message: flaw.message + hint, ..flaw }
+        })
     }
 }
 

@@ -13,6 +13,16 @@ pub fn span(text: &str, path: &[String]) -> Range<usize> {
             None => break,
         }
     }
+    range_of(text, value)
+}
+
+/// The bytes of each case or grid of a file.
+pub fn templates(text: &str) -> Vec<Range<usize>> {
+    let listed = child(text.trim(), "cases").and_then(|cases| serde_json::from_str::<Vec<&RawValue>>(cases.get()).ok());
+    listed.map_or_else(|| vec![span(text, &[])], |cases| cases.iter().map(|case| range_of(text, case.get())).collect())
+}
+
+fn range_of(text: &str, value: &str) -> Range<usize> {
     let start = value.as_ptr().addr() - text.as_ptr().addr();
     start..start + value.len()
 }

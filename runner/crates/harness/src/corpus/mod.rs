@@ -1,5 +1,6 @@
 //! Finding, loading and selecting cases.
 
+pub(crate) mod answers;
 mod file;
 mod flaw;
 mod grid;
@@ -33,24 +34,32 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 pub struct Corpus {
     pub entries: Vec<Entry>,
     is_built_in: bool,
+    fixtures: file::Fixtures,
+    files: Vec<PathBuf>,
 }
 
 /// A case, and where it is written.
 pub struct Entry {
     pub case: Case,
     pub file: PathBuf,
-    /// The keys that lead to the case in its file, unless it is a cell of a grid.
-    pub(crate) keys: Option<Vec<String>>,
+    /// The keys that lead to the case in its file, or to its grid.
+    pub(crate) template: Vec<String>,
+    /// If some answer is missing: all as they are written. `case` then has stand-ins.
+    pub(crate) draft: Option<answers::Expectations>,
 }
 
 impl Corpus {
     /// The cases in a file or folder, or with no path those that are built in.
     pub fn load(path: Option<&Path>, sql: SqlCheck) -> Result<Self> {
+        Self::load_with(path, Checks::new(sql))
+    }
+
+    pub fn load_with(path: Option<&Path>, checks: Checks) -> Result<Self> {
         let Some(path) = path else {
-            return Ok(Self { is_built_in: true, ..Self::parse(built_in_texts(), Checks::new(sql))? });
+            return Ok(Self { is_built_in: true, files: Vec::new(), ..Self::parse(built_in_texts(), checks)? });
         };
         let read = |source: PathBuf| files::read_text(&source, MAX_FILE_BYTES).map(|text| (source, text));
-        let corpus = Self::parse(case_files(path)?.into_iter().map(read), Checks::new(sql))?;
+        let corpus = Self::parse(case_files(path)?.into_iter().map(read), checks)?;
         ensure!(!corpus.entries.is_empty(), "{}: holds no cases", path.display());
         Ok(corpus)
     }
@@ -69,7 +78,12 @@ impl Corpus {
         if let Some([a, b]) = entries.windows(2).find(|pair| pair[0].case.id == pair[1].case.id) {
             bail!("{}: the id `{}` is also used in {}", b.file.display(), b.case.id, a.file.display());
         }
-        Ok(Self { entries, is_built_in: false })
+        Ok(Self { entries, is_built_in: false, fixtures, files: texts.into_iter().map(|(name, _)| name).collect() })
+    }
+
+    /// The cases that a file of this corpus would hold with another text.
+    pub(crate) fn reparse(&self, file: &Path, text: &str, checks: Checks) -> Result<Vec<Entry>> {
+        file::parse(file, text, &self.fixtures, checks)
     }
 
     /// The text of the file that a case is written in.
@@ -89,6 +103,11 @@ impl Corpus {
             *parts.entry(rules).or_default() += 1;
         }
         parts.into_iter().map(|(rules, cases)| SuitePart { rules, cases }).collect()
+    }
+
+    /// The user's files that were read, fixtures too.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(PathBuf::as_path)
     }
 
     pub fn is_built_in(&self) -> bool {
@@ -179,6 +198,10 @@ pub fn to_text(case: &Case) -> Result<String> {
 pub fn holds_cases(relative: &Path) -> bool {
     let is_table = |part: &Path| part.extension().is_some_and(|extension| extension == "lance");
     relative.extension().is_some_and(|extension| extension == "json") && !relative.ancestors().any(is_table)
+}
+
+pub fn built_in_file(name: &str) -> Option<&'static str> {
+    BUILT_IN.get_file(name)?.contents_utf8()
 }
 
 fn built_in_texts() -> impl Iterator<Item = Result<(PathBuf, String)>> {

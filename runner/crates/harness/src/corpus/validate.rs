@@ -10,7 +10,7 @@ use conformance_spec::{
     wording::clip,
 };
 
-use super::flaw::Flaw;
+use super::{answers, flaw::Flaw};
 use crate::record::MAX_RULES;
 
 const MAX_STEPS: usize = 1000;
@@ -24,16 +24,18 @@ pub type SqlCheck = fn(&Step, &[Column]) -> Result<(), String>;
 pub struct Checks<'a> {
     pub is_rule: &'a dyn Fn(&str) -> bool,
     pub sql: SqlCheck,
+    /// A case may lack answers.
+    pub takes_drafts: bool,
 }
 
 impl Checks<'_> {
     /// A case may cite the rules that this program was built with.
     pub fn new(sql: SqlCheck) -> Self {
-        Self { is_rule: &|id| rules::find(id).is_some(), sql }
+        Self { is_rule: &|id| rules::find(id).is_some(), sql, takes_drafts: false }
     }
 }
 
-pub fn case(case: &Case, Checks { is_rule, sql }: Checks) -> Result<(), Flaw> {
+pub fn case(case: &Case, Checks { is_rule, sql, .. }: Checks) -> Result<(), Flaw> {
     let flaw = |key: &str, message: &str| Err(Flaw::new(message).under(key));
     crate::files::check_format(case.format.into(), CASE_FORMAT).map_err(|cause| Flaw::new(cause).under("format"))?;
     if case.id.is_empty() || case.id.contains(char::is_control) {
@@ -57,6 +59,11 @@ pub fn case(case: &Case, Checks { is_rule, sql }: Checks) -> Result<(), Flaw> {
             if fields.is_empty() =>
         {
             flaw("expect", "the case expects nothing")
+        }
+        (Some(_), Some(CallExpectation::Result(fields) | CallExpectation::AtLeast(fields)), [])
+            if fields.values().any(answers::has_blank) =>
+        {
+            flaw("expect", "an answer is still blank")
         }
         (Some(_), Some(_), []) => Ok(()),
         (None, None, [Step::Create(_), ..]) => {

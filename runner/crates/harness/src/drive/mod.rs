@@ -10,19 +10,13 @@ use std::path::Path;
 
 use conformance_spec::model::{Call, CallExpectation, Case, Failure, Request, Step};
 
-use crate::{
-    adapter::{Peer, RequestError},
-    compare,
-    record::Outcome,
-};
-pub use observation::Observation;
+use crate::{adapter::RequestError, compare, record::Outcome};
+pub use observation::{Observation, Seen};
 pub use player::{Parties, play};
 
 pub fn case(case: &Case, parties: &mut Parties) -> Observation {
     match case.call.as_ref().zip(case.expect.as_ref()) {
-        Some((call, expect)) => {
-            in_scratch(parties, |parties, table| self::call(call, expect, &mut parties.writer, table))
-        }
+        Some((call, expect)) => in_scratch(parties, |parties, table| self::call(call, expect, parties, table)),
         None => history(&case.steps, parties),
     }
 }
@@ -34,10 +28,12 @@ pub fn history(steps: &[Step], parties: &mut Parties) -> Observation {
 /// Lends `work` the path of a table that nobody else uses, and removes the table afterwards.
 pub fn in_scratch(parties: &mut Parties, work: impl FnOnce(&mut Parties, &Path) -> Observation) -> Observation {
     let table = parties.writer.adapter.new_table();
+    parties.take_logged_sign();
     let mut observed = work(parties, &table);
-    // With no room to write, an engine can go wrong in any way, and need not say why.
-    if let Some(error) = (observed.outcome() != Outcome::Pass).then(|| parties.writer.adapter.lack_of_room()).flatten()
-    {
+    // On a machine in trouble an engine can go wrong in any way, and need not say why in its reply.
+    let logged = parties.take_logged_sign().map(RequestError::Machine);
+    let trouble = || logged.or_else(|| parties.writer.adapter.lack_of_room());
+    if let Some(error) = (observed.outcome() != Outcome::Pass).then(trouble).flatten() {
         observed.note_error(None, &(), error);
     }
     // Most adapters with private storage never make the folder.
@@ -45,10 +41,20 @@ pub fn in_scratch(parties: &mut Parties, work: impl FnOnce(&mut Parties, &Path) 
     observed
 }
 
-fn call(call: &Call, expect: &CallExpectation, peer: &mut Peer, scratch: &Path) -> Observation {
+fn call(call: &Call, expect: &CallExpectation, parties: &mut Parties, scratch: &Path) -> Observation {
     let mut observed = Observation::default();
-    match (peer.send(scratch, Request::Call { call: call.clone() }), expect) {
-        (Err(RequestError::Failed(Failure::Refused(_))), CallExpectation::Refusal(_)) => {}
+    let reply = parties.writer.send(scratch, Request::Call { call: call.clone() });
+    match &reply {
+        _ if !parties.keeps_answers => {}
+        Ok(result) => observed.answers.extend([(None, Seen::Result(result.clone()))]),
+        Err(RequestError::Failed(Failure::Refused(why))) if refusals::is_deliberate(why) => {
+            observed.answers.extend([(None, Seen::Refusal(why.clone()))])
+        }
+        Err(_) => {}
+    }
+    match (reply, expect) {
+        (Err(RequestError::Failed(Failure::Refused(why))), CallExpectation::Refusal(_))
+            if refusals::is_deliberate(&why) => {}
         (Err(error), _) => observed.note_error(None, call, error),
         (Ok(result), _) => observed.note_comparison(None, call, compare::call::compare(expect, &result)),
     }

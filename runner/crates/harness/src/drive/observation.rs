@@ -1,11 +1,12 @@
 //! What was seen of one case.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use conformance_spec::{
-    model::{Answer, Case, Failure},
+    model::{Answer, Case, Failure, SegmentState, TableState},
     wording::clip,
 };
+use serde_json::Value;
 
 use crate::{
     adapter::RequestError,
@@ -22,12 +23,21 @@ const MAX_MESSAGE_CHARS: usize = 3000;
 /// Past this, a case's later problems keep only the start of their message. The fingerprint still has them whole.
 const MAX_SHOWN_BYTES: usize = 8 << 10;
 
+/// What an implementation gave where a case expects something.
+pub enum Seen {
+    Result(Value),
+    Refusal(String),
+    Rows(Answer),
+    /// The table, and the segments that the index had when the case last looked.
+    Segments(TableState, Option<Vec<SegmentState>>),
+}
+
 /// All that went wrong in one case, or that kept it from proving anything.
 #[derive(Default)]
 pub struct Observation {
     pub problems: Vec<Problem>,
-    /// Each query's step number and answer, if the parties were asked to keep them.
-    pub answers: Vec<(usize, Answer)>,
+    /// By the position of its step, or `None` for a call. Empty unless the parties were asked to keep them.
+    pub answers: BTreeMap<Option<usize>, Seen>,
     /// Whether some answer named an index that served it.
     pub has_used_index: bool,
     pub unsupported: Option<String>,

@@ -9,7 +9,7 @@ use conformance_spec::model::{
 use table_files::{Location, manifest::ManifestFile, patch};
 
 use super::{
-    Observation, as_asked, plant,
+    Observation, Seen, as_asked, plant,
     refusals::{self, Scene},
 };
 use crate::{
@@ -33,6 +33,12 @@ pub struct Parties<'a> {
 impl<'a> Parties<'a> {
     pub fn new(writer: &'a Adapter, reader: Option<&'a Adapter>) -> Self {
         Self { writer: writer.peer(), reader: reader.map(Adapter::peer), explains: false, keeps_answers: false }
+    }
+
+    /// What either has logged of the machine's trouble since this was last asked.
+    pub(super) fn take_logged_sign(&mut self) -> Option<String> {
+        let of_reader = self.reader.as_mut().and_then(Peer::take_logged_sign);
+        self.writer.take_logged_sign().or(of_reader)
     }
 
     fn are_one_release(&self) -> bool {
@@ -94,8 +100,8 @@ struct Player<'a, 'p> {
 impl<'p> Player<'_, 'p> {
     fn step(&mut self, step: &Step, earlier: &[Step]) -> Result<Comparison, RequestError> {
         match step {
-            Step::Query(query) => self.query(query, earlier),
-            Step::Segments(check) => self.segments(check),
+            Step::Query(query) => self.query(step, query, earlier),
+            Step::Segments(check) => self.segments(check, earlier.len()),
             Step::Plant(plant) => self.plant(plant),
             Step::Attempt { step, must_refuse } => self.attempt(step, *must_refuse),
             Step::SwapRoles {} => {
@@ -140,7 +146,7 @@ impl<'p> Player<'_, 'p> {
 
     fn attempt(&mut self, step: &Step, must_refuse: bool) -> Result<Comparison, RequestError> {
         match self.write(step, true) {
-            Err(RequestError::Failed(Failure::Refused(_))) => {
+            Err(RequestError::Failed(Failure::Refused(message))) if refusals::is_deliberate(&message) => {
                 if let Step::CreateIndex(create) = step {
                     self.memory.never_built.push(create.name.clone());
                 }
@@ -155,31 +161,36 @@ impl<'p> Player<'_, 'p> {
         }
     }
 
-    fn query(&mut self, step: &QueryStep, earlier: &[Step]) -> Result<Comparison, RequestError> {
-        let (table, previous, mut request) = (self.table, self.memory.previous_answer.take(), step.request());
+    fn query(&mut self, step: &Step, query: &QueryStep, earlier: &[Step]) -> Result<Comparison, RequestError> {
+        let (table, previous, mut request) = (self.table, self.memory.previous_answer.take(), query.request());
         if let Request::Query { explain, .. } = &mut request {
             *explain |= self.parties.explains;
         }
         let is_own_table = self.memory.is_written_here && self.parties.are_one_release();
-        let answer: Answer =
-            self.peer(true).ask(table, request).map_err(|error| refusals::unexcused(error, is_own_table))?;
-        let comparison = compare::rows::compare(step, &columns_after(earlier), &answer, previous.as_ref());
+        let peer = self.peer(true);
+        let scene = Scene { hello: &peer.adapter.hello, step, is_own_table, may_be_excused: true };
+        let answer: Answer = peer.ask(table, request).map_err(|error| scene.judge(error))?;
+        let comparison = compare::rows::compare(query, &columns_after(earlier), &answer, previous.as_ref());
         self.observed.has_used_index |= answer.indexes_used.as_ref().is_some_and(|names| !names.is_empty());
         if self.parties.keeps_answers {
-            self.observed.answers.push((earlier.len() + 1, answer.clone()));
+            self.observed.answers.insert(Some(earlier.len()), Seen::Rows(answer.clone()));
         }
         self.memory.previous_answer = Some(answer);
         Ok(comparison)
     }
 
-    fn segments(&mut self, step: &SegmentsStep) -> Result<Comparison, RequestError> {
+    fn segments(&mut self, step: &SegmentsStep, position: usize) -> Result<Comparison, RequestError> {
         let state = self.state()?;
         let segments = compare::segments::of_index(&state, &step.index);
         if self.memory.has_deviated || (segments.is_empty() && self.memory.never_built.contains(&step.index)) {
             return Ok(Comparison::Agrees);
         }
         let before = self.memory.last_seen.insert(step.index.clone(), segments);
-        Ok(compare::segments::compare(step, &state, before.as_deref()))
+        let comparison = compare::segments::compare(step, &state, before.as_deref());
+        if self.parties.keeps_answers {
+            self.observed.answers.insert(Some(position), Seen::Segments(state, before));
+        }
+        Ok(comparison)
     }
 
     fn plant(&mut self, plant: &Plant) -> Result<Comparison, RequestError> {

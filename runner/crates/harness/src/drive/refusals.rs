@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::adapter::RequestError;
 
 const LIST: &str = include_str!("../../../../../adapters/refusals.json");
+static REFUSALS: LazyLock<Vec<Refusal>> = LazyLock::new(|| serde_json::from_str(LIST).unwrap_or_default());
 /// Lance's words for a fault of its own.
 const INTERNAL: [&str; 2] = ["Encountered internal error", "Please file a bug report"];
 const TOO_NEW: [&str; 2] = ["cannot be read by this version", "cannot be written by this version"];
@@ -29,7 +30,13 @@ struct Refusal {
     _trap: Option<String>,
 }
 
-/// The circumstances of one write.
+impl Refusal {
+    fn is_said_in(&self, message: &str) -> bool {
+        self.says.iter().try_fold(message, |rest, text| Some(rest.split_once(text)?.1)).is_some()
+    }
+}
+
+/// The circumstances of one step.
 pub struct Scene<'a> {
     pub hello: &'a Hello,
     pub step: &'a Step,
@@ -41,36 +48,36 @@ pub struct Scene<'a> {
 impl Scene<'_> {
     /// Makes `unsupported` of a documented refusal, and a refusal of what an adapter must not excuse.
     pub fn judge(&self, error: RequestError) -> RequestError {
-        match unexcused(error, self.is_own_table) {
-            RequestError::Failed(Failure::Refused(message)) if self.excuses(&message) => {
-                RequestError::Failed(Failure::Unsupported(message))
-            }
+        let RequestError::Failed(failure) = error else { return error };
+        RequestError::Failed(match failure {
+            Failure::Refused(message) if self.excuses(&message) => Failure::Unsupported(message),
+            Failure::Unsupported(message) if self.overrules(&message) => Failure::Refused(message),
             other => other,
-        }
+        })
+    }
+
+    /// Whether an excuse that the adapter made by itself, as those of the first release do, cannot apply.
+    fn overrules(&self, message: &str) -> bool {
+        is_inexcusable(message, self.is_own_table)
+            || (!self.may_be_excused && REFUSALS.iter().any(|refusal| refusal.is_said_in(message)))
     }
 
     fn excuses(&self, message: &str) -> bool {
-        static REFUSALS: LazyLock<Vec<Refusal>> = LazyLock::new(|| serde_json::from_str(LIST).unwrap_or_default());
         let major = |version: &String| version.split('.').next()?.parse::<u32>().ok();
         let Some(release) = self.hello.lance.as_ref().and_then(major) else { return false };
         let request = json!(self.step);
         let applies = |refusal: &Refusal| {
             (refusal.from..=refusal.to.unwrap_or(u32::MAX)).contains(&release)
                 && refusal.request.iter().all(|(field, values)| values.contains(&request[field]))
-                && refusal.says.iter().try_fold(message, |rest, text| Some(rest.split_once(text)?.1)).is_some()
+                && refusal.is_said_in(message)
         };
         self.may_be_excused && !is_inexcusable(message, self.is_own_table) && REFUSALS.iter().any(applies)
     }
 }
 
-/// Takes back an excuse that an adapter made by itself, where none can apply.
-pub fn unexcused(error: RequestError, is_own_table: bool) -> RequestError {
-    match error {
-        RequestError::Failed(Failure::Unsupported(message)) if is_inexcusable(&message, is_own_table) => {
-            RequestError::Failed(Failure::Refused(message))
-        }
-        other => other,
-    }
+/// Whether a refusal is the engine's choice, and so can be what a case allows or demands.
+pub fn is_deliberate(message: &str) -> bool {
+    !is_inexcusable(message, true)
 }
 
 fn is_inexcusable(message: &str, is_own_table: bool) -> bool {

@@ -1,0 +1,51 @@
+"""Follows `docs/format-change.md` in a copy of the project: makes its edits, and runs its commands as `readme.py` does."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from readme import expect_lines, run
+from suite import PROJECT
+
+# The edited reference must not take the place of the project's own build.
+BUILD = {"CARGO_TARGET_DIR": str(PROJECT / "target/format-change"), "CARGO_PROFILE_DEV_DEBUG": "0"}
+AUTHOR = ["-c", "user.name=CI", "-c", "user.email=ci@example.invalid", "-c", "commit.gpgsign=false"]
+
+
+def copy_project(copy: Path) -> None:
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    for name in subprocess.check_output(listing, cwd=PROJECT, text=True).split("\0"):
+        if (PROJECT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(PROJECT / name, copy / name)
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-q", "-m", "Before the change"]):
+        subprocess.run(["git", *AUTHOR, *arguments], cwd=copy, check=True)
+
+
+def edit(copy: Path, diff: str) -> None:
+    heading, *lines = diff.splitlines(keepends=True)
+    file = copy / heading.removeprefix("---").strip()
+    old, new = ("".join(line[1:] for line in lines if line[0] != other) for other in "+-")
+    if file.read_text().count(old) != 1:
+        raise SystemExit(f"{heading.strip()} does not have these lines once:\n{old}")
+    file.write_text(file.read_text().replace(old, new))
+
+
+def main() -> None:
+    page = (PROJECT / "docs/format-change.md").read_text()
+    blocks = re.findall(r"```(diff|sh)\n(.*?)```(?:\n\n```text\n(.*?)```)?", page, re.DOTALL)
+    if {kind for kind, _, _ in blocks} != {"diff", "sh"}:
+        raise SystemExit("the page needs edits and commands")
+    with tempfile.TemporaryDirectory() as scratch:
+        copy_project(Path(scratch))
+        for kind, block, shown in blocks:
+            if kind == "diff":
+                edit(Path(scratch), block)
+            else:
+                expect_lines(shown, "".join(run(command, Path(scratch), BUILD) for command in block.splitlines()))
+
+
+if __name__ == "__main__":
+    main()

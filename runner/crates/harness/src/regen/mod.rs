@@ -1,0 +1,174 @@
+//! Fills in the answers that cases lack, and rewrites those that may be rewritten.
+//!
+//! `refresh` works out what a case would have to expect, and `edit` puts that into its file. A new answer is kept only
+//! if the implementation that gave it then passes the case, and the new text is read back before it is offered.
+
+mod edit;
+mod refresh;
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use conformance_spec::model::{Case, GENERATED};
+use serde_json::json;
+
+use crate::{
+    adapter::Adapter,
+    corpus::{
+        self, Checks, Corpus, Entry,
+        answers::{self, Expectations},
+    },
+    drive::{self, Parties},
+    interrupt,
+    record::{CaseResult, Identity, Outcome},
+};
+
+const CAPTURED: &str = "captured from";
+
+pub struct Regen<'a> {
+    pub corpus: &'a Corpus,
+    pub checks: Checks<'a>,
+    pub adapter: &'a Adapter,
+    /// The adapter is not the reference, so its answers are captured.
+    pub captures: bool,
+    /// Also rewrite derived answers, or when capturing, captured ones.
+    pub accepts: bool,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub rewrites: Vec<Rewrite>,
+    pub revisions: Vec<Revision>,
+    /// Cases whose answer the adapter does not give, and that may not be rewritten.
+    pub conflicts: Vec<CaseResult>,
+    /// Cases that lack an answer and cannot be given one, each with the reason.
+    pub undefined: Vec<(String, String)>,
+}
+
+pub struct Rewrite {
+    pub file: PathBuf,
+    pub old: String,
+    pub new: String,
+}
+
+/// A case with other answers.
+pub struct Revision {
+    pub case: Case,
+    old: Expectations,
+    new: Expectations,
+    /// `None` if it stays.
+    source: Option<String>,
+}
+
+impl Revision {
+    /// For each answer that changes: where it is, what it was, and what it becomes.
+    pub fn changes(&self) -> impl Iterator<Item = (String, String, String)> {
+        let pairs = self.old.iter().zip(self.new.values()).filter(|((_, old), new)| old != new);
+        pairs.map(|((slot, old), new)| (answers::key_of(*slot), old.to_string(), new.to_string()))
+    }
+}
+
+impl Regen<'_> {
+    pub fn plan(&self, entries: &[&Entry]) -> Result<Plan> {
+        let (mut parties, mut plan) = (Parties::new(self.adapter, None), Plan::default());
+        for &entry in entries {
+            ensure!(!interrupt::requested(), "interrupted; nothing was written");
+            if entry.draft.is_some() {
+                match self.revise(entry, &mut parties) {
+                    Ok(revision) => plan.revisions.push(revision),
+                    Err(cause) => plan.undefined.push((entry.case.id.clone(), format!("{cause:#}"))),
+                }
+                continue;
+            }
+            let observed = drive::case(&entry.case, &mut parties);
+            match observed.outcome() {
+                Outcome::Pass => {}
+                // No release takes every case.
+                Outcome::Unsupported if self.captures => {}
+                _ => match self.may_rewrite(&entry.case.source).then(|| self.revise(entry, &mut parties)) {
+                    Some(Ok(revision)) if revision.old != revision.new => plan.revisions.push(revision),
+                    _ => plan.conflicts.push(observed.into_result(&entry.case)),
+                },
+            }
+        }
+        plan.rewrites = self.rewrites(&plan.revisions)?;
+        Ok(plan)
+    }
+
+    /// A release never overrules the rule, and the reference never overrules what a release was seen to do.
+    fn may_rewrite(&self, source: &str) -> bool {
+        match (self.captures, source.contains(CAPTURED)) {
+            (false, false) => self.accepts || source == GENERATED,
+            (true, true) => self.accepts && source.starts_with(CAPTURED),
+            (false, true) | (true, false) => false,
+        }
+    }
+
+    fn revise(&self, entry: &Entry, parties: &mut Parties) -> Result<Revision> {
+        let mut written = json!(entry.case);
+        let old = entry.draft.clone().unwrap_or_else(|| answers::expectations(&written));
+        let keeps_given = entry.draft.is_some() && !self.may_rewrite(&entry.case.source);
+        let new = refresh::expectations(&entry.case, &old, keeps_given, parties)?;
+        new.iter().for_each(|(slot, expect)| answers::set(&mut written, *slot, expect.clone()));
+        let mut case: Case = serde_json::from_value(written)?;
+        let result = drive::case(&case, parties).into_result(&case);
+        if result.outcome != Outcome::Pass {
+            let problem = result.problems.into_iter().next().map(|it| format!("{}: {}", it.action, it.message));
+            bail!("it does not pass even so: {}", problem.or(result.reason).unwrap_or_default());
+        }
+        let source = self.source_after(entry, &old).filter(|source| *source != case.source);
+        case.source = source.clone().unwrap_or(case.source);
+        Ok(Revision { case, old, new, source })
+    }
+
+    fn source_after(&self, entry: &Entry, old: &Expectations) -> Option<String> {
+        let captured = format!("{CAPTURED} {}", Identity::from(&self.adapter.hello));
+        let (ours, theirs) = (if self.captures { captured } else { GENERATED.to_owned() }, &entry.case.source);
+        if entry.draft.is_none() {
+            return self.captures.then_some(ours);
+        }
+        let is_all_new = old.values().all(|expect| !refresh::holds_an_answer(expect));
+        match theirs.as_str() {
+            // The author vouches for the answers, and checks them in the diff.
+            vouched if !self.captures && !vouched.is_empty() && !vouched.contains(CAPTURED) => None,
+            _ if is_all_new || *theirs == ours => Some(ours),
+            // This protects the author's own answers from the next run.
+            "" => Some(format!("in part {ours}")),
+            _ => (!theirs.ends_with(&ours)).then(|| format!("{theirs}, and in part {ours}")),
+        }
+    }
+
+    fn rewrites(&self, revisions: &[Revision]) -> Result<Vec<Rewrite>> {
+        let mut by_file = BTreeMap::<_, Vec<(&Entry, &Revision)>>::new();
+        for revision in revisions {
+            let entry = self.corpus.find(&revision.case.id).context("a revised case is not in the corpus")?;
+            by_file.entry(&entry.file).or_default().push((entry, revision));
+        }
+        let rewrite = |(file, revised): (&PathBuf, Vec<(&Entry, &Revision)>)| {
+            let (old, all) =
+                (self.corpus.text_of(revised[0].0)?, self.corpus.entries.iter().filter(|it| it.file == *file));
+            let new = edit::rewritten(&old, &all.collect::<Vec<_>>(), &revised)?;
+            let meant: BTreeMap<_, _> =
+                revised.iter().map(|(_, revision)| (&revision.case.id, &revision.case)).collect();
+            for Entry { case, .. } in self.corpus.reparse(file, &new, self.checks)? {
+                let meant = meant.get(&case.id).copied().or(self.corpus.find(&case.id).map(|entry| &entry.case));
+                let is_as_meant =
+                    meant.is_some_and(|it| corpus::digest(it) == corpus::digest(&case) && it.source == case.source);
+                ensure!(is_as_meant, "{}: the answer of `{}` cannot be written there", file.display(), case.id);
+            }
+            Ok(Rewrite { file: file.clone(), old, new })
+        };
+        by_file.into_iter().map(rewrite).collect()
+    }
+}
+
+impl Plan {
+    /// The cases as they will be, but for those that still lack an answer.
+    pub fn cases<'a>(&'a self, corpus: &'a Corpus) -> impl Iterator<Item = &'a Case> {
+        let revised: BTreeMap<_, _> = self.revisions.iter().map(|it| (&it.case.id, &it.case)).collect();
+        let case = move |entry: &'a Entry| {
+            revised.get(&entry.case.id).copied().or(entry.draft.is_none().then_some(&entry.case))
+        };
+        corpus.entries.iter().filter_map(case)
+    }
+}

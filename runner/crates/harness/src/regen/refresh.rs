@@ -1,0 +1,230 @@
+//! What a case would have to expect, for an implementation to pass it. An answer that still holds keeps its spelling.
+
+use anyhow::{Context, Result, bail, ensure};
+use conformance_spec::model::{
+    Answer, CallExpectation, Case, Column, DetailsType, QueryStep, Row, SegmentState, Step, TableState, columns_after,
+};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    compare::{self, Comparison, segments},
+    corpus::answers::{BLANK, Expectations},
+    drive::{self, Parties, Seen},
+    record::Symptom,
+};
+
+type Fields = Map<String, Value>;
+
+/// With `keeps_given`, only what is missing is filled in.
+pub fn expectations(case: &Case, old: &Expectations, keeps_given: bool, parties: &mut Parties) -> Result<Expectations> {
+    (parties.keeps_answers, parties.explains) = (true, true);
+    let observed = drive::case(&widened(case), parties);
+    (parties.keeps_answers, parties.explains) = (false, false);
+    let refresh = |(&slot, old): (&Option<usize>, &Value)| {
+        let step = slot.map(|position| (&case.steps[position], &case.steps[..position]));
+        let new = match (observed.answers.get(&slot), step) {
+            (Some(Seen::Result(result)), _) => of_result(old, result)?,
+            (Some(Seen::Refusal(_)), _) if old["refusal"].as_str().is_some_and(|why| why != BLANK) => old.clone(),
+            (Some(Seen::Refusal(why)), _) => json!({ "refusal": why.lines().next() }),
+            (Some(Seen::Rows(answer)), Some((Step::Query(asked), earlier))) => {
+                of_query(old, asked, answer, &columns_after(earlier))?
+            }
+            (Some(Seen::Segments(state, before)), Some((Step::Segments(check), _))) => {
+                of_segments(old, &facts_of(state, &check.index, before.as_deref()))?
+            }
+            _ => {
+                let raised = observed.problems.iter().find(|problem| problem.symptom != Symptom::WrongAnswer);
+                let reasons = [raised.map(|it| &it.message), observed.error.as_ref(), observed.unsupported.as_ref()];
+                match reasons.into_iter().flatten().next() {
+                    Some(reason) => bail!("{reason}"),
+                    // The index was only attempted, and the check does not apply.
+                    None if holds_an_answer(old) => old.clone(),
+                    None => bail!("the index was never built, so nothing can be said of its segments"),
+                }
+            }
+        };
+        Ok((slot, if keeps_given { with_given(old, new) } else { new }))
+    };
+    old.iter().map(refresh).collect()
+}
+
+/// Whether an `expect` has any answer of the author's. Which indexes a query is about is part of the question.
+pub fn holds_an_answer(expect: &Value) -> bool {
+    match expect {
+        Value::Object(fields) => {
+            fields.iter().any(|(key, value)| key != "uses" && (value.is_null() || holds_an_answer(value)))
+        }
+        other => !other.is_null() && other != BLANK,
+    }
+}
+
+fn with_given(old: &Value, mut new: Value) -> Value {
+    match old {
+        Value::Object(fields) if new.is_object() => {
+            for (key, given) in fields.iter().filter(|(_, given)| *given != BLANK) {
+                new[key] = if given.is_object() { with_given(given, new[key].take()) } else { given.clone() };
+            }
+            new
+        }
+        given if holds_an_answer(given) => given.clone(),
+        _ => new,
+    }
+}
+
+/// The case with queries that give every row which could be right: no limit, and one more neighbour.
+fn widened(case: &Case) -> Case {
+    let mut wide = case.clone();
+    for step in &mut wide.steps {
+        if let Step::Query(QueryStep { query, .. }) = step {
+            query.limit = None;
+            query.nearest.iter_mut().for_each(|nearest| nearest.k = nearest.k.saturating_add(1));
+        }
+    }
+    wide
+}
+
+fn of_result(old: &Value, result: &Value) -> Result<Value> {
+    let found = result.as_object().context("the result is no object")?;
+    for (kind, expectation) in
+        [("result", CallExpectation::Result as fn(_) -> _), ("at_least", CallExpectation::AtLeast)]
+    {
+        if let Some(named) = old[kind].as_object() {
+            return Ok(json!({ kind: project(named, found, expectation)? }));
+        }
+    }
+    ensure!(!found.is_empty(), "the result has no field to expect");
+    Ok(json!({ "result": found }))
+}
+
+/// The fields that the case names, with the values that were found.
+fn project(named: &Fields, found: &Fields, expectation: fn(Fields) -> CallExpectation) -> Result<Fields> {
+    let field = |(key, old): (&String, &Value)| {
+        let alone = expectation(Fields::from_iter([(key.clone(), old.clone())]));
+        let new = found.get(key).with_context(|| format!("the result has no `{key}`"))?;
+        let value = match (old, new) {
+            _ if compare::call::compare(&alone, &json!(found)) == Comparison::Agrees => old.clone(),
+            (Value::Object(named), Value::Object(found)) if !named.is_empty() => {
+                project(named, found, expectation)?.into()
+            }
+            _ => new.clone(),
+        };
+        Ok((key.clone(), value))
+    };
+    named.iter().map(field).collect()
+}
+
+fn of_query(old: &Value, QueryStep { query, .. }: &QueryStep, answer: &Answer, columns: &[Column]) -> Result<Value> {
+    let scores = answer.scores.clone().filter(|scores| scores.len() == answer.rows.len());
+    let mut hits: Vec<(Row, Option<f32>)> =
+        answer.rows.iter().enumerate().map(|(n, row)| (row.clone(), scores.as_ref().map(|scores| scores[n]))).collect();
+    // A ranked answer comes best first.
+    let k = query.nearest.as_ref().map(|nearest| nearest.k);
+    let cut = k.into_iter().chain(query.limit).min().filter(|&cut| cut < hits.len());
+    if let Some(cut) = cut.filter(|_| k.is_some() || query.text_match.is_some()) {
+        ensure!(scores.is_some(), "the adapter reports no scores, so ties cannot be told");
+        let tied = hits[cut..].iter().take_while(|hit| cut > 0 && hit.1 == hits[cut - 1].1).count();
+        ensure!(tied == 0 || k.is_none(), "rows tie for the last of the nearest places, so no one answer is right");
+        hits.truncate(cut + tied);
+    }
+    let type_of = |name: &String| columns.iter().find(|column| column.name == *name).map(|column| &column.column_type);
+    let types: Vec<_> = query.select.iter().map(type_of).collect();
+    let order = |row: &Row| {
+        let line = compare::rows::line(row, &types);
+        (line.len(), line)
+    };
+    hits.sort_by_cached_key(|(row, _)| order(row));
+
+    let mut new = old.as_object().cloned().unwrap_or_default();
+    let given: Vec<Row> = serde_json::from_value(old["rows"].clone()).unwrap_or_default();
+    let mut positions: Vec<usize> = (0..given.len()).collect();
+    positions.sort_by_cached_key(|&position| order(&given[position]));
+    let is_same = positions.iter().map(|&position| order(&given[position])).eq(hits.iter().map(|(row, _)| order(row)));
+    if is_same && old["rows"].is_array() {
+        // The scores must stand in the order of the rows that stay.
+        let mut placed: Vec<_> = positions.into_iter().zip(hits).collect();
+        placed.sort_by_key(|(position, _)| *position);
+        hits = placed.into_iter().map(|(_, hit)| hit).collect();
+    } else {
+        new.insert("rows".to_owned(), hits.iter().map(|(row, _)| json!(row)).collect());
+    }
+    if let Some(given) = new.get_mut("scores") {
+        let found: Vec<f32> =
+            hits.iter().map(|(_, score)| *score).collect::<Option<_>>().context("there are no scores")?;
+        let agree = |old: Vec<f32>| {
+            old.len() == found.len() && old.iter().zip(&found).all(|(a, b)| compare::scores_agree(*a, *b))
+        };
+        if !serde_json::from_value(given.clone()).is_ok_and(agree) {
+            // By way of text, so that each has only the digits of a 32-bit float.
+            *given = serde_json::from_str(&serde_json::to_string(&found)?)?;
+        }
+    }
+    // Without `uses`, a scan would pass.
+    let used = answer.indexes_used.clone().unwrap_or_default();
+    if old["uses"] == BLANK || (!old.is_object() && !used.is_empty()) {
+        new.insert("uses".to_owned(), used.into());
+    }
+    Ok(new.into())
+}
+
+fn of_segments(old: &Value, facts: &Fields) -> Result<Value> {
+    let Some(named) = old.as_object() else { return Ok(facts.clone().into()) };
+    let field = |(key, given): (&String, &Value)| {
+        let sorted = |numbers: &Value| serde_json::from_value::<std::collections::BTreeSet<i64>>(numbers.clone()).ok();
+        let value = match facts.get(key) {
+            None if given == BLANK => bail!("the segments have no one `{key}`"),
+            Some(found) if key == "covered" && sorted(found) == sorted(given) => given,
+            Some(found)
+                if key == "target_data_type"
+                    && sorted(found).zip(sorted(given)).is_some_and(|(a, b)| a.is_subset(&b)) =>
+            {
+                given
+            }
+            Some(found) if *given != false => found,
+            _ => given,
+        };
+        Ok((key.clone(), value.clone()))
+    };
+    named.iter().map(field).collect::<Result<Fields>>().map(Value::Object)
+}
+
+/// All that a `segments` step can say of an index and that is so.
+fn facts_of(state: &TableState, index: &str, before: Option<&[SegmentState]>) -> Fields {
+    let all = segments::of_index(state, index);
+    let owners = |id: &u32| all.iter().filter(|segment| segment.coverage.contains(id)).count();
+    let fragments = || state.fragments.iter().map(|fragment| fragment.id);
+    let agreed = |fact: &dyn Fn(&SegmentState) -> Value| {
+        let first = all.first().map(fact);
+        first.filter(|first| all.iter().all(|segment| fact(segment) == *first)).unwrap_or_default()
+    };
+    let type_of = |url: &str| DetailsType::ALL.iter().find(|known| segments::names(url, **known));
+    let json_of = segments::json_details;
+    let mut recorded: Vec<i32> = all.iter().filter_map(json_of).map(|details| details.target_data_type).collect();
+    recorded.sort_unstable();
+    recorded.dedup();
+    let is_there = |old: &SegmentState| {
+        all.iter().any(|now| (&now.uuid, now.version, &now.details) == (&old.uuid, old.version, &old.details))
+    };
+    let is_gone = |old: &SegmentState| all.iter().all(|now| now.uuid != old.uuid);
+    let earlier = |holds: &dyn Fn(&SegmentState) -> bool| {
+        before.is_some_and(|before| !before.is_empty() && before.iter().all(holds))
+    };
+    let trained_type = agreed(&|segment| json!(json_of(segment).and(segment.trained_type)));
+    let facts = [
+        ("count", json!(all.len())),
+        ("covered", fragments().filter(|id| owners(id) > 0).collect()),
+        ("disjoint", json!(fragments().all(|id| owners(&id) < 2))),
+        ("type", agreed(&|segment| json!(segment.details.as_ref().and_then(|details| type_of(&details.type_url))))),
+        ("path", agreed(&|segment| json!(json_of(segment).map(|details| details.path)))),
+        ("target", agreed(&|segment| json!(json_of(segment).and_then(|it| type_of(&it.target_details?.type_url))))),
+        ("target_data_type", json!((!recorded.is_empty()).then_some(recorded))),
+        ("one_trained_type", json!(!trained_type.is_null())),
+        ("trained_type", trained_type),
+        ("kept", json!(earlier(&is_there))),
+        ("rewritten", json!(earlier(&is_gone))),
+    ];
+    facts
+        .into_iter()
+        .filter(|(_, fact)| !fact.is_null() && *fact != false)
+        .map(|(key, fact)| (key.to_owned(), fact))
+        .collect()
+}
