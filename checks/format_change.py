@@ -1,4 +1,4 @@
-"""Follows `docs/format-change.md` in a copy of the project: makes its edits, and runs its commands as `readme.py` does."""
+"""Follows `docs/format-change.md` in a copy of the project: makes its edits, and runs its commands."""
 
 import re
 import shutil
