@@ -6,6 +6,7 @@ The function vectors go to the adapter's command, and pylance reads the bundle's
 right answers, to show that its comparison can fail.
 """
 
+import contextlib
 import json
 import struct
 import subprocess
@@ -17,6 +18,7 @@ from typing import Any
 import jsonschema
 import lance
 from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 PROJECT = Path(__file__).resolve().parent.parent
@@ -55,7 +57,8 @@ def opened(value: Any) -> Any:
 
 
 def holds(wanted: Any, found: Any) -> bool:
-    wanted, found = opened(wanted), opened(found)
+    with contextlib.suppress(DecodeError):
+        wanted, found = opened(wanted), opened(found)
     if isinstance(wanted, dict) and wanted:
         return isinstance(found, dict) and all(key in found and holds(wanted[key], found[key]) for key in wanted)
     if isinstance(wanted, float):
