@@ -31,6 +31,7 @@ pub(crate) fn answer(rules: &Rulebook, call: Call) -> Result<CallResult> {
         Call::DetailsToJson { details } => CallResult::DetailsToJson((rules.show)(&(rules.decode)(&details)?)),
         Call::DecodeSegment { bytes } => decode_segment(rules, &bytes)?,
         Call::TrainDetails { path, target, data_type, documents } => {
+            crate::json::steps(&path)?;
             let chosen = with_guess(|| infer(&path, &documents), |guess| (rules.fresh_type)(data_type, guess))??;
             let recorded = (rules.type_after_build)(chosen);
             CallResult::TrainDetails { details: (rules.encode_json)(&path, target, recorded, None) }
@@ -73,7 +74,11 @@ pub(crate) fn answer(rules: &Rulebook, call: Call) -> Result<CallResult> {
             CallResult::Ceiling { ceiling: ceiling.ok_or_else(|| refused("no version of these details is readable"))? }
         }
         Call::Mask { live_rows, segments, k } => {
-            let best = (rules.top_k)(hits(rules.owns, &live_rows, &segments), k.unwrap_or(usize::MAX));
+            let (found, k) = (hits(rules.owns, &live_rows, &segments), k.unwrap_or(usize::MAX));
+            if has_tie_at(k, &found) {
+                return Err(crate::undefined("which of two equal values is among the lowest"));
+            }
+            let best = (rules.top_k)(found, k);
             let mut rows: Vec<u64> = best.iter().map(|hit| hit.row).collect();
             rows.sort_unstable();
             CallResult::Mask { rows, scan: listed(&(rules.uncovered)(&fragments(&live_rows), &coverages(&segments))) }
@@ -104,10 +109,20 @@ pub(crate) fn answer(rules: &Rulebook, call: Call) -> Result<CallResult> {
             CallResult::Analyze { tokens: (rules.analyze_indexed)(&text, analyzer) }
         }
         Call::Bm25 { rows, total_length, length, terms } => {
-            CallResult::Bm25 { score: (rules.score_indexed)(rows, total_length, length, &terms) }
+            let score = (rules.score_indexed)(rows, total_length, length, &terms);
+            if !score.is_finite() || terms.iter().any(|term| term.df > rows) {
+                return Err(crate::undefined("a score among no tokens, or of a term in more rows than there are"));
+            }
+            CallResult::Bm25 { score }
         }
         _ => return Err(not_modelled("call of that name")),
     })
+}
+
+fn has_tie_at(k: usize, hits: &[Hit]) -> bool {
+    let mut values: Vec<f64> = hits.iter().filter(|hit| hit.owned).map(|hit| hit.distance).collect();
+    values.sort_by(f64::total_cmp);
+    k > 0 && values.get(k).is_some_and(|next| *next == values[k - 1])
 }
 
 fn decode_segment(rules: &Rulebook, bytes: &[u8]) -> Result<CallResult> {
@@ -133,10 +148,14 @@ fn wrapper(rules: &Rulebook, details: &Any, trained_on: Option<DataType>) -> Res
 
 fn hits(owns: Owns, live_rows: &[LiveRow], segments: &[SegmentEntries]) -> Vec<Hit> {
     let coverages = coverages(segments);
+    // A value's rank stands for it, because a float cannot tell all 64-bit integers apart.
+    let mut values: Vec<i64> = segments.iter().flat_map(|segment| &segment.entries).map(|entry| entry.1).collect();
+    values.sort_unstable();
     let hit = |segment: usize, row: u64, value: i64| {
         let place =
             live_rows.iter().find(|live| live.row == row).map(|live| Place { fragment: live.fragment, deleted: false });
-        Hit { row, distance: value as f64, owned: place.is_some_and(|place| owns(&coverages, segment, place)) }
+        let distance = values.partition_point(|&other| other < value) as f64;
+        Hit { row, distance, owned: place.is_some_and(|place| owns(&coverages, segment, place)) }
     };
     let numbered = segments.iter().enumerate();
     numbered

@@ -44,6 +44,18 @@ fn an_entry_with_no_built_in_case_is_reported_and_kept() {
 }
 
 #[test]
+fn neither_an_adapter_nor_its_baseline_is_overwritten_by_mistake() {
+    let (sandbox, cases) = (Sandbox::new(), [case("a", "OWN-2", 1)]);
+    let (adapter, update) =
+        (adapter(&sandbox, &failing("refused", "no")), ["--baseline", "b.json", "--update-baseline"]);
+    grade(&sandbox, &cases, &[&["--adapter", &adapter], &update[..]].concat()).exits(0);
+    let pinned = sandbox.read("b.json");
+    grade(&sandbox, &cases, &update).exits(2).says("the baseline is of mock 1");
+    assert_eq!(sandbox.read("b.json"), pinned);
+    grade(&sandbox, &cases, &["--adapter", &adapter, "--json", "adapter.sh"]).exits(2).says("also reads it");
+}
+
+#[test]
 fn an_update_keeps_what_another_run_wrote_meanwhile() {
     let sandbox = Sandbox::new();
     grade(&sandbox, &[case("other", "OWN-2", 2)], &["--baseline", "other.json", "--update-baseline"]).exits(0);

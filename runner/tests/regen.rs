@@ -70,6 +70,7 @@ fn a_missing_answer_is_filled_in() {
 
     let call = |call| filled(&json!({"format": 1, "id": "a", "call": call}), &[])["expect"].clone();
     assert_eq!(call(json!({"fn": "overlap", "coverages": [[0, 1], [1, 2]]})), json!({"result": {"fragments": [1]}}));
+    assert!(call(json!({"fn": "ceiling", "details": {"type_url": "/lance.table.BTreeIndexDetails", "value": ""}}))["at_least"]["ceiling"].is_number());
     assert!(call(json!({"fn": "decode_segment", "bytes": "ff"}))["refusal"].is_string());
 }
 
@@ -89,6 +90,57 @@ fn each_cell_of_a_grid_gets_its_own_answer() {
 fn a_captured_answer_names_its_release() {
     let source = filled(&unanswered(), &["--adapter", &served()])["source"].clone();
     assert!(source.as_str().unwrap().starts_with("captured from reference"), "{source}");
+}
+
+#[test]
+fn a_capture_keeps_the_authors_note() {
+    let mut case = unanswered();
+    case["source"] = json!("seen in a nightly job");
+    assert!(filled(&case, &["--adapter", &served()])["source"].as_str().unwrap().ends_with("; seen in a nightly job"));
+}
+
+#[test]
+fn no_answer_is_written_that_says_something_else_than_was_asked() {
+    let score = |rows: u64, df: u64| json!({"fn": "bm25", "rows": rows, "total_length": rows, "length": 1, "terms": [{"tf": 1, "df": df}]});
+    let columns = json!([{"name": "id", "type": "int64"}, {"name": "t", "type": "utf8"}]);
+    let tie = json!([
+        {"op": "create", "columns": columns, "rows": [[1, "elm elm"], [2, "elm oak ash"], [3, "elm oak ash"]]},
+        {"op": "query", "match": {"column": "t", "text": "elm"}, "limit": 2},
+    ]);
+    let stale = json!([tie[0], {"op": "delete", "where": "id = 1"}, {"op": "query", "match": tie[1]["match"], "expect": {"scores": "?"}}]);
+    for (mut case, why) in [
+        (json!({"steps": stale}), "ANA-6"),
+        (json!({"call": score(0, 0)}), "does not define"),
+        (json!({"call": score(1, 5)}), "does not define"),
+        (json!({"call": {"fn": "overlap", "coverages": []}, "expect": {"refusal": "?"}}), "the call succeeds"),
+        (json!({"call": {"fn": "decode_segment", "bytes": "ff"}, "expect": {"result": {"name": "?"}}}), "is refused"),
+        (json!({"steps": tie}), "rows tie"),
+    ] {
+        let sandbox = Sandbox::new();
+        (case["format"], case["id"]) = (json!(1), json!("a"));
+        sandbox.write("case.json", case.to_string());
+        regen(&sandbox, &[]).exits(2).says(why);
+    }
+}
+
+#[test]
+fn an_answer_may_be_a_question_mark() {
+    let details = json!({"type_url": "/lance.index.pb.JsonIndexDetails", "value": "0a013f12030a0178"});
+    let call = json!({"fn": "decode_details", "details": details});
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "case.json",
+        json!({"format": 1, "id": "a", "call": call, "expect": {"result": {"path": "?"}}}).to_string(),
+    );
+    sandbox.run(&["--vectors", "case.json"]).exits(0);
+    regen(&sandbox, &["--check"]).exits(0);
+}
+
+#[test]
+fn a_case_that_the_release_does_not_take_is_not_counted_as_checked() {
+    let sandbox = Sandbox::new();
+    sandbox.write("case.json", CASE.replace("id = 2", "abs(id) = 2"));
+    regen(&sandbox, &["--check", "--adapter", &served()]).exits(2).says("nothing was checked");
 }
 
 #[test]

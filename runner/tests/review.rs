@@ -138,6 +138,7 @@ fn rules_are_listed() {
     let chapter = "spec/details.md";
     review_of_edit(chapter, "MUST", "SHOULD").exits(0).says("risky: rule DET-1").says("+ SHOULD · core");
     review_of_edit(chapter, "them all", "some").exits(0).says("- Read them all.").says("details.md:3");
+    review_of_edit(chapter, "them all", "them\nnow").exits(0).says("Read them [-all.-] {+now.+}");
     review_of_edit(chapter, "them all", "them\nall").exits(0).says("No changes.");
     review_of_edit(chapter, "\n", "\r\n").exits(0).says("No changes.");
 }
@@ -171,6 +172,20 @@ fn comments_and_the_pages_of_lance_are_read_for_their_words() {
     write("new", "// Readers may recover the type.", "| a | b |\n|---|---|\n\nA reader must refuse it.");
     let finished = review(&sandbox).exits(0).says("0 breaking, 2 risky");
     finished.says("target_data_type").says("[-must-] {+may+}").says("json.md").says("[-skip-] {+refuse+}");
+}
+
+#[test]
+fn a_comment_is_followed_through_a_rename() {
+    let sandbox = Sandbox::new();
+    let write = |side: &str, name: &str, body: &str| {
+        let text = format!("syntax = 'proto3';\nmessage T {{ {name} m = 1; }}\nmessage {name} {{\n{body}\n}}");
+        sandbox.write(&format!("{side}/a.proto"), text);
+    };
+    write("old", "M", "// In rows, a * or != b.\nint32 a = 1;");
+    write("new", "N", "/* In rows, a * or\n!= b. */\nint32 a = 1;");
+    review(&sandbox).says("0 breaking, 0 risky");
+    write("new", "N", "// In bytes, a or != b.\nint32 a = 1;\n// If set, readers MUST ignore a.\nbool b = 2;");
+    review(&sandbox).says("0 breaking, 2 risky").says("[-rows,-] {+bytes,+} a [-*-]").says("a new rule");
 }
 
 #[test]

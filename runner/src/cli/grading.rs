@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use conformance_spec::{rules::Profile, wording::count};
 use harness::{
     adapter::Adapter,
@@ -98,15 +98,30 @@ impl<'a> Grading<'a> {
             corpus.entries.iter().filter(|entry| applies(entry) && !(corpus.is_built_in() && entry.suits_one_party()));
         let suite = built_in.suite_with(others.map(Entry::key));
 
-        let mut inputs: Vec<&Path> = corpus.files().collect();
+        let adapters = command.iter().filter_map(|word| shell_words::split(word.strip_prefix("exec:")?).ok());
+        let adapter_words: Vec<String> = adapters.flatten().collect();
+        let scripts = adapter_words.iter().map(Path::new).filter(|path| path.is_file());
+        let mut inputs: Vec<&Path> = corpus.files().chain(scripts).collect();
         inputs.extend(options.baseline.as_deref().filter(|_| !options.update_baseline));
         let outputs = given([&options.json, &options.junit, &options.markdown]);
         output::check(outputs.chain(options.baseline.as_deref().filter(|_| options.update_baseline)), &inputs)?;
 
         corpus.entries.retain(applies);
-        corpus.select(&options.filters)?;
+        let selected = corpus.select(&options.filters)?;
         let read = |path| Baseline::read_or_none(path, options.update_baseline);
         let baseline = options.baseline.as_deref().map(read).transpose()?.flatten();
+        // The reference passes everything, so to forget --adapter would erase the failures and their reasons.
+        let is_updated_by_reference = options.update_baseline && command.ends_with(&["--adapter", "reference"]);
+        if let Some(baseline) =
+            baseline.as_ref().filter(|it| is_updated_by_reference && it.implementation.name != "reference")
+        {
+            let loses_nothing = selected.iter().all(|entry| baseline.failure_of(&entry.case.id).is_none());
+            ensure!(
+                loses_nothing,
+                "the baseline is of {}, so give its --adapter to update it",
+                baseline.implementation
+            );
+        }
         let command = command.iter().map(|&word| word.to_owned()).collect();
         Ok(Self { options, corpus, live_ids, suite, baseline, command })
     }

@@ -76,6 +76,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         plan.undefined.iter().for_each(|(id, why)| complain(&on_one_line(&format!("{id}: {why}"))));
         bail!("{} has no answer for {}, so nothing was written", args.adapter, count(plan.undefined.len(), "case"));
     }
+    ensure!(plan.unchecked < entries.len(), "{} supports none of these cases, so nothing was checked", args.adapter);
     plan.rewrites.extend(functions(&plan, &corpus, path, root.as_deref())?);
     ensure!(!interrupt::requested(), "interrupted; nothing was written");
 

@@ -13,7 +13,7 @@ use crate::escape::on_one_line;
 pub fn changes(plan: &Plan, corpus: &Corpus) -> String {
     let place = |id: &str| corpus.find(id).map(|entry| entry.file.display().to_string()).unwrap_or_default();
     let mut out = String::new();
-    for revision in &plan.revisions {
+    for revision in plan.revisions.iter().filter(|revision| revision.changes().next().is_some()) {
         let case = &revision.case;
         out += &format!(
             "{}\n",
@@ -45,17 +45,27 @@ pub fn doubts(ids: &[&str]) -> String {
 
 pub fn summary(plan: &Plan, cases: usize, only_checks: bool, captures: bool) -> String {
     let verb = if only_checks { "would change" } else { "changed" };
-    let (cases, files, conflicts) =
-        (count(cases, "case"), count(plan.rewrites.len(), "file"), count(plan.conflicts.len(), "conflict"));
+    let (cases, files, conflicts) = (
+        count(cases - plan.unchecked, "case"),
+        count(plan.rewrites.len(), "file"),
+        count(plan.conflicts.len(), "conflict"),
+    );
     let names: Vec<String> = plan.rewrites.iter().map(|rewrite| rewrite.file.display().to_string()).collect();
     let advice = match (plan.conflicts.is_empty(), captures) {
         (true, _) => "",
-        (false, true) => "The answer of a conflict is left as it is. --accept captures a captured one anew.\n",
+        (false, true) => {
+            "The answer of a conflict is left as it is. --accept captures it anew if the whole case was captured.\n"
+        }
         (false, false) => {
             "The answer of a conflict is left as it is: either it or the reference is wrong. If the rule was changed on \
              purpose, --accept rewrites the derived answers.\n"
         }
     };
     let names = id_list(&names.iter().map(String::as_str).collect::<Vec<_>>(), true);
-    format!("{cases} checked, {files} {verb}, {conflicts}\n{names}{advice}")
+    let unchecked = if plan.unchecked > 0 {
+        format!("; the adapter does not support {} more", plan.unchecked)
+    } else {
+        String::new()
+    };
+    format!("{cases} checked, {files} {verb}, {conflicts}{unchecked}\n{names}{advice}")
 }

@@ -28,7 +28,7 @@ pub use feature::Feature;
 pub use index_type::{DetailsType, IndexType};
 #[doc(hidden)]
 pub use index_type::{Holds, Keeps, Predicate, Traits};
-pub use operation::{Compact, Create, CreateIndex, MergeInsert, Nearest, Optimize, Query, TextMatch};
+pub use operation::*;
 pub use protocol::{Hello, PROTOCOL, RequestLine};
 pub(crate) use serve::catching_panics;
 pub use serve::{Engine, answer, serve};

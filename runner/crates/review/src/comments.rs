@@ -7,7 +7,7 @@ use prost_reflect::{EnumDescriptor, FileDescriptor};
 use crate::{
     change::{Change, Severity},
     protos::Protos,
-    words,
+    schema, words,
 };
 
 struct Commented {
@@ -16,25 +16,33 @@ struct Commented {
     text: String,
 }
 
-/// Only where both sides have the declaration. One that is new or gone is reported as such.
+/// A declaration that is new or gone is reported as such. A new one's comment counts only if it states a rule.
 pub fn compare(old: &Protos, new: &Protos) -> Vec<Change> {
-    let (before, after) = (all(old), all(new));
-    let change = |(key, was): (&String, &Commented)| {
-        let is = after.get(key)?;
-        let hunks = words::diff(&words_of(&was.text), &words_of(&is.text));
-        let reason = "the comment changed: check that stored data keeps its meaning";
+    let successors = schema::successors(old, new);
+    let renamed = |key: String| {
+        let (owner, member) = key.split_at(key.find(' ').unwrap_or(key.len()));
+        successors.get(owner).map_or(key.clone(), |successor| format!("{successor}{member}"))
+    };
+    let before: BTreeMap<String, String> = all(old).into_iter().map(|(key, was)| (renamed(key), was.text)).collect();
+    let change = |(key, is): (String, Commented)| {
+        let now = words_of(&is.text);
+        let is_must = |word: &&str| word.trim_matches(|c: char| !c.is_alphabetic()).eq_ignore_ascii_case("must");
+        let (was, reason) = match before.get(&key) {
+            Some(was) => (words_of(was), "the comment changed: check that stored data keeps its meaning"),
+            None if now.iter().any(is_must) => (Vec::new(), "a new rule: check that older releases can do without it"),
+            None => return None,
+        };
+        let hunks = words::diff(&was, &now);
         let change = Change::new(Severity::Risky, format!("comment on {}", is.subject), reason).at(is.place.clone());
         (!hunks.is_empty()).then(|| change.showing(words::lines(hunks)))
     };
-    before.iter().filter_map(change).collect()
+    all(new).into_iter().filter_map(change).collect()
 }
 
-/// Without the slashes and stars that only frame a comment.
+/// Without the marks that only frame a line of a comment, as in `///`, `//!` and ` * `.
 fn words_of(text: &str) -> Vec<&str> {
-    text.lines()
-        .flat_map(|line| line.trim_start_matches(['/', '!']).trim_start().trim_start_matches("* ").split_whitespace())
-        .filter(|word| *word != "*")
-        .collect()
+    let is_frame = |word: &&str| word.chars().all(|c| matches!(c, '/' | '!' | '*'));
+    text.lines().flat_map(|line| line.split_whitespace().skip_while(is_frame)).collect()
 }
 
 /// By a key that a change of name or of order leaves alone, where there is one.
@@ -79,7 +87,7 @@ fn declarations(file: &FileDescriptor) -> BTreeMap<Vec<i32>, (String, String)> {
             add(field.path(), format!("{} {}", message.full_name(), field.number()), field.full_name());
         }
         for oneof in message.oneofs() {
-            add(oneof.path(), oneof.full_name().to_owned(), oneof.full_name());
+            add(oneof.path(), format!("{} {}", message.full_name(), oneof.name()), oneof.full_name());
         }
         messages.extend(message.child_messages());
         enums.extend(message.child_enums());

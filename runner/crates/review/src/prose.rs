@@ -68,7 +68,7 @@ pub fn compare(old: &Pages, new: &Pages) -> Vec<Change> {
 
 impl Pages {
     fn words(&self, name: &str) -> Vec<Word<'_>> {
-        let (mut found, mut heading, mut is_in_rule) = (Vec::new(), "", false);
+        let (mut found, mut heading, mut is_in_rule, mut is_code) = (Vec::new(), "", false, false);
         for (text, line) in self.texts.get(name).into_iter().flat_map(|text| text.lines()).zip(1..) {
             // A rule ends where `rules::parse` ends it.
             if text.starts_with("## ") || text.starts_with("### ") {
@@ -82,10 +82,19 @@ impl Pages {
             // The marks of a quotation move when it is wrapped, and a table's rule stretches with its columns.
             let is_table_rule = text.contains('|') && text.contains('-') && text.chars().all(|c| "|-: ".contains(c));
             let content = if is_in_rule || is_table_rule { "" } else { text.trim_start().trim_start_matches("> ") };
+            is_code ^= content.starts_with("```");
+            // Elsewhere an indent comes and goes with the wrapping.
+            if text.starts_with([' ', '\t']) && !content.is_empty() && (is_code || is_list_item(content)) {
+                found.push(Word { text: "(indented)", line, heading });
+            }
             let cells = content.split_whitespace().flat_map(|word| word.split_inclusive('|'));
             let parts = cells.flat_map(|cell| cell.strip_suffix('|').map_or([cell, ""], |word| [word, "|"]));
             found.extend(parts.filter(|text| !text.is_empty()).map(|text| Word { text, line, heading }));
         }
         found
     }
+}
+
+fn is_list_item(line: &str) -> bool {
+    line.starts_with("- ") || line.starts_with("* ")
 }

@@ -57,9 +57,7 @@ pub fn compare(old: &Rules, new: &Rules) -> Vec<Change> {
             None => changes.push(change(Severity::Risky, id, before, "removed: nobody may rely on it any longer")),
             Some(after) if !words(before).eq(words(after)) => {
                 let reason = "changed: check that the id keeps its meaning, and that stored tables obey it";
-                changes.push(
-                    change(Severity::Risky, id, after, reason).showing(changed_lines(&before.lines, &after.lines)),
-                );
+                changes.push(change(Severity::Risky, id, after, reason).showing(difference(before, after)));
             }
             Some(_) => {}
         }
@@ -71,6 +69,13 @@ pub fn compare(old: &Rules, new: &Rules) -> Vec<Change> {
         });
     }
     changes
+}
+
+/// One changed line is easiest to read whole. More may be only wrapped anew, and would bury the change.
+fn difference(before: &Rule, after: &Rule) -> Vec<String> {
+    let (lines, [old, new]) =
+        (changed_lines(&before.lines, &after.lines), [before, after].map(|it| Vec::from_iter(words(it))));
+    if lines.len() <= 2 { lines } else { crate::words::lines(crate::words::diff(&old, &new)) }
 }
 
 /// To wrap a paragraph anew is no change.

@@ -10,6 +10,7 @@ const SIGNS: &[&str] = &[
     "disk is full",
     "disk full",
     "file too large",
+    "read-only file system",
     "storagefull",
     "quotaexceeded",
     "enospc",

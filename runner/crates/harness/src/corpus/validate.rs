@@ -10,7 +10,7 @@ use conformance_spec::{
     wording::clip,
 };
 
-use super::{answers, flaw::Flaw};
+use super::flaw::Flaw;
 use crate::record::MAX_RULES;
 
 const MAX_STEPS: usize = 1000;
@@ -59,11 +59,6 @@ pub fn case(case: &Case, Checks { is_rule, sql, .. }: Checks) -> Result<(), Flaw
             if fields.is_empty() =>
         {
             flaw("expect", "the case expects nothing")
-        }
-        (Some(_), Some(CallExpectation::Result(fields) | CallExpectation::AtLeast(fields)), [])
-            if fields.values().any(answers::has_blank) =>
-        {
-            flaw("expect", "an answer is still blank")
         }
         (Some(_), Some(_), []) => Ok(()),
         (None, None, [Step::Create(_), ..]) => {

@@ -24,6 +24,7 @@ use crate::{
 };
 
 const CAPTURED: &str = "captured from";
+const DERIVED: &str = "derived from the rule";
 
 pub struct Regen<'a> {
     pub corpus: &'a Corpus,
@@ -43,6 +44,8 @@ pub struct Plan {
     pub conflicts: Vec<CaseResult>,
     /// Cases that lack an answer and cannot be given one, each with the reason.
     pub undefined: Vec<(String, String)>,
+    /// How many answered cases the adapter does not support.
+    pub unchecked: usize,
 }
 
 pub struct Rewrite {
@@ -84,7 +87,7 @@ impl Regen<'_> {
             match observed.outcome() {
                 Outcome::Pass => {}
                 // No release takes every case.
-                Outcome::Unsupported if self.captures => {}
+                Outcome::Unsupported if self.captures => plan.unchecked += 1,
                 _ => match self.may_rewrite(&entry.case.source).then(|| self.revise(entry, &mut parties)) {
                     Some(Ok(revision)) if revision.old != revision.new => plan.revisions.push(revision),
                     _ => plan.conflicts.push(observed.into_result(&entry.case)),
@@ -113,10 +116,13 @@ impl Regen<'_> {
         let mut case: Case = serde_json::from_value(written)?;
         let result = drive::case(&case, parties).into_result(&case);
         if result.outcome != Outcome::Pass {
-            let problem = result.problems.into_iter().next().map(|it| format!("{}: {}", it.action, it.message));
-            bail!("it does not pass even so: {}", problem.or(result.reason).unwrap_or_default());
+            let step = |number: Option<usize>| number.map(|number| format!("step {number}: ")).unwrap_or_default();
+            let problem = result.problems.first().map(|it| format!("{}{}", step(it.step), it.message));
+            let hint =
+                if keeps_given { "; an answer that it gives is contradicted, so mend or delete that" } else { "" };
+            bail!("it does not pass even so: {}{hint}", problem.or(result.reason).unwrap_or_default());
         }
-        let source = self.source_after(entry, &old).filter(|source| *source != case.source);
+        let source = self.source_after(entry, &old).filter(|source| *source != case.source && old != new);
         case.source = source.clone().unwrap_or(case.source);
         Ok(Revision { case, old, new, source })
     }
@@ -124,14 +130,21 @@ impl Regen<'_> {
     fn source_after(&self, entry: &Entry, old: &Expectations) -> Option<String> {
         let captured = format!("{CAPTURED} {}", Identity::from(&self.adapter.hello));
         let (ours, theirs) = (if self.captures { captured } else { GENERATED.to_owned() }, &entry.case.source);
+        // What else the author wrote there is kept.
+        let note = match theirs.as_str() {
+            "" | GENERATED | DERIVED => None,
+            earlier if earlier.starts_with(CAPTURED) => earlier.split_once("; ").map(|(_, note)| note),
+            own => Some(own),
+        };
+        let noted = note.map_or(ours.clone(), |note| format!("{ours}; {note}"));
         if entry.draft.is_none() {
-            return self.captures.then_some(ours);
+            return self.captures.then_some(noted);
         }
         let is_all_new = old.values().all(|expect| !refresh::holds_an_answer(expect));
         match theirs.as_str() {
             // The author vouches for the answers, and checks them in the diff.
             vouched if !self.captures && !vouched.is_empty() && !vouched.contains(CAPTURED) => None,
-            _ if is_all_new || *theirs == ours => Some(ours),
+            _ if is_all_new || *theirs == noted => Some(noted),
             // This protects the author's own answers from the next run.
             "" => Some(format!("in part {ours}")),
             _ => (!theirs.ends_with(&ours)).then(|| format!("{theirs}, and in part {ours}")),
@@ -140,7 +153,8 @@ impl Regen<'_> {
 
     fn rewrites(&self, revisions: &[Revision]) -> Result<Vec<Rewrite>> {
         let mut by_file = BTreeMap::<_, Vec<(&Entry, &Revision)>>::new();
-        for revision in revisions {
+        // A result may really be the text that marks a blank.
+        for revision in revisions.iter().filter(|revision| revision.old != revision.new) {
             let entry = self.corpus.find(&revision.case.id).context("a revised case is not in the corpus")?;
             by_file.entry(&entry.file).or_default().push((entry, revision));
         }

@@ -2,13 +2,14 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use conformance_spec::model::{
-    Answer, CallExpectation, Case, Column, DetailsType, QueryStep, Row, SegmentState, Step, TableState, columns_after,
+    Answer, Call, CallExpectation, Case, Column, DetailsType, QueryStep, Row, SegmentState, Step, TableState,
+    columns_after,
 };
 use serde_json::{Map, Value, json};
 
 use crate::{
     compare::{self, Comparison, segments},
-    corpus::answers::{BLANK, Expectations},
+    corpus::answers::{BLANK, Expectations, has_blank},
     drive::{self, Parties, Seen},
     record::Symptom,
 };
@@ -23,10 +24,25 @@ pub fn expectations(case: &Case, old: &Expectations, keeps_given: bool, parties:
     let refresh = |(&slot, old): (&Option<usize>, &Value)| {
         let step = slot.map(|position| (&case.steps[position], &case.steps[..position]));
         let new = match (observed.answers.get(&slot), step) {
+            (Some(Seen::Result(_)), _) if old["refusal"] == BLANK => {
+                bail!("a refusal is expected, but the call succeeds")
+            }
+            (Some(Seen::Refusal(why)), _) if old.get("refusal").is_none() && has_blank(old) => {
+                bail!("a result is expected, but the call is refused: {why}")
+            }
+            // A later release may read newer versions.
+            (Some(Seen::Result(result)), _) if old.is_null() && matches!(case.call, Some(Call::Ceiling { .. })) => {
+                json!({ "at_least": result })
+            }
             (Some(Seen::Result(result)), _) => of_result(old, result)?,
             (Some(Seen::Refusal(_)), _) if old["refusal"].as_str().is_some_and(|why| why != BLANK) => old.clone(),
             (Some(Seen::Refusal(why)), _) => json!({ "refusal": why.lines().next() }),
             (Some(Seen::Rows(answer)), Some((Step::Query(asked), earlier))) => {
+                let wants_scores = old["scores"] == BLANK && asked.query.text_match.is_some();
+                ensure!(
+                    !wants_scores || earlier.iter().all(is_fresh),
+                    "ANA-6 defines scores only while no row was deleted or changed"
+                );
                 of_query(old, asked, answer, &columns_after(earlier))?
             }
             (Some(Seen::Segments(state, before)), Some((Step::Segments(check), _))) => {
@@ -46,6 +62,13 @@ pub fn expectations(case: &Case, old: &Expectations, keeps_given: bool, parties:
         Ok((slot, if keeps_given { with_given(old, new) } else { new }))
     };
     old.iter().map(refresh).collect()
+}
+
+fn is_fresh(step: &Step) -> bool {
+    match step {
+        Step::Attempt { step, .. } | Step::Insist { step } => is_fresh(step),
+        step => !matches!(step, Step::Delete(_) | Step::Update(_) | Step::MergeInsert(_) | Step::RewriteColumns(_)),
+    }
 }
 
 /// Whether an `expect` has any answer of the author's. Which indexes a query is about is part of the question.
@@ -123,7 +146,9 @@ fn of_query(old: &Value, QueryStep { query, .. }: &QueryStep, answer: &Answer, c
     if let Some(cut) = cut.filter(|_| k.is_some() || query.text_match.is_some()) {
         ensure!(scores.is_some(), "the adapter reports no scores, so ties cannot be told");
         let tied = hits[cut..].iter().take_while(|hit| cut > 0 && hit.1 == hits[cut - 1].1).count();
-        ensure!(tied == 0 || k.is_none(), "rows tie for the last of the nearest places, so no one answer is right");
+        // `limit` allows any of the listed rows, which says too little if some rank higher than others.
+        let is_any_right = k.is_none() && cut > 0 && hits[0].1 == hits[cut - 1].1;
+        ensure!(tied == 0 || is_any_right, "rows tie for the last place, so no list of rows says which are right");
         hits.truncate(cut + tied);
     }
     let type_of = |name: &String| columns.iter().find(|column| column.name == *name).map(|column| &column.column_type);

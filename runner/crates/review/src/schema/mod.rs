@@ -10,8 +10,10 @@ mod reserved;
 mod retype;
 mod types;
 
+use std::collections::{BTreeMap, VecDeque, btree_map::Entry};
+
 use anyhow::Result;
-use prost_reflect::DescriptorPool;
+use prost_reflect::{DescriptorPool, FieldDescriptor};
 
 use self::pairing::{Pairing, Type};
 use super::{Subset, change::Change, protos::Protos};
@@ -35,6 +37,23 @@ pub fn compare(old: &Protos, new: &Protos, subset: Subset) -> Result<Vec<Change>
         changes.extend(swaps.into_iter().filter_map(|swap| comparison.judge_swap(swap)));
     }
     Ok(changes)
+}
+
+/// The new full name of each old message and enum that has a successor.
+pub fn successors(old: &Protos, new: &Protos) -> BTreeMap<String, String> {
+    let mut pairs = VecDeque::from(Pairing::of(&old.pool, &new.pool, Subset::Neither).pairs);
+    let mut found = BTreeMap::new();
+    while let Some((before, after)) = pairs.pop_front() {
+        let Entry::Vacant(successor) = found.entry(before.full_name().to_owned()) else { continue };
+        successor.insert(after.full_name().to_owned());
+        // A type that changed its name and its members is known by the field that holds it.
+        if let (Type::Message(before), Type::Message(after)) = (before, after) {
+            let held =
+                |field: FieldDescriptor| Type::of(field.kind()).zip(Type::of(after.get_field(field.number())?.kind()));
+            pairs.extend(before.fields().filter_map(held));
+        }
+    }
+    found
 }
 
 impl Comparison<'_> {
