@@ -17,6 +17,7 @@ from google.protobuf.message import DecodeError
 from pyroaring import BitMap
 from suite import PROJECT, Case, cases
 
+PACKAGE = r"(?:.*/)?lance\.(?:table|index\.pb)\."
 NAMES = {"vector": "ivf_flat", "labellist": "label_list"}
 
 
@@ -53,7 +54,7 @@ def fields_of(message: Any) -> dict[str, Any]:
 
 
 def decode_details(url: str, data: bytes) -> dict[str, Any]:
-    named = re.fullmatch(r"(?:.*/)?lance\.(?:table|index\.pb)\.((\w+)indexdetails)", url.lower())
+    named = re.fullmatch(PACKAGE + r"((\w+)indexdetails)", url.lower())
     if not named or named[1] not in MESSAGES:
         return {"type": "unknown"}
     fields = {"type": NAMES.get(named[2], named[2]), **fields_of(parse(named[1], data))}
@@ -61,7 +62,7 @@ def decode_details(url: str, data: bytes) -> dict[str, Any]:
         fields["language"] = fields["language"].strip('"')
     if fields["type"] == "json":
         target = fields["target_details"]
-        if target is None or target.type_url.lower().endswith("jsonindexdetails"):
+        if target is None or re.fullmatch(PACKAGE + "jsonindexdetails", target.type_url.lower()):
             raise DecodeError("no usable target")
         fields.update(
             target=decode_details(target.type_url, target.value), target_version=fields["target_index_version"]
@@ -71,7 +72,7 @@ def decode_details(url: str, data: bytes) -> dict[str, Any]:
 
 def decode_segment(data: bytes) -> dict[str, Any]:
     fields = fields_of(parse("indexmetadata", data))
-    uuid, details, bitmap = fields["uuid"].uuid, fields["index_details"], fields["fragment_bitmap"]
+    uuid, details, bitmap = getattr(fields["uuid"], "uuid", b""), fields["index_details"], fields["fragment_bitmap"]
     if len(uuid) != 16:
         raise DecodeError("the uuid has not 16 bytes")
     return {

@@ -158,7 +158,8 @@ pub fn decode_coverage(bytes: &[u8]) -> Result<Option<RoaringBitmap>> {
 pub fn encode_bare(params: &RebuildParams) -> Any {
     let storage = params.storage();
     let value = if storage == DetailsType::Zonemap {
-        table::ZoneMapIndexDetails { rows_per_zone: params.page_rows, ..Default::default() }.encode_to_vec()
+        table::ZoneMapIndexDetails { rows_per_zone: params.page_rows, use_seeds: None, has_null_bitmap: None }
+            .encode_to_vec()
     } else if storage == DetailsType::Inverted {
         let Analyzer { max_token_length, lower_case, stem, remove_stop_words, ascii_folding } =
             params.analyzer.unwrap_or_default();
