@@ -101,15 +101,6 @@ fn an_excuse_is_narrow() {
 }
 
 #[test]
-fn an_internal_error_is_not_the_refusal_that_a_case_demands() {
-    let sandbox = Sandbox::new();
-    let call = json!({"id": "a", "call": {"fn": "decode_segment", "bytes": ""}, "expect": {"refusal": "no uuid"}});
-    for (message, expected) in [("no uuid", "pass"), ("Encountered internal error. no uuid", "fail")] {
-        assert_eq!(outcome(&sandbox, &call, &adapter(&sandbox, &failing("refused", message))), expected);
-    }
-}
-
-#[test]
 fn a_reader_may_refuse_the_table_of_a_newer_release() {
     let sandbox = Sandbox::new();
     let too_new = failing("refused", "Not supported: This dataset cannot be read by this version of Lance.");

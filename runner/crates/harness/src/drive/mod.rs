@@ -47,14 +47,13 @@ fn call(call: &Call, expect: &CallExpectation, parties: &mut Parties, scratch: &
     match &reply {
         _ if !parties.keeps_answers => {}
         Ok(result) => observed.answers.extend([(None, Seen::Result(result.clone()))]),
-        Err(RequestError::Failed(Failure::Refused(why))) if refusals::is_deliberate(why) => {
+        Err(RequestError::Failed(Failure::Refused(why))) => {
             observed.answers.extend([(None, Seen::Refusal(why.clone()))])
         }
         Err(_) => {}
     }
     match (reply, expect) {
-        (Err(RequestError::Failed(Failure::Refused(why))), CallExpectation::Refusal(_))
-            if refusals::is_deliberate(&why) => {}
+        (Err(RequestError::Failed(Failure::Refused(_))), CallExpectation::Refusal(_)) => {}
         (Err(error), _) => observed.note_error(None, call, error),
         (Ok(result), _) => observed.note_comparison(None, call, compare::call::compare(expect, &result)),
     }

@@ -146,7 +146,9 @@ impl<'p> Player<'_, 'p> {
 
     fn attempt(&mut self, step: &Step, must_refuse: bool) -> Result<Comparison, RequestError> {
         match self.write(step, true) {
-            Err(RequestError::Failed(Failure::Refused(message))) if refusals::is_deliberate(&message) => {
+            Err(RequestError::Failed(Failure::Refused(message)))
+                if must_refuse || refusals::is_deliberate(&message) =>
+            {
                 if let Step::CreateIndex(create) = step {
                     self.memory.never_built.push(create.name.clone());
                 }

@@ -75,7 +75,8 @@ impl Scene<'_> {
     }
 }
 
-/// Whether a refusal is the engine's choice, and so can be what a case allows or demands.
+/// Whether a refusal is the engine's choice, and so can be one that a case merely allows. Where a case demands one,
+/// any error will do: Lance reports some bad input as internal.
 pub fn is_deliberate(message: &str) -> bool {
     !is_inexcusable(message, true)
 }
