@@ -3,7 +3,10 @@
 use std::{collections::BTreeSet, env, fs, path::Path};
 
 use conformance_spec::{
-    model::{Answer, CallResult, Case, Failure, Hello, Reply, ReplyLine, RequestLine, TableState},
+    model::{
+        Answer, CallResult, Case, Failure, FunctionVector, Hello, Reply, ReplyLine, RequestLine, TableState,
+        TableVector,
+    },
     rules::{self, Level, Profile, Standing},
 };
 use schemars::schema_for;
@@ -63,6 +66,8 @@ fn schemas_are_current() {
         ("answer", schema_for!(Answer)),
         ("call-result", schema_for!(CallResult)),
         ("table-state", schema_for!(TableState)),
+        ("function-vector", schema_for!(FunctionVector)),
+        ("table-vector", schema_for!(TableVector)),
     ] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schema/{name}.json"));
         let text = serde_json::to_string_pretty(&schema).unwrap() + "\n";
