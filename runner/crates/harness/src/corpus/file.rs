@@ -18,6 +18,7 @@ use super::{
     answers::{self, AnswerTable},
     flaw::Flaw,
     grid::{self, Axes, Expander},
+    keys::Keys,
     locate,
     validate::{self, Checks},
 };
@@ -129,13 +130,19 @@ impl Parser<'_> {
             }
         }
         let (defined, axes): (Map<String, Value>, Axes) = (take(&mut fields, "define")?, take(&mut fields, "axes")?);
-        let mut table: AnswerTable = take(&mut fields, "answers")?;
+        let table: AnswerTable = take(&mut fields, "answers")?;
         let template = Value::Object(fields);
         let defined = [shared, &defined];
-        for variables in grid::cells(&defined, &axes).map_err(|cause| Flaw::new(cause).under("axes"))? {
+        let cells = || grid::cells(&defined, &axes).map_err(|cause| Flaw::new(cause).under("axes"));
+        // An id that cannot be filled in is refused below, with its cell.
+        let mut scratch = Expander::default();
+        let ids = cells()?.filter_map(|cell| Some(scratch.expand(&template["id"], &cell).ok()?.as_str()?.to_owned()));
+        let mut keys = Keys::new(&table, ids).map_err(|flaw| flaw.under("answers"))?;
+        for variables in cells()? {
             let mut filled = self.expander.expand(&template, &variables).map_err(Flaw::new)?;
-            if let Some((id, entry)) = filled["id"].as_str().and_then(|id| table.remove_entry(id)) {
-                answers::apply(&mut filled, entry).map_err(|flaw| flaw.under(id).under("answers"))?;
+            let key = filled["id"].as_str().map_or(Ok(None), |id| keys.find(id));
+            if let Some(key) = key.map_err(|flaw| flaw.under("answers"))? {
+                self.answer(&mut filled, key, &table[key]).map_err(|flaw| flaw.under(key).under("answers"))?;
             }
             let draft = self.checks.takes_drafts.then(|| answers::stand_in(&mut filled)).flatten();
             let case = self.case(&filled).map_err(|flaw| {
@@ -147,8 +154,17 @@ impl Parser<'_> {
             })?;
             self.entries.push(Entry { case, file: self.file.to_owned(), template: path.to_vec(), draft });
         }
-        let unused = table.into_keys().next();
-        unused.map_or(Ok(()), |id| Err(Flaw::new(format!("no cell has the id `{id}`")).under(id).under("answers")))
+        keys.finish().map_err(|flaw| flaw.under("answers"))
+    }
+
+    fn answer(&mut self, case: &mut Value, key: &str, entry: &Map<String, Value>) -> Result<(), Flaw> {
+        if case["id"] == key {
+            return answers::apply(case, entry.clone());
+        }
+        // Like a variable, one such entry is copied into many cells.
+        let copy = entry.iter().map(|(slot, expect)| Ok((slot.clone(), self.expander.copy(expect)?)));
+        answers::apply(case, copy.collect::<Result<_>>().map_err(Flaw::new)?)
+            .map_err(|flaw| Flaw { message: format!("in {}, {}", case["id"], flaw.message), ..flaw })
     }
 
     fn case(&mut self, value: &Value) -> Result<Case, Flaw> {

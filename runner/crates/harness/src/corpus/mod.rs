@@ -4,6 +4,7 @@ pub(crate) mod answers;
 mod file;
 mod flaw;
 mod grid;
+pub(crate) mod keys;
 pub(crate) mod locate;
 mod validate;
 

@@ -3,13 +3,14 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use serde_json::Value;
 
-use super::Revision;
+use super::{Revision, condense::condensed};
 use crate::corpus::{
     Entry,
     answers::{self, AnswerTable},
+    keys::Keys,
     locate,
 };
 
@@ -23,8 +24,8 @@ pub fn rewritten(text: &str, all: &[&Entry], revised: &[(&Entry, &Revision)]) ->
     for (path, revisions) in by_template {
         let span = spans[path.last().and_then(|position| position.parse().ok()).unwrap_or(0)].clone();
         let template = Template { text: &text[span.clone()], value: serde_json::from_str(&text[span.clone()])? };
-        let cells = all.iter().filter(|entry| entry.template == *path).count();
-        let own = template.in_place(&revisions, cells).map_or_else(|| template.in_table(&revisions), Ok)?;
+        let ids: Vec<&str> = all.iter().filter(|it| it.template == *path).map(|it| it.case.id.as_str()).collect();
+        let own = template.in_place(&revisions, ids.len()).map_or_else(|| template.in_table(&revisions, &ids), Ok)?;
         edits.extend(own.into_iter().map(|(inner, new)| (span.start + inner.start..span.start + inner.end, new)));
     }
     let (mut new, mut done) = (String::new(), 0);
@@ -95,10 +96,16 @@ impl Template<'_> {
         Some(())
     }
 
-    /// The table of `answers`, with a line for each cell that has its own.
-    fn in_table(&self, revisions: &[&Revision]) -> Result<Vec<Edit>> {
-        let mut table: AnswerTable =
+    /// The table of `answers`, with a line for each entry. `ids` are those of all cells, revised or not.
+    fn in_table(&self, revisions: &[&Revision], ids: &[&str]) -> Result<Vec<Edit>> {
+        let written: AnswerTable =
             self.value.get("answers").cloned().map(serde_json::from_value).transpose()?.unwrap_or_default();
+        let mut keys = Keys::new(&written, ids.iter()).map_err(|flaw| anyhow!(flaw.message))?;
+        let mut table = AnswerTable::new();
+        for &id in ids {
+            let key = keys.find(id).map_err(|flaw| anyhow!(flaw.message))?;
+            table.insert(id.to_owned(), key.map(|key| written[key].clone()).unwrap_or_default());
+        }
         for Revision { case, old, new, source } in revisions {
             let entry = table.entry(case.id.clone()).or_default();
             let changed = new.iter().filter(|(slot, expect)| old.get(slot) != Some(expect));
@@ -108,7 +115,7 @@ impl Template<'_> {
         let indent = self.indent(&(0..self.text.len())).unwrap_or("  ");
         let line =
             |(id, entry): (String, _)| format!("\n{indent}  {}: {}", Value::from(id), spaced(&Value::Object(entry)));
-        let lines: Vec<String> = table.into_iter().map(line).collect();
+        let lines: Vec<String> = condensed(table).into_iter().map(line).collect();
         Ok(vec![self.put_text(&[], "answers", format!("{{{}\n{indent}}}", lines.join(",")))])
     }
 

@@ -3,6 +3,7 @@
 //! `refresh` works out what a case would have to expect, and `edit` puts that into its file. A new answer is kept only
 //! if the implementation that gave it then passes the case, and the new text is read back before it is offered.
 
+mod condense;
 mod edit;
 mod refresh;
 
