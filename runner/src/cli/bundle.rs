@@ -47,7 +47,7 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    let (corpus, out) = (args.vectors.load()?, &args.out);
+    let (corpus, out) = (args.vectors.load_matching(&args.filters)?, &args.out);
     let mut entries = corpus.select(&args.filters)?;
     entries
         .retain(|entry| entry.suits_one_party() && entry.case.steps.iter().any(|step| matches!(step, Step::Query(_))));

@@ -33,10 +33,9 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    let corpus = args.vectors.load()?;
-    let starts_alike = |entry: &&Entry| entry.case.id.starts_with(&args.subject);
-    let candidates: Vec<&str> =
-        corpus.entries.iter().filter(starts_alike).map(|entry| entry.case.id.as_str()).collect();
+    let corpus = args.vectors.load_matching(std::slice::from_ref(&args.subject))?;
+    let ids = corpus.outlines().iter().map(|outline| outline.id.as_str());
+    let candidates: Vec<&str> = ids.filter(|id| id.starts_with(&args.subject)).collect();
     let only_candidate = candidates.first().filter(|_| candidates.len() == 1).and_then(|id| corpus.find(id));
     match (rules::find(&args.subject.to_uppercase()), corpus.find(&args.subject).or(only_candidate)) {
         (Some(rule), _) => print(&explain_rule(rule, &corpus, args.all))?,
@@ -52,8 +51,8 @@ pub fn execute(args: &Args) -> Result<Exit> {
 }
 
 fn explain_rule(rule: &Rule, corpus: &Corpus, all: bool) -> String {
-    let citing = corpus.entries.iter().filter(|entry| entry.case.rules.iter().any(|id| id == rule.id));
-    let ids: Vec<&str> = citing.map(|entry| entry.case.id.as_str()).collect();
+    let citing = corpus.outlines().iter().filter(|outline| outline.rules.iter().any(|id| id == rule.id));
+    let ids: Vec<&str> = citing.map(|outline| outline.id.as_str()).collect();
     format!(
         "{}\n{}, profile {}, standing {}\n\n{}\n\n{}:\n{}",
         paint(BOLD, format!("{}: {}", rule.id, rule.title)),

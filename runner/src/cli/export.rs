@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    let corpus = args.vectors.load()?;
+    let corpus = args.vectors.load_some(|outline| outline.id == args.case)?;
     let entry = corpus.find(&args.case).with_context(|| format!("there is no case `{}`", args.case))?;
     print(&export::script(&entry.case)?)?;
     Ok(Exit::Clean)

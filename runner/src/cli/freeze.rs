@@ -34,7 +34,7 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    let corpus = args.vectors.load()?;
+    let corpus = args.vectors.load_some(|outline| outline.id == args.case)?;
     let entry = corpus.find(&args.case).filter(|entry| entry.case.call.is_none());
     let entry = entry.with_context(|| format!("there is no table case `{}`", args.case))?;
     let named_writer = entry.case.frozen.as_ref().map(|frozen| format!("pylance@{}", frozen.writer));

@@ -1,14 +1,11 @@
 //! What `run` and `interop` share: choosing cases before the adapters start, and the reports after they finish.
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use conformance_spec::{rules::Profile, wording::count};
 use harness::{
-    adapter::Adapter,
+    adapter::{self, Adapter},
     baseline::Baseline,
     corpus::{self, Corpus, Entry},
     drive::{Observation, Parties},
@@ -20,7 +17,6 @@ use harness::{
     verdict::{self, Conformance, Judged, Verdict},
 };
 use indicatif::{ProgressBar, ProgressStyle};
-use reference_impl::filter;
 
 use super::{
     Exit, command_line, complain,
@@ -79,8 +75,8 @@ pub struct Grading<'a> {
     options: &'a Options,
     pub corpus: Corpus,
     baseline: Option<Baseline>,
-    /// The cases that exist, in this corpus or built in, whether or not they run now.
-    live_ids: BTreeSet<String>,
+    /// Unless `corpus` is that.
+    built_in: Option<Corpus>,
     suite: Vec<SuitePart>,
     /// The command and its adapters, as arguments.
     command: Vec<String>,
@@ -89,16 +85,17 @@ pub struct Grading<'a> {
 impl<'a> Grading<'a> {
     /// Reads all input first, so that a mistake in it costs no run. `applies` picks the command's kind of case.
     pub fn prepare(options: &'a Options, command: &[&str], applies: impl Fn(&Entry) -> bool) -> Result<Self> {
-        let mut corpus = options.vectors.load()?;
-        let built_in = (!corpus.is_built_in()).then(|| Corpus::load(None, filter::check)).transpose()?;
-        let built_in = built_in.as_ref().unwrap_or(&corpus);
-        let live_ids = corpus.entries.iter().chain(&built_in.entries).map(|entry| entry.case.id.clone()).collect();
+        // The cases that only `interop` runs add to its suite, selected or not.
+        let mut corpus =
+            options.vectors.load_some(|it| !it.suits_one_party || corpus::matches(&options.filters, &it.id))?;
+        let namesakes = || Corpus::built_in_part(|outline| corpus.has(&outline.id));
+        let built_in = (!corpus.is_built_in()).then(namesakes).transpose()?;
         // To conform is to pass the suite's cases, whichever others the user brings, and whichever a command can run.
         let others =
             corpus.entries.iter().filter(|entry| applies(entry) && !(corpus.is_built_in() && entry.suits_one_party()));
-        let suite = built_in.suite_with(others.map(Entry::key));
+        let suite = built_in.as_ref().unwrap_or(&corpus).suite_with(others.map(Entry::key));
 
-        let adapters = command.iter().filter_map(|word| shell_words::split(word.strip_prefix("exec:")?).ok());
+        let adapters = command.iter().filter_map(|word| adapter::exec_words(word)?.ok());
         let adapter_words: Vec<String> = adapters.flatten().collect();
         let scripts = adapter_words.iter().map(Path::new).filter(|path| path.is_file());
         let mut inputs: Vec<&Path> = corpus.files().chain(scripts).collect();
@@ -123,7 +120,7 @@ impl<'a> Grading<'a> {
             );
         }
         let command = command.iter().map(|&word| word.to_owned()).collect();
-        Ok(Self { options, corpus, live_ids, suite, baseline, command })
+        Ok(Self { options, corpus, built_in, suite, baseline, command })
     }
 
     pub fn grade(
@@ -173,7 +170,8 @@ impl<'a> Grading<'a> {
             return Ok(String::new());
         };
         let (before, shown) = (self.baseline.take(), path.to_string_lossy());
-        let is_unknown = |id: &str| corpus::matches(filters, id) && !self.live_ids.contains(id);
+        let exists = |id: &str| self.corpus.has(id) || self.built_in.as_ref().is_some_and(|it| it.has(id));
+        let is_unknown = |id: &str| corpus::matches(filters, id) && !exists(id);
         if !update_baseline {
             // When one file is run, an entry may belong to the file beside it.
             let is_whole = self.options.vectors.path.as_deref().is_none_or(Path::is_dir);

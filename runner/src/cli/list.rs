@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use conformance_spec::{rules, wording::count};
+use harness::corpus;
 
 use super::{Exit, options::Vectors, print};
 use crate::escape::printable;
@@ -27,9 +28,9 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    let mut corpus = args.vectors.load()?;
-    corpus.entries.retain(|entry| if args.interop { entry.case.call.is_none() } else { entry.suits_one_party() });
-    let cases: Vec<_> = corpus.select(&args.filters)?.into_iter().map(|entry| &entry.case).collect();
+    let corpus = args.vectors.load_some(|outline| args.full && corpus::matches(&args.filters, &outline.id))?;
+    let listed = corpus.outlines().iter().filter(|it| if args.interop { !it.is_call } else { it.suits_one_party });
+    let cases = corpus::select(listed, |outline| &outline.id, &args.filters)?;
     let lines: Vec<String> = if args.rules {
         let line = |rule: &rules::Rule| {
             let citing = count(cases.iter().filter(|case| case.rules.iter().any(|id| id == rule.id)).count(), "case");
@@ -37,7 +38,8 @@ pub fn execute(args: &Args) -> Result<Exit> {
         };
         rules::all().iter().map(line).collect()
     } else if args.full {
-        cases.iter().map(serde_json::to_string).collect::<Result<_, _>>()?
+        let entries = cases.iter().filter_map(|outline| corpus.find(&outline.id));
+        entries.map(|entry| serde_json::to_string(&entry.case)).collect::<Result<_, _>>()?
     } else {
         cases.iter().map(|case| printable(format!("{}  {}", case.id, case.rules.join(" ")).trim_end())).collect()
     };

@@ -1,6 +1,9 @@
 //! `matrix`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, bail, ensure};
 use harness::{
@@ -10,7 +13,6 @@ use harness::{
     record::{CaseResult, Record},
     verdict::Judged,
 };
-use reference_impl::filter;
 
 use super::{
     Exit,
@@ -70,7 +72,9 @@ pub fn execute(args: &Args) -> Result<Exit> {
 /// The first release did not record what a run left out, so its results are held against today's cases.
 fn add_missing_suites(matrix: &mut Matrix) -> Result<()> {
     if matrix.columns.iter().any(|column| column.suite.is_empty()) {
-        let built_in = Corpus::load(None, filter::check)?;
+        let cases = matrix.columns.iter().filter(|column| column.suite.is_empty()).flat_map(|column| &column.cases);
+        let ids: BTreeSet<&String> = cases.map(|case| &case.id).collect();
+        let built_in = Corpus::built_in_part(|outline| ids.contains(&outline.id))?;
         for column in matrix.columns.iter_mut().filter(|column| column.suite.is_empty()) {
             column.suite = built_in.suite_with(column.cases.iter().map(CaseResult::key));
         }

@@ -5,7 +5,7 @@ use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 use anyhow::Result;
 use harness::{
     adapter::{Adapter, Limits},
-    corpus::Corpus,
+    corpus::{self, Corpus, Outline},
 };
 use reference_impl::filter;
 
@@ -24,6 +24,15 @@ pub struct Vectors {
 impl Vectors {
     pub fn load(&self) -> Result<Corpus> {
         Corpus::load(self.path.as_deref(), filter::check)
+    }
+
+    /// Of the built-in cases, only those that are `wanted` are expanded.
+    pub fn load_some(&self, wanted: impl Fn(&Outline) -> bool) -> Result<Corpus> {
+        if self.path.is_some() { self.load() } else { Corpus::built_in_part(wanted) }
+    }
+
+    pub fn load_matching(&self, filters: &[String]) -> Result<Corpus> {
+        self.load_some(|outline| corpus::matches(filters, &outline.id))
     }
 }
 

@@ -67,7 +67,8 @@ pub fn execute(args: &Args) -> Result<Exit> {
         differences.join(", ")
     );
     let checks = Checks { takes_drafts: true, ..Checks::new(filter::check) };
-    let corpus = Corpus::load_with(path, checks)?;
+    // The list of function cases is checked whole, whatever the filters.
+    let corpus = Corpus::load_some(path, checks, |it| it.is_call || corpus::matches(&args.filters, &it.id))?;
     let (entries, captures) = (corpus.select(&args.filters)?, args.adapter != "reference");
     let adapter = args.timeout.open(&args.adapter)?;
     let mut plan =

@@ -6,7 +6,7 @@ use conformance_spec::{
     model::{Any, Call, CallExpectation, Case},
     wording::{clip, count},
 };
-use harness::corpus::Corpus;
+use harness::corpus::{CAPTURED, Corpus};
 use serde::Deserialize;
 
 use crate::{
@@ -36,7 +36,7 @@ pub fn collect<'a>(corpus: &'a Corpus, old: &Protos, new: &Protos) -> Vec<Golden
 }
 
 fn is_captured(case: &Case) -> bool {
-    case.source.starts_with("captured from")
+    case.source.starts_with(CAPTURED)
 }
 
 fn messages_of(case: &Case) -> Vec<Any> {

@@ -28,7 +28,6 @@ pub use self::{
 use anyhow::Result;
 use conformance_spec::{model::Case, wording::count};
 use harness::corpus::{Corpus, digest};
-use reference_impl::filter;
 
 pub struct Review {
     pub title: String,
@@ -66,7 +65,7 @@ impl Review {
 
         // The old side's bytes stand for what is already stored.
         let built_in = (old.suite.is_none() && old.protos.have_lance_package())
-            .then(|| Corpus::load(None, filter::check))
+            .then(|| Corpus::built_in_part(|_| true))
             .transpose()?;
         let corpus = old.suite.as_ref().map(|suite| &suite.corpus).or(built_in.as_ref());
         let goldens = corpus.map_or_else(Vec::new, |corpus| golden::collect(corpus, &old.protos, &new.protos));

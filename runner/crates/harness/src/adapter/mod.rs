@@ -93,9 +93,14 @@ fn scratch_folder() -> Result<TempDir> {
     Ok(folder)
 }
 
+/// The program and its arguments, if the adapter is named as `exec:COMMAND`.
+pub fn exec_words(name: &str) -> Option<Result<Vec<String>>> {
+    name.strip_prefix("exec:").map(|line| Ok(shell_words::split(line)?))
+}
+
 fn command_line(name: &str, scratch: &TempDir) -> Result<Vec<OsString>> {
-    if let Some(line) = name.strip_prefix("exec:") {
-        return Ok(shell_words::split(line)?.into_iter().map(OsString::from).collect());
+    if let Some(words) = exec_words(name) {
+        return Ok(words?.into_iter().map(OsString::from).collect());
     }
     let interpreter = match (name, name.strip_prefix("pylance:"), name.strip_prefix("pylance@")) {
         ("pylance", ..) => python::default_python(),

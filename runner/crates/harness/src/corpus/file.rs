@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-use conformance_spec::model::{CASE_FORMAT, Case};
+use conformance_spec::model::CASE_FORMAT;
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
@@ -15,14 +15,16 @@ use serde_json::{Map, Value};
 
 use super::{
     Entry,
-    answers::{self, AnswerTable},
-    flaw::Flaw,
-    grid::{self, Axes, Expander},
+    answers::AnswerTable,
+    cell::{BATCH, Template},
+    flaw::{Flaw, typed},
+    grid::{self, Axes, Expander, Variables},
     keys::Keys,
     locate,
-    validate::{self, Checks},
+    outline::Outline,
+    validate::Checks,
 };
-use crate::{files, weight};
+use crate::files;
 
 /// The largest built-in file takes under 1 MiB.
 const MAX_TEXT_WEIGHT: usize = 96 << 20;
@@ -31,6 +33,16 @@ const INHERITED: [&str; 5] = ["format", "why", "rules", "source", "link"];
 
 /// Sets of variables that many files share, by name.
 pub type Fixtures = BTreeMap<String, Map<String, Value>>;
+
+/// Says which cases to expand and check.
+pub type Wanted<'a> = &'a dyn Fn(&Outline) -> bool;
+
+#[derive(Default)]
+pub struct Parsed {
+    pub entries: Vec<Entry>,
+    /// Of the cases that were not wanted.
+    pub left_out: Vec<Outline>,
+}
 
 /// A file that holds a fixture, and no cases.
 #[derive(Deserialize)]
@@ -58,10 +70,12 @@ pub fn parse_fixture(file: &Path, text: &str) -> Result<(String, Map<String, Val
     Ok((fixture.fixture, fixture.define))
 }
 
-pub fn parse(file: &Path, text: &str, fixtures: &Fixtures, checks: Checks) -> Result<Vec<Entry>> {
-    let mut parser = Parser { file, fixtures, checks, expander: Expander::default(), entries: Vec::new() };
+/// With no `wanted`, the whole file is checked.
+pub fn parse(file: &Path, text: &str, fixtures: &Fixtures, checks: Checks, wanted: Option<Wanted>) -> Result<Parsed> {
+    let mut parser =
+        Parser { file, fixtures, checks, wanted, expander: Expander::default(), parsed: Parsed::default() };
     read(file, text, |root| parser.root(root))?;
-    Ok(parser.entries)
+    Ok(parser.parsed)
 }
 
 /// Hands the top of a file to `interpret`, and says where in the text a flaw is.
@@ -86,8 +100,9 @@ struct Parser<'a> {
     file: &'a Path,
     fixtures: &'a Fixtures,
     checks: Checks<'a>,
+    wanted: Option<Wanted<'a>>,
     expander: Expander,
-    entries: Vec<Entry>,
+    parsed: Parsed,
 }
 
 impl Parser<'_> {
@@ -137,68 +152,29 @@ impl Parser<'_> {
         // An id that cannot be filled in is refused below, with its cell.
         let mut scratch = Expander::default();
         let ids = cells()?.filter_map(|cell| Some(scratch.expand(&template["id"], &cell).ok()?.as_str()?.to_owned()));
-        let mut keys = Keys::new(&table, ids).map_err(|flaw| flaw.under("answers"))?;
-        for variables in cells()? {
-            let mut filled = self.expander.expand(&template, &variables).map_err(Flaw::new)?;
-            let key = filled["id"].as_str().map_or(Ok(None), |id| keys.find(id));
-            if let Some(key) = key.map_err(|flaw| flaw.under("answers"))? {
-                self.answer(&mut filled, key, &table[key]).map_err(|flaw| flaw.under(key).under("answers"))?;
+        let keys = Keys::new(&table, ids).map_err(|flaw| flaw.under("answers"))?;
+        let (grid, mut cells) = (Template { value: &template, table: &table, keys }, cells()?);
+        let left_out = self.parsed.left_out.len();
+        loop {
+            let batch: Vec<_> = cells.by_ref().filter(|cell| self.takes(&template, cell)).take(BATCH).collect();
+            if batch.is_empty() {
+                break;
             }
-            let draft = self.checks.takes_drafts.then(|| answers::stand_in(&mut filled)).flatten();
-            let case = self.case(&filled).map_err(|flaw| {
-                if variables.is_empty() {
-                    return flaw;
-                }
-                // Positions in the expanded case need not be those in the file, so point at the template.
-                Flaw::new(format!("in {}, {}: {}", filled["id"], flaw.path.join("."), flaw.message))
-            })?;
-            self.entries.push(Entry { case, file: self.file.to_owned(), template: path.to_vec(), draft });
+            let expanded = grid.expand(&batch, self.checks, &mut self.expander)?.into_iter();
+            let entry = |(case, draft)| Entry { case, file: self.file.to_owned(), template: path.to_vec(), draft };
+            self.parsed.entries.extend(expanded.map(entry));
         }
-        keys.finish().map_err(|flaw| flaw.under("answers"))
+        let is_whole = self.parsed.left_out.len() == left_out;
+        if is_whole { grid.keys.finish().map_err(|flaw| flaw.under("answers")) } else { Ok(()) }
     }
 
-    fn answer(&mut self, case: &mut Value, key: &str, entry: &Map<String, Value>) -> Result<(), Flaw> {
-        if case["id"] == key {
-            return answers::apply(case, entry.clone());
-        }
-        // Like a variable, one such entry is copied into many cells.
-        let copy = entry.iter().map(|(slot, expect)| Ok((slot.clone(), self.expander.copy(expect)?)));
-        answers::apply(case, copy.collect::<Result<_>>().map_err(Flaw::new)?)
-            .map_err(|flaw| Flaw { message: format!("in {}, {}", case["id"], flaw.message), ..flaw })
-    }
-
-    fn case(&mut self, value: &Value) -> Result<Case, Flaw> {
-        if !weight::has_light_texts(value) {
-            let most = weight::MAX_DOCUMENT >> 20;
-            return Err(Flaw::new(format!(
-                "a text holds so many values that it would take more than {most} MiB as JSON"
-            )));
-        }
-        for (position, step) in value["steps"].as_array().into_iter().flatten().enumerate() {
-            self.expander.charge_series(step).map_err(|cause| Flaw::new(cause).under(position).under("steps"))?;
-        }
-        let checked = typed(value).and_then(|case| validate::case(&case, self.checks).map(|()| case));
-        checked.map_err(|flaw| {
-            let is_open =
-                answers::expectations(value).iter().any(|(slot, expect)| answers::is_open(value, *slot, expect));
-            let hint = if is_open { "; `regen` fills in an answer that is missing" } else { "" };
-            Flaw { message: flaw.message + hint, ..flaw }
-        })
+    /// Whether to expand a cell. If not, its outline is kept.
+    fn takes(&mut self, template: &Value, cell: &Variables) -> bool {
+        let unwanted = self.wanted.and_then(|wanted| Outline::of_cell(template, cell).filter(|it| !wanted(it)));
+        unwanted.map(|outline| self.parsed.left_out.push(outline)).is_none()
     }
 }
 
 fn take<T: DeserializeOwned + Default>(fields: &mut Map<String, Value>, key: &str) -> Result<T, Flaw> {
     fields.remove(key).map_or_else(|| Ok(T::default()), |value| typed(&value).map_err(|flaw| flaw.under(key)))
-}
-
-fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, Flaw> {
-    // Tracking the path is slow, so it is done only once the value is known to be wrong.
-    T::deserialize(value).or_else(|_| serde_path_to_error::deserialize(value)).map_err(|cause| {
-        let keys = cause.path().iter().map(|key| key.to_string().trim_matches(['[', ']']).to_owned());
-        let mut flaw = Flaw { path: keys.collect(), message: cause.inner().to_string() };
-        // Inside a step serde loses the path, but the message names an unknown key.
-        let unknown = flaw.message.strip_prefix("unknown field `").and_then(|rest| rest.split('`').next());
-        flaw.path.extend(unknown.filter(|&key| flaw.path.last().is_none_or(|last| last != key)).map(str::to_owned));
-        flaw
-    })
 }

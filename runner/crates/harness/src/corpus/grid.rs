@@ -1,6 +1,6 @@
 //! Grids: one template that stands for a case at each combination of its axes.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
@@ -35,6 +35,33 @@ impl<'a> Variables<'a> {
         self.labels.is_empty() && self.defined.iter().all(|defined| defined.is_empty())
     }
 
+    /// What a value that only names a variable stands for, without a copy. Variables inside that are not filled in.
+    pub fn resolve<'v>(&'v self, mut value: &'v Value) -> Cow<'v, Value> {
+        for _ in 0..MAX_DEPTH {
+            let name = value.as_str().and_then(|text| text.strip_prefix("${")?.strip_suffix('}'));
+            match name.and_then(|name| self.get(name)) {
+                Some(Variable::Value(named)) => value = named,
+                Some(Variable::Label(label)) => return Cow::Owned(label.into()),
+                None => break,
+            }
+        }
+        Cow::Borrowed(value)
+    }
+
+    /// Whether `test` holds of an item of an array, or of the arrays that are spliced into it.
+    pub fn any_item(&self, array: &Value, test: &impl Fn(&Value) -> bool) -> bool {
+        self.any_item_below(array, test, MAX_DEPTH)
+    }
+
+    fn any_item_below(&self, array: &Value, test: &impl Fn(&Value) -> bool, depth: usize) -> bool {
+        let holds = |item: &Value| match spliced_name(item).and_then(|name| self.get(name)) {
+            // To say yes ends the search. Such a cell is refused when it is expanded.
+            Some(Variable::Value(spliced)) => depth == 0 || self.any_item_below(spliced, test, depth - 1),
+            _ => test(&self.resolve(item)),
+        };
+        self.resolve(array).as_array().is_some_and(|items| items.iter().any(holds))
+    }
+
     /// An axis's own name stands for the cell's label on it.
     fn get(&self, name: &str) -> Option<Variable<'a>> {
         let on_axis = |&(axis, label, values): &(&str, &'a str, &'a Map<String, Value>)| {
@@ -43,6 +70,10 @@ impl<'a> Variables<'a> {
         let defined = || self.defined.iter().rev().find_map(|defined| defined.get(name)).map(Variable::Value);
         self.labels.iter().rev().find_map(on_axis).or_else(defined)
     }
+}
+
+fn spliced_name(item: &Value) -> Option<&str> {
+    item.as_str()?.strip_prefix("${...")?.strip_suffix('}')
 }
 
 pub fn cells<'a>(defined: &'a [&'a Map<String, Value>], axes: &'a Axes) -> Result<impl Iterator<Item = Variables<'a>>> {
@@ -76,6 +107,20 @@ pub struct Expander {
 }
 
 impl Expander {
+    /// One for a file that has only so much room left.
+    pub fn within(room: usize) -> Self {
+        Self { file_weight: MAX_FILE_WEIGHT - room, case_weight: 0 }
+    }
+
+    /// Accounts for the case that `other` has expanded, if there is room for it.
+    pub fn absorb(&mut self, other: &Self) -> bool {
+        let fits = self.file_weight + other.case_weight <= MAX_FILE_WEIGHT;
+        if fits {
+            (self.file_weight, self.case_weight) = (self.file_weight + other.case_weight, other.case_weight);
+        }
+        fits
+    }
+
     /// One case. With no variables, its text is taken as it stands.
     pub fn expand(&mut self, template: &Value, variables: &Variables) -> Result<Value> {
         self.case_weight = 0;
@@ -122,7 +167,7 @@ impl Expander {
             Value::Array(items) => {
                 let mut expanded = Vec::with_capacity(items.len());
                 for item in items {
-                    match item.as_str().and_then(|text| text.strip_prefix("${...")?.strip_suffix('}')) {
+                    match spliced_name(item) {
                         None => expanded.push(self.value(item, variables, depth + 1)?),
                         Some(name) => match self.variable(name, variables, depth)? {
                             Value::Array(spliced) => expanded.extend(spliced),
@@ -142,9 +187,15 @@ impl Expander {
 
     fn string(&mut self, text: &str, variables: &Variables, depth: usize) -> Result<Value> {
         let (mut filled, mut rest) = (String::new(), text);
-        while let Some((before, after)) = rest.split_once("${") {
-            let (name, after) = after.split_once('}').with_context(|| format!("`${{` is not closed in `{text}`"))?;
+        // To search for one character is much faster than for two.
+        while let Some((before, after)) = rest.split_once('$') {
             filled += before;
+            let Some(after) = after.strip_prefix('{') else {
+                filled.push('$');
+                rest = after;
+                continue;
+            };
+            let (name, after) = after.split_once('}').with_context(|| format!("`${{` is not closed in `{text}`"))?;
             match self.variable(name, variables, depth)? {
                 value if name.len() + "${}".len() == text.len() => return Ok(value),
                 Value::String(inner) => filled += &inner,
@@ -152,7 +203,7 @@ impl Expander {
             }
             rest = after;
         }
-        Ok(Value::String(filled + rest))
+        Ok(Value::String(if filled.is_empty() { rest.to_owned() } else { filled + rest }))
     }
 
     fn variable(&mut self, name: &str, variables: &Variables, depth: usize) -> Result<Value> {

@@ -1,6 +1,9 @@
 //! Which key of a grid's `answers` a cell takes: its id, or one with `*` in place of whole segments of that.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use super::{answers::AnswerTable, flaw::Flaw};
 
@@ -12,17 +15,17 @@ const MAX_SHAPES: usize = 256;
 type Shape = Vec<bool>;
 
 pub struct Keys<'a> {
-    table: &'a AnswerTable,
+    /// Each key, and whether a cell has matched it.
+    all: BTreeMap<&'a str, AtomicBool>,
     wild: HashSet<&'a str>,
     shapes: BTreeSet<Shape>,
-    unused: BTreeSet<&'a str>,
 }
 
 impl<'a> Keys<'a> {
     /// `ids` are those of the grid's cells. An id may itself hold `*`, so a key that is an id stands for no other.
     pub fn new(table: &'a AnswerTable, ids: impl Iterator<Item = impl AsRef<str>>) -> Result<Self, Flaw> {
-        let unused: BTreeSet<&str> = table.keys().map(String::as_str).collect();
-        let mut wild: HashSet<&str> = unused.iter().copied().filter(|key| has_wildcard(key)).collect();
+        let all: BTreeMap<_, _> = table.keys().map(|key| (key.as_str(), AtomicBool::new(false))).collect();
+        let mut wild: HashSet<&str> = all.keys().copied().filter(|key| has_wildcard(key)).collect();
         if !wild.is_empty() {
             ids.for_each(|id| _ = wild.remove(id.as_ref()));
         }
@@ -31,16 +34,16 @@ impl<'a> Keys<'a> {
         if shapes.len() > MAX_SHAPES {
             return Err(Flaw::new(format!("the keys may place their `*` in at most {MAX_SHAPES} different ways")));
         }
-        Ok(Self { table, wild, shapes, unused })
+        Ok(Self { all, wild, shapes })
     }
 
     /// The key whose entry the cell with this id takes.
-    pub fn find(&mut self, id: &str) -> Result<Option<&'a str>, Flaw> {
+    pub fn find(&self, id: &str) -> Result<Option<&'a str>, Flaw> {
         let length = id.split('/').count();
         let shapes = self.shapes.iter().filter(|shape| shape.len() == length);
         let matching: BTreeSet<&str> = shapes.filter_map(|shape| self.wild.get(&*masked(id, shape)).copied()).collect();
-        let exact = self.table.get_key_value(id).map(|(key, _)| key.as_str());
-        matching.iter().chain(&exact).for_each(|key| _ = self.unused.remove(key));
+        let exact = self.all.get_key_value(id).map(|(key, _)| *key);
+        matching.iter().chain(&exact).for_each(|key| self.all[key].store(true, Ordering::Relaxed));
         let mut matching = matching.into_iter();
         match (exact, matching.next(), matching.next()) {
             (None, Some(first), Some(second)) => {
@@ -52,7 +55,9 @@ impl<'a> Keys<'a> {
 
     /// Refuses a key that none of the cells looked up has matched.
     pub fn finish(self) -> Result<(), Flaw> {
-        let Some(key) = self.unused.first() else { return Ok(()) };
+        let Some((key, _)) = self.all.iter().find(|(_, is_used)| !is_used.load(Ordering::Relaxed)) else {
+            return Ok(());
+        };
         let lacks = if self.wild.contains(key) { "matches" } else { "has the id" };
         Err(Flaw::new(format!("no cell {lacks} `{key}`")).under(key))
     }

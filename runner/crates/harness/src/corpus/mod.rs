@@ -1,11 +1,14 @@
 //! Finding, loading and selecting cases.
 
 pub(crate) mod answers;
+mod cell;
+mod cores;
 mod file;
 mod flaw;
 mod grid;
 pub(crate) mod keys;
 pub(crate) mod locate;
+mod outline;
 mod validate;
 
 use std::{
@@ -14,7 +17,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use conformance_spec::model::{Case, Step};
+use conformance_spec::model::Case;
 use include_dir::{Dir, include_dir};
 use walkdir::WalkDir;
 
@@ -24,6 +27,7 @@ use crate::{
     text,
 };
 
+pub use outline::Outline;
 pub use validate::{Checks, SqlCheck};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../vectors");
@@ -31,9 +35,14 @@ static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../vectors");
 /// The largest built-in file has under 64 KiB.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
+/// How the `source` of a case begins whose answers a release gave.
+pub const CAPTURED: &str = "captured from";
+
 /// Cases in the order of their ids.
 pub struct Corpus {
+    /// All, unless only some were asked for.
     pub entries: Vec<Entry>,
+    outlines: Vec<Outline>,
     is_built_in: bool,
     fixtures: file::Fixtures,
     files: Vec<PathBuf>,
@@ -56,35 +65,75 @@ impl Corpus {
     }
 
     pub fn load_with(path: Option<&Path>, checks: Checks) -> Result<Self> {
-        let Some(path) = path else {
-            return Ok(Self { is_built_in: true, files: Vec::new(), ..Self::parse(built_in_texts(), checks)? });
-        };
+        let Some(path) = path else { return Self::built_in(checks, None) };
         let read = |source: PathBuf| files::read_text(&source, MAX_FILE_BYTES).map(|text| (source, text));
         let corpus = Self::parse(case_files(path)?.into_iter().map(read), checks)?;
         ensure!(!corpus.entries.is_empty(), "{}: holds no cases", path.display());
         Ok(corpus)
     }
 
+    /// Of the built-in cases, expands only those that are `wanted`. A user's files are checked whole all the same.
+    pub fn load_some(path: Option<&Path>, checks: Checks, wanted: impl Fn(&Outline) -> bool) -> Result<Self> {
+        if path.is_some() { Self::load_with(path, checks) } else { Self::built_in(checks, Some(&wanted)) }
+    }
+
+    /// The built-in cases, of which only those that are `wanted` are expanded. Their SQL is not checked: that is slow,
+    /// and the project's tests have done it.
+    pub fn built_in_part(wanted: impl Fn(&Outline) -> bool) -> Result<Self> {
+        Self::built_in(Checks::new(|_, _| Ok(())), Some(&wanted))
+    }
+
+    fn built_in(checks: Checks, wanted: Option<file::Wanted>) -> Result<Self> {
+        let texts = built_in_texts()?;
+        Ok(Self { is_built_in: true, ..Self::of_texts(&texts, fixtures_among(&texts)?, checks, wanted)? })
+    }
+
     /// The cases in these files, each given as its name and its text. A fixture among them takes the place of a
     /// built-in one of its name.
     pub fn parse(texts: impl Iterator<Item = Result<(PathBuf, String)>>, checks: Checks) -> Result<Self> {
         let texts: Vec<(PathBuf, String)> = texts.collect::<Result<_>>()?;
-        let mut fixtures = fixtures_among(&built_in_texts().collect::<Result<Vec<_>>>()?)?;
+        let mut fixtures = fixtures_among(&built_in_texts()?)?;
         fixtures.extend(fixtures_among(&texts)?);
-        let mut entries = Vec::new();
-        for (name, text) in texts.iter().filter(|(_, text)| !file::is_fixture(text)) {
-            entries.extend(file::parse(name, text, &fixtures, checks)?);
-        }
-        entries.sort_by(|a, b| a.case.id.cmp(&b.case.id));
-        if let Some([a, b]) = entries.windows(2).find(|pair| pair[0].case.id == pair[1].case.id) {
-            bail!("{}: the id `{}` is also used in {}", b.file.display(), b.case.id, a.file.display());
-        }
-        Ok(Self { entries, is_built_in: false, fixtures, files: texts.into_iter().map(|(name, _)| name).collect() })
+        let corpus = Self::of_texts(&texts, fixtures, checks, None)?;
+        Ok(Self { files: texts.into_iter().map(|(name, _)| name).collect(), ..corpus })
     }
 
-    /// The cases that a file of this corpus would hold with another text.
+    fn of_texts(
+        texts: &[(PathBuf, String)],
+        fixtures: file::Fixtures,
+        checks: Checks,
+        wanted: Option<file::Wanted>,
+    ) -> Result<Self> {
+        let (mut entries, mut outlines) = (Vec::new(), Vec::new());
+        for (name, text) in texts.iter().filter(|(_, text)| !file::is_fixture(text)) {
+            let parsed = file::parse(name, text, &fixtures, checks, wanted)?;
+            let expanded = parsed.entries.iter().map(|entry| Outline::of_case(&entry.case));
+            outlines.extend(expanded.chain(parsed.left_out).map(|outline| (outline, name)));
+            entries.extend(parsed.entries);
+        }
+        outlines.sort_by(|(a, _), (b, _)| a.id.cmp(&b.id));
+        if let Some([(_, first), (twin, file)]) = outlines.windows(2).find(|pair| pair[0].0.id == pair[1].0.id) {
+            bail!("{}: the id `{}` is also used in {}", file.display(), twin.id, first.display());
+        }
+        // An entry is large, and this moves each only once.
+        entries.sort_by_cached_key(|entry: &Entry| entry.case.id.clone());
+        let outlines = outlines.into_iter().map(|(outline, _)| outline).collect();
+        Ok(Self { entries, outlines, is_built_in: false, fixtures, files: Vec::new() })
+    }
+
+    /// All the cases that a file of this corpus would hold with this text.
     pub(crate) fn reparse(&self, file: &Path, text: &str, checks: Checks) -> Result<Vec<Entry>> {
-        file::parse(file, text, &self.fixtures, checks)
+        Ok(file::parse(file, text, &self.fixtures, checks, None)?.entries)
+    }
+
+    /// Of every case, expanded or not.
+    pub fn outlines(&self) -> &[Outline] {
+        &self.outlines
+    }
+
+    /// Whether there is such a case, expanded or not.
+    pub fn has(&self, id: &str) -> bool {
+        self.outlines.binary_search_by(|outline| outline.id.as_str().cmp(id)).is_ok()
     }
 
     /// The text of the file that a case is written in.
@@ -96,14 +145,16 @@ impl Corpus {
     }
 
     /// Counts the cases that `run` takes from here, and those of `others` that are not the very same as one of them.
+    /// The cases that share an id with one of `others` must have been expanded.
     pub fn suite_with(&self, others: impl Iterator<Item = CaseKey>) -> Vec<SuitePart> {
         let is_own = |key: &CaseKey| self.find(&key.0).is_some_and(|own| own.suits_one_party() && own.key() == *key);
-        let own = self.entries.iter().filter(|entry| entry.suits_one_party()).map(|entry| entry.case.rules.clone());
+        let others: Vec<CaseKey> = others.filter(|key| !is_own(key)).collect();
+        let own = self.outlines.iter().filter(|outline| outline.suits_one_party).map(|outline| &outline.rules);
         let mut parts = BTreeMap::<_, usize>::new();
-        for rules in own.chain(others.filter(|key| !is_own(key)).map(|(_, _, rules)| rules)) {
+        for rules in own.chain(others.iter().map(|(_, _, rules)| rules)) {
             *parts.entry(rules).or_default() += 1;
         }
-        parts.into_iter().map(|(rules, cases)| SuitePart { rules, cases }).collect()
+        parts.into_iter().map(|(rules, cases)| SuitePart { rules: rules.clone(), cases }).collect()
     }
 
     /// The user's files that were read, fixtures too.
@@ -122,14 +173,9 @@ impl Corpus {
             .map(|position| &self.entries[position])
     }
 
-    /// The cases whose id starts with any of `filters`; all if there is none. A filter that matches nothing is an
-    /// error, so that a typo cannot pass for success.
+    /// The expanded cases that [`select`] takes.
     pub fn select(&self, filters: &[String]) -> Result<Vec<&Entry>> {
-        for filter in filters {
-            let is_used = self.entries.iter().any(|entry| entry.case.id.starts_with(filter));
-            ensure!(is_used, "no case id starts with `{filter}`; `list` shows the ids, and `--help` the commands");
-        }
-        Ok(self.entries.iter().filter(|entry| matches(filters, &entry.case.id)).collect())
+        select(self.entries.iter(), |entry| &entry.case.id, filters)
     }
 
     /// The files of a case's frozen table: each one's path inside the table, and its content.
@@ -156,7 +202,7 @@ impl Corpus {
 impl Entry {
     /// A case in which two implementations change places shows nothing about one alone, so only `interop` runs it.
     pub fn suits_one_party(&self) -> bool {
-        !self.case.steps.iter().any(|step| matches!(step, Step::SwapRoles {}))
+        outline::suits_one_party(&self.case)
     }
 
     pub fn key(&self) -> CaseKey {
@@ -166,6 +212,17 @@ impl Entry {
     pub fn frozen_folder(&self) -> Option<PathBuf> {
         Some(self.file.with_file_name(&self.case.frozen.as_ref()?.table))
     }
+}
+
+/// The cases whose id starts with any of `filters`; all if there is none. A filter that matches nothing is an error, so
+/// that a typo cannot pass for success.
+pub fn select<'a, T>(cases: impl Iterator<Item = &'a T>, id: fn(&T) -> &str, filters: &[String]) -> Result<Vec<&'a T>> {
+    let selected: Vec<&T> = cases.filter(|case| matches(filters, id(case))).collect();
+    for filter in filters {
+        let is_used = selected.iter().any(|case| id(case).starts_with(filter));
+        ensure!(is_used, "no case id starts with `{filter}`; `list` shows the ids, and `--help` the commands");
+    }
+    Ok(selected)
 }
 
 pub fn matches(filters: &[String], id: &str) -> bool {
@@ -205,9 +262,9 @@ pub fn built_in_file(name: &str) -> Option<&'static str> {
     BUILT_IN.get_file(name)?.contents_utf8()
 }
 
-fn built_in_texts() -> impl Iterator<Item = Result<(PathBuf, String)>> {
+fn built_in_texts() -> Result<Vec<(PathBuf, String)>> {
     let sources = embedded_files(&BUILT_IN).into_iter().filter(|source| holds_cases(source.path()));
-    sources.map(|source| Ok((source.path().to_owned(), files::decode_text(source.contents())?)))
+    sources.map(|source| Ok((source.path().to_owned(), files::decode_text(source.contents())?))).collect()
 }
 
 fn fixtures_among(texts: &[(PathBuf, String)]) -> Result<file::Fixtures> {

@@ -100,7 +100,7 @@ impl Template<'_> {
     fn in_table(&self, revisions: &[&Revision], ids: &[&str]) -> Result<Vec<Edit>> {
         let written: AnswerTable =
             self.value.get("answers").cloned().map(serde_json::from_value).transpose()?.unwrap_or_default();
-        let mut keys = Keys::new(&written, ids.iter()).map_err(|flaw| anyhow!(flaw.message))?;
+        let keys = Keys::new(&written, ids.iter()).map_err(|flaw| anyhow!(flaw.message))?;
         let mut table = AnswerTable::new();
         for &id in ids {
             let key = keys.find(id).map_err(|flaw| anyhow!(flaw.message))?;

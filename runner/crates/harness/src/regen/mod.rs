@@ -16,7 +16,7 @@ use serde_json::json;
 use crate::{
     adapter::Adapter,
     corpus::{
-        self, Checks, Corpus, Entry,
+        self, CAPTURED, Checks, Corpus, Entry,
         answers::{self, Expectations},
     },
     drive::{self, Parties},
@@ -24,7 +24,6 @@ use crate::{
     record::{CaseResult, Identity, Outcome},
 };
 
-const CAPTURED: &str = "captured from";
 const DERIVED: &str = "derived from the rule";
 
 pub struct Regen<'a> {
@@ -160,13 +159,16 @@ impl Regen<'_> {
             by_file.entry(&entry.file).or_default().push((entry, revision));
         }
         let rewrite = |(file, revised): (&PathBuf, Vec<(&Entry, &Revision)>)| {
-            let (old, all) =
-                (self.corpus.text_of(revised[0].0)?, self.corpus.entries.iter().filter(|it| it.file == *file));
-            let new = edit::rewritten(&old, &all.collect::<Vec<_>>(), &revised)?;
-            let meant: BTreeMap<_, _> =
-                revised.iter().map(|(_, revision)| (&revision.case.id, &revision.case)).collect();
+            let old = self.corpus.text_of(revised[0].0)?;
+            // Of a built-in file, only the selected cases may have been expanded.
+            let whole = self.corpus.is_built_in().then(|| self.corpus.reparse(file, &old, self.checks)).transpose()?;
+            let entries = whole.as_ref().unwrap_or(&self.corpus.entries);
+            let all: Vec<&Entry> = entries.iter().filter(|it| it.file == *file).collect();
+            let new = edit::rewritten(&old, &all, &revised)?;
+            let mut meant: BTreeMap<_, _> = all.iter().map(|entry| (&entry.case.id, &entry.case)).collect();
+            meant.extend(revised.iter().map(|(_, revision)| (&revision.case.id, &revision.case)));
             for Entry { case, .. } in self.corpus.reparse(file, &new, self.checks)? {
-                let meant = meant.get(&case.id).copied().or(self.corpus.find(&case.id).map(|entry| &entry.case));
+                let meant = meant.get(&case.id);
                 let is_as_meant =
                     meant.is_some_and(|it| corpus::digest(it) == corpus::digest(&case) && it.source == case.source);
                 ensure!(is_as_meant, "{}: the answer of `{}` cannot be written there", file.display(), case.id);
