@@ -57,8 +57,9 @@ fn spoiling(sandbox: &Sandbox, fates: &BTreeMap<&str, Fate>) -> String {
         format!("s/\"call\":{pattern}}}$/\"call\":{instead}}}/\n")
     };
     sandbox.write("swap.sed", fates.iter().map(swap).collect::<String>());
-    let spoil = r#"sed -u '/`missing`/s/"unsupported"/"error"/'"#;
-    sandbox.write("adapter.sh", format!("sed -u -f swap.sed | {} serve | {spoil}", shell_words::quote(BINARY)));
+    // `sed -u` would read one byte at a time.
+    let spoil = r#"stdbuf -oL sed '/`missing`/s/"unsupported"/"error"/'"#;
+    sandbox.write("adapter.sh", format!("stdbuf -oL sed -f swap.sed | {} serve | {spoil}", shell_words::quote(BINARY)));
     "exec:sh adapter.sh".to_owned()
 }
 
