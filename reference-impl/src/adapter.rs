@@ -6,16 +6,16 @@ use conformance_spec::model::{Engine, Feature, Hello, Request, Storage};
 use serde_json::{Value, json};
 
 use crate::{
-    Failure, Result, calls, not_modelled, refused,
+    Failure, Result, calls, refused,
     rulebook::{Rulebook, SPEC},
-    table::Table,
+    store::Store,
 };
 
 /// The reference implementation. Its tables live in memory, so their paths are only names.
 pub struct Reference {
     #[doc(hidden)]
     pub rules: Rulebook,
-    tables: HashMap<String, Table>,
+    tables: HashMap<String, Store>,
 }
 
 impl Default for Reference {
@@ -25,7 +25,7 @@ impl Default for Reference {
 }
 
 impl Reference {
-    fn table(&mut self, name: &str) -> Result<&mut Table> {
+    fn table(&mut self, name: &str) -> Result<&mut Store> {
         let table = self.tables.get_mut(name).ok_or_else(|| refused("the table does not exist"))?;
         table.rules = self.rules;
         Ok(table)
@@ -37,30 +37,25 @@ impl Engine for Reference {
         Hello::new("reference", env!("CARGO_PKG_VERSION"), Storage::Private, Request::OPS, Feature::ALL)
     }
 
-    #[deny(clippy::wildcard_enum_match_arm)]
     fn handle(&mut self, table: &str, request: Request) -> Result<Value> {
         match request {
             Request::Hello { .. } => return Err(Failure::Error("the handshake is not a request to handle".to_owned())),
             Request::Call { call } => return Ok(json!(calls::answer(&self.rules, call)?)),
-            Request::Query { query, explain: _ } => return Ok(json!(self.table(table)?.query(&query)?)),
-            Request::Describe {} => return Ok(json!(self.table(table)?.describe())),
-            Request::Create(create) => drop(self.tables.insert(table.to_owned(), Table::create(self.rules, &create)?)),
-            Request::Close {} => drop(self.tables.remove(table)),
-            Request::Append(append) => self.table(table)?.append(&append.rows)?,
-            Request::Delete(delete) => self.table(table)?.delete(&delete.filter)?,
-            Request::Update(update) => self.table(table)?.update(&update)?,
-            Request::MergeInsert(merge) => self.table(table)?.merge_insert(&merge)?,
-            Request::RewriteColumns(rewrite) => self.table(table)?.rewrite_columns(&rewrite)?,
-            Request::CreateIndex(create) => self.table(table)?.create_index(&create)?,
-            Request::DropIndex(index) => self.table(table)?.drop_index(&index.name)?,
-            Request::Optimize(optimize) => self.table(table)?.optimize(optimize.mode)?,
-            Request::Compact(compact) => self.table(table)?.compact(compact.defer_remap)?,
-            Request::SetMetadata { uuid, version, details } => {
-                self.table(table)?.set_metadata(&uuid, version, details)?
+            Request::Query { query, explain: _ } => {
+                return Ok(json!(self.table(table)?.read(query.handle.as_deref())?.query(&query)?));
             }
-            _ => return Err(not_modelled(request.op())),
+            Request::Describe { handle } => return Ok(json!(self.table(table)?.newest(handle.as_deref())?.describe())),
+            Request::Create(create) => drop(self.tables.insert(table.to_owned(), Store::create(self.rules, &create)?)),
+            Request::Recreate(create) => self.table(table)?.recreate(&create)?,
+            Request::Open(open) => self.table(table)?.open(&open)?,
+            Request::Close {} => drop(self.tables.remove(table)),
+            Request::SetMetadata { uuid, version, details } => {
+                let newest = self.table(table)?.newest(None)?;
+                newest.set_metadata(&uuid, version, details)?;
+                newest.commit_as(newest.version);
+            }
+            write => self.table(table)?.write(&write)?,
         }
-        self.tables.get_mut(table).into_iter().for_each(Table::commit);
         Ok(Value::Null)
     }
 }

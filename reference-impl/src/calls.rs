@@ -101,6 +101,9 @@ pub(crate) fn answer(rules: &Rulebook, call: Call) -> Result<CallResult> {
             let after = (rules.coverage_after_rewrite)(&coverage, &column, &rewritten_columns, &fragments);
             CallResult::CoverageAfterRewrite { coverage: listed(&after) }
         }
+        Call::Conflict { late, between, stable_row_ids } => {
+            CallResult::Conflict { conflict: (rules.conflict)(&late, &between, stable_row_ids) }
+        }
         Call::DeltaIsExact { older_built_at, inserted_at } => {
             CallResult::DeltaIsExact { exact: (rules.delta_is_exact)(&older_built_at, &inserted_at) }
         }

@@ -18,6 +18,7 @@ pub mod rulebook;
 #[doc(hidden)]
 pub mod rules;
 mod schema;
+mod store;
 mod table;
 mod text;
 mod v1;

@@ -6,17 +6,23 @@
 
 use std::{cmp::Ordering, collections::BTreeSet};
 
-use conformance_spec::model::{Analyzer, Any, DataType, DetailsType, RebuildParams, Scheme, ShownDetails, TermCounts};
+use conformance_spec::model::{
+    Analyzer, Any, Commit, Conflict, DataType, DetailsType, Line, MergeDelete, Metric, Operator, RebuildParams, Scheme,
+    ShownDetails, TermCounts,
+};
 use roaring::RoaringBitmap;
 
 use crate::{
     Result,
     rules::{
-        analyzer,
+        analyzer, commit,
         details::{self, Details},
         ownership::{self, Hit, Place},
         query::{self, Moves, Truth},
         recovery::{self, Origin},
+        schema,
+        search::{self, Envelope, Placed},
+        time::{self, Inheritance, VersionKey},
         version::{self, Ceilings, Skip, Stamp},
     },
     value::Value,
@@ -26,9 +32,11 @@ use crate::{
 pub type Guess<'a> = &'a dyn Fn() -> DataType;
 type Recover = fn(i32, Option<DataType>, Guess) -> Result<(DataType, Origin)>;
 type Gate = fn(Scheme, &Any, Option<i32>, &Ceilings) -> std::result::Result<Details, Skip>;
-type Analyze = fn(&str, Option<Analyzer>) -> Vec<String>;
+pub type Analyze = fn(&str, Option<Analyzer>) -> Vec<String>;
 pub type Score = fn(u64, u64, u32, &[TermCounts]) -> f32;
 type FilterAndLimit = fn(Vec<usize>, &dyn Fn(usize) -> bool, usize) -> Vec<usize>;
+type Page = fn(&dyn Fn(usize) -> Vec<Hit>, usize, usize) -> Vec<Hit>;
+type Unchanged = fn(&RoaringBitmap, u64, &[(u32, u64)]) -> RoaringBitmap;
 pub type Owns = fn(&[RoaringBitmap], usize, Place) -> bool;
 
 #[derive(Clone, Copy)]
@@ -64,6 +72,8 @@ pub struct Rulebook {
     pub delta_is_exact: fn(&[u64], &[u64]) -> bool,
     pub may_compact_together: fn(&[RoaringBitmap], u32, u32) -> bool,
     pub inherits: fn(&RoaringBitmap, &RoaringBitmap) -> bool,
+    pub coverage_for_reading: Unchanged,
+    pub coverage_for_upkeep: Unchanged,
 
     /// The argument is all fragments of the table (ANA-1).
     pub untrained_coverage: fn(&RoaringBitmap) -> RoaringBitmap,
@@ -87,6 +97,38 @@ pub struct Rulebook {
     pub translate: fn(u64, &[Moves]) -> u64,
     pub filter_and_limit: FilterAndLimit,
     pub serves_key: fn(&str, &str) -> bool,
+    pub merge_deletes: fn(Option<MergeDelete>, bool) -> bool,
+    pub source_key: for<'a> fn(&'a str, &'a [String]) -> &'a str,
+
+    pub has_enough_terms: fn(Operator, usize, usize) -> bool,
+    pub places: fn(&str, Option<Analyzer>) -> Vec<usize>,
+    pub holds_phrase: fn(&[Placed], &[Placed]) -> bool,
+    pub is_within_edits: fn(&str, &str, u8) -> bool,
+    pub fuzzy_terms: fn(&str) -> Vec<String>,
+    pub texts_of: fn(&Value) -> Vec<&str>,
+    pub page: Page,
+    pub distance: fn(Metric, &[f64], &[f64]) -> f64,
+    pub is_in_range: fn(f32, [Option<f32>; 2]) -> bool,
+    pub approximate_top_k: fn(Vec<Hit>, usize) -> Vec<Hit>,
+    pub envelope_may_match: fn(Envelope, Envelope) -> bool,
+    pub intersects: fn(Envelope, Envelope) -> bool,
+    pub contains: fn(Envelope, Envelope) -> bool,
+
+    pub new_field_id: fn(u32, &[u32]) -> u32,
+    pub may_cast: fn(bool) -> bool,
+    pub changes_field: fn(&str, &str) -> bool,
+
+    pub conflict: fn(&Commit, &Commit, bool) -> Conflict,
+    pub redone_on: fn(u64, u64) -> u64,
+    pub coverage_after_race: Unchanged,
+    pub upkeep_stands: fn(&[u64], &[u64]) -> bool,
+
+    pub version_read: fn(u64, u64) -> u64,
+    pub cache_key: fn(VersionKey) -> VersionKey,
+    pub after_overwrite: fn(u32) -> Inheritance,
+    pub segments_restored: fn(u64, u64) -> u64,
+    pub outlives_cleanup: fn(u64, u64, &[u64]) -> bool,
+    pub line_written: fn(&Line) -> Line,
 }
 
 pub const SPEC: Rulebook = Rulebook {
@@ -119,6 +161,8 @@ pub const SPEC: Rulebook = Rulebook {
     delta_is_exact: ownership::delta_is_exact,
     may_compact_together: ownership::may_compact_together,
     inherits: ownership::inherits,
+    coverage_for_reading: ownership::unchanged_since,
+    coverage_for_upkeep: ownership::unchanged_since,
 
     untrained_coverage: |_fragments| RoaringBitmap::new(),
     analyze_indexed: analyzer::analyze,
@@ -141,4 +185,36 @@ pub const SPEC: Rulebook = Rulebook {
     translate: query::translate,
     filter_and_limit: query::filter_and_limit,
     serves_key: query::serves_key,
+    merge_deletes: query::merge_deletes,
+    source_key: query::source_key,
+
+    has_enough_terms: search::has_enough_terms,
+    places: search::places,
+    holds_phrase: search::holds_phrase,
+    is_within_edits: search::is_within_edits,
+    fuzzy_terms: search::fuzzy_terms,
+    texts_of: search::texts_of,
+    page: search::page,
+    distance: search::distance,
+    is_in_range: search::is_in_range,
+    approximate_top_k: ownership::top_k,
+    envelope_may_match: search::intersects,
+    intersects: search::intersects,
+    contains: search::contains,
+
+    new_field_id: schema::new_field_id,
+    may_cast: schema::may_cast,
+    changes_field: schema::changes_field,
+
+    conflict: commit::conflict,
+    redone_on: commit::redone_on,
+    coverage_after_race: ownership::unchanged_since,
+    upkeep_stands: commit::upkeep_stands,
+
+    version_read: time::version_read,
+    cache_key: time::cache_key,
+    after_overwrite: time::after_overwrite,
+    segments_restored: time::segments_restored,
+    outlives_cleanup: time::outlives_cleanup,
+    line_written: time::line_written,
 };

@@ -27,6 +27,9 @@ pub(crate) fn fold(character: char) -> String {
 
 /// Fails if the spec does not say which terms a text has.
 pub(crate) fn check(text: &str, analyzer: Option<Analyzer>) -> Result<()> {
+    if text.is_ascii() {
+        return Ok(());
+    }
     let too_new = NOT_IN_UNICODE_16.as_ref().and_then(|pattern| pattern.find(text)?.as_str().chars().next());
     let folds_to_no_word = |c: &char| !c.is_ascii() && c.is_alphanumeric() && !fold(*c).contains(char::is_alphanumeric);
     let lost = analyzer.filter(|analyzer| analyzer.ascii_folding).and_then(|_| text.chars().find(folds_to_no_word));

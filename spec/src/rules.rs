@@ -14,6 +14,10 @@ pub const CHAPTERS: &[(&str, &str)] = &[
     ("ownership", include_str!("../ownership.md")),
     ("analyzer", include_str!("../analyzer.md")),
     ("query", include_str!("../query.md")),
+    ("search", include_str!("../search.md")),
+    ("schema", include_str!("../schema.md")),
+    ("commit", include_str!("../commit.md")),
+    ("time", include_str!("../time.md")),
 ];
 
 named_enum! {

@@ -1,5 +1,6 @@
 //! Filters, and what they mean for one row (`spec/query.md`).
 
+mod literal;
 mod parse;
 
 use std::cmp::Ordering;
@@ -9,7 +10,7 @@ use conformance_spec::model::{Column, DataType, Predicate, Step};
 use crate::{
     Failure, Result, json,
     rulebook::Rulebook,
-    rules::query::Truth,
+    rules::{query::Truth, search::Envelope},
     schema::{FieldId, Schema},
     value::Value,
 };
@@ -67,6 +68,15 @@ pub(crate) enum Test {
     Like(String),
     HasAny(Vec<Value>),
     HasAll(Vec<Value>),
+    Relates(Relation, Envelope),
+}
+
+/// How a row's shape lies to a given one.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Relation {
+    Intersects,
+    Within,
+    Contains,
 }
 
 impl Filter {
@@ -105,6 +115,7 @@ impl Test {
             Self::Like(_) => Predicate::Like,
             Self::Contains(_) => Predicate::Contains,
             Self::HasAny(_) | Self::HasAll(_) => Predicate::Labels,
+            Self::Relates(..) => Predicate::Spatial,
         }
     }
 
@@ -117,6 +128,11 @@ impl Test {
             Self::Like(pattern) => value.as_text().map(|text| is_like(text, pattern)),
             Self::HasAny(labels) => value.as_list().map(|list| labels.iter().any(|label| list.contains(label))),
             Self::HasAll(labels) => value.as_list().map(|list| labels.iter().all(|label| list.contains(label))),
+            Self::Relates(relation, other) => value.as_envelope().map(|own| match relation {
+                Relation::Intersects => (rules.intersects)(own, *other),
+                Relation::Within => (rules.contains)(*other, own),
+                Relation::Contains => (rules.contains)(own, *other),
+            }),
         }
     }
 }

@@ -4,13 +4,16 @@ use std::cmp::Ordering;
 
 use conformance_spec::model::{Cells, ColumnType, DataType};
 use sqlparser::{
-    ast::{self, BinaryOperator as Op, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, InTarget, UnaryOperator},
+    ast::{BinaryOperator as Op, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, InTarget, UnaryOperator},
     dialect::GenericDialect,
     parser::Parser,
     tokenizer::{Token, Tokenizer},
 };
 
-use super::{Accessor, Filter, Operand, Test};
+use super::{
+    Accessor, Filter, Operand, Relation, Test,
+    literal::{beside, literal, shape},
+};
 use crate::{Failure, Result, json, refused, schema::Schema, value::Value};
 
 const MAX_BYTES: usize = 1 << 20;
@@ -23,7 +26,12 @@ pub fn parse(sql: &str, schema: &Schema) -> Result<Filter> {
 /// The value that `SET column = sql` stores.
 pub fn parse_literal(sql: &str, column_type: &ColumnType) -> Result<Value> {
     let expression = expression(sql)?;
-    let value = literal(&expression).ok_or_else(|| outside_subset(&expression))?;
+    let value = beside(&expression, column_type.cells()).or_else(|| literal(&expression));
+    let value = value.ok_or_else(|| outside_subset(&expression))?;
+    let value = match (column_type.cells(), value.as_exact()) {
+        (Cells::Decimal(_), Some((digits, scale))) => Value::Decimal(digits, scale),
+        _ => value,
+    };
     Value::from_cell(&value.to_cell(), column_type)
 }
 
@@ -58,35 +66,22 @@ fn outside_subset(expression: &Expr) -> Failure {
     Failure::Unsupported(format!("`{expression}` is outside the SQL subset"))
 }
 
-fn literal(expression: &Expr) -> Option<Value> {
-    let number = |text: &str| text.parse().map(Value::Int).or_else(|_| text.parse().map(Value::Float)).ok();
-    match expression {
-        Expr::Nested(inner) => literal(inner),
-        Expr::Array(array) => array.elem.iter().map(literal).collect::<Option<_>>().map(Value::List),
-        Expr::UnaryOp { op: UnaryOperator::Minus, expr } if matches!(**expr, Expr::Value(_)) => {
-            number(&format!("-{expr}"))
-        }
-        Expr::Value(value) => match &value.value {
-            ast::Value::Null => Some(Value::Null),
-            ast::Value::Boolean(flag) => Some(Value::Bool(*flag)),
-            ast::Value::Number(text, _) => number(text),
-            ast::Value::SingleQuotedString(text) => Some(Value::Text(text.clone())),
-            _ => None,
-        },
-        _ => None,
-    }
-}
-
-/// The lower-case name and the two arguments of a function call.
-fn binary_call(expression: &Expr) -> Option<(String, &Expr, Value)> {
+/// The lower-case name and the arguments of a function call.
+fn call(expression: &Expr) -> Option<(String, Vec<&Expr>)> {
     let Expr::Function(function) = expression else { return None };
     let FunctionArguments::List(list) = &function.args else { return None };
-    let [FunctionArg::Unnamed(FunctionArgExpr::Expr(first)), FunctionArg::Unnamed(FunctionArgExpr::Expr(second))] =
-        list.args.as_slice()
-    else {
-        return None;
-    };
-    Some((function.name.to_string().to_lowercase(), first, literal(second)?))
+    let plain = list.args.iter().map(|argument| match argument {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(argument)) => Some(argument),
+        _ => None,
+    });
+    Some((function.name.to_string().to_lowercase(), plain.collect::<Option<_>>()?))
+}
+
+/// A call of two arguments, the second of which is a literal.
+fn binary_call(expression: &Expr) -> Option<(String, &Expr, Value)> {
+    let (name, arguments) = call(expression)?;
+    let &[first, second] = arguments.as_slice() else { return None };
+    Some((name, first, literal(second)?))
 }
 
 fn negate_if(negated: bool, filter: Filter) -> Filter {
@@ -96,8 +91,9 @@ fn negate_if(negated: bool, filter: Filter) -> Filter {
 fn comparable(a: Cells, b: Cells) -> bool {
     match a {
         Cells::Integer | Cells::Float => matches!(b, Cells::Integer | Cells::Float),
-        Cells::Text | Cells::Bool => a == b,
-        Cells::Document | Cells::List(_) | Cells::Vector(_) => false,
+        Cells::Text | Cells::Bool | Cells::Single | Cells::Decimal(_) => a == b,
+        Cells::Bytes | Cells::Date | Cells::Instant(_) => a == b,
+        Cells::Document | Cells::List(_) | Cells::Vector(_) | Cells::Shape(_) | Cells::Struct(_) => false,
     }
 }
 
@@ -169,24 +165,23 @@ impl<'a> Binder<'a> {
         let (left, wanted, right) =
             if literal(left).is_some() { (right, wanted.reverse(), left) } else { (left, wanted, right) };
         let (operand, left_type) = self.operand(left)?;
-        let test = |value, right_type| (Filter::Test(operand.clone(), Test::Compares(wanted, value)), right_type);
-        let (filter, right_type) = match literal(right) {
+        let filter = match literal(right) {
             Some(Value::Null) => return Ok(Filter::Constant(None)),
-            Some(Value::List(_)) => return Err(unsupported()),
-            Some(value @ Value::Bool(_)) => test(value, Cells::Bool),
-            Some(value @ Value::Text(_)) => test(value, Cells::Text),
-            Some(number) => test(number, Cells::Float),
-            None => {
-                let (other, right_type) = self.operand(right)?;
-                (Filter::Columns(operand, wanted, other), right_type)
-            }
+            Some(_) => Filter::Test(operand, Test::Compares(wanted, beside(right, left_type).ok_or_else(unsupported)?)),
+            None => match self.operand(right)? {
+                (other, right_type) if comparable(left_type, right_type) => Filter::Columns(operand, wanted, other),
+                _ => return Err(unsupported()),
+            },
         };
-        if comparable(left_type, right_type) { Ok(negate_if(negated, filter)) } else { Err(unsupported()) }
+        Ok(negate_if(negated, filter))
     }
 
     fn function_or_flag(&self, expression: &Expr) -> Result<Filter> {
         if let Some(constant @ (Value::Null | Value::Bool(_))) = literal(expression) {
             return Ok(Filter::Constant(constant.as_bool()));
+        }
+        if let Some((name, arguments)) = call(expression).filter(|(name, _)| name.starts_with("st_")) {
+            return self.spatial(&name, &arguments)?.ok_or_else(|| outside_subset(expression));
         }
         let Some((name, first, second)) = binary_call(expression).filter(|call| !call.0.starts_with("json_")) else {
             return match self.operand(expression)? {
@@ -217,12 +212,38 @@ impl<'a> Binder<'a> {
         Ok(Filter::Test(operand, test))
     }
 
+    /// A relation between a column of shapes and `st_geomfromtext(...)`, in either order.
+    fn spatial(&self, name: &str, arguments: &[&Expr]) -> Result<Option<Filter>> {
+        let constant = |argument: &Expr| match call(argument)? {
+            (name, text) if name == "st_geomfromtext" && text.len() == 1 => shape(literal(text[0])?.as_text()?),
+            _ => None,
+        };
+        let &[first, second] = arguments else { return Ok(None) };
+        let (column, other, is_swapped) = match (constant(first), constant(second)) {
+            (None, Some(other)) => (first, other, false),
+            (Some(other), None) => (second, other, true),
+            _ => return Ok(None),
+        };
+        let relation = match (name, is_swapped) {
+            ("st_intersects", _) => Relation::Intersects,
+            ("st_within", false) | ("st_contains", true) => Relation::Within,
+            ("st_within", true) | ("st_contains", false) => Relation::Contains,
+            _ => return Ok(None),
+        };
+        let (operand, cells) = self.operand(column)?;
+        Ok(matches!(cells, Cells::Shape(_)).then_some(Filter::Test(operand, Test::Relates(relation, other))))
+    }
+
     fn operand(&self, expression: &Expr) -> Result<(Operand, Cells<'a>)> {
         match expression {
             Expr::Nested(inner) => self.operand(inner),
             Expr::Identifier(name) => {
                 let field = self.schema.field(&name.value)?;
                 Ok((Operand { column: field.id, accessor: None }, field.column_type.cells()))
+            }
+            Expr::CompoundIdentifier(names) => {
+                let path: Vec<&str> = names.iter().map(|name| name.value.as_str()).collect();
+                self.operand(&Expr::Identifier(path.join(".").as_str().into()))
             }
             _ => self.accessor(expression),
         }

@@ -1,5 +1,7 @@
 //! `spec/analyzer.md`: terms and scores.
 
+use std::{collections::BTreeSet, sync::LazyLock};
+
 use conformance_spec::model::{Analyzer, TermCounts};
 use frostem::{Algorithm, Stemmer};
 
@@ -20,13 +22,20 @@ const FURTHER_STOP_WORDS: &str = "\
     than theirs them themselves those through too under until up very we were what when where which while who whom \
     why you your yours yourself yourselves";
 
+static ALL_STOP_WORDS: LazyLock<BTreeSet<&str>> =
+    LazyLock::new(|| STOP_WORDS.split(' ').chain(FURTHER_STOP_WORDS.split(' ')).collect());
+
 /// ANA-5, or with no analyzer ANA-4. Rows and queries both come through here (ANA-2, ANA-7).
 pub fn analyze(text: &str, analyzer: Option<Analyzer>) -> Vec<String> {
-    let tokens = text.split(|c: char| !c.is_alphanumeric()).filter(|token| !token.is_empty());
     match analyzer {
-        None => tokens.map(str::to_owned).collect(),
-        Some(analyzer) => tokens.filter_map(|token| term_of(token, analyzer)).collect(),
+        None => tokens(text).map(str::to_owned).collect(),
+        Some(analyzer) => tokens(text).filter_map(|token| term_of(token, analyzer)).collect(),
     }
+}
+
+/// Stage 1 of ANA-5.
+pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|token| !token.is_empty())
 }
 
 fn term_of(token: &str, analyzer: Analyzer) -> Option<String> {
@@ -39,11 +48,10 @@ fn term_of(token: &str, analyzer: Analyzer) -> Option<String> {
     if analyzer.stem {
         term = Stemmer::new(Algorithm::English).stem(&term).into_owned();
     }
-    if analyzer.remove_stop_words && STOP_WORDS.split(' ').chain(FURTHER_STOP_WORDS.split(' ')).any(|word| word == term)
-    {
+    if analyzer.remove_stop_words && ALL_STOP_WORDS.contains(term.as_str()) {
         return None;
     }
-    Some(if analyzer.ascii_folding { term.chars().map(fold).collect() } else { term })
+    Some(if analyzer.ascii_folding && !term.is_ascii() { term.chars().map(fold).collect() } else { term })
 }
 
 /// ANA-6: the score of a row of `length` terms, among `rows` rows with `total_length` terms together.

@@ -1,8 +1,12 @@
 //! The rules as plain functions, one module a chapter. Read them next to the spec.
 
 pub mod analyzer;
+pub mod commit;
 pub mod details;
 pub mod ownership;
 pub mod query;
 pub mod recovery;
+pub mod schema;
+pub mod search;
+pub mod time;
 pub mod version;

@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use conformance_spec::model::DetailsType;
+use conformance_spec::model::{DetailsType, MergeDelete, spelling};
 
 use crate::{json, value::Value};
 
@@ -34,17 +34,27 @@ pub fn or(a: Truth, b: Truth) -> Truth {
     not(and(not(a), not(b)))
 }
 
-/// QRY-10, and the order of all other scalars. `None` if a side is NULL.
+/// QRY-10, SCH-4 and SCH-5: the order of all scalars. `None` if a side is NULL.
 pub fn compare(a: &Value, b: &Value) -> Option<Ordering> {
     match (a, b) {
         (Value::Bool(a), Value::Bool(b)) => Some(a.cmp(b)),
         (Value::Int(a), Value::Int(b)) => Some(a.cmp(b)),
         (Value::Text(a), Value::Text(b)) => Some(a.cmp(b)),
+        (Value::Bytes(a), Value::Bytes(b)) => Some(a.cmp(b)),
+        (Value::Date(a) | Value::Instant(a), Value::Date(b) | Value::Instant(b)) => Some(a.cmp(b)),
+        _ if a.as_exact().and(b.as_exact()).is_some() => Some(whole_and_fraction(a)?.cmp(&whole_and_fraction(b)?)),
         _ => {
             let (a, b) = (a.as_float()?, b.as_float()?);
             Some(a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan())))
         }
     }
+}
+
+/// The two parts of an exact number, the second at the greatest scale. Scaling the whole number could overflow.
+fn whole_and_fraction(number: &Value) -> Option<(i128, i128)> {
+    let (digits, scale) = number.as_exact()?;
+    let one = 10_i128.checked_pow(scale.into())?;
+    Some((digits.div_euclid(one), spelling::rescale((digits.rem_euclid(one), scale), spelling::MAX_DIGITS)?))
 }
 
 /// QRY-1 and QRY-3: whether a zone can hold a value that compares to `literal` as `wanted`. Its bounds are values that
@@ -90,4 +100,14 @@ pub fn filter_and_limit(rows: Vec<usize>, passes: &dyn Fn(usize) -> bool, limit:
 /// is also a position, since the path finds nothing in an array.
 pub fn serves_key(path: &str, key: &str) -> bool {
     json::position(key).is_none() && json::steps(path).is_ok_and(|steps| steps == [json::Step::Key(key.to_owned())])
+}
+
+/// QRY-11: whether a merge deletes a row of the table, given whether a source row has its key.
+pub fn merge_deletes(delete: Option<MergeDelete>, is_matched: bool) -> bool {
+    delete == Some(if is_matched { MergeDelete::Matched } else { MergeDelete::NotInSource })
+}
+
+/// QRY-11: the column of the source that is held against a key column of the table.
+pub fn source_key<'a>(key: &'a str, _columns: &'a [String]) -> &'a str {
+    key
 }

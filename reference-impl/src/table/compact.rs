@@ -1,5 +1,6 @@
 //! Compaction, and what it does to segments (OWN-9, QRY-5).
 
+use conformance_spec::model::Compact;
 use roaring::RoaringBitmap;
 
 use super::{
@@ -16,27 +17,47 @@ struct Group {
 }
 
 impl Table {
-    pub fn compact(&mut self, defer_remap: bool) -> Result<()> {
-        let (groups, moves) = self.rewrite_fragments();
+    pub fn compact(&mut self, compact: &Compact) -> Result<()> {
+        // The reference has no files, so there is nothing to repack.
+        if compact.repack {
+            return Ok(());
+        }
+        self.give_up_overlaid_fragments();
+        let (groups, moves) = self.rewrite_fragments(self.plan(compact));
         if groups.is_empty() {
             return Ok(());
         }
-        let mut compactions = self.deferred.clone();
+        let mut compactions = self.deferred.to_vec();
         compactions.push(moves);
         for segment in std::mem::take(&mut self.segments) {
-            self.follow(segment, &groups, (!defer_remap).then_some(&compactions))?;
+            self.follow(segment, &groups, (!compact.defer_remap).then_some(&compactions))?;
         }
-        if defer_remap {
-            self.deferred = compactions;
+        if compact.defer_remap {
+            self.deferred = compactions.into();
         }
         Ok(())
     }
 
-    fn rewrite_fragments(&mut self) -> (Vec<Group>, Moves) {
+    /// The fragments that go into each new one.
+    fn plan(&self, compact: &Compact) -> Vec<RoaringBitmap> {
         let coverages: Vec<RoaringBitmap> = self.segments.iter().map(|segment| segment.coverage.clone()).collect();
-        let together = |a: &Fragment, b: &Fragment| (self.rules.may_compact_together)(&coverages, a.id, b.id);
-        let runs = self.fragments.chunk_by(together).filter(|run| run.len() > 1 || !run[0].deleted.is_empty());
-        let runs: Vec<RoaringBitmap> = runs.map(|run| run.iter().map(|fragment| fragment.id).collect()).collect();
+        let size = compact.rows_per_fragment.unwrap_or(u64::MAX);
+        let is_due =
+            |it: &Fragment| !compact.exclude.contains(&it.id) && (it.live_rows() < size || !it.deleted.is_empty());
+        let mut rows = 0;
+        let together = |a: &Fragment, b: &Fragment| {
+            rows += a.live_rows();
+            let goes_on =
+                rows < size && is_due(a) && is_due(b) && (self.rules.may_compact_together)(&coverages, a.id, b.id);
+            rows *= u64::from(goes_on);
+            goes_on
+        };
+        let runs = self.fragments.chunk_by(together);
+        let runs = runs.filter(|run| run.len() > 1 || (is_due(&run[0]) && !run[0].deleted.is_empty()));
+        runs.map(|run| run.iter().map(|fragment| fragment.id).collect()).collect()
+    }
+
+    fn rewrite_fragments(&mut self, runs: Vec<RoaringBitmap>) -> (Vec<Group>, Moves) {
         let (mut groups, mut moves) = (Vec::new(), Moves::new());
         for old in runs {
             let new = self.next_fragment_id;

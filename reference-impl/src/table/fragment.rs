@@ -1,6 +1,6 @@
 //! A fragment: its rows, and its deletion marks.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, rc::Rc};
 
 use roaring::RoaringBitmap;
 
@@ -8,10 +8,17 @@ use crate::{schema::FieldId, value::Value};
 
 pub(super) type Values = BTreeMap<FieldId, Value>;
 
+#[derive(Clone, Default)]
 pub(super) struct Fragment {
     pub id: u32,
-    pub contents: Vec<Content>,
+    pub contents: Rc<[Content]>,
     pub deleted: RoaringBitmap,
+    /// For each field that was rewritten in place, the version that last did so.
+    pub rewritten_at: BTreeMap<FieldId, u64>,
+    /// Likewise for overlays. `contents` has their values already.
+    pub overlaid_at: BTreeMap<FieldId, u64>,
+    /// About how much memory `contents` takes.
+    pub bytes: usize,
 }
 
 /// What a row takes with it when it moves.
@@ -23,6 +30,14 @@ pub(super) struct Content {
     pub values: Values,
 }
 
+impl Content {
+    pub fn patched(&self, patch: &Values) -> Self {
+        let mut content = self.clone();
+        content.values.extend(patch.clone());
+        content
+    }
+}
+
 impl Fragment {
     pub fn live_rows(&self) -> u64 {
         self.contents.len() as u64 - self.deleted.len()
@@ -30,7 +45,7 @@ impl Fragment {
 
     /// All rows, deleted ones too.
     pub fn rows(&self) -> impl Iterator<Item = StoredRow<'_>> {
-        (0..).zip(&self.contents).map(move |(offset, content)| StoredRow { fragment: self, offset, content })
+        (0..).zip(self.contents.iter()).map(move |(offset, content)| StoredRow { fragment: self, offset, content })
     }
 }
 

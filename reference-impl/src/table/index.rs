@@ -1,12 +1,13 @@
-//! Building, extending and merging segments.
+//! Building segments.
 
-use conformance_spec::model::{ColumnType, CreateIndex, DataType, DetailsType, Holds, OptimizeMode, RebuildParams};
+use std::rc::Rc;
+
+use conformance_spec::model::{ColumnType, CreateIndex, DataType, DetailsType, Holds, Metric, RebuildParams};
 use roaring::RoaringBitmap;
 
 use super::{
     Table, room,
-    search::Search,
-    segment::{self, Entry, Segment},
+    segment::{self, Entry, Segment, Tuning},
 };
 use crate::{
     Result,
@@ -26,6 +27,7 @@ pub(super) struct Recipe {
     recorded: i32,
     /// The stamp of the segment that the recipe was taken from.
     previous_version: Option<i32>,
+    tuning: Tuning,
 }
 
 impl Table {
@@ -47,9 +49,9 @@ impl Table {
         for (recipe, coverage) in recipes.iter().zip(workers) {
             if create.train {
                 let entries = self.entries(recipe, &coverage)?;
-                self.add_segment(recipe, coverage, entries);
+                self.add_segment(recipe, coverage, entries.into());
             } else {
-                self.add_segment(recipe, (self.rules.untrained_coverage)(&all), Vec::new());
+                self.add_segment(recipe, (self.rules.untrained_coverage)(&all), Rc::default());
             }
         }
         Ok(())
@@ -60,34 +62,6 @@ impl Table {
             return Err(refused(format!("the table has no index `{name}`")));
         }
         self.segments.retain(|segment| segment.index != name);
-        Ok(())
-    }
-
-    pub fn optimize(&mut self, mode: OptimizeMode) -> Result<()> {
-        self.index_names().iter().try_for_each(|name| self.optimize_index(name, mode))
-    }
-
-    fn optimize_index(&mut self, name: &str, mode: OptimizeMode) -> Result<()> {
-        let fragments = self.fragment_ids();
-        let segments = || self.segments.iter().filter(|segment| segment.index == name);
-        let coverages: Vec<RoaringBitmap> = segments().map(|segment| segment.coverage.clone()).collect();
-        let added = (self.rules.uncovered)(&fragments, &coverages);
-        let recipes: Vec<_> = segments().map(|segment| self.recipe_of(segment)).collect::<Result<_>>()?;
-        let mut usable = segments().zip(recipes).filter_map(|(segment, recipe)| Some((segment, recipe?)));
-        let Some((oldest, recipe)) = usable.next() else { return Ok(()) };
-        let mut replaced: Vec<&Segment> = [oldest].into_iter().chain(usable.map(|(segment, _)| segment)).collect();
-        if added.is_empty() && (mode == OptimizeMode::Delta || replaced.len() == 1) {
-            return Ok(());
-        }
-        if mode == OptimizeMode::Delta {
-            replaced.retain(|segment| segment.coverage.is_disjoint(&fragments));
-        }
-        let mut entries = Search::new(self).owned_entries(&replaced, recipe.params.storage());
-        entries.extend(self.entries(&recipe, &added)?);
-        let coverage = replaced.iter().fold(added, |all, segment| all | (&segment.coverage & &fragments));
-        let replaced: Vec<u64> = replaced.iter().map(|segment| segment.uuid).collect();
-        self.segments.retain(|segment| !replaced.contains(&segment.uuid));
-        self.add_segment(&recipe, coverage, entries);
         Ok(())
     }
 
@@ -114,7 +88,8 @@ impl Table {
             return Err(refused(format!("a {} index cannot hold the values of `{}`", create.storage(), create.column)));
         }
         let recorded = params.data_type.map_or(UNSPECIFIED, self.rules.type_after_build);
-        Ok(Recipe { index: create.name.clone(), column: field.id, params, recorded, previous_version: None })
+        let tuning = Tuning { positions: create.positions, metric: create.metric.unwrap_or(Metric::L2) };
+        Ok(Recipe { index: create.name.clone(), column: field.id, params, recorded, previous_version: None, tuning })
     }
 
     /// The recipe of more segments like this one, from its details (DET-11) and the recovery order (REC-10). A segment
@@ -133,10 +108,10 @@ impl Table {
             recorded = with_guess(infer, |guess| (self.rules.type_after_rewrite)(old, answer, guess))?;
         }
         let (index, column) = (segment.index.clone(), segment.column);
-        Ok(Some(Recipe { index, column, params, recorded, previous_version: segment.version }))
+        Ok(Some(Recipe { index, column, params, recorded, previous_version: segment.version, tuning: segment.tuning }))
     }
 
-    fn entries(&self, recipe: &Recipe, coverage: &RoaringBitmap) -> Result<Vec<Entry>> {
+    pub(super) fn entries(&self, recipe: &Recipe, coverage: &RoaringBitmap) -> Result<Vec<Entry>> {
         let (keeps, covered) =
             (recipe.params.storage().traits().keeps, self.rows().filter(|row| coverage.contains(row.fragment.id)));
         self.make_room(covered.map(|row| room::of_entry(keeps, row.cell(recipe.column))).sum())?;
@@ -153,7 +128,7 @@ impl Table {
                 let values: Vec<Value> =
                     zone.iter().map(|row| indexed_value(row.cell(recipe.column))).collect::<Result<_>>()?;
                 let names = zone.iter().map(|row| if by_address { row.address() } else { row.row_id() });
-                let keys = segment::keys(&self.rules, keeps, recipe.params.analyzer, &values);
+                let keys = segment::keys(&self.rules, keeps, recipe.params.analyzer, recipe.tuning, &values);
                 entries.extend(names.zip(keys).map(|(row, key)| Entry { row, key }));
             }
         }
@@ -161,7 +136,7 @@ impl Table {
     }
 
     /// Train, remap and update all end here, so all stamp alike (VER-8, VER-10).
-    pub(super) fn add_segment(&mut self, recipe: &Recipe, coverage: RoaringBitmap, entries: Vec<Entry>) {
+    pub(super) fn add_segment(&mut self, recipe: &Recipe, coverage: RoaringBitmap, entries: Rc<[Entry]>) {
         let storage = recipe.params.storage();
         let (mut details, mut version) = ((self.rules.encode_bare)(&recipe.params), storage.traits().version);
         if let Some(path) = &recipe.params.path {
@@ -179,7 +154,10 @@ impl Table {
             version: Some(version),
             coverage,
             target_answer: recipe.params.data_type.filter(|_| (self.rules.target_answers)(storage)),
-            entries: entries.into(),
+            built_at: self.version,
+            tuning: recipe.tuning,
+            bytes: room::of_entries(&entries),
+            entries,
         });
     }
 }

@@ -1,17 +1,25 @@
 //! An in-memory table that obeys the rules.
 
+mod alter;
 mod compact;
 mod fragment;
+mod full_text;
 mod index;
+mod optimize;
 mod rank;
 mod room;
 mod search;
 mod segment;
+mod vector;
+mod versions;
 mod write;
+
+use std::{collections::BTreeMap, rc::Rc};
 
 use conformance_spec::model::{Any, Create, FragmentState, Scheme, SegmentState, TableState};
 use fragment::{Fragment, StoredRow};
 use roaring::RoaringBitmap;
+pub(crate) use room::MAX_BYTES;
 use segment::Segment;
 
 use crate::{
@@ -22,19 +30,25 @@ use crate::{
         query::Moves,
         version::{Ceilings, own_ceilings},
     },
-    schema::Schema,
+    schema::{FieldId, Schema},
+    value::Value,
 };
 
+/// One version. A copy shares its rows and entries.
+#[derive(Clone)]
 pub(crate) struct Table {
     pub rules: Rulebook,
-    schema: Schema,
-    stable_row_ids: bool,
+    /// During a write, the version that it started from.
+    pub version: u64,
+    schema: Rc<Schema>,
+    pub stable_row_ids: bool,
     scheme: Scheme,
-    ceilings: Ceilings,
+    ceilings: Rc<Ceilings>,
+    /// In the order of their ids.
     fragments: Vec<Fragment>,
     segments: Vec<Segment>,
     /// The compactions whose remap was deferred, oldest first.
-    deferred: Vec<Moves>,
+    deferred: Rc<[Moves]>,
     next_fragment_id: u32,
     next_row_id: u64,
     next_uuid: u64,
@@ -44,29 +58,20 @@ impl Table {
     pub fn create(rules: Rulebook, create: &Create) -> Result<Self> {
         let mut table = Self {
             rules,
-            schema: Schema::new(&create.columns),
+            version: 1,
+            schema: Rc::new(Schema::new(&create.columns)),
             stable_row_ids: create.stable_row_ids,
             scheme: create.stamping.unwrap_or(Scheme::MaxStamp),
-            ceilings: own_ceilings(),
+            ceilings: own_ceilings().into(),
             fragments: Vec::new(),
             segments: Vec::new(),
-            deferred: Vec::new(),
+            deferred: Rc::default(),
             next_fragment_id: 0,
             next_row_id: 0,
             next_uuid: 0,
         };
-        table.make_room(create.rows.len() * room::ROW_BYTES)?;
-        for rows in create.rows.chunks(create.rows_per_fragment.unwrap_or(usize::MAX).max(1)) {
-            table.add_rows(rows)?;
-        }
+        table.fill(create)?;
         Ok(table)
-    }
-
-    /// Ends a write.
-    pub fn commit(&mut self) {
-        let mut segments = std::mem::take(&mut self.segments);
-        segments.retain(|segment| (self.rules.carries_over)(&|| self.admit(segment).is_none()));
-        self.segments = segments;
     }
 
     pub fn describe(&self) -> TableState {
@@ -96,6 +101,31 @@ impl Table {
     /// All stored rows in table order, deleted ones too.
     fn rows(&self) -> impl Iterator<Item = StoredRow<'_>> {
         self.fragments.iter().flat_map(Fragment::rows)
+    }
+
+    fn fragment(&self, id: u32) -> Option<&Fragment> {
+        self.fragments.binary_search_by_key(&id, |fragment| fragment.id).ok().map(|position| &self.fragments[position])
+    }
+
+    /// A row's value, which for a struct is put together from its fields.
+    fn value(&self, row: StoredRow, column: FieldId) -> Value {
+        let members = self.schema.children(Some(column)).map(|it| (it.own_name().to_owned(), self.value(row, it.id)));
+        let members: Vec<_> = members.collect();
+        let cell = row.cell(column);
+        if members.is_empty() || *cell == Value::Null { cell.clone() } else { Value::Struct(members) }
+    }
+
+    /// Each fragment whose `log` has a change of this column, with its version.
+    fn changes(&self, column: FieldId, log: fn(&Fragment) -> &BTreeMap<FieldId, u64>) -> Vec<(u32, u64)> {
+        self.fragments.iter().filter_map(|fragment| Some((fragment.id, *log(fragment).get(&column)?))).collect()
+    }
+
+    fn segments_of<'a>(&'a self, index: &'a str) -> impl Iterator<Item = &'a Segment> {
+        self.segments.iter().filter(move |segment| segment.index == index)
+    }
+
+    pub fn column_names(&self) -> Vec<String> {
+        self.schema.children(None).map(|field| field.name.clone()).collect()
     }
 
     fn fragment_ids(&self) -> RoaringBitmap {

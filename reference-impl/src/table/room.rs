@@ -2,24 +2,39 @@
 
 use conformance_spec::model::Keeps;
 
-use super::{Table, fragment::Values, segment::Key};
-use crate::{Failure, Result, value::Value};
+use super::{
+    Table,
+    fragment::{Content, Values},
+    segment::{Entry, Key},
+};
+use crate::{Failure, Result, rules::search::texts_of, value::Value};
 
-const MAX_BYTES: usize = 64 << 20;
+pub(crate) const MAX_BYTES: usize = 64 << 20;
 /// The smallest node of a row's map, and its place in the tables of a search.
 pub(super) const ROW_BYTES: usize = 520;
 const ITEM_BYTES: usize = 48;
 
 impl Table {
+    pub fn bytes(&self) -> usize {
+        let rows: usize = self.fragments.iter().map(|fragment| fragment.bytes).sum();
+        let entries: usize = self.segments.iter().map(|segment| segment.bytes).sum();
+        rows + entries + self.deferred.iter().map(|moves| moves.len() * ITEM_BYTES).sum::<usize>()
+    }
+
     /// Declines to make copies of so many bytes, if the table would then pass the bound.
     pub(super) fn make_room(&self, bytes: usize) -> Result<()> {
-        let rows: usize = self.rows().map(|row| of_row(&row.content.values)).sum();
-        let entries: usize = self.segments.iter().flat_map(|it| it.entries.iter()).map(|it| of_key(&it.key)).sum();
-        let moves: usize = self.deferred.iter().map(|moves| moves.len() * ITEM_BYTES).sum();
-        let fits = bytes.saturating_add(rows + entries + moves) <= MAX_BYTES;
+        let fits = bytes.saturating_add(self.bytes()) <= MAX_BYTES;
         let refusal = || Failure::Unsupported(format!("the reference keeps a table within {} MiB", MAX_BYTES >> 20));
         fits.then_some(()).ok_or_else(refusal)
     }
+}
+
+pub(super) fn of_contents(contents: &[Content]) -> usize {
+    contents.iter().map(|content| of_row(&content.values)).sum()
+}
+
+pub(super) fn of_entries(entries: &[Entry]) -> usize {
+    entries.iter().map(|entry| of_key(&entry.key)).sum()
 }
 
 pub(super) fn of_row(values: &Values) -> usize {
@@ -28,23 +43,30 @@ pub(super) fn of_row(values: &Values) -> usize {
 
 pub(super) fn of_value(value: &Value) -> usize {
     ITEM_BYTES
-        + value.as_text().map_or(0, str::len)
-        + value.as_list().map_or(0, |items| items.iter().map(of_value).sum())
+        + match value {
+            Value::Text(text) => text.len(),
+            Value::Bytes(bytes) => bytes.len(),
+            Value::List(items) => items.iter().map(of_value).sum(),
+            Value::Struct(members) => members.iter().map(|(name, value)| name.len() + of_value(value)).sum(),
+            _ => 0,
+        }
 }
 
 /// The most that an index may keep of a value.
 pub(super) fn of_entry(keeps: Keeps, value: &Value) -> usize {
     match keeps {
-        Keeps::Value | Keeps::ZoneBounds | Keeps::ZoneBloomFilter => of_value(value),
-        Keeps::Trigrams | Keeps::Terms => ITEM_BYTES + value.as_text().map_or(0, str::len) * ITEM_BYTES / 2,
+        Keeps::Value | Keeps::Envelope | Keeps::ZoneBounds | Keeps::ZoneBloomFilter => of_value(value),
+        Keeps::Trigrams | Keeps::Terms => {
+            ITEM_BYTES + texts_of(value).iter().map(|text| text.len() * ITEM_BYTES / 2).sum::<usize>()
+        }
     }
 }
 
 fn of_key(key: &Key) -> usize {
     match key {
         Key::Exact(value) => of_value(value),
-        Key::Bounds(_) | Key::Bloom(_) => ITEM_BYTES,
+        Key::Bounds(_) | Key::Bloom(_) | Key::Envelope(_) => ITEM_BYTES,
         Key::Trigrams(runs) => ITEM_BYTES + runs.len() * ITEM_BYTES / 2,
-        Key::Terms(terms) => ITEM_BYTES + terms.iter().map(|term| ITEM_BYTES + term.len()).sum::<usize>(),
+        Key::Terms(held) => ITEM_BYTES + held.terms.iter().map(|term| ITEM_BYTES + term.len()).sum::<usize>(),
     }
 }

@@ -8,7 +8,7 @@ use roaring::RoaringBitmap;
 use super::{
     Table,
     fragment::StoredRow,
-    segment::{Entry, Key, Segment},
+    segment::{Entry, Key, Segment, Tuning},
 };
 use crate::{
     Result,
@@ -39,6 +39,7 @@ pub(super) struct Claim<'a> {
 /// How one index answers for a column: by its entries, and by a scan of what it does not cover.
 pub(super) struct Sources<'a> {
     pub details: Option<Details>,
+    pub tuning: Option<Tuning>,
     pub claims: Vec<Claim<'a>>,
     pub to_scan: Vec<usize>,
 }
@@ -131,18 +132,32 @@ impl<'a> Search<'a> {
             details = Some(first_details);
         }
         let storage = details.as_ref().and_then(|details| details.innermost().details_type());
-        let uncovered = (table.rules.uncovered)(&table.fragment_ids(), &coverages(&segments));
+        let readable = |segment: &&Segment| {
+            let overlays = table.changes(column, |fragment| &fragment.overlaid_at);
+            (table.rules.coverage_for_reading)(&segment.coverage, segment.built_at, &overlays)
+        };
+        let coverages: Vec<RoaringBitmap> = segments.iter().map(readable).collect();
+        let uncovered = (table.rules.uncovered)(&table.fragment_ids(), &coverages);
         let is_scanned = |row: StoredRow| row.is_live() && uncovered.contains(row.fragment.id);
         Sources {
             details,
-            claims: storage.map(|storage| self.claims(&segments, storage, table.rules.owns)).unwrap_or_default(),
+            tuning: segments.first().map(|segment| segment.tuning),
+            claims: storage
+                .map(|storage| self.claims(&segments, &coverages, storage, table.rules.owns))
+                .unwrap_or_default(),
             to_scan: (0..self.rows.len()).filter(|&position| is_scanned(self.rows[position])).collect(),
         }
     }
 
     /// Every entry of these segments that still names a stored row.
-    fn claims(&self, segments: &[&'a Segment], storage: DetailsType, owns: Owns) -> Vec<Claim<'a>> {
-        let (table, coverages) = (self.table, coverages(segments));
+    fn claims(
+        &self,
+        segments: &[&'a Segment],
+        coverages: &[RoaringBitmap],
+        storage: DetailsType,
+        owns: Owns,
+    ) -> Vec<Claim<'a>> {
+        let table = self.table;
         let by_address = (table.rules.reads_addresses)(storage, table.stable_row_ids);
         let claim = |number: usize, entry: &'a Entry| {
             let position = *match by_address {
@@ -151,7 +166,7 @@ impl<'a> Search<'a> {
             };
             let row = self.rows[position];
             let place = Place { fragment: row.fragment.id, deleted: !row.is_live() };
-            Some(Claim { position, key: &entry.key, owned: owns(&coverages, number, place) })
+            Some(Claim { position, key: &entry.key, owned: owns(coverages, number, place) })
         };
         let numbered = segments.iter().enumerate();
         numbered
@@ -167,12 +182,13 @@ impl<'a> Search<'a> {
             let row = self.rows[claim.position];
             Entry { row: if by_address { row.address() } else { row.row_id() }, key: claim.key.clone() }
         };
-        self.claims(segments, storage, rules.merge_keeps).into_iter().filter(|claim| claim.owned).map(entry).collect()
+        let coverages: Vec<RoaringBitmap> = segments.iter().map(|segment| segment.coverage.clone()).collect();
+        self.claims(segments, &coverages, storage, rules.merge_keeps)
+            .into_iter()
+            .filter(|claim| claim.owned)
+            .map(entry)
+            .collect()
     }
-}
-
-fn coverages(segments: &[&Segment]) -> Vec<RoaringBitmap> {
-    segments.iter().map(|segment| segment.coverage.clone()).collect()
 }
 
 impl Table {

@@ -7,10 +7,19 @@ use std::{
     rc::Rc,
 };
 
-use conformance_spec::model::{Analyzer, Any, DataType, Keeps};
+use conformance_spec::model::{Analyzer, Any, DataType, Keeps, Metric};
 use roaring::RoaringBitmap;
 
-use crate::{filter::Test, rulebook::Rulebook, rules::query::Truth, schema::FieldId, value::Value};
+use crate::{
+    filter::Test,
+    rulebook::{Analyze, Rulebook},
+    rules::{
+        query::Truth,
+        search::{Envelope, Placed},
+    },
+    schema::FieldId,
+    value::Value,
+};
 
 #[derive(Clone)]
 pub(super) struct Segment {
@@ -24,6 +33,18 @@ pub(super) struct Segment {
     pub target_answer: Option<DataType>,
     /// Never changed: rows that are deleted, moved or rewritten keep their entries.
     pub entries: Rc<[Entry]>,
+    /// The version of the table that the entries were read from.
+    pub built_at: u64,
+    pub tuning: Tuning,
+    /// About how much memory `entries` takes.
+    pub bytes: usize,
+}
+
+/// The settings of a segment that the reference does not write into its details.
+#[derive(Clone, Copy)]
+pub(super) struct Tuning {
+    pub positions: bool,
+    pub metric: Metric,
 }
 
 #[derive(Clone)]
@@ -43,11 +64,44 @@ pub(super) enum Key {
     /// The bloom filter of the row's zone. It has only 8 bits, so that false candidates are common.
     Bloom(u8),
     Trigrams(BTreeSet<[char; 3]>),
-    Terms(Vec<String>),
+    Terms(Rc<Terms>),
+    Envelope(Envelope),
+}
+
+/// The terms of a cell, and if they were asked for, their places (SEA-2).
+#[derive(Default)]
+pub(super) struct Terms {
+    pub terms: Vec<String>,
+    places: Vec<usize>,
+}
+
+impl Terms {
+    pub fn of(rules: &Rulebook, cell: &Value, analyze: Analyze, analyzer: Option<Analyzer>, with_places: bool) -> Self {
+        let (mut held, mut start) = (Self::default(), 0);
+        for text in (rules.texts_of)(cell) {
+            held.terms.extend(analyze(text, analyzer));
+            if with_places {
+                held.places.extend((rules.places)(text, analyzer).into_iter().map(|place| start + place));
+                // No phrase reaches from one element of a list into the next.
+                start += 1 << 32;
+            }
+        }
+        held
+    }
+
+    pub fn placed(&self) -> Vec<Placed> {
+        self.places.iter().copied().zip(self.terms.iter().cloned()).collect()
+    }
 }
 
 /// The keys of one zone's values, in their order.
-pub(super) fn keys(rules: &Rulebook, keeps: Keeps, analyzer: Option<Analyzer>, values: &[Value]) -> Vec<Key> {
+pub(super) fn keys(
+    rules: &Rulebook,
+    keeps: Keeps,
+    analyzer: Option<Analyzer>,
+    tuning: Tuning,
+    values: &[Value],
+) -> Vec<Key> {
     let present = || values.iter().filter(|value| **value != Value::Null);
     let order = |a: &&Value, b: &&Value| (rules.compare)(a, b).unwrap_or(Ordering::Equal);
     let each = |key: &dyn Fn(&Value) -> Option<Key>| {
@@ -65,7 +119,10 @@ pub(super) fn keys(rules: &Rulebook, keeps: Keeps, analyzer: Option<Analyzer>, v
             each(&|_| Some(Key::Bloom(bits)))
         }
         Keeps::Trigrams => each(&|value| Some(Key::Trigrams((rules.trigrams)(value.as_text()?)))),
-        Keeps::Terms => each(&|value| Some(Key::Terms((rules.analyze_indexed)(value.as_text()?, analyzer)))),
+        Keeps::Terms => each(&|value| {
+            Some(Key::Terms(Terms::of(rules, value, rules.analyze_indexed, analyzer, tuning.positions).into()))
+        }),
+        Keeps::Envelope => each(&|value| value.as_envelope().map(Key::Envelope)),
     }
 }
 
@@ -73,6 +130,11 @@ pub(super) fn keys(rules: &Rulebook, keeps: Keeps, analyzer: Option<Analyzer>, v
 fn bloom_bit(value: &Value) -> u8 {
     let mut hasher = DefaultHasher::new();
     (value.as_float().map(|number| (number + 0.0).to_bits()), value.as_text(), value.as_bool()).hash(&mut hasher);
+    match value {
+        Value::Date(nanos) | Value::Instant(nanos) => nanos.hash(&mut hasher),
+        Value::Bytes(bytes) => bytes.hash(&mut hasher),
+        _ => {}
+    }
     1 << (hasher.finish() % 8)
 }
 
@@ -87,7 +149,8 @@ impl Key {
             }
             (Self::Bloom(bits), Test::Compares(Ordering::Equal, literal)) => bits & bloom_bit(literal) != 0,
             (Self::Trigrams(held), Test::Contains(needle)) => (rules.trigrams_may_hold)(held, needle),
-            (Self::Bounds(_) | Self::Bloom(_) | Self::Trigrams(_) | Self::Terms(_), _) => true,
+            (Self::Envelope(own), Test::Relates(_, other)) => (rules.envelope_may_match)(*own, *other),
+            (Self::Bounds(_) | Self::Bloom(_) | Self::Trigrams(_) | Self::Terms(_) | Self::Envelope(_), _) => true,
         };
         (rules.recheck)(is_candidate, check)
     }

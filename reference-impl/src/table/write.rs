@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, collections::BTreeMap};
 
-use conformance_spec::model::{Cells, MergeInsert, RewriteColumns, Row, Update};
+use conformance_spec::model::{Append, Create, MergeInsert, RewriteColumns, Row, Update};
 use roaring::RoaringBitmap;
 
 use super::{
@@ -14,7 +14,6 @@ use super::{
 use crate::{
     Result,
     filter::{self, Filter, Operand, Test},
-    json::Json,
     refused,
     schema::{Field, FieldId},
     value::Value,
@@ -24,14 +23,19 @@ use crate::{
 type Patch = Values;
 
 impl Table {
-    pub fn append(&mut self, rows: &[Row]) -> Result<()> {
-        self.make_room(rows.len() * room::ROW_BYTES)?;
-        self.add_rows(rows)
+    pub fn append(&mut self, append: &Append) -> Result<()> {
+        self.make_room(append.rows.len() * room::ROW_BYTES)?;
+        self.add_rows(&append.columns.clone().unwrap_or_else(|| self.column_names()), &append.rows)
     }
 
-    pub(super) fn add_rows(&mut self, rows: &[Row]) -> Result<()> {
-        let names: Vec<String> = self.schema.fields.iter().map(|field| field.name.clone()).collect();
-        let patches = self.patches(&names, rows)?;
+    pub(super) fn fill(&mut self, create: &Create) -> Result<()> {
+        self.make_room(create.rows.len() * room::ROW_BYTES)?;
+        let (names, size) = (self.column_names(), create.rows_per_fragment.unwrap_or(usize::MAX).max(1));
+        create.rows.chunks(size).try_for_each(|rows| self.add_rows(&names, rows))
+    }
+
+    fn add_rows(&mut self, names: &[String], rows: &[Row]) -> Result<()> {
+        let patches = self.patches(names, rows)?;
         let rows = self.new_rows(patches);
         self.add_fragment(rows);
         Ok(())
@@ -47,7 +51,7 @@ impl Table {
         let mut patch = Patch::new();
         for (name, sql) in &update.set {
             let field = self.schema.field(name)?;
-            patch.extend([patch_of(field, filter::parse_literal(sql, &field.column_type)?)?]);
+            patch.extend(self.schema.spread(field.id, filter::parse_literal(sql, &field.column_type)?)?);
         }
         let addresses = self.find(&self.filter(update.filter.as_deref().unwrap_or("true"))?);
         self.make_room(addresses.len() * room::of_row(&patch))?;
@@ -57,41 +61,59 @@ impl Table {
     }
 
     pub fn merge_insert(&mut self, merge: &MergeInsert) -> Result<()> {
-        let keys = self.schema.ids(&merge.on)?;
-        let (mut matched, mut unmatched, mut bytes) = (BTreeMap::new(), Vec::new(), 0);
-        self.make_room(merge.rows.len() * room::ROW_BYTES)?;
-        for patch in self.patches(&merge.columns, &merge.rows)? {
-            let addresses = self.find(&same_key(&keys, &patch)?);
-            bytes += addresses.len() * room::of_row(&patch);
-            if !addresses.is_empty() {
-                self.make_room(bytes)?;
-            }
-            for &address in &addresses {
-                if matched.insert(address, patch.clone()).is_some() {
-                    return Err(refused("two source rows match one row of the table"));
-                }
-            }
-            if addresses.is_empty() && merge.insert {
-                unmatched.push(patch);
-            }
-        }
+        let (mut matched, unmatched) = self.join(&merge.on, &merge.columns, &merge.rows)?;
+        let live = self.rows().filter(|row| row.is_live()).map(|row| row.address());
+        let deleted: Vec<u64> =
+            live.filter(|it| (self.rules.merge_deletes)(merge.delete, matched.contains_key(it))).collect();
+        deleted.iter().for_each(|address| drop(matched.remove(address)));
+        self.mark_deleted(deleted);
         let mut rows = Vec::new();
         if merge.in_place == Some(true) {
             let changed: Vec<String> = merge.columns.iter().filter(|name| !merge.on.contains(name)).cloned().collect();
-            self.patch_in_place(&changed, &matched);
+            self.rewrite(&changed, &matched);
         } else {
             rows = self.take_out(&matched);
         }
-        rows.extend(self.new_rows(unmatched));
+        rows.extend(self.new_rows(if merge.insert { unmatched } else { Vec::new() }));
         self.add_fragment(rows);
         Ok(())
     }
 
     pub fn rewrite_columns(&mut self, rewrite: &RewriteColumns) -> Result<()> {
-        let mut merge = MergeInsert::default();
-        (merge.columns, merge.rows) = (rewrite.columns.clone(), rewrite.rows.clone());
-        (merge.on, merge.in_place) = (rewrite.columns.iter().take(1).cloned().collect(), Some(true));
-        self.merge_insert(&merge)
+        let (key, changed) = rewrite.columns.split_at(rewrite.columns.len().min(1));
+        let (matched, _) = self.join(key, &rewrite.columns, &rewrite.rows)?;
+        self.rewrite(changed, &matched);
+        Ok(())
+    }
+
+    /// An overlay leaves coverage as it is (OWN-11).
+    pub fn overlay(&mut self, overlay: &RewriteColumns) -> Result<()> {
+        let (key, changed) = overlay.columns.split_at(overlay.columns.len().min(1));
+        let (matched, _) = self.join(key, &overlay.columns, &overlay.rows)?;
+        self.patch_in_place(changed, &matched, |fragment| &mut fragment.overlaid_at);
+        Ok(())
+    }
+
+    /// The source rows by the address of each row that has their key, and those that match none.
+    fn join(&self, on: &[String], columns: &[String], rows: &[Row]) -> Result<(BTreeMap<u64, Patch>, Vec<Patch>)> {
+        let pair = |key: &String| {
+            Ok((self.schema.field(key)?.id, self.schema.field((self.rules.source_key)(key, columns))?.id))
+        };
+        let keys: Vec<(FieldId, FieldId)> = on.iter().map(pair).collect::<Result<_>>()?;
+        let (mut matched, mut unmatched, mut bytes) = (BTreeMap::new(), Vec::new(), 0);
+        self.make_room(rows.len() * room::ROW_BYTES)?;
+        for patch in self.patches(columns, rows)? {
+            let addresses = self.find(&same_key(&keys, &patch)?);
+            bytes += addresses.len() * room::of_row(&patch);
+            self.make_room(bytes)?;
+            for &address in &addresses {
+                if matched.insert(address, patch.clone()).is_some() {
+                    return Err(refused("two source rows match one row of the table"));
+                }
+            }
+            unmatched.extend(addresses.is_empty().then_some(patch));
+        }
+        Ok((matched, unmatched))
     }
 
     /// Writes find their rows as queries do, through the indexes (QRY-8).
@@ -105,8 +127,9 @@ impl Table {
             if row.len() != columns.len() {
                 return Err(refused(format!("a row has {} cells for {} columns", row.len(), columns.len())));
             }
-            let value = |(field, cell): (&&Field, _)| patch_of(field, Value::from_cell(cell, &field.column_type)?);
-            columns.iter().zip(row).map(value).collect()
+            let mut patch = Patch::new();
+            columns.iter().zip(row).try_for_each(|(field, cell)| self.schema.read(field, cell, &mut patch))?;
+            Ok(patch)
         };
         rows.iter().map(patch).collect()
     }
@@ -120,32 +143,51 @@ impl Table {
 
     /// Deletes rows, and returns them patched. They keep their stable ids.
     fn take_out(&mut self, patches: &BTreeMap<u64, Patch>) -> Vec<Content> {
-        let rows = self.rows().filter_map(|row| patches.get(&row.address()).map(|patch| patched(row.content, patch)));
+        let rows = self.rows().filter_map(|row| patches.get(&row.address()).map(|patch| row.content.patched(patch)));
         let rows = rows.collect();
         self.mark_deleted(patches.keys().copied());
         rows
     }
 
-    fn patch_in_place(&mut self, columns: &[String], patches: &BTreeMap<u64, Patch>) {
-        let touched: RoaringBitmap = patches.keys().map(|address| (address >> 32) as u32).collect();
-        let unchanged = Patch::new();
-        for fragment in self.fragments.iter_mut().filter(|fragment| touched.contains(fragment.id)) {
-            let rows =
-                fragment.rows().map(|row| patched(row.content, patches.get(&row.address()).unwrap_or(&unchanged)));
-            fragment.contents = rows.collect();
-        }
+    fn rewrite(&mut self, columns: &[String], patches: &BTreeMap<u64, Patch>) {
+        let touched = self.patch_in_place(columns, patches, |fragment| &mut fragment.rewritten_at);
+        let changed: Vec<String> = self.fields_changed(columns).map(|field| field.name.clone()).collect();
         for field in &self.schema.fields {
             for segment in self.segments.iter_mut().filter(|segment| segment.column == field.id) {
                 segment.coverage =
-                    (self.rules.coverage_after_rewrite)(&segment.coverage, &field.name, columns, &touched);
+                    (self.rules.coverage_after_rewrite)(&segment.coverage, &field.name, &changed, &touched);
             }
         }
     }
 
+    fn fields_changed<'a>(&'a self, columns: &'a [String]) -> impl Iterator<Item = &'a Field> {
+        self.schema.fields.iter().filter(|it| columns.iter().any(|column| (self.rules.changes_field)(column, &it.name)))
+    }
+
+    /// Notes the change in the `log` of each fragment that it touches, and returns those.
+    fn patch_in_place(
+        &mut self,
+        columns: &[String],
+        patches: &BTreeMap<u64, Patch>,
+        log: fn(&mut Fragment) -> &mut BTreeMap<FieldId, u64>,
+    ) -> RoaringBitmap {
+        let touched: RoaringBitmap = patches.keys().map(|address| (address >> 32) as u32).collect();
+        let changes: Vec<(FieldId, u64)> = self.fields_changed(columns).map(|it| (it.id, self.version + 1)).collect();
+        let unchanged = Patch::new();
+        for fragment in self.fragments.iter_mut().filter(|fragment| touched.contains(fragment.id)) {
+            let rows =
+                fragment.rows().map(|row| row.content.patched(patches.get(&row.address()).unwrap_or(&unchanged)));
+            fragment.contents = rows.collect();
+            fragment.bytes = room::of_contents(&fragment.contents);
+            log(fragment).extend(changes.iter().copied());
+        }
+        touched
+    }
+
     fn mark_deleted(&mut self, addresses: impl IntoIterator<Item = u64>) {
         for address in addresses {
-            if let Some(fragment) = self.fragments.iter_mut().find(|fragment| u64::from(fragment.id) == address >> 32) {
-                fragment.deleted.insert(address as u32);
+            if let Ok(position) = self.fragments.binary_search_by_key(&(address >> 32), |it| it.id.into()) {
+                self.fragments[position].deleted.insert(address as u32);
             }
         }
         self.fragments.retain(|fragment| fragment.live_rows() > 0);
@@ -153,26 +195,16 @@ impl Table {
 
     pub(super) fn add_fragment(&mut self, contents: Vec<Content>) {
         if !contents.is_empty() {
-            self.fragments.push(Fragment { id: self.next_fragment_id, contents, deleted: RoaringBitmap::new() });
+            let (id, bytes) = (self.next_fragment_id, room::of_contents(&contents));
+            self.fragments.push(Fragment { id, bytes, contents: contents.into(), ..Fragment::default() });
             self.next_fragment_id += 1;
         }
     }
 }
 
-/// One cell to write. The spec does not say whether every document can be stored.
-fn patch_of(field: &Field, value: Value) -> Result<(FieldId, Value)> {
-    value.as_text().filter(|_| field.column_type.cells() == Cells::Document).map(Json::parse).transpose()?;
-    Ok((field.id, value))
-}
-
-fn patched(content: &Content, patch: &Patch) -> Content {
-    let mut content = content.clone();
-    content.values.extend(patch.clone());
-    content
-}
-
-fn same_key(keys: &[FieldId], source: &Patch) -> Result<Filter> {
-    let equals = |&column: &FieldId| match source.get(&column) {
+/// `keys` pairs each key column of the table with the source's.
+fn same_key(keys: &[(FieldId, FieldId)], source: &Patch) -> Result<Filter> {
+    let equals = |&(column, of_source): &(FieldId, FieldId)| match source.get(&of_source) {
         None => Err(refused("the source lacks a key column")),
         Some(Value::Null) => Ok(Filter::Constant(None)),
         Some(value) => {

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Analyzer, Any, DataType, DetailsType, Documents, LiveRow, ReadOperation, Scheme, SegmentEntries, TermCounts,
-    WriteOperation,
+    Analyzer, Any, Commit, DataType, DetailsType, Documents, LiveRow, ReadOperation, Scheme, SegmentEntries,
+    TermCounts, WriteOperation,
 };
 
 /// One decision. Its result is the [`CallResult`](super::CallResult) of the same name.
@@ -80,6 +80,8 @@ pub enum Call {
     Overlap { coverages: Vec<Vec<u32>> },
     /// `coverage` of a segment over `column`, after columns of `fragments` were rewritten in place.
     CoverageAfterRewrite { coverage: Vec<u32>, column: String, rewritten_columns: Vec<String>, fragments: Vec<u32> },
+    /// `conflict`: what the `late` commit does about one that came `between`.
+    Conflict { late: Commit, between: Commit, stable_row_ids: bool },
     /// `exact`: whether a reader that masks by the union is safe with this new segment (OWN-8).
     DeltaIsExact {
         /// The table version that each remaining older segment was built from.

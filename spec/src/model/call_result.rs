@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Analyzer, Any, DataType, DetailsType};
+use super::{Analyzer, Any, Conflict, DataType, DetailsType};
 use crate::named::named_enum;
 
 /// The result of the call of the same name. A reply holds its fields alone; the schema puts them under the call's name.
@@ -62,6 +62,9 @@ pub enum CallResult {
     },
     CoverageAfterRewrite {
         coverage: Vec<u32>,
+    },
+    Conflict {
+        conflict: Conflict,
     },
     DeltaIsExact {
         exact: bool,

@@ -1,17 +1,18 @@
 //! The types of columns, and all that differs between them.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::RangeInclusive, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Feature;
+use super::{Feature, spelling};
+use crate::named::named_enum;
 
-/// Deeper lists would only exhaust the stack.
+/// Deeper types would only exhaust the stack.
 const MAX_NESTING: usize = 8;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Column {
@@ -24,13 +25,24 @@ impl Column {
     pub fn new(name: &str, column_type: ColumnType) -> Self {
         Self { name: name.to_owned(), column_type }
     }
+
+    /// The column of this name, or the field at a path such as `box.kg`.
+    pub fn find<'a>(columns: &'a [Self], path: &str) -> Option<&'a Self> {
+        let named = |name: &str| columns.iter().find(|column| column.name == name);
+        named(path).or_else(|| {
+            let (outer, rest) = path.split_once('.')?;
+            let ColumnType::Struct(fields) = &named(outer)?.column_type else { return None };
+            Self::find(fields, rest)
+        })
+    }
 }
 
-/// The type of a column: `int64`, `float64`, `utf8`, `bool`, `json`, `vector<N>`, or `list<T>` of any of these but
-/// `json`.
+/// The type of a column: `bool`, `int8` to `int64`, `uint8` to `uint64`, `float32`, `float64`, `decimal<P,S>`, `utf8`,
+/// `large_utf8`, `dictionary`, `binary`, `date32`, `timestamp<UNIT>`, `timestamp<UNIT,ZONE>`, `json`, `point`, `box`,
+/// `vector<N>`, `list<T>` or `struct<NAME:T,...>`. No `T` is `json`, `point` or `box`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
-#[schemars(extend("pattern" = r"^(list<)*([a-z0-9]+|vector<[1-9][0-9]*>)>*$"))]
+#[schemars(extend("pattern" = r"^[a-z0-9_]+(<.+>)?$"))]
 #[non_exhaustive]
 pub enum ColumnType {
     Int64,
@@ -41,6 +53,50 @@ pub enum ColumnType {
     List(Box<ColumnType>),
     /// So many 32-bit floats.
     Vector(u16),
+    Int8,
+    Int16,
+    Int32,
+    UInt8,
+    UInt16,
+    UInt32,
+    UInt64,
+    Float32,
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
+    LargeUtf8,
+    /// Text, with 32-bit keys.
+    Dictionary,
+    Binary,
+    Date32,
+    Timestamp {
+        unit: TimeUnit,
+        zone: Option<String>,
+    },
+    Point,
+    Box,
+    Struct(Vec<Column>),
+}
+
+named_enum! {
+    TimeUnit {
+        Second = "s",
+        Millisecond = "ms",
+        Microsecond = "us",
+        Nanosecond = "ns",
+    }
+}
+
+impl TimeUnit {
+    pub fn nanos(self) -> i128 {
+        match self {
+            Self::Second => 1_000_000_000,
+            Self::Millisecond => 1_000_000,
+            Self::Microsecond => 1_000,
+            Self::Nanosecond => 1,
+        }
+    }
 }
 
 /// What the cells of a column are like. The project's own code matches on this, and not on the type. It is closed, so
@@ -51,81 +107,199 @@ pub enum Cells<'a> {
     Integer,
     /// A number, or "NaN", "Infinity" or "-Infinity".
     Float,
+    /// The same, of 32 bits.
+    Single,
+    /// Text such as "12.50", with at most so many digits after the point.
+    Decimal(u8),
     Text,
+    /// Hex.
+    Bytes,
+    /// Text such as "2024-02-29".
+    Date,
+    /// Text such as "2024-02-29T12:00:00.5", in UTC whatever the column's zone. True if that is not UTC.
+    Instant(bool),
     /// JSON text.
     Document,
+    /// `[x, y]`, or `[xmin, ymin, xmax, ymax]`.
+    Shape(usize),
     List(&'a ColumnType),
     Vector(usize),
+    /// An object with each of these fields.
+    Struct(&'a [Column]),
 }
 
-/// The types that take no parameter.
-const PLAIN: &[ColumnType] =
-    &[ColumnType::Int64, ColumnType::Float64, ColumnType::Utf8, ColumnType::Bool, ColumnType::Json];
+/// The types that take no parameter: each with its name, its cells, and the feature that an adapter needs for it.
+const PLAIN: &[(ColumnType, &str, Cells, Option<Feature>)] = &[
+    (ColumnType::Int64, "int64", Cells::Integer, None),
+    (ColumnType::Float64, "float64", Cells::Float, None),
+    (ColumnType::Utf8, "utf8", Cells::Text, None),
+    (ColumnType::Bool, "bool", Cells::Bool, None),
+    (ColumnType::Json, "json", Cells::Document, None),
+    (ColumnType::Int8, "int8", Cells::Integer, Some(Feature::IntegerColumns)),
+    (ColumnType::Int16, "int16", Cells::Integer, Some(Feature::IntegerColumns)),
+    (ColumnType::Int32, "int32", Cells::Integer, Some(Feature::IntegerColumns)),
+    (ColumnType::UInt8, "uint8", Cells::Integer, Some(Feature::IntegerColumns)),
+    (ColumnType::UInt16, "uint16", Cells::Integer, Some(Feature::IntegerColumns)),
+    (ColumnType::UInt32, "uint32", Cells::Integer, Some(Feature::IntegerColumns)),
+    (ColumnType::UInt64, "uint64", Cells::Integer, Some(Feature::IntegerColumns)),
+    (ColumnType::Float32, "float32", Cells::Single, Some(Feature::Float32Columns)),
+    (ColumnType::LargeUtf8, "large_utf8", Cells::Text, Some(Feature::LargeUtf8Columns)),
+    (ColumnType::Dictionary, "dictionary", Cells::Text, Some(Feature::DictionaryColumns)),
+    (ColumnType::Binary, "binary", Cells::Bytes, Some(Feature::BinaryColumns)),
+    (ColumnType::Date32, "date32", Cells::Date, Some(Feature::DateColumns)),
+    (ColumnType::Point, "point", Cells::Shape(2), Some(Feature::ShapeColumns)),
+    (ColumnType::Box, "box", Cells::Shape(4), Some(Feature::ShapeColumns)),
+];
 
 impl ColumnType {
     pub fn list_of(item: Self) -> Self {
         Self::List(Box::new(item))
     }
 
+    fn plain(&self) -> Option<&'static (Self, &'static str, Cells<'static>, Option<Feature>)> {
+        PLAIN.iter().find(|plain| plain.0 == *self)
+    }
+
     #[doc(hidden)]
     pub fn cells(&self) -> Cells<'_> {
         match self {
-            Self::Int64 => Cells::Integer,
-            Self::Float64 => Cells::Float,
-            Self::Utf8 => Cells::Text,
-            Self::Bool => Cells::Bool,
-            Self::Json => Cells::Document,
             Self::List(item) => Cells::List(item),
             Self::Vector(dimension) => Cells::Vector(usize::from(*dimension)),
+            Self::Decimal { scale, .. } => Cells::Decimal(*scale),
+            Self::Timestamp { zone, .. } => Cells::Instant(zone.as_ref().is_some_and(|zone| zone != "UTC")),
+            Self::Struct(fields) => Cells::Struct(fields),
+            plain => plain.plain().map_or(Cells::Text, |plain| plain.2),
         }
     }
 
     pub(super) fn features(&self) -> Vec<Feature> {
         match self {
-            Self::Int64 | Self::Float64 | Self::Utf8 | Self::Bool | Self::Json | Self::Vector(_) => Vec::new(),
             Self::List(item) if **item == Self::Utf8 => Vec::new(),
             Self::List(item) => [vec![Feature::ListColumns], item.features()].concat(),
+            Self::Decimal { .. } => vec![Feature::DecimalColumns],
+            Self::Timestamp { .. } => vec![Feature::TimestampColumns],
+            Self::Struct(fields) => {
+                fields.iter().flat_map(|field| field.column_type.features()).chain([Feature::StructColumns]).collect()
+            }
+            other => other.plain().and_then(|plain| plain.3).into_iter().collect(),
+        }
+    }
+
+    /// The whole numbers that the type stores: of an integer itself, of a decimal its digits, of a timestamp its units.
+    fn bounds(&self) -> RangeInclusive<i128> {
+        let signed = |bits: u32| -(1 << (bits - 1))..=(1 << (bits - 1)) - 1;
+        let unsigned = |bits: u32| 0..=(1 << bits) - 1;
+        match self {
+            Self::Int8 => signed(8),
+            Self::Int16 => signed(16),
+            Self::Int32 => signed(32),
+            Self::UInt8 => unsigned(8),
+            Self::UInt16 => unsigned(16),
+            Self::UInt32 => unsigned(32),
+            Self::UInt64 => unsigned(64),
+            Self::Decimal { precision, .. } => {
+                let most = 10_i128.saturating_pow((*precision).into()) - 1;
+                -most..=most
+            }
+            _ => signed(64),
         }
     }
 
     /// Whether a column of this type can hold a cell, as cases and the protocol write it. Any can hold null.
     pub fn holds(&self, cell: &Value) -> bool {
-        let is_component = |item: &Value| item.as_f64().is_some_and(|number| (number as f32).is_finite());
+        let is_single = |item: &Value| item.as_f64().is_some_and(|number| (number as f32).is_finite());
+        let is_special = || matches!(cell.as_str(), Some("NaN" | "Infinity" | "-Infinity"));
+        let fits = |number: Option<i128>| number.is_some_and(|number| self.bounds().contains(&number));
+        let items = |count: usize| cell.as_array().filter(|items| items.len() == count);
         cell.is_null()
             || match self.cells() {
                 Cells::Bool => cell.is_boolean(),
-                Cells::Integer => cell.is_i64(),
-                Cells::Float => cell.is_number() || matches!(cell.as_str(), Some("NaN" | "Infinity" | "-Infinity")),
-                Cells::Text => cell.is_string(),
-                Cells::Document => cell.as_str().is_some_and(|text| serde_json::from_str::<Value>(text).is_ok()),
-                Cells::List(item) => cell.as_array().is_some_and(|items| items.iter().all(|cell| item.holds(cell))),
-                Cells::Vector(dimension) => {
-                    cell.as_array().is_some_and(|items| items.len() == dimension && items.iter().all(is_component))
+                Cells::Integer => fits(cell.as_number().and_then(|number| number.as_i128())),
+                Cells::Float => cell.is_number() || is_special(),
+                Cells::Single => is_single(cell) || is_special(),
+                Cells::Decimal(scale) => {
+                    fits(cell.as_str().and_then(spelling::parse_decimal).and_then(|it| spelling::rescale(it, scale)))
                 }
+                Cells::Text => cell.is_string(),
+                Cells::Bytes => cell.as_str().is_some_and(|text| hex::decode(text).is_ok()),
+                Cells::Date => cell.as_str().and_then(spelling::parse_date).is_some(),
+                Cells::Instant(_) => {
+                    let unit = if let Self::Timestamp { unit, .. } = self { unit.nanos() } else { 1 };
+                    let nanos = cell.as_str().and_then(spelling::parse_instant);
+                    fits(nanos.filter(|nanos| nanos % unit == 0).map(|nanos| nanos / unit))
+                }
+                Cells::Document => cell.as_str().is_some_and(|text| serde_json::from_str::<Value>(text).is_ok()),
+                Cells::Shape(count) => items(count).is_some_and(|it| {
+                    it.iter().all(Value::is_number) && (2..count).all(|high| it[high - 2].as_f64() < it[high].as_f64())
+                }),
+                Cells::List(item) => cell.as_array().is_some_and(|items| items.iter().all(|cell| item.holds(cell))),
+                Cells::Vector(dimension) => items(dimension).is_some_and(|items| items.iter().all(is_single)),
+                Cells::Struct(fields) => cell.as_object().is_some_and(|members| {
+                    let holds = |field: &Column| members.get(&field.name).is_some_and(|it| field.column_type.holds(it));
+                    members.len() == fields.len() && fields.iter().all(holds)
+                }),
             }
     }
 
     fn parse(text: &str, depth: usize) -> Option<Self> {
-        match text.strip_suffix('>').and_then(|text| text.split_once('<')) {
-            Some(("vector", dimension)) => dimension.parse().ok().filter(|&dimension| dimension > 0).map(Self::Vector),
-            Some(("list", item)) if depth < MAX_NESTING => {
-                Self::parse(item, depth + 1).filter(|item| *item != Self::Json).map(Self::list_of)
+        let inner = |text: &str| {
+            let parsed = (depth < MAX_NESTING).then(|| Self::parse(text, depth + 1))?;
+            parsed.filter(|inner| !matches!(inner, Self::Json | Self::Point | Self::Box))
+        };
+        let Some((outer, parameters)) = text.strip_suffix('>').and_then(|text| text.split_once('<')) else {
+            return PLAIN.iter().find(|plain| plain.1 == text).map(|plain| plain.0.clone());
+        };
+        match (outer, split_parameters(parameters).as_slice()) {
+            ("vector", [dimension]) => dimension.parse().ok().filter(|&dimension| dimension > 0).map(Self::Vector),
+            ("list", [item]) => inner(item).map(Self::list_of),
+            ("decimal", [precision, scale]) => {
+                let (precision, scale): (u8, u8) = (precision.parse().ok()?, scale.parse().ok()?);
+                (scale.max(1)..=spelling::MAX_DIGITS).contains(&precision).then_some(Self::Decimal { precision, scale })
             }
-            _ => PLAIN.iter().find(|plain| plain.to_string() == text).cloned(),
+            ("timestamp", [unit]) => Some(Self::Timestamp { unit: unit.parse().ok()?, zone: None }),
+            ("timestamp", [unit, zone]) if is_spelled_with(zone, "/_+-:") => {
+                Some(Self::Timestamp { unit: unit.parse().ok()?, zone: Some((*zone).to_owned()) })
+            }
+            ("struct", fields) => {
+                let mut parsed: Vec<Column> = Vec::new();
+                for field in fields {
+                    let (name, field_type) = field.split_once(':')?;
+                    (is_spelled_with(name, "_") && Column::find(&parsed, name).is_none()).then_some(())?;
+                    parsed.push(Column::new(name, inner(field_type.trim())?));
+                }
+                Some(Self::Struct(parsed))
+            }
+            _ => None,
         }
     }
+}
+
+fn is_spelled_with(word: &str, signs: &str) -> bool {
+    !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c))
+}
+
+fn split_parameters(text: &str) -> Vec<&str> {
+    let mut depth = 0_i64;
+    let is_separator = |c: char| {
+        depth += i64::from(c == '<') - i64::from(c == '>');
+        c == ',' && depth == 0
+    };
+    text.split(is_separator).map(str::trim).collect()
 }
 
 impl fmt::Display for ColumnType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Int64 => f.write_str("int64"),
-            Self::Float64 => f.write_str("float64"),
-            Self::Utf8 => f.write_str("utf8"),
-            Self::Bool => f.write_str("bool"),
-            Self::Json => f.write_str("json"),
             Self::List(item) => write!(f, "list<{item}>"),
             Self::Vector(dimension) => write!(f, "vector<{dimension}>"),
+            Self::Decimal { precision, scale } => write!(f, "decimal<{precision},{scale}>"),
+            Self::Timestamp { unit, zone: None } => write!(f, "timestamp<{unit}>"),
+            Self::Timestamp { unit, zone: Some(zone) } => write!(f, "timestamp<{unit},{zone}>"),
+            Self::Struct(fields) => {
+                let fields: Vec<String> = fields.iter().map(|it| format!("{}:{}", it.name, it.column_type)).collect();
+                write!(f, "struct<{}>", fields.join(","))
+            }
+            plain => f.write_str(plain.plain().ok_or(fmt::Error)?.1),
         }
     }
 }
@@ -135,9 +309,12 @@ impl FromStr for ColumnType {
 
     fn from_str(text: &str) -> Result<Self, String> {
         Self::parse(text, 0).ok_or_else(|| {
-            let plain: Vec<String> = PLAIN.iter().map(Self::to_string).collect();
+            let plain: Vec<&str> = PLAIN.iter().map(|plain| plain.1).collect();
             let (text, plain) = (crate::wording::clip(text, 100), plain.join(", "));
-            format!("column type `{text}` is none of {plain}, vector<N>, or list<T> of any but json")
+            format!(
+                "column type `{text}` is none of {plain}, decimal<P,S>, timestamp<UNIT>, timestamp<UNIT,ZONE>, \
+                 vector<N>, or list<T> or struct<NAME:T,...> of any but json, point and box"
+            )
         })
     }
 }

@@ -17,6 +17,11 @@ named_enum! {
         Inverted = "inverted",
         IvfFlat = "ivf_flat",
         Json = "json",
+        IvfPq = "ivf_pq",
+        IvfSq = "ivf_sq",
+        IvfRq = "ivf_rq",
+        IvfHnswSq = "ivf_hnsw_sq",
+        Rtree = "rtree",
     }
 }
 
@@ -34,6 +39,7 @@ named_enum! {
         Inverted = "inverted",
         Vector = "ivf_flat",
         Json = "json",
+        Rtree = "rtree",
     }
 }
 
@@ -49,15 +55,22 @@ impl IndexType {
             Self::Bloomfilter => DetailsType::Bloomfilter,
             Self::Fm => DetailsType::Fm,
             Self::Inverted => DetailsType::Inverted,
-            Self::IvfFlat => DetailsType::Vector,
+            Self::IvfFlat | Self::IvfPq | Self::IvfSq | Self::IvfRq | Self::IvfHnswSq => DetailsType::Vector,
+            Self::Rtree => DetailsType::Rtree,
             Self::Json => DetailsType::Json,
         }
     }
 
-    pub(super) fn feature(self) -> Option<Feature> {
+    /// What an adapter must list before it is asked to build one.
+    pub fn feature(self) -> Option<Feature> {
         use IndexType::{Bitmap, Bloomfilter, Btree, Fm, Inverted, IvfFlat, Json, LabelList, Ngram, Zonemap};
         match self {
             Btree | Bitmap | LabelList | Ngram | Zonemap | Bloomfilter | Fm | Inverted | IvfFlat | Json => None,
+            Self::IvfPq => Some(Feature::IvfPq),
+            Self::IvfSq => Some(Feature::IvfSq),
+            Self::IvfRq => Some(Feature::IvfRq),
+            Self::IvfHnswSq => Some(Feature::IvfHnswSq),
+            Self::Rtree => Some(Feature::Rtree),
         }
     }
 }
@@ -88,9 +101,12 @@ pub struct Traits {
 pub enum Holds {
     Scalars,
     Text,
+    /// Text, or lists of it.
+    Prose,
     Labels,
     Vectors,
     Documents,
+    Shapes,
 }
 
 /// What an entry keeps of its row's value.
@@ -101,6 +117,7 @@ pub enum Keeps {
     ZoneBloomFilter,
     Trigrams,
     Terms,
+    Envelope,
 }
 
 /// The sorts of predicate that an index can answer.
@@ -113,21 +130,27 @@ pub enum Predicate {
     Like,
     Contains,
     Labels,
+    Spatial,
 }
 
 impl Holds {
     pub fn includes(self, column_type: &ColumnType) -> bool {
         match column_type.cells() {
-            Cells::Bool | Cells::Integer | Cells::Float => self == Self::Scalars,
-            Cells::Text => matches!(self, Self::Scalars | Self::Text),
+            Cells::Bool | Cells::Integer | Cells::Float | Cells::Single | Cells::Decimal(_) => self == Self::Scalars,
+            Cells::Bytes | Cells::Date | Cells::Instant(_) => self == Self::Scalars,
+            Cells::Text => matches!(self, Self::Scalars | Self::Text | Self::Prose),
             Cells::Document => self == Self::Documents,
+            Cells::List(item) if self == Self::Prose => Self::Text.includes(item),
             Cells::List(item) => self == Self::Labels && Self::Scalars.includes(item),
+            Cells::Shape(_) => self == Self::Shapes,
+            Cells::Struct(_) => false,
             Cells::Vector(_) => self == Self::Vectors,
         }
     }
 }
 
 const ORDERED: &[Predicate] = &[Predicate::Equality, Predicate::Range, Predicate::Like];
+const SHAPES: &[Predicate] = &[Predicate::Equality, Predicate::Spatial];
 const SUBSTRINGS: &[Predicate] = &[Predicate::Like, Predicate::Contains];
 
 /// What a row of the table has unless it says otherwise.
@@ -196,11 +219,16 @@ impl DetailsType {
             Self::Inverted => Traits {
                 files: &["tokens.lance", "invert.lance", "docs.lance"],
                 telling_file: Some("invert.lance"),
-                ..row("/lance.table.InvertedIndexDetails", Holds::Text, Keeps::Terms, &[], 2)
+                ..row("/lance.table.InvertedIndexDetails", Holds::Prose, Keeps::Terms, &[], 2)
             },
             Self::Vector => Traits {
                 telling_file: Some("index.idx"),
                 ..row("/lance.index.pb.VectorIndexDetails", Holds::Vectors, Keeps::Value, &[], 1)
+            },
+            Self::Rtree => Traits {
+                has_pages: true,
+                files: &["page_data.lance"],
+                ..row("/lance.index.pb.RTreeIndexDetails", Holds::Shapes, Keeps::Envelope, SHAPES, 0)
             },
             Self::Json => row("/lance.index.pb.JsonIndexDetails", Holds::Documents, Keeps::Value, &[], 0),
         }

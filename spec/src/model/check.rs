@@ -1,0 +1,140 @@
+//! The steps that expect something.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{DataType, DetailsType, Ending, Query, Request, Row, VersionRecord};
+use crate::is_default;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct QueryStep {
+    #[serde(flatten)]
+    pub query: Query,
+    /// Ask for pages of so many rows, by `offset`, until one is not full. The answer is all of them together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub page_size: Option<usize>,
+    pub expect: QueryExpectation,
+}
+
+impl QueryStep {
+    /// A query that expects no rows.
+    pub fn new(query: Query) -> Self {
+        Self { query, page_size: None, expect: QueryExpectation::default() }
+    }
+
+    /// The request, which asks for a plan only if the expectation needs one.
+    pub fn request(&self) -> Request {
+        let explain = [&self.expect].into_iter().chain(self.expect.or.values()).any(|it| it.indexes().next().is_some());
+        Request::Query { query: self.query.clone(), explain }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct QueryExpectation {
+    /// A multiset. When it is larger than the query's `limit`, any `limit` of these rows are right.
+    pub rows: Vec<Row>,
+    /// The score of each of `rows`, within 4 ULP.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scores: Option<Vec<f32>>,
+    /// Each row's score has the bits that it had in the case's previous query.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub same_scores: bool,
+    /// Indexes that the query is about. Right rows without them prove nothing, so the case is unsupported.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub uses: Vec<String>,
+    /// Indexes that must serve the query, if they served the previous one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub still_uses: Vec<String>,
+    /// Indexes that must not serve the query.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub avoids: Vec<String>,
+    /// Those of `rows` that must be in the answer, where a limit or an approximate search leaves a choice.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub includes: Vec<Row>,
+    /// The answer has `rows` in this order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_order: bool,
+    /// A refusal is right too. Wrong rows are not.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub may_be_refused: bool,
+    /// After a `race`: what is expected in place of all this, if it ended in one of these ways.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub or: BTreeMap<Ending, QueryExpectation>,
+}
+
+impl QueryExpectation {
+    /// Every index that the expectation names.
+    pub fn indexes(&self) -> impl Iterator<Item = &String> {
+        self.uses.iter().chain(&self.still_uses).chain(&self.avoids)
+    }
+}
+
+/// Asserts on the segments of one index.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SegmentsStep {
+    pub index: String,
+    pub expect: SegmentsExpectation,
+}
+
+/// Every field that is given must hold. The index must exist, unless `count` is 0 or it was only attempted.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct SegmentsExpectation {
+    #[serde(skip_serializing_if = "is_default")]
+    pub count: Option<usize>,
+    /// Exactly these of the table's current fragments are covered, by any segment.
+    #[serde(skip_serializing_if = "is_default")]
+    pub covered: Option<Vec<u32>>,
+    /// No current fragment is covered twice.
+    #[serde(skip_serializing_if = "is_default")]
+    pub disjoint: bool,
+    /// The type that every segment's URL names.
+    #[serde(rename = "type", skip_serializing_if = "is_default")]
+    pub index_type: Option<DetailsType>,
+    /// The path in every segment's JSON details.
+    #[serde(skip_serializing_if = "is_default")]
+    pub path: Option<String>,
+    /// The type that the inner URL of every segment's JSON details names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub target: Option<DetailsType>,
+    /// Field 3 of every segment's JSON details is one of these numbers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub target_data_type: Option<Vec<i32>>,
+    /// The type that every segment's files hold.
+    #[serde(skip_serializing_if = "is_default")]
+    pub trained_type: Option<DataType>,
+    /// All segments' files hold one type, whichever it is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub one_trained_type: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub records_version_of: Option<VersionRecord>,
+    /// The segments that the index had at its last `segments` or `plant` step are still there, with the same
+    /// uuid, version and details.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kept: bool,
+    /// None of those segments is left. If one is, nothing was rewritten, and the case is unsupported.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rewritten: bool,
+    /// After a `race`: what is expected in place of all this, if it ended in one of these ways.
+    #[serde(skip_serializing_if = "is_default")]
+    pub or: BTreeMap<Ending, SegmentsExpectation>,
+}
+
+/// How a `race` may end.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RaceExpectation {
+    /// One of these must explain all that the case sees afterwards. A later `expect` holds for each of them that its
+    /// `or` does not name.
+    pub endings: Vec<Ending>,
+}

@@ -1,0 +1,64 @@
+//! Operations on the versions of a table, and on the handles that hold one.
+//!
+//! Versions count from 1. A write makes one, and a compaction two, as in Lance. A step with nothing to do may make none.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::operation::operation;
+
+/// Opens the table. The handle is kept, with its caches, to the end of the case. It stays at its version until it
+/// writes, or until it is opened again: it then moves, and keeps its caches.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Open {
+    pub handle: String,
+    /// Absent: the newest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// Open the clone of this name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clone: Option<String>,
+    /// Handles that name one session share their caches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+}
+
+operation! {
+    /// Commits an old version again, as the newest.
+    #[derive(Default)]
+    Restore {
+        /// Absent: the version that `handle` is at.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub version: Option<u64>,
+    }
+}
+
+operation! {
+    /// Removes all versions but the newest, and the files that only they need.
+    #[derive(Default)]
+    Cleanup {}
+}
+
+operation! {
+    /// Starts a branch, or a shallow clone, that shares the table's files. `open` reaches it by its name.
+    #[derive(Default)]
+    Fork {
+        /// Letters, digits, `-` and `_`.
+        pub name: String,
+    }
+}
+
+impl Fork {
+    /// Where the clone of this name goes. The runner removes that folder with the table.
+    pub fn clone_path(table: &str, name: &str) -> String {
+        format!("{}/{name}", Self::clones_folder(table))
+    }
+
+    pub fn clones_folder(table: &str) -> String {
+        format!("{table}.clones")
+    }
+}

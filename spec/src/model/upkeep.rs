@@ -1,0 +1,148 @@
+//! Operations that build indexes, and that keep them and the fragments in shape. None changes a row.
+
+use super::{Analyzer, DataType, IndexType, Metric, OptimizeMode, operation::operation};
+use crate::is_default;
+
+operation! {
+    /// Builds an index, in place of any other of that name.
+    CreateIndex {
+        pub name: String,
+        /// A column, or a field inside one, as in `box.kg`.
+        pub column: String,
+        #[serde(rename = "type")]
+        pub index_type: IndexType,
+        /// False: one segment that covers nothing.
+        #[serde(default = "yes", skip_serializing_if = "is_yes")]
+        pub train: bool,
+        /// For `json`: a key, or a path such as `$.a.b`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub path: Option<String>,
+        /// For `json`: the wrapped index.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub target: Option<IndexType>,
+        /// For `json`. Absent: inferred.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub data_type: Option<DataType>,
+        /// Rows in a page of a btree or an rtree, or in a zone of a zonemap or bloomfilter.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub page_rows: Option<u32>,
+        /// For `inverted`. Absent: the default analyzer.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub analyzer: Option<Analyzer>,
+        /// A split build: one worker for each list of fragments, all committed together.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub fragments: Option<Vec<Vec<u32>>>,
+        /// For `inverted`: keep the positions of terms, which `phrase` needs.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub positions: bool,
+        /// For a vector index. Absent: one.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub partitions: Option<u32>,
+        /// For a vector index. Absent: `l2`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub metric: Option<Metric>,
+    }
+}
+
+impl CreateIndex {
+    /// A trained index with default settings.
+    pub fn new(name: &str, column: &str, index_type: IndexType) -> Self {
+        Self {
+            name: name.to_owned(),
+            column: column.to_owned(),
+            index_type,
+            train: true,
+            path: None,
+            target: None,
+            data_type: None,
+            page_rows: None,
+            analyzer: None,
+            fragments: None,
+            positions: false,
+            partitions: None,
+            metric: None,
+            handle: None,
+        }
+    }
+
+    /// The type that holds the entries: the target, under a wrapper.
+    pub fn storage(&self) -> IndexType {
+        self.target.unwrap_or(self.index_type)
+    }
+}
+
+operation! {
+    #[derive(Default)]
+    DropIndex {
+        pub name: String,
+    }
+}
+
+impl DropIndex {
+    pub fn new(name: String) -> Self {
+        Self { name, handle: None }
+    }
+}
+
+operation! {
+    /// Brings every index up to date.
+    Optimize {
+        #[serde(default = "default_mode")]
+        pub mode: OptimizeMode,
+        /// No new segment covers more rows, unless it has only one fragment.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub max_rows_per_segment: Option<u64>,
+        /// Split the work into tasks of at most so many rows, whose results are then merged.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub max_rows_per_task: Option<u64>,
+        /// Build each vector index anew from the rows.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub retrain: bool,
+    }
+}
+
+impl Optimize {
+    pub fn new(mode: OptimizeMode) -> Self {
+        Self { mode, max_rows_per_segment: None, max_rows_per_task: None, retrain: false, handle: None }
+    }
+}
+
+operation! {
+    /// Rewrites small fragments, and those with deleted rows, into new ones.
+    #[derive(Default)]
+    Compact {
+        /// Leave segments as they are, and translate their addresses when they are read.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub defer_remap: bool,
+        /// Move no row, and only bring each fragment's columns together in one file.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub repack: bool,
+        /// The size to aim for. A fragment that has it, and no deleted rows, stays.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub rows_per_fragment: Option<u64>,
+        /// Fragments that must stay as they are.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub exclude: Vec<u32>,
+        /// Copy the pages of the files, and do not decode them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub binary_copy: bool,
+    }
+}
+
+operation! {
+    /// The engine's own all-in-one upkeep: a compaction, an optimize and a cleanup.
+    #[derive(Default)]
+    Maintain {}
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn is_yes(value: &bool) -> bool {
+    *value
+}
+
+fn default_mode() -> OptimizeMode {
+    OptimizeMode::Default
+}

@@ -1,0 +1,131 @@
+//! Operations that write rows.
+
+use std::collections::BTreeMap;
+
+use super::{Column, Row, Scheme, operation::operation};
+use crate::{
+    is_default,
+    named::named_enum,
+    series::{Rows, deserialize_rows},
+};
+
+operation! {
+    /// Makes the table. Its fragments are numbered from 0, and each later fragment takes the next number.
+    ///
+    /// `overwrite` puts these columns and rows in place of the table's, as a new version. `recreate` removes the table
+    /// first, so that it starts again at version 1.
+    #[derive(Default)]
+    Create {
+        pub columns: Vec<Column>,
+        #[serde(default, deserialize_with = "deserialize_rows")]
+        #[schemars(with = "Rows")]
+        pub rows: Vec<Row>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub stable_row_ids: bool,
+        /// Absent: one fragment holds all rows.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub rows_per_fragment: Option<usize>,
+        /// The scheme to use, for an implementation that offers both. Others ignore it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub stamping: Option<Scheme>,
+        /// The format of Lance data files, such as "2.0". Absent: the implementation's default.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub file_version: Option<String>,
+    }
+}
+
+operation! {
+    /// Adds rows as one new fragment.
+    #[derive(Default)]
+    Append {
+        #[serde(deserialize_with = "deserialize_rows")]
+        #[schemars(with = "Rows")]
+        pub rows: Vec<Row>,
+        /// The columns that the rows have. The others are NULL. Absent: all, in the table's order.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub columns: Option<Vec<String>>,
+    }
+}
+
+impl Append {
+    pub fn new(rows: Vec<Row>) -> Self {
+        Self { rows, ..Self::default() }
+    }
+}
+
+operation! {
+    #[derive(Default)]
+    Delete {
+        #[serde(rename = "where")]
+        pub filter: String,
+    }
+}
+
+impl Delete {
+    pub fn new(filter: String) -> Self {
+        Self { filter, handle: None }
+    }
+}
+
+operation! {
+    /// Changes rows by moving them to a new fragment.
+    #[derive(Default)]
+    Update {
+        /// Column name to SQL literal.
+        pub set: BTreeMap<String, String>,
+        /// Absent: every row.
+        #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+        pub filter: Option<String>,
+    }
+}
+
+impl Update {
+    pub fn new(set: BTreeMap<String, String>, filter: Option<String>) -> Self {
+        Self { set, filter, handle: None }
+    }
+}
+
+operation! {
+    /// Updates the rows whose key equals a source row's. A NULL key equals nothing.
+    #[derive(Default)]
+    MergeInsert {
+        pub on: Vec<String>,
+        /// The source's columns: any subset with the key, in any order.
+        pub columns: Vec<String>,
+        pub rows: Vec<Row>,
+        /// Also insert the source rows that match nothing.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub insert: bool,
+        /// True: patch the rows where they are. False: move them. Absent: the implementation's choice.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub in_place: Option<bool>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub delete: Option<MergeDelete>,
+    }
+}
+
+named_enum! {
+    /// `matched` deletes the rows that would be updated. `not_in_source` updates those, and deletes all others.
+    MergeDelete {
+        Matched = "matched",
+        NotInSource = "not_in_source",
+    }
+}
+
+operation! {
+    /// Changes columns in place, in the fragments that hold the keys. The first column is the key.
+    ///
+    /// `rewrite_columns` adds a file with those columns, `replace_data` replaces the files that hold them, and `overlay`
+    /// adds a file with the changed cells alone.
+    #[derive(Default)]
+    RewriteColumns {
+        pub columns: Vec<String>,
+        pub rows: Vec<Row>,
+    }
+}
+
+impl RewriteColumns {
+    pub fn new(columns: Vec<String>, rows: Vec<Row>) -> Self {
+        Self { columns, rows, handle: None }
+    }
+}
