@@ -73,12 +73,13 @@ fn every_area_has_table_cases_and_every_index_type_is_shown_in_use() {
         case.steps.iter().any(|step| matches!(step, Step::Query(asked) if !asked.expect.uses.is_empty()))
     };
     assert!(cases().filter(|case| case.id.starts_with("ownership/grid/")).all(|case| shows_use(&case)));
-    for area in ["ownership/", "query/"] {
-        let steps = cases().filter(|case| case.id.starts_with(area)).filter(shows_use).flat_map(|case| &case.steps);
+    for areas in [["ownership/", "search/"], ["query/", "search/"]] {
+        let is_in_area = |case: &&Case| areas.iter().any(|area| case.id.starts_with(area));
+        let steps = cases().filter(is_in_area).filter(shows_use).flat_map(|case| &case.steps);
         let types: BTreeSet<_> = steps
             .filter_map(|step| if let Step::CreateIndex(index) = step { Some(index.index_type) } else { None })
             .collect();
-        assert_eq!(types.len(), IndexType::ALL.len(), "{area}");
+        assert_eq!(types.len(), IndexType::ALL.len(), "{areas:?}");
     }
 }
 

@@ -40,7 +40,7 @@ fn histories_are_valid_cases_over_the_whole_vocabulary() {
     let has_query = |case: &&Case| case.steps.iter().any(|step| matches!(step, Step::Query(_)));
     assert!(cases.iter().filter(has_query).all(|case| corpus::is_valid(case, filter::check)));
     let (ops, types) = vocabulary(&cases);
-    assert_eq!((ops.len(), types.len()), (10, IndexType::ALL.len()));
+    assert_eq!((ops.len(), types.len()), (10, Scope::all_index_types().len()));
 }
 
 #[test]

@@ -59,7 +59,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     /// Only these index types
-    #[arg(long, value_name = "TYPE", value_delimiter = ',')]
+    #[arg(long, value_name = "TYPE", value_delimiter = ',', value_parser = PossibleValuesParser::new(Scope::all_index_types().into_iter().map(IndexType::name)).try_map(|name| name.parse::<IndexType>()))]
     index: Vec<IndexType>,
     /// Only these steps, beside making the table and its first indexes, and queries
     #[arg(long, value_name = "OP", value_delimiter = ',', value_parser = PossibleValuesParser::new(Op::NAMES).try_map(|name| name.parse::<Op>()))]

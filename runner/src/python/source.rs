@@ -2,8 +2,11 @@
 
 use std::sync::LazyLock;
 
-const FILES: [&str; 3] = [
+const FILES: [&str; 6] = [
+    include_str!("../../../adapters/python/lance_adapter/cells.py"),
     include_str!("../../../adapters/python/lance_adapter/pylance/calls.py"),
+    include_str!("../../../adapters/python/lance_adapter/pylance/indexes.py"),
+    include_str!("../../../adapters/python/lance_adapter/pylance/searches.py"),
     include_str!("../../../adapters/python/lance_adapter/pylance/checks.py"),
     include_str!("../../../adapters/python/lance_adapter/pylance/remedies.py"),
 ];
@@ -30,7 +33,7 @@ pub fn functions() -> &'static [Function] {
     &ALL
 }
 
-/// Each line that imports from outside the adapter, with the name that it binds.
+/// Each line that imports from outside the adapter, with each name that it binds.
 pub fn imports() -> impl Iterator<Item = (&'static str, &'static str)> {
     let is_import =
         |line: &&str| line.starts_with("import ") || (line.starts_with("from ") && !line.starts_with("from ."));
@@ -38,7 +41,8 @@ pub fn imports() -> impl Iterator<Item = (&'static str, &'static str)> {
         .iter()
         .flat_map(|file| file.lines())
         .filter(is_import)
-        .filter_map(|line| Some((line, line.rsplit(' ').next()?)))
+        .filter_map(|line| Some((line, line.rsplit_once("import ")?.1)))
+        .flat_map(|(line, names)| names.split(", ").map(move |name| (line, name)))
 }
 
 impl Function {

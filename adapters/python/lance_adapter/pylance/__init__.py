@@ -2,46 +2,58 @@
 
 from __future__ import annotations
 
-import json
 import math
 import os
 import traceback
+from collections import defaultdict
 from typing import Any
 
 import lance
 
+from ..cells import to_cells
 from ..protocol import Request, only
-from . import calls, limits
+from . import calls, indexes, limits, searches
 
 
 class Engine:
     def __init__(self) -> None:
         self.name, self.version, self.lance = "pylance", lance.__version__, lance.__version__
-        self.ops, self.features = [*calls.CALLS.ops(), "close"], ["column.list"]
-        # Handles that only queries have used. A write opens the table afresh, as a new process would.
+        self.ops, self.features = limits.ops([*calls.CALLS.ops(), "close"]), limits.features()
+        # Datasets that only queries have used. A write opens the table afresh, as a new process would.
         self.readers: dict[str, lance.LanceDataset] = {}
+        # By table, then by the name that `open` gave.
+        self.handles: dict[str, dict[str, lance.LanceDataset]] = defaultdict(dict)
+        self.sessions: dict[str, dict[str, Any]] = defaultdict(dict)
+        # Another process may have written the overlay.
+        calls.allow_overlays()
 
     def handle(self, table: str, request: Request) -> Request | None:
+        name = None if request["op"] == "open" else request.pop("handle", None)
+        held = None if name is None else self.handles[table][name]
         if request["op"] == "query":
-            return self.query(table, request)
+            return self.query(self.reader(table) if held is None else held, request)
         self.readers.pop(table, None)
         if request["op"] == "close":
             only(request, "op")
+            self.handles.pop(table, None)
+            self.sessions.pop(table, None)
         else:
             limits.check(request)
-            calls.CALLS.carry_out(request, uri=lambda: table, dataset=lambda: lance.dataset(table))
+            calls.CALLS.carry_out(
+                request,
+                uri=lambda: table,
+                dataset=lambda: lance.dataset(table) if held is None else held,
+                handles=lambda: self.handles[table],
+                sessions=lambda: self.sessions[table],
+            )
         return None
 
-    def query(self, table: str, request: Request) -> Request:
+    def query(self, dataset: lance.LanceDataset, request: Request) -> Request:
         select, asked = request.get("select", ["id"]), {key: request[key] for key in request if key != "explain"}
-        scan = calls.CALLS.carry_out({**asked, "select": [*dict.fromkeys(select)]}, dataset=lambda: self.reader(table))
-        found = scan.to_table().to_pydict()
-        answer: Request = {"rows": [[*map(to_cell, row)] for row in zip(*(found[name] for name in select))]}
-        scores = found.get("_distance", found.get("_score"))
-        if scores is not None and all(score is not None and math.isfinite(score) for score in scores):
-            answer["scores"] = scores
+        scan = calls.CALLS.carry_out({**asked, "select": [*dict.fromkeys(select)]}, dataset=lambda: dataset)
+        answer: Request = {"rows": [[scan.count_rows()]]} if request.get("count") else rows_of(scan.to_table(), select)
         if request.get("explain"):
-            answer["indexes_used"] = calls.indexes_used(scan, self.reader(table))
+            answer["indexes_used"] = searches.indexes_used(scan, dataset)
         return answer
 
     def reader(self, table: str) -> lance.LanceDataset:
@@ -51,12 +63,13 @@ class Engine:
 
     def raised(self, frames: traceback.StackSummary) -> bool:
         home = os.path.dirname(lance.__file__) + os.sep
-        return any(frame.filename.startswith(home) or frame.name == calls.call_native.__name__ for frame in frames)
+        return any(frame.filename.startswith(home) or frame.name == indexes.call_native.__name__ for frame in frames)
 
 
-def to_cell(value: Any) -> Any:
-    if isinstance(value, list):
-        return [*map(to_cell, value)]
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)
-    return value.hex() if isinstance(value, bytes) else value
+def rows_of(found: Any, select: list[str]) -> Request:
+    answer: Request = {"rows": [*map(list, zip(*(to_cells(found, name) for name in select)))]}
+    for name in {"_distance", "_score"} & {*found.column_names}:
+        scores = found[name].to_pylist()
+        if all(score is not None and math.isfinite(score) for score in scores):
+            answer["scores"] = scores
+    return answer

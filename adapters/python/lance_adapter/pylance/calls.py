@@ -1,50 +1,29 @@
-"""Every call that the suite makes to pylance. The adapter runs these functions, and `export` prints them.
+"""The calls to pylance that write rows, change the schema, or move through a table's history.
 
-So each is a paragraph that uses only its parameters, imports and other functions. Where it can, it is one expression,
-which a script shows in place.
+The adapter runs the functions of this file, `indexes.py` and `searches.py`, and `export` prints them. So each is a
+paragraph that uses only its parameters, imports and other functions. Where it can, it is one expression, which a script
+shows in place.
 """
 
 from __future__ import annotations
 
-import json
-import re
-from collections.abc import Callable
+import datetime
+import inspect
+import os
+import shutil
+import uuid
 from typing import Any
 
 import lance
 import pyarrow as pa
-from lance.indices import IndexConfig
-from lance.query import MatchQuery
+from lance.file import LanceFileWriter
 
+from ..cells import Rows, arrow_field, is_json, new_table, to_arrow
 from ..dispatch import Calls
 
 Dataset = Any
-Rows = list[list[Any]]
 CALLS = Calls()
 answers = CALLS.answers
-
-
-def arrow_type(name: str) -> pa.DataType:
-    outer, _, inner = name[:-1].partition("<")
-    if inner:
-        return pa.list_(pa.float32(), int(inner)) if outer == "vector" else pa.list_(arrow_type(inner))
-    return pa.json_() if name == "json" else pa.type_for_alias(name)
-
-
-def is_json(field: pa.Field) -> bool:
-    return "json" in str(field.type) or b"json" in (field.metadata or {}).get(b"ARROW:extension:name", b"")
-
-
-def to_arrow(fields: list[pa.Field], rows: Rows) -> pa.Table:
-    def floats(cell: Any) -> Any:  # JSON spells NaN as text.
-        return [*map(floats, cell)] if isinstance(cell, list) else None if cell is None else float(cell)
-
-    cells = [[floats(row[n]) if "double" in str(f.type) else row[n] for row in rows] for n, f in enumerate(fields)]
-    return pa.table({f.name: pa.array(c, pa.json_() if is_json(f) else f.type) for f, c in zip(fields, cells)})
-
-
-def new_table(columns: list[dict[str, str]], rows: Rows) -> pa.Table:
-    return to_arrow([pa.field(column["name"], arrow_type(column["type"])) for column in columns], rows)
 
 
 def source(dataset: Dataset, rows: Rows, columns: list[str] | None = None) -> pa.Table:
@@ -70,6 +49,45 @@ def create(
     )
 
 
+@answers("overwrite")
+def overwrite(
+    dataset: Dataset,
+    columns: list[dict[str, str]],
+    rows: Rows = [],
+    rows_per_fragment: int = 2**20,
+    stable_row_ids: bool = False,
+    file_version: str | None = None,
+    stamping: str | None = None,
+) -> None:
+    settings = {"enable_stable_row_ids": stable_row_ids, "data_storage_version": file_version}
+    lance.write_dataset(
+        new_table(columns, rows), dataset, None, "overwrite", max_rows_per_file=rows_per_fragment, **settings
+    )
+    dataset.checkout_latest()
+
+
+@answers("recreate")
+def recreate(
+    uri: str,
+    handles: dict[str, Dataset],
+    columns: list[dict[str, str]],
+    rows: Rows = [],
+    rows_per_fragment: int = 2**20,
+    stable_row_ids: bool = False,
+    file_version: str | None = None,
+    stamping: str | None = None,
+) -> None:
+    handles.clear()
+    shutil.rmtree(uri)
+    shutil.rmtree(uri + ".clones", ignore_errors=True)
+    create(uri, columns, rows, rows_per_fragment, stable_row_ids, file_version)
+
+
+@answers("append", columns=...)
+def append_columns(dataset: Dataset, rows: Rows, columns: list[str]) -> None:
+    dataset.insert(source(dataset, rows, columns))
+
+
 @answers("append")
 def append(dataset: Dataset, rows: Rows) -> None:
     dataset.insert(source(dataset, rows))
@@ -91,200 +109,164 @@ def update(dataset: Dataset, set: dict[str, str], where: str | None = None) -> N
 
 @answers("merge_insert")
 def merge_insert(
-    dataset: Dataset, on: list[str], columns: list[str], rows: Rows, insert: bool = False, in_place: bool | None = None
+    dataset: Dataset,
+    on: list[str],
+    columns: list[str],
+    rows: Rows,
+    insert: bool = False,
+    in_place: bool | None = None,
+    delete: str | None = None,
 ) -> None:
-    builder = dataset.merge_insert(on).when_matched_update_all()
+    builder = dataset.merge_insert(on)
+    builder = builder.when_matched_delete() if delete == "matched" else builder.when_matched_update_all()
     if insert:
         builder = builder.when_not_matched_insert_all()
+    if delete == "not_in_source":
+        builder = builder.when_not_matched_by_source_delete()
     if in_place is not None and hasattr(builder, "write_mode"):  # An older release chooses by itself.
         builder = builder.write_mode("rewrite_columns" if in_place else "rewrite_rows")
     builder.execute(source(dataset, rows, columns))
 
 
+def commit(dataset: Dataset, operation: Any) -> None:
+    lance.LanceDataset.commit(dataset, operation, read_version=dataset.version)
+    dataset.checkout_latest()
+
+
+def fragments_with(dataset: Dataset, patch: pa.Table) -> list[Any]:
+    key, wanted = patch.column_names[0], {*patch[0].to_pylist()} - {None}
+    return [it for it in dataset.get_fragments() if wanted & {*it.to_table(columns=[key])[key].to_pylist()}]
+
+
 @answers("rewrite_columns")
-def rewrite_columns(uri: str, dataset: Dataset, columns: list[str], rows: Rows) -> None:
-    key, patch, fragments, fields = columns[0], source(dataset, rows, columns), [], []
-    for fragment in dataset.get_fragments():
-        if ({*patch[key].to_pylist()} - {None}) & {*fragment.to_table(columns=[key])[key].to_pylist()}:
-            rewritten, fields = fragment.update_columns(patch, left_on=key, right_on=key)
-            fragments.append(rewritten)
-    if fragments:
-        settings = {"updated_fragments": fragments, "fields_modified": fields, "update_mode": "rewrite_columns"}
-        lance.LanceDataset.commit(uri, lance.LanceOperation.Update(**settings), read_version=dataset.version)
+def rewrite_columns(dataset: Dataset, columns: list[str], rows: Rows) -> None:
+    key, patch = columns[0], source(dataset, rows, columns)
+    settings: dict[str, Any] = {"updated_fragments": [], "update_mode": "rewrite_columns"}
+    for fragment in fragments_with(dataset, patch):
+        # Without the offsets, the versions of the rows would not advance.
+        asks = {"with_offsets": True} if "with_offsets" in inspect.signature(fragment.update_columns).parameters else {}
+        rewritten, settings["fields_modified"], *offsets = fragment.update_columns(patch, key, key, **asks)
+        settings["updated_fragments"].append(rewritten)
+        if offsets:
+            settings.setdefault("updated_fragment_offsets", {})[fragment.fragment_id] = offsets[0]
+    if settings["updated_fragments"]:
+        commit(dataset, lance.LanceOperation.Update(**settings))
 
 
-def scalar_config(kind: str, page_rows: int | None) -> IndexConfig:
-    setting = {"btree": "zone_size", "zonemap": "rows_per_zone", "bloomfilter": "number_of_items"}.get(kind)
-    return IndexConfig(kind.replace("_", ""), {setting: page_rows} if setting and page_rows is not None else {})
-
-
-def json_config(path: str, target: str, data_type: str | None, page_rows: int | None) -> IndexConfig:
-    inner = scalar_config(target, page_rows)
-    settings = {"target_index_type": inner.index_type, "path": path}
-    if inner.parameters:
-        settings["target_index_parameters"] = json.dumps(inner.parameters)
-    if data_type:
-        settings["target_data_type"] = data_type.title().replace("_", "")
-    return IndexConfig("json", settings)
-
-
-def call_native(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Leaves a frame by which an error of Lance's native code is known from one of the caller."""
-    return function(*arguments)
-
-
-@answers("create_index", type="json", fragments=...)
-def split_json_build(
-    dataset: Dataset,
-    name: str,
-    column: str,
-    path: str,
-    target: str,
-    fragments: list[list[int]],
-    data_type: str | None = None,
-    page_rows: int | None = None,
-) -> None:
-    built = []
-    for options in ({"fragment_ids": ids} for ids in fragments):  # No public call does it for a JSON index.
-        config = json_config(path, target, data_type, page_rows)
-        _, kind, _ = dataset._prepare_scalar_index_request(column, config, options)
-        built.append(call_native(dataset._ds.create_index, [column], kind, name, True, True, None, options))
-    dataset.commit_existing_index_segments(name, column, built)
-
-
-@answers("create_index", fragments=...)
-def split_build(
-    dataset: Dataset, name: str, column: str, type: str, fragments: list[list[int]], analyzer: dict[str, Any] = {}
-) -> None:
-    kind, settings = type.upper(), {"num_partitions": 1} if type == "ivf_flat" else analyzer
-    built = [dataset.create_index_uncommitted(column, kind, name, fragment_ids=ids, **settings) for ids in fragments]
-    dataset.commit_existing_index_segments(name, column, built)
-
-
-# One partition makes the search exhaustive.
-@answers("create_index", type="ivf_flat")
-def create_vector_index(dataset: Dataset, name: str, column: str, train: bool = True) -> None:
-    dataset.create_index(column, "IVF_FLAT", num_partitions=1, name=name, replace=True, train=train)
-
-
-@answers("create_index", type="inverted")
-def create_inverted_index(
-    dataset: Dataset, name: str, column: str, train: bool = True, analyzer: dict[str, Any] = {}
-) -> None:
-    dataset.create_scalar_index(column, "INVERTED", name=name, replace=True, train=train, **analyzer)
-
-
-@answers("create_index", type="json")
-def create_json_index(
-    dataset: Dataset,
-    name: str,
-    column: str,
-    path: str,
-    target: str,
-    train: bool = True,
-    data_type: str | None = None,
-    page_rows: int | None = None,
-) -> None:
-    dataset.create_scalar_index(
-        column, json_config(path, target, data_type, page_rows), name=name, replace=True, train=train
-    )
-
-
-@answers("create_index")
-def create_scalar_index(
-    dataset: Dataset, name: str, column: str, type: str, train: bool = True, page_rows: int | None = None
-) -> None:
-    dataset.create_scalar_index(column, scalar_config(type, page_rows), name=name, replace=True, train=train)
-
-
-@answers("drop_index")
-def drop_index(dataset: Dataset, name: str) -> None:
-    dataset.drop_index(name)
-
-
-@answers("optimize", mode="delta")
-def add_delta(dataset: Dataset) -> None:
-    dataset.optimize.optimize_indices(num_indices_to_merge=0)
-
-
-@answers("optimize", mode="merge")
-def merge_segments(dataset: Dataset) -> None:
-    dataset.optimize.optimize_indices(num_indices_to_merge=1000)
-
-
-@answers("optimize")
-@answers("optimize", mode="default")
-def optimize(dataset: Dataset) -> None:
-    dataset.optimize.optimize_indices()
-
-
-@answers("compact", defer_remap=True)
-def compact_and_defer(dataset: Dataset) -> None:
-    dataset.optimize.compact_files(defer_index_remap=True)
-
-
-@answers("compact")
-@answers("compact", defer_remap=False)
-def compact(dataset: Dataset) -> None:
-    dataset.optimize.compact_files()
-
-
-@answers("query", nearest=...)
-def search_vectors(
-    dataset: Dataset,
-    select: list[str],
-    nearest_column: str,
-    nearest_vector: list[float],
-    nearest_k: int,
-    where: str | None = None,
-    limit: int | None = None,
-    scan: bool = False,
-) -> Any:
-    return dataset.scanner(
-        columns=[*select, "_distance"],
-        nearest={"column": nearest_column, "q": nearest_vector, "k": nearest_k, "use_index": not scan},
-        filter=where,
-        prefilter=True,
-        limit=limit,
-        use_scalar_index=not scan,
-    )
-
-
-@answers("query", match=...)
-def search_text(
-    dataset: Dataset,
-    select: list[str],
-    match_column: str,
-    match_text: str,
-    where: str | None = None,
-    limit: int | None = None,
-    scan: bool = False,
-) -> Any:
-    return dataset.scanner(
-        columns=[*select, "_score"],
-        full_text_query=MatchQuery(match_text, match_column),
-        filter=where,
-        prefilter=True,
-        limit=limit,
-        use_scalar_index=not scan,
-    )
-
-
-@answers("query")
-def filter_rows(
-    dataset: Dataset, select: list[str], where: str | None = None, limit: int | None = None, scan: bool = False
-) -> Any:
-    return dataset.scanner(columns=select, filter=where, limit=limit, use_scalar_index=not scan)
-
-
-def indexes_used(scan: Any, dataset: Dataset) -> list[str]:
-    plan = scan.explain_plan()
-    lookups = "\n".join(line for line in plan.splitlines() if re.search("ScalarIndexQuery|MaterializeIndex", line))
-    names = re.findall(r"\]@([^\s(),]+)", lookups) + re.findall(r"ANNSubIndex: name=([^,]+)", plan)
-    # The plan names only the column of a full-text search.
-    for column in re.findall(r"\bMatchQuery: column=([^,]+)", plan):
-        listed = dataset.describe_indices()
-        names += [
-            index.name for index in listed if "inverted" in index.type_url.lower() and index.field_names == [column]
+@answers("replace_data")
+def replace_data(dataset: Dataset, columns: list[str], rows: Rows) -> None:
+    patch, groups = source(dataset, rows, columns), []
+    ids, keys = {field.name(): field.id() for field in dataset.lance_schema.fields()}, patch[0].to_pylist()
+    for fragment in fragments_with(dataset, patch):
+        old = dataset.scanner(fragments=[fragment], include_deleted_rows=True, with_row_id=True).to_table()
+        held = [file.fields for file in fragment.data_files() if any(ids[name] in file.fields for name in columns[1:])]
+        new = old.select([name for name in ids if name in columns[1:] or any(ids[name] in fields for fields in held)])
+        picks = [
+            len(old) + keys.index(key) if key in {*keys} - {None} else n
+            for n, key in enumerate(old[columns[0]].to_pylist())
         ]
-    return sorted(set(names))
+        for name in columns[1:]:
+            values = pa.chunked_array([*old[name].chunks, *patch[name].chunks]).take(picks)
+            new = new.set_column(new.column_names.index(name), new.field(name), values)
+        path = f"{uuid.uuid4().hex}.lance"
+        with LanceFileWriter(f"{dataset.uri}/data/{path}", version=dataset.data_storage_version) as writer:
+            writer.write_batch(new.combine_chunks())
+        groups.append(
+            lance.LanceOperation.DataReplacementGroup(
+                fragment.fragment_id, lance.fragment.DataFile.create(dataset, path)
+            )
+        )
+    if groups:
+        commit(dataset, lance.LanceOperation.DataReplacement(groups))
+
+
+def allow_overlays() -> None:
+    os.environ["LANCE_ENABLE_UNSTABLE_DATA_OVERLAY_FILES"] = "1"
+
+
+@answers("overlay")
+def overlay(dataset: Dataset, columns: list[str], rows: Rows) -> None:
+    allow_overlays()
+    patch, groups = source(dataset, rows, columns), []
+    keys = patch[0].to_pylist()
+    for fragment in fragments_with(dataset, patch):
+        old = fragment.to_table(columns=columns[:1], with_row_address=True).to_pydict()
+        hits = {at: keys.index(key) for at, key in zip(old["_rowaddr"], old[columns[0]]) if key in {*keys} - {None}}
+        cells = patch.select(columns[1:]).take([*hits.values()])
+        with fragment.write_overlay(columns[1:]) as writer:
+            writer.write_batch(cells.add_column(0, "_rowaddr", pa.array([*hits], pa.uint64())))
+            groups.append(writer.finish())
+    if groups:
+        commit(dataset, lance.LanceOperation.DataOverlay(groups))
+
+
+@answers("add_column", copy_of=...)
+def copy_column(dataset: Dataset, column: str, type: str, copy_of: str) -> None:
+    dataset.add_columns({column: ".".join(map("`{}`".format, copy_of.split(".")))})
+
+
+@answers("add_column")
+def add_column(dataset: Dataset, column: str, type: str) -> None:
+    dataset.add_columns(arrow_field(column, type))
+
+
+@answers("drop_column")
+def drop_column(dataset: Dataset, column: str) -> None:
+    dataset.drop_columns([column])
+
+
+@answers("rename_column")
+def rename_column(dataset: Dataset, column: str, to: str) -> None:
+    dataset.alter_columns({"path": column, "name": to})
+
+
+@answers("cast_column")
+def cast_column(dataset: Dataset, column: str, type: str) -> None:
+    dataset.alter_columns({"path": column, "data_type": arrow_field(column, type).type})
+
+
+@answers("open")
+def open_handle(
+    uri: str,
+    handles: dict[str, Dataset],
+    sessions: dict[str, Any],
+    handle: str,
+    version: int | None = None,
+    branch: str | None = None,
+    clone: str | None = None,
+    session: str | None = None,
+) -> None:
+    if handle in handles:
+        handles[handle].checkout_latest()
+    else:
+        shared = {} if session is None else {"session": sessions.setdefault(session, lance.Session())}
+        opened = lance.dataset(f"{uri}.clones/{clone}" if clone else uri, **shared)
+        handles[handle] = opened.checkout_version((branch, None)) if branch else opened
+    if version:
+        handles[handle] = handles[handle].checkout_version((branch, version) if branch else version)
+
+
+@answers("restore", version=...)
+def restore_version(dataset: Dataset, version: int) -> None:
+    dataset.checkout_version(version).restore()
+    dataset.checkout_latest()
+
+
+@answers("restore")
+def restore(dataset: Dataset) -> None:
+    dataset.restore()
+
+
+@answers("cleanup")
+def clean_up(dataset: Dataset) -> None:
+    dataset.cleanup_old_versions(older_than=datetime.timedelta(0))
+
+
+@answers("branch")
+def create_branch(dataset: Dataset, name: str) -> None:
+    dataset.create_branch(name)
+
+
+@answers("clone")
+def create_clone(uri: str, dataset: Dataset, name: str) -> None:
+    dataset.shallow_clone(uri + ".clones/" + name, dataset.version)

@@ -4,24 +4,86 @@ from __future__ import annotations
 
 import glob
 import json
+import re
 import struct
+import types
+from collections.abc import Callable
 from typing import Any
 
 import lance
 import pyarrow as pa
 from lance.file import LanceFileReader
 
-from .calls import is_json, to_arrow
+from ..cells import is_json, to_arrow, to_cells
+
+
+def spelled(data: pa.Table, names: list[str]) -> list[str]:
+    cells = [[json.loads(v) if v and is_json(data.field(c)) else v for v in to_cells(data, c)] for c in names]
+    return [json.dumps(row, sort_keys=True, default=str) for row in zip(*cells)]
 
 
 def expect_rows(scan: Any, names: list[str], rows: list[Any], limit: int | None = None) -> None:
-    def spelled(data: pa.Table) -> list[str]:
-        cells = [[json.loads(v) if v and is_json(data.field(c)) else v for v in data[c].to_pylist()] for c in names]
-        return sorted(json.dumps(row, sort_keys=True) for row in zip(*cells))
-
     found = scan.to_table()
-    want, got = spelled(to_arrow([found.field(name) for name in names], rows)), spelled(found)
-    assert len(got) == len(want[:limit]) and all(got.count(r) <= want.count(r) for r in got), f"want {want}, got {got}"
+    want, got = spelled(to_arrow([found.field(name) for name in names], rows), names), spelled(found, names)
+    is_part = all(got.count(row) <= want.count(row) for row in got)
+    assert len(got) == len(want[:limit]) and is_part, f"want {sorted(want)}, got {sorted(got)}"
+
+
+def expect_found(scan: Any, names: list[str], rows: list[Any], in_order: bool = False) -> None:
+    found = scan.to_table()
+    want, got = spelled(to_arrow([found.field(name) for name in names], rows), names), spelled(found, names)
+    is_right = got == want[: len(got)] if in_order else all(want.count(row) <= got.count(row) for row in want)
+    assert is_right, f"want {want}, got {got}"
+
+
+def expect_count(scan: Any, rows: list[Any]) -> None:
+    assert [[scan.count_rows()]] == rows, f"want {rows}, got {scan.count_rows()}"
+
+
+def expect_use(used: list[str], index: str, is_used: bool) -> None:
+    assert (index in used) == is_used, f"the indexes used are {used}"
+
+
+def once(scan: Any) -> Any:
+    """Two runs of an approximate search may differ."""
+    found = scan.to_table()
+    return types.SimpleNamespace(to_table=lambda: found, explain_plan=scan.explain_plan, size=len(found))
+
+
+def all_pages(page: Callable[[int, int], Any], size: int, most_rows: int) -> Any:
+    pages = [page(0, size).to_table()]
+    while len(pages[-1]) >= size and len(pages) * size <= most_rows:
+        pages.append(page(len(pages) * size, size).to_table())
+    return types.SimpleNamespace(to_table=lambda: pa.concat_tables(pages), explain_plan=page(0, size).explain_plan)
+
+
+def is_refused(step: Callable[[], Any]) -> bool:
+    try:
+        step()
+    except Exception as error:
+        if isinstance(error, AssertionError) or re.search("internal error|file a bug report|panicked", str(error)):
+            raise
+        return True
+    return False
+
+
+def race(write: Callable[[], Any], endings: list[str]) -> list[str]:
+    """The endings that fit what the late writer was told."""
+    was_refused = is_refused(write)
+    fitting = [ending for ending in endings if (ending == "refused") == was_refused]
+    assert fitting, "the late write was acknowledged, but no serial order allows it"
+    return fitting
+
+
+def narrow(endings: list[str], usual: Callable[[], Any], others: dict[str, Callable[[], Any]]) -> None:
+    """Drops each ending whose check fails. One must be left."""
+    for ending in [*endings]:
+        try:
+            others.get(ending, usual)()
+        except AssertionError:
+            endings.remove(ending)
+            if not endings:
+                raise
 
 
 def scores_of(scan: Any) -> list[float]:

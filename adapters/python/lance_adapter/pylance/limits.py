@@ -2,6 +2,8 @@
 
 import inspect
 import re
+from collections.abc import Callable
+from typing import Any
 
 import lance
 from lance.dataset import DatasetOptimizer
@@ -9,20 +11,61 @@ from lance.dataset import DatasetOptimizer
 from ..protocol import Request, UnsupportedError, only
 
 RELEASE = int(lance.__version__.split(".")[0])
-COLUMN_TYPES = r"(list<)*(int64|float64|utf8|bool|json|vector<\d+>)>*"
-INDEX_TYPES = "btree|bitmap|label_list|ngram|zonemap|bloomfilter|fm|inverted|ivf_flat|json"
+TYPE_NAMES = r"u?int(8|16|32|64)|float(32|64)|(large_)?utf8|bool|json|dictionary|binary|date32|point|box"
+COLUMN_TYPES = rf"(list<|struct<|\w+:|[,>]|{TYPE_NAMES}|vector<\d+|decimal<\d+,\d+|timestamp<[\w,/+:-]+)+"
+INDEX_TYPES = "btree|bitmap|label_list|ngram|zonemap|bloomfilter|fm|inverted|json|rtree|ivf_(flat|pq|sq|rq|hnsw_sq)"
+IN_ALL_RELEASES = """
+    handle table.copy append.columns merge_insert.delete optimize.retrain compact.rows_per_fragment
+    column.list column.integers column.float32 column.decimal column.large_utf8 column.dictionary column.binary
+    column.date32 column.timestamp column.struct
+    index.positions index.partitions index.metric index.ivf_pq index.ivf_sq index.ivf_rq index.ivf_hnsw_sq
+    query.offset query.count query.phrase match.operator match.fuzziness
+    nearest.metric nearest.range nearest.approximate
+"""
+
+
+def takes(function: Callable[..., Any], parameter: str) -> bool:
+    return parameter in inspect.signature(function).parameters
+
+
+def ops(all_ops: list[str]) -> list[str]:
+    needs = {
+        "overlay": hasattr(lance.LanceFragment, "write_overlay"),
+        "replace_data": hasattr(lance.fragment.DataFile, "create"),
+    }
+    return [op for op in all_ops if needs.get(op, True)]
+
+
+def features() -> list[str]:
+    later = {
+        # An older release takes any argument here, and ignores what it does not know.
+        "optimize.row_limits": takes(DatasetOptimizer.optimize_indices, "max_rows_per_segment"),
+        "compact.repack": takes(DatasetOptimizer.compact_files, "scope"),
+        "compact.exclude": takes(DatasetOptimizer.compact_files, "excluded_fragment_ids"),
+        "compact.binary_copy": takes(DatasetOptimizer.compact_files, "compaction_mode"),
+        "column.shapes": RELEASE >= 2,
+        "index.rtree": RELEASE >= 2,
+    }
+    return [*IN_ALL_RELEASES.split(), *(feature for feature, is_there in later.items() if is_there)]
 
 
 def check(request: Request) -> None:
-    if request["op"] == "create":
+    if request["op"] in ("create", "overwrite", "recreate"):
         for column in request["columns"]:
             only(column, "name", "type")
-            require(re.fullmatch(COLUMN_TYPES, column["type"]), f"the adapter knows no column type {column['type']}")
+            check_type(column["type"])
+    elif request["op"] in ("add_column", "cast_column"):
+        check_type(request["type"])
     elif request["op"] == "create_index":
         check_build(request)
     elif request.get("defer_remap"):
-        parameters = inspect.signature(DatasetOptimizer.compact_files).parameters
-        require("defer_index_remap" in parameters, "this release cannot defer a remap")
+        require(takes(DatasetOptimizer.compact_files, "defer_index_remap"), "this release cannot defer a remap")
+    elif request.get("delete") == "matched":
+        require(hasattr(lance.MergeInsertBuilder, "when_matched_delete"), "this release cannot delete matched rows")
+
+
+def check_type(name: str) -> None:
+    require(re.fullmatch(COLUMN_TYPES, name), f"the adapter knows no column type {name}")
 
 
 def check_build(request: Request) -> None:
@@ -35,7 +78,7 @@ def check_build(request: Request) -> None:
         if is_native is None:
             raise UnsupportedError("this release cannot commit separately built segments")
         # A bitmap that is built under a wrapper is only a part, which needs a merge that no JSON index has.
-        is_public = kind == "ivf_flat" or (is_native(kind.upper()) and "page_rows" not in request)
+        is_public = kind.startswith("ivf") or (is_native(kind.upper()) and "page_rows" not in request)
         can_split = target != "bitmap" if kind == "json" else is_public
         require(can_split, "this release builds no separate segments of this index")
     if "data_type" in request:

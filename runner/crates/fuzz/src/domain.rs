@@ -1,6 +1,6 @@
 //! The values of one column, and the predicates that can be asked of them. Pools are small, so that values repeat.
 
-use conformance_spec::model::{ColumnType, Holds, IndexType, Keeps, Predicate};
+use conformance_spec::model::{ColumnType, Holds, IndexType, Predicate};
 use serde_json::{Value, json};
 
 use crate::dice::Dice;
@@ -40,10 +40,10 @@ impl Domain {
     pub fn for_index(name: &'static str, storage: IndexType, is_wrapped: bool, dice: &mut Dice) -> Self {
         let traits = storage.details_type().traits();
         let kind = match traits.holds {
-            Holds::Text if traits.keeps == Keeps::Terms => Kind::Words,
+            Holds::Prose => Kind::Words,
             Holds::Text => Kind::Text,
             Holds::Labels => Kind::Labels,
-            Holds::Vectors => Kind::Vector,
+            Holds::Vectors | Holds::Shapes => Kind::Vector,
             Holds::Scalars | Holds::Documents => {
                 dice.pick(&[Kind::Int, Kind::Int, Kind::Float, Kind::Text, Kind::Text, Kind::Flag])
             }

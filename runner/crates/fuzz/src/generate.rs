@@ -56,6 +56,13 @@ pub struct Scope {
     pub ops: Vec<Op>,
 }
 
+impl Scope {
+    /// Those of protocol 1, which any adapter can be asked to build.
+    pub fn all_index_types() -> Vec<IndexType> {
+        IndexType::ALL.iter().copied().filter(|index_type| index_type.feature().is_none()).collect()
+    }
+}
+
 /// History number `number` of a seed. Its queries expect nothing yet.
 pub fn history(seed: u64, number: u64, scope: &Scope) -> Vec<Step> {
     let mut generator = Generator::new(Dice::new(seed, number), scope);
@@ -96,7 +103,7 @@ struct Generator {
 
 impl Generator {
     fn new(mut dice: Dice, scope: &Scope) -> Self {
-        let types = if scope.index_types.is_empty() { IndexType::ALL } else { &scope.index_types };
+        let types = &if scope.index_types.is_empty() { Scope::all_index_types() } else { scope.index_types.clone() };
         let (mut domains, mut indexes) = (Vec::new(), Vec::new());
         for name in ["a", "b"].into_iter().take(if dice.percent(25) { 2 } else { 1 }) {
             let mut index = CreateIndex::new(&format!("{name}_idx"), name, dice.pick(types));
@@ -137,20 +144,21 @@ impl Generator {
 
     fn write(&mut self, op: Op) -> Step {
         match op {
-            Op::Append => Step::Append(Append { rows: self.new_rows(1, 3) }),
-            Op::Delete => Step::Delete(Delete { filter: self.rows_to_change() }),
+            Op::Append => Step::Append(Append::new(self.new_rows(1, 3))),
+            Op::Delete => Step::Delete(Delete::new(self.rows_to_change())),
             Op::Update => {
                 let domain = self.dice.pick(&self.domains);
                 let (column, literal) = match self.dice.percent(70) {
                     true => (domain.name, domain.assignment(&mut self.dice)),
                     false => ("w", self.dice.between(0, 2).to_string()),
                 };
-                Step::Update(Update { set: [(column.to_owned(), literal)].into(), filter: Some(self.rows_to_change()) })
+                Step::Update(Update::new([(column.to_owned(), literal)].into(), Some(self.rows_to_change())))
             }
             Op::MergeInsert => self.merge_insert(),
             Op::RewriteColumns => {
                 let columns = self.key_and_one_more();
-                Step::RewriteColumns(RewriteColumns { rows: self.source(&columns), columns })
+                let rows = self.source(&columns);
+                Step::RewriteColumns(RewriteColumns::new(columns, rows))
             }
             Op::Optimize => Step::Optimize(Optimize::new(self.dice.pick(OptimizeMode::ALL))),
             Op::Compact => {
@@ -159,7 +167,7 @@ impl Generator {
                 Step::Compact(compact)
             }
             Op::CreateIndex => Step::CreateIndex(self.dice.pick(&self.indexes)),
-            Op::DropIndex => Step::DropIndex(DropIndex { name: self.dice.pick(&self.indexes).name }),
+            Op::DropIndex => Step::DropIndex(DropIndex::new(self.dice.pick(&self.indexes).name)),
         }
     }
 

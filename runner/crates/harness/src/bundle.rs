@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use conformance_spec::model::{Case, QueryStep, Step, TableVector, columns_after};
+use conformance_spec::model::{Case, Query, QueryStep, Step, TableVector, columns_after};
 
 use crate::{
     drive::{self, Observation, Parties},
@@ -39,9 +39,11 @@ pub fn write(case: &Case, folder: &Path, name: &str, parties: &mut Parties) -> (
     (vectors, Observation::default())
 }
 
-/// A query without what it expects in relation to an earlier one.
+/// A query without what it expects in relation to an earlier one. `None` if its answer is not that of the newest version
+/// alone, but depends on a handle or on how a race ended.
 fn standing_alone(step: &Step) -> Option<QueryStep> {
     let Step::Query(mut asked) = step.clone() else { return None };
+    (asked.query.handle.is_none() && asked.expect.or.is_empty()).then_some(())?;
     let still_used = std::mem::take(&mut asked.expect.still_uses);
     asked.expect.uses.extend(still_used);
     asked.expect.same_scores = false;
@@ -57,7 +59,11 @@ fn write_table(
     parties: &mut Parties,
 ) -> Result<bool, Box<Observation>> {
     let mut steps = history.to_vec();
-    for asked in queries.iter().filter(|asked| asked.query.text_match.is_none()) {
+    let has_metric = history.iter().any(|step| matches!(step.inner(), Step::CreateIndex(it) if it.metric.is_some()));
+    let needs_index = |query: &Query| {
+        query.text_column().is_some() || query.nearest.as_ref().is_some_and(|it| has_metric && it.metric.is_none())
+    };
+    for asked in queries.iter().filter(|asked| !needs_index(&asked.query) && !asked.expect.may_be_refused) {
         let mut scan = QueryStep::new(asked.query.clone());
         (scan.query.scan, scan.expect.rows) = (true, asked.expect.rows.clone());
         steps.push(Step::Query(scan));

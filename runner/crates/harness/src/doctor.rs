@@ -112,7 +112,7 @@ fn state(peer: &mut Peer, table: &Path) -> Result<TableState, RequestError> {
         return Ok(table_files::state::read(&table_files::Location::local(table))
             .map_err(|cause| cause.context("`lance` storage promises a Lance table at `table`"))?);
     }
-    peer.ask(table, Request::Describe {})
+    peer.ask(table, Request::Describe { handle: None })
 }
 
 fn outcome(subject: &str, result: Result<Result<(), &str>, RequestError>) -> Check {

@@ -3,7 +3,7 @@
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
-        Mutex, OnceLock, PoisonError,
+        Arc, Mutex, OnceLock, PoisonError,
         atomic::{AtomicUsize, Ordering},
     },
     thread,
@@ -14,7 +14,7 @@ use conformance_spec::rules::Profile;
 use crate::{
     adapter::{Adapter, RequestError},
     corpus::Entry,
-    drive::{Observation, Parties},
+    drive::{Copies, Observation, Parties},
     record::{CaseResult, Record},
 };
 
@@ -40,11 +40,15 @@ impl<'a> Grader<'a> {
     ) -> Record {
         let (next, stop, budget) = (AtomicUsize::new(0), OnceLock::new(), Mutex::new(RestartBudget::default()));
         let results = Mutex::new(Vec::new());
+        // A second party may have made no promise about copies.
+        let cases = entries.iter().map(|entry| &entry.case).filter(|_| self.reader.is_none());
+        let copies = Copies::plan(self.writer, cases).map(Arc::new);
+        let new_parties = || Parties { copies: copies.clone(), ..self.parties() };
         let work = || {
-            let mut parties = self.parties();
+            let mut parties = new_parties();
             while let Some(entry) = entries.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| stop.get().is_none()) {
                 let observed = catching(|| drive(entry, &mut parties)).unwrap_or_else(|why| {
-                    parties = self.parties();
+                    parties = new_parties();
                     Observation::of_error(why)
                 });
                 if let Some(why) = &observed.stopped {

@@ -11,7 +11,7 @@
 pub mod adapter;
 pub mod baseline;
 pub mod bundle;
-mod compare;
+pub mod compare;
 pub mod corpus;
 pub mod doctor;
 pub mod drive;

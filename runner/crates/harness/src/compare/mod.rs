@@ -1,8 +1,11 @@
 //! Compares what an implementation gave with the golden answer. Nothing here calls the reference.
 
 pub mod call;
+pub mod race;
 pub mod rows;
 pub mod segments;
+
+use std::collections::HashMap;
 
 const MAX_ULP: u32 = 4;
 
@@ -28,12 +31,19 @@ impl Comparison {
         Self::Differs(Mismatch { message: message.into(), expected, actual })
     }
 
-    /// Keeps the graver of two observed.
-    fn and(self, next: Self) -> Self {
+    /// Keeps the graver of the two.
+    pub(crate) fn and(self, next: Self) -> Self {
         match (self, next) {
             (Self::Agrees, graver) | (Self::Inconclusive(_), graver @ Self::Differs(_)) | (graver, _) => graver,
         }
     }
+}
+
+/// The lines of `side` that have no twin in `other`.
+pub(crate) fn only_in<'a>(side: &'a [String], other: &'a [String]) -> impl Iterator<Item = &'a String> {
+    let mut spare = HashMap::<&String, usize>::new();
+    other.iter().for_each(|line| *spare.entry(line).or_default() += 1);
+    side.iter().filter(move |line| spare.get_mut(line).filter(|left| **left > 0).map(|left| *left -= 1).is_none())
 }
 
 /// The part of a type URL that counts (DET-6).

@@ -1,22 +1,36 @@
 //! A query's answer: rows as a multiset, scores, and the indexes that served it.
 
 use conformance_spec::{
-    model::{Answer, Cells, Column, ColumnType, QueryExpectation, QueryStep, Row},
+    model::{Answer, Cells, Column, ColumnType, Query, QueryExpectation, Row, spelling},
     wording::count,
 };
 use serde_json::Value;
 
-use super::{Comparison, scores_agree};
+use super::{Comparison, only_in, scores_agree};
 use crate::weight;
 
 /// `previous` is the answer to the case's previous query.
-pub fn compare(step: &QueryStep, columns: &[Column], answer: &Answer, previous: Option<&Answer>) -> Comparison {
-    let type_of = |name: &String| columns.iter().find(|column| column.name == *name).map(|column| &column.column_type);
-    let types: Vec<Option<&ColumnType>> = step.query.select.iter().map(type_of).collect();
+pub fn compare(
+    query: &Query,
+    expect: &QueryExpectation,
+    columns: &[Column],
+    answer: &Answer,
+    previous: Option<&Answer>,
+) -> Comparison {
+    let types = types_of(query, columns);
     let lines = |rows: &[Row]| rows.iter().map(|row| line(row, &types)).collect::<Vec<String>>();
-    let (expect, actual) = (&step.expect, lines(&answer.rows));
+    let actual = lines(&answer.rows);
 
-    let mut found = multisets(lines(&expect.rows), actual.clone(), step.query.limit);
+    let most = most_rows(query).min(if query.is_approximate() { actual.len() } else { usize::MAX });
+    let mut found = multisets(lines(&expect.rows), actual.clone(), most);
+    let lacking: Vec<String> = only_in(&lines(&expect.includes), &actual).cloned().collect();
+    if !lacking.is_empty() {
+        let message = format!("wrong rows: {} missing that must be found", count(lacking.len(), "row"));
+        found = found.and(Comparison::differs(message, lines(&expect.includes), actual.clone()));
+    }
+    if expect.in_order && !lines(&expect.rows).starts_with(&actual) {
+        found = found.and(Comparison::differs("the rows are in the wrong order", lines(&expect.rows), actual.clone()));
+    }
     let scored = answer.scores.as_deref().map(|scores| with_scores(actual, scores));
     if let Some(golden) = &expect.scores {
         let golden = with_scores(lines(&expect.rows), golden);
@@ -30,31 +44,57 @@ pub fn compare(step: &QueryStep, columns: &[Column], answer: &Answer, previous: 
     found.and(index_use(expect, answer, previous))
 }
 
+/// How many rows `limit` and `k` leave room for.
+pub fn most_rows(query: &Query) -> usize {
+    let after_offset = query.nearest.as_ref().map(|nearest| nearest.k.saturating_sub(query.offset.unwrap_or(0)));
+    after_offset.into_iter().chain(query.limit).min().unwrap_or(usize::MAX)
+}
+
+pub fn types_of<'a>(query: &Query, columns: &'a [Column]) -> Vec<Option<&'a ColumnType>> {
+    let selected = query.select.iter().filter(|_| !query.count);
+    selected.map(|name| Column::find(columns, name).map(|column| &column.column_type)).collect()
+}
+
 pub fn line(row: &Row, types: &[Option<&ColumnType>]) -> String {
-    let cell = |(position, cell): (usize, &Value)| {
-        let column_type = types.get(position).copied().flatten();
-        column_type.and_then(|column_type| respelled(cell, column_type)).unwrap_or_else(|| cell.clone())
+    let cell = |(position, cell): (usize, &Value)| match types.get(position).copied().flatten() {
+        Some(column_type) => spelled(cell, column_type),
+        None => cell.clone(),
     };
     row.iter().enumerate().map(cell).collect::<Value>().to_string()
 }
 
 /// One spelling for each value, so that `2` and `2.0` in a float column, or two layouts of one document, are equal.
+fn spelled(cell: &Value, column_type: &ColumnType) -> Value {
+    respelled(cell, column_type).unwrap_or_else(|| cell.clone())
+}
+
 /// `None` if the cell is to be taken as it is.
 fn respelled(cell: &Value, column_type: &ColumnType) -> Option<Value> {
-    let each = |respell: &dyn Fn(&Value) -> Option<Value>| {
-        Some(cell.as_array()?.iter().map(|item| respell(item).unwrap_or_else(|| item.clone())).collect())
-    };
+    let each = |item_type: &ColumnType| Some(cell.as_array()?.iter().map(|item| spelled(item, item_type)).collect());
     match column_type.cells() {
         Cells::Bool | Cells::Integer | Cells::Text => None,
         Cells::Float => Some(cell.as_f64()?.into()),
+        Cells::Single => Some((cell.as_f64()? as f32).into()),
+        Cells::Decimal(scale) => {
+            Some(spelling::decimal(spelling::rescale(spelling::parse_decimal(cell.as_str()?)?, scale)?, scale).into())
+        }
+        Cells::Bytes => Some(cell.as_str()?.to_ascii_lowercase().into()),
+        Cells::Date => Some(spelling::date(spelling::parse_date(cell.as_str()?)?).into()),
+        Cells::Instant(_) => Some(spelling::instant(spelling::parse_instant(cell.as_str()?)?).into()),
         Cells::Document if !weight::has_light_texts(cell) => None,
         Cells::Document => Some(serde_json::from_str::<Value>(cell.as_str()?).ok()?.to_string().into()),
-        Cells::List(item_type) => each(&|item| respelled(item, item_type)),
-        Cells::Vector(_) => each(&|item| Some((item.as_f64()? as f32).into())),
+        Cells::List(item_type) => each(item_type),
+        Cells::Vector(_) => each(&ColumnType::Float32),
+        Cells::Shape(_) => each(&ColumnType::Float64),
+        Cells::Struct(fields) => {
+            let members = cell.as_object().filter(|members| members.len() == fields.len())?;
+            let member = |it: &Column| Some((it.name.clone(), spelled(members.get(&it.name)?, &it.column_type)));
+            fields.iter().map(member).collect::<Option<_>>().map(Value::Object)
+        }
     }
 }
 
-fn multisets(mut expected: Vec<String>, mut actual: Vec<String>, limit: Option<usize>) -> Comparison {
+fn multisets(mut expected: Vec<String>, mut actual: Vec<String>, most: usize) -> Comparison {
     // Shorter first puts 9 before 10.
     let order = |a: &String, b: &String| (a.len(), a).cmp(&(b.len(), b));
     expected.sort_by(order);
@@ -65,7 +105,7 @@ fn multisets(mut expected: Vec<String>, mut actual: Vec<String>, limit: Option<u
         unmatched.next_if(|&candidate| candidate == row).is_some()
     };
     let right = actual.iter().filter(|row| is_expected(row)).count();
-    let wanted = expected.len().min(limit.unwrap_or(usize::MAX));
+    let wanted = expected.len().min(most);
     let (missing, extra) = (wanted.saturating_sub(right), actual.len() - right.min(wanted));
     let mut message = match (missing, extra) {
         (0, 0) => return Comparison::Agrees,

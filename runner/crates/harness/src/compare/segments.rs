@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt::Debug};
 
 use conformance_spec::{
-    model::{DetailsType, Scheme, SegmentState, SegmentsExpectation, SegmentsStep, TableState, VersionRecord},
+    model::{DetailsType, Scheme, SegmentState, SegmentsExpectation, TableState, VersionRecord},
     wire::index::JsonIndexDetails,
 };
 use prost::Message;
@@ -11,10 +11,15 @@ use prost::Message;
 use super::{Comparison, message_name};
 
 /// `before` has the index's segments at its last `segments` or `plant` step.
-pub fn compare(step: &SegmentsStep, state: &TableState, before: Option<&[SegmentState]>) -> Comparison {
-    let (expect, segments) = (&step.expect, of_index(state, &step.index));
+pub fn compare(
+    index: &str,
+    expect: &SegmentsExpectation,
+    state: &TableState,
+    before: Option<&[SegmentState]>,
+) -> Comparison {
+    let segments = of_index(state, index);
     if segments.is_empty() && expect.count != Some(0) {
-        return Comparison::differs("the index is gone", vec![format!("the index {}", step.index)], Vec::new());
+        return Comparison::differs("the index is gone", vec![format!("the index {index}")], Vec::new());
     }
     let mut checks = Checks::default();
     checks.coverage(expect, state, &segments);

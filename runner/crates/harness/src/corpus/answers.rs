@@ -24,7 +24,7 @@ pub fn key_of(slot: Slot) -> String {
 
 pub fn expectations(case: &Value) -> Expectations {
     let steps = case["steps"].as_array().into_iter().flatten().enumerate();
-    let checks = steps.filter(|(_, step)| step["op"] == "query" || step["op"] == "segments");
+    let checks = steps.filter(|(_, step)| ["query", "segments", "race"].iter().any(|op| step["op"] == *op));
     let call = case.get("call").map(|_| (None, case["expect"].clone()));
     checks.map(|(position, step)| (Some(position), step["expect"].clone())).chain(call).collect()
 }
@@ -72,6 +72,9 @@ pub fn stand_in(case: &mut Value) -> Option<Expectations> {
                     fields.remove("scores");
                     fields.insert("rows".to_owned(), json!([]));
                 }
+            }
+            Some(position) if case["steps"][position]["op"] == "race" => {
+                fields = Map::from_iter([("endings".to_owned(), json!(["last", "first", "refused"]))]);
             }
             Some(_) => drop(fields.insert("disjoint".to_owned(), json!(true))),
         }

@@ -9,7 +9,9 @@ mod grid;
 pub(crate) mod keys;
 pub(crate) mod locate;
 mod outline;
+pub mod race;
 mod validate;
+mod validate_steps;
 
 use std::{
     collections::BTreeMap,

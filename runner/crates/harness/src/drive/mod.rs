@@ -1,7 +1,9 @@
 //! Takes one case through an adapter, and collects what the comparisons find.
 
 mod as_asked;
+mod copies;
 mod observation;
+mod parties;
 mod plant;
 mod player;
 mod refusals;
@@ -11,13 +13,18 @@ use std::path::Path;
 use conformance_spec::model::{Call, CallExpectation, Case, Failure, Request, Step};
 
 use crate::{adapter::RequestError, compare, record::Outcome};
+pub use copies::Copies;
 pub use observation::{Observation, Seen};
-pub use player::{Parties, play};
+pub use parties::Parties;
+pub use player::play;
 
 pub fn case(case: &Case, parties: &mut Parties) -> Observation {
     match case.call.as_ref().zip(case.expect.as_ref()) {
         Some((call, expect)) => in_scratch(parties, |parties, table| self::call(call, expect, parties, table)),
-        None => history(&case.steps, parties),
+        None => match parties.copies.clone() {
+            Some(copies) => in_scratch(parties, |parties, table| copies.play(case, parties, table)),
+            None => history(&case.steps, parties),
+        },
     }
 }
 

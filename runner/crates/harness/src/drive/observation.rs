@@ -1,6 +1,6 @@
 //! What was seen of one case.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use conformance_spec::{
     model::{Answer, Case, Failure, SegmentState, TableState},
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::{
     adapter::RequestError,
-    compare::{Comparison, Mismatch},
+    compare::{Comparison, Mismatch, only_in},
     corpus,
     fingerprint::Fingerprint,
     record::{CaseResult, Outcome, Problem, Symptom},
@@ -146,13 +146,6 @@ impl Observation {
         let (expected, actual) = (shown(&seen.expected, &seen.actual), shown(&seen.actual, &seen.expected));
         self.problems.push(Problem { step, action: text::one_line(action), symptom, message, expected, actual });
     }
-}
-
-/// The lines of `side` that have no twin in `other`.
-fn only_in<'a>(side: &'a [String], other: &'a [String]) -> impl Iterator<Item = &'a String> {
-    let mut spare = HashMap::<&String, usize>::new();
-    other.iter().for_each(|line| *spare.entry(line).or_default() += 1);
-    side.iter().filter(move |line| spare.get_mut(line).filter(|left| **left > 0).map(|left| *left -= 1).is_none())
 }
 
 fn keep_first(reason: &mut Option<String>, new: String) {

@@ -5,7 +5,9 @@
 
 mod condense;
 mod edit;
+mod race;
 mod refresh;
+mod rows;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -19,7 +21,7 @@ use crate::{
         self, CAPTURED, Checks, Corpus, Entry,
         answers::{self, Expectations},
     },
-    drive::{self, Parties},
+    drive::{self, Observation, Parties},
     interrupt,
     record::{CaseResult, Identity, Outcome},
 };
@@ -69,6 +71,10 @@ impl Revision {
         let pairs = self.old.iter().zip(self.new.values()).filter(|((_, old), new)| old != new);
         pairs.map(|((slot, old), new)| (answers::key_of(*slot), old.to_string(), new.to_string()))
     }
+
+    fn first_change(&self) -> String {
+        self.changes().next().map(|(place, _, new)| format!("{place} would expect {new}")).unwrap_or_default()
+    }
 }
 
 impl Regen<'_> {
@@ -85,7 +91,17 @@ impl Regen<'_> {
             }
             let observed = drive::case(&entry.case, &mut parties);
             match observed.outcome() {
-                Outcome::Pass => {}
+                Outcome::Pass if self.captures || corpus::race::position(&entry.case.steps).is_none() => {}
+                // A run tries only the ending that the adapter takes.
+                Outcome::Pass => match self.revise(entry, &mut parties) {
+                    Ok(revision) if corpus::digest(&revision.case) == corpus::digest(&entry.case) => {}
+                    Ok(revision) if self.may_rewrite(&entry.case.source) => plan.revisions.push(revision),
+                    revised => {
+                        let why = revised.map_or_else(|cause| format!("{cause:#}"), |it| it.first_change());
+                        let why = format!("its answers are not those of the serial orders: {why}");
+                        plan.conflicts.push(Observation::of_error(why).into_result(&entry.case));
+                    }
+                },
                 // No release takes every case.
                 Outcome::Unsupported if self.captures => plan.unchecked += 1,
                 _ => match self.may_rewrite(&entry.case.source).then(|| self.revise(entry, &mut parties)) {
@@ -111,7 +127,10 @@ impl Regen<'_> {
         let mut written = json!(entry.case);
         let old = entry.draft.clone().unwrap_or_else(|| answers::expectations(&written));
         let keeps_given = entry.draft.is_some() && !self.may_rewrite(&entry.case.source);
-        let new = refresh::expectations(&entry.case, &old, keeps_given, parties)?;
+        let new = match corpus::race::position(&entry.case.steps) {
+            Some(race) => race::expectations(&entry.case, race, &old, keeps_given, parties)?,
+            None => refresh::expectations(&entry.case, &refresh::observe(&entry.case, parties), &old, keeps_given)?,
+        };
         new.iter().for_each(|(slot, expect)| answers::set(&mut written, *slot, expect.clone()));
         let mut case: Case = serde_json::from_value(written)?;
         let result = drive::case(&case, parties).into_result(&case);

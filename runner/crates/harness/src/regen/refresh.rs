@@ -1,26 +1,43 @@
 //! What a case would have to expect, for an implementation to pass it. An answer that still holds keeps its spelling.
 
 use anyhow::{Context, Result, bail, ensure};
-use conformance_spec::model::{
-    Answer, Call, CallExpectation, Case, Column, DetailsType, QueryStep, Row, SegmentState, Step, TableState,
-    columns_after,
-};
+use conformance_spec::model::{Call, CallExpectation, Case, DetailsType, SegmentState, Step, TableState, Timeline};
 use serde_json::{Map, Value, json};
 
+use super::rows;
 use crate::{
     compare::{self, Comparison, segments},
     corpus::answers::{BLANK, Expectations, has_blank},
-    drive::{self, Parties, Seen},
+    drive::{self, Observation, Parties, Seen},
     record::Symptom,
 };
 
 type Fields = Map<String, Value>;
 
-/// With `keeps_given`, only what is missing is filled in.
-pub fn expectations(case: &Case, old: &Expectations, keeps_given: bool, parties: &mut Parties) -> Result<Expectations> {
+/// The fields of an `expect` that are part of the question.
+const QUESTION: [&str; 3] = ["uses", "in_order", "may_be_refused"];
+
+/// Runs the case with queries that give every row which could be right, and keeps their answers.
+pub fn observe(case: &Case, parties: &mut Parties) -> Observation {
+    let mut wide = case.clone();
+    for step in &mut wide.steps {
+        if let Step::Query(asked) = step {
+            rows::widen(asked);
+        }
+    }
     (parties.keeps_answers, parties.explains) = (true, true);
-    let observed = drive::case(&widened(case), parties);
+    let observed = drive::case(&wide, parties);
     (parties.keeps_answers, parties.explains) = (false, false);
+    observed
+}
+
+/// With `keeps_given`, only what is missing is filled in.
+pub fn expectations(
+    case: &Case,
+    observed: &Observation,
+    old: &Expectations,
+    keeps_given: bool,
+) -> Result<Expectations> {
     let refresh = |(&slot, old): (&Option<usize>, &Value)| {
         let step = slot.map(|position| (&case.steps[position], &case.steps[..position]));
         let new = match (observed.answers.get(&slot), step) {
@@ -38,12 +55,12 @@ pub fn expectations(case: &Case, old: &Expectations, keeps_given: bool, parties:
             (Some(Seen::Refusal(_)), _) if old["refusal"].as_str().is_some_and(|why| why != BLANK) => old.clone(),
             (Some(Seen::Refusal(why)), _) => json!({ "refusal": why.lines().next() }),
             (Some(Seen::Rows(answer)), Some((Step::Query(asked), earlier))) => {
-                let wants_scores = old["scores"] == BLANK && asked.query.text_match.is_some();
+                let wants_scores = old["scores"] == BLANK && asked.query.text_column().is_some();
                 ensure!(
                     !wants_scores || earlier.iter().all(is_fresh),
                     "ANA-6 defines scores only while no row was deleted or changed"
                 );
-                of_query(old, asked, answer, &columns_after(earlier))?
+                rows::of_query(old, asked, answer, &Timeline::after(earlier).columns(asked.query.handle.as_deref()))?
             }
             (Some(Seen::Segments(state, before)), Some((Step::Segments(check), _))) => {
                 of_segments(old, &facts_of(state, &check.index, before.as_deref()))?
@@ -65,18 +82,16 @@ pub fn expectations(case: &Case, old: &Expectations, keeps_given: bool, parties:
 }
 
 fn is_fresh(step: &Step) -> bool {
-    match step {
-        Step::Attempt { step, .. } | Step::Insist { step } => is_fresh(step),
-        step => !matches!(step, Step::Delete(_) | Step::Update(_) | Step::MergeInsert(_) | Step::RewriteColumns(_)),
-    }
+    let is_change = matches!(step.inner(), Step::Delete(_) | Step::Update(_) | Step::MergeInsert(_));
+    !is_change && !matches!(step.inner(), Step::RewriteColumns(_) | Step::ReplaceData(_) | Step::Overlay(_))
 }
 
-/// Whether an `expect` has any answer of the author's. Which indexes a query is about is part of the question.
+/// Whether an `expect` has any answer of the author's.
 pub fn holds_an_answer(expect: &Value) -> bool {
     match expect {
-        Value::Object(fields) => {
-            fields.iter().any(|(key, value)| key != "uses" && (value.is_null() || holds_an_answer(value)))
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(key, value)| !QUESTION.contains(&key.as_str()) && (value.is_null() || holds_an_answer(value))),
         other => !other.is_null() && other != BLANK,
     }
 }
@@ -92,18 +107,6 @@ fn with_given(old: &Value, mut new: Value) -> Value {
         given if holds_an_answer(given) => given.clone(),
         _ => new,
     }
-}
-
-/// The case with queries that give every row which could be right: no limit, and one more neighbour.
-fn widened(case: &Case) -> Case {
-    let mut wide = case.clone();
-    for step in &mut wide.steps {
-        if let Step::Query(QueryStep { query, .. }) = step {
-            query.limit = None;
-            query.nearest.iter_mut().for_each(|nearest| nearest.k = nearest.k.saturating_add(1));
-        }
-    }
-    wide
 }
 
 fn of_result(old: &Value, result: &Value) -> Result<Value> {
@@ -134,61 +137,6 @@ fn project(named: &Fields, found: &Fields, expectation: fn(Fields) -> CallExpect
         Ok((key.clone(), value))
     };
     named.iter().map(field).collect()
-}
-
-fn of_query(old: &Value, QueryStep { query, .. }: &QueryStep, answer: &Answer, columns: &[Column]) -> Result<Value> {
-    let scores = answer.scores.clone().filter(|scores| scores.len() == answer.rows.len());
-    let mut hits: Vec<(Row, Option<f32>)> =
-        answer.rows.iter().enumerate().map(|(n, row)| (row.clone(), scores.as_ref().map(|scores| scores[n]))).collect();
-    // A ranked answer comes best first.
-    let k = query.nearest.as_ref().map(|nearest| nearest.k);
-    let cut = k.into_iter().chain(query.limit).min().filter(|&cut| cut < hits.len());
-    if let Some(cut) = cut.filter(|_| k.is_some() || query.text_match.is_some()) {
-        ensure!(scores.is_some(), "the adapter reports no scores, so ties cannot be told");
-        let tied = hits[cut..].iter().take_while(|hit| cut > 0 && hit.1 == hits[cut - 1].1).count();
-        // `limit` allows any of the listed rows, which says too little if some rank higher than others.
-        let is_any_right = k.is_none() && cut > 0 && hits[0].1 == hits[cut - 1].1;
-        ensure!(tied == 0 || is_any_right, "rows tie for the last place, so no list of rows says which are right");
-        hits.truncate(cut + tied);
-    }
-    let type_of = |name: &String| columns.iter().find(|column| column.name == *name).map(|column| &column.column_type);
-    let types: Vec<_> = query.select.iter().map(type_of).collect();
-    let order = |row: &Row| {
-        let line = compare::rows::line(row, &types);
-        (line.len(), line)
-    };
-    hits.sort_by_cached_key(|(row, _)| order(row));
-
-    let mut new = old.as_object().cloned().unwrap_or_default();
-    let given: Vec<Row> = serde_json::from_value(old["rows"].clone()).unwrap_or_default();
-    let mut positions: Vec<usize> = (0..given.len()).collect();
-    positions.sort_by_cached_key(|&position| order(&given[position]));
-    let is_same = positions.iter().map(|&position| order(&given[position])).eq(hits.iter().map(|(row, _)| order(row)));
-    if is_same && old["rows"].is_array() {
-        // The scores must stand in the order of the rows that stay.
-        let mut placed: Vec<_> = positions.into_iter().zip(hits).collect();
-        placed.sort_by_key(|(position, _)| *position);
-        hits = placed.into_iter().map(|(_, hit)| hit).collect();
-    } else {
-        new.insert("rows".to_owned(), hits.iter().map(|(row, _)| json!(row)).collect());
-    }
-    if let Some(given) = new.get_mut("scores") {
-        let found: Vec<f32> =
-            hits.iter().map(|(_, score)| *score).collect::<Option<_>>().context("there are no scores")?;
-        let agree = |old: Vec<f32>| {
-            old.len() == found.len() && old.iter().zip(&found).all(|(a, b)| compare::scores_agree(*a, *b))
-        };
-        if !serde_json::from_value(given.clone()).is_ok_and(agree) {
-            // By way of text, so that each has only the digits of a 32-bit float.
-            *given = serde_json::from_str(&serde_json::to_string(&found)?)?;
-        }
-    }
-    // Without `uses`, a scan would pass.
-    let used = answer.indexes_used.clone().unwrap_or_default();
-    if old["uses"] == BLANK || (!old.is_object() && !used.is_empty()) {
-        new.insert("uses".to_owned(), used.into());
-    }
-    Ok(new.into())
 }
 
 fn of_segments(old: &Value, facts: &Fields) -> Result<Value> {

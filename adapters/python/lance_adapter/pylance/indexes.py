@@ -1,0 +1,203 @@
+"""The calls to pylance that build indexes and keep them up. `calls.py` says what form they must have."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from lance.indices import IndexConfig
+
+from .calls import Dataset, answers, clean_up
+
+
+def scalar_config(kind: str, page_rows: int | None) -> IndexConfig:
+    names = {"btree": "zone_size", "zonemap": "rows_per_zone", "bloomfilter": "number_of_items", "rtree": "page_size"}
+    setting = names.get(kind)
+    return IndexConfig(kind.replace("_", ""), {setting: page_rows} if setting and page_rows is not None else {})
+
+
+def json_config(path: str, target: str, data_type: str | None, page_rows: int | None) -> IndexConfig:
+    inner = scalar_config(target, page_rows)
+    settings = {"target_index_type": inner.index_type, "path": path}
+    if inner.parameters:
+        settings["target_index_parameters"] = json.dumps(inner.parameters)
+    if data_type:
+        settings["target_data_type"] = data_type.title().replace("_", "")
+    return IndexConfig("json", settings)
+
+
+def call_native(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Leaves a frame by which an error of Lance's native code is known from one of the caller."""
+    return function(*arguments)
+
+
+@answers("create_index", type="json", fragments=...)
+def split_json_build(
+    dataset: Dataset,
+    name: str,
+    column: str,
+    path: str,
+    target: str,
+    fragments: list[list[int]],
+    data_type: str | None = None,
+    page_rows: int | None = None,
+) -> None:
+    built = []
+    for options in ({"fragment_ids": ids} for ids in fragments):  # No public call does it for a JSON index.
+        config = json_config(path, target, data_type, page_rows)
+        _, kind, _ = dataset._prepare_scalar_index_request(column, config, options)
+        built.append(call_native(dataset._ds.create_index, [column], kind, name, True, True, None, options))
+    dataset.commit_existing_index_segments(name, column, built)
+
+
+def vector_settings(kind: str, partitions: int, metric: str) -> dict[str, Any]:
+    return {"num_partitions": partitions, "metric": metric, **({"num_sub_vectors": 1} if kind == "ivf_pq" else {})}
+
+
+@answers("create_index", fragments=...)
+def split_build(
+    dataset: Dataset,
+    name: str,
+    column: str,
+    type: str,
+    fragments: list[list[int]],
+    analyzer: dict[str, Any] = {},
+    positions: bool = False,
+    partitions: int = 1,
+    metric: str = "l2",
+) -> None:
+    kind, settings = type.upper(), {**analyzer, "with_position": True} if positions else analyzer
+    settings = vector_settings(type, partitions, metric) if type.startswith("ivf") else settings
+    built = [dataset.create_index_uncommitted(column, kind, name, fragment_ids=ids, **settings) for ids in fragments]
+    dataset.commit_existing_index_segments(name, column, built)
+
+
+@answers("create_index", type="ivf_flat")
+@answers("create_index", type="ivf_sq")
+@answers("create_index", type="ivf_rq")
+@answers("create_index", type="ivf_hnsw_sq")
+def create_vector_index(
+    dataset: Dataset, name: str, column: str, type: str, train: bool = True, partitions: int = 1, metric: str = "l2"
+) -> None:
+    dataset.create_index(column, type, num_partitions=partitions, metric=metric, name=name, replace=True, train=train)
+
+
+@answers("create_index", type="ivf_pq")
+def create_pq_index(
+    dataset: Dataset, name: str, column: str, train: bool = True, partitions: int = 1, metric: str = "l2"
+) -> None:
+    dataset.create_index(
+        column, "ivf_pq", name=name, replace=True, train=train, **vector_settings("ivf_pq", partitions, metric)
+    )
+
+
+@answers("create_index", type="inverted", positions=True)
+def create_phrase_index(
+    dataset: Dataset, name: str, column: str, train: bool = True, analyzer: dict[str, Any] = {}
+) -> None:
+    dataset.create_scalar_index(
+        column, "INVERTED", name=name, replace=True, train=train, with_position=True, **analyzer
+    )
+
+
+@answers("create_index", type="inverted")
+def create_inverted_index(
+    dataset: Dataset, name: str, column: str, train: bool = True, analyzer: dict[str, Any] = {}
+) -> None:
+    dataset.create_scalar_index(column, "INVERTED", name=name, replace=True, train=train, **analyzer)
+
+
+@answers("create_index", type="json")
+def create_json_index(
+    dataset: Dataset,
+    name: str,
+    column: str,
+    path: str,
+    target: str,
+    train: bool = True,
+    data_type: str | None = None,
+    page_rows: int | None = None,
+) -> None:
+    dataset.create_scalar_index(
+        column, json_config(path, target, data_type, page_rows), name=name, replace=True, train=train
+    )
+
+
+@answers("create_index")
+def create_scalar_index(
+    dataset: Dataset, name: str, column: str, type: str, train: bool = True, page_rows: int | None = None
+) -> None:
+    dataset.create_scalar_index(column, scalar_config(type, page_rows), name=name, replace=True, train=train)
+
+
+@answers("drop_index")
+def drop_index(dataset: Dataset, name: str) -> None:
+    dataset.drop_index(name)
+
+
+@answers("optimize", max_rows_per_segment=...)
+@answers("optimize", max_rows_per_task=...)
+@answers("optimize", retrain=True)
+def optimize_with(
+    dataset: Dataset,
+    mode: str = "default",
+    max_rows_per_segment: int | None = None,
+    max_rows_per_task: int | None = None,
+    retrain: bool = False,
+) -> None:
+    settings = {"max_rows_per_segment": max_rows_per_segment, "max_rows_per_task": max_rows_per_task}
+    settings |= {"num_indices_to_merge": {"delta": 0, "merge": 1000}.get(mode), "retrain": retrain or None}
+    dataset.optimize.optimize_indices(**{name: value for name, value in settings.items() if value is not None})
+
+
+@answers("optimize", mode="delta")
+def add_delta(dataset: Dataset) -> None:
+    dataset.optimize.optimize_indices(num_indices_to_merge=0)
+
+
+@answers("optimize", mode="merge")
+def merge_segments(dataset: Dataset) -> None:
+    dataset.optimize.optimize_indices(num_indices_to_merge=1000)
+
+
+@answers("optimize")
+@answers("optimize", mode="default")
+def optimize(dataset: Dataset) -> None:
+    dataset.optimize.optimize_indices()
+
+
+@answers("compact", repack=True)
+@answers("compact", rows_per_fragment=...)
+@answers("compact", exclude=...)
+@answers("compact", binary_copy=True)
+def compact_with(
+    dataset: Dataset,
+    defer_remap: bool = False,
+    repack: bool = False,
+    rows_per_fragment: int | None = None,
+    exclude: list[int] = [],
+    binary_copy: bool = False,
+) -> None:
+    settings: dict[str, Any] = {"scope": "repack_columns", "max_data_files_per_fragment": 1} if repack else {}
+    settings |= {"defer_index_remap": defer_remap, "target_rows_per_fragment": rows_per_fragment}
+    settings |= {"excluded_fragment_ids": exclude, "compaction_mode": binary_copy and "try_binary_copy"}
+    dataset.optimize.compact_files(**{name: value for name, value in settings.items() if value})
+
+
+@answers("compact", defer_remap=True)
+def compact_and_defer(dataset: Dataset) -> None:
+    dataset.optimize.compact_files(defer_index_remap=True)
+
+
+@answers("compact")
+@answers("compact", defer_remap=False)
+def compact(dataset: Dataset) -> None:
+    dataset.optimize.compact_files()
+
+
+@answers("maintain")
+def maintain(dataset: Dataset) -> None:
+    dataset.optimize.compact_files()
+    dataset.optimize.optimize_indices()
+    clean_up(dataset)

@@ -1,0 +1,65 @@
+//! The writes that overtook the handle of a `race`, and the serial orders that they allow (COM-1).
+
+use anyhow::{Context, Result, ensure};
+use conformance_spec::model::{Ending, Line, Open, Step, Timeline};
+
+/// The position of the case's `race`.
+pub fn position(steps: &[Step]) -> Option<usize> {
+    steps.iter().position(|step| matches!(step, Step::Race { .. }))
+}
+
+/// The positions of the writes since the handle of the race at `race` last saw the newest version.
+pub fn came_between(steps: &[Step], race: usize) -> Result<Vec<usize>> {
+    let handle = steps[race].handle().context("the write in a `race` needs a `handle`")?;
+    let (mut timeline, mut between) = (Timeline::default(), Vec::new());
+    for (position, step) in steps[..race].iter().enumerate() {
+        timeline.advance(step).map_err(anyhow::Error::msg)?;
+        let is_opened = matches!(step, Step::Open(open) if open.handle == handle);
+        if !timeline.is_stale(Some(handle)) {
+            between.clear();
+        } else if step.inner().is_write() && timeline.line(step.handle()) == Line::Main {
+            between.push(position);
+        } else {
+            ensure!(!is_opened, "the handle of a `race` must be opened at the newest version");
+        }
+    }
+    ensure!(timeline.line(Some(handle)) == Line::Main, "a `race` cannot be on a branch or a clone");
+    ensure!(!between.is_empty(), "no other write has come since the handle `{handle}` was opened");
+    Ok(between)
+}
+
+/// For each ending, a history of one writer that ends so. The steps after the race keep their positions.
+pub fn serial_orders(steps: &[Step], race: usize) -> Result<Vec<(Ending, Vec<Step>)>> {
+    let between = came_between(steps, race)?;
+    let mut late = steps[race].inner().clone();
+    if let Step::Append(append) = &mut late {
+        let seen = Timeline::after(&steps[..race]).columns(append.handle.as_deref());
+        append.columns.get_or_insert_with(|| seen.iter().map(|column| column.name.clone()).collect());
+    }
+    let order = |place: usize| {
+        let mut order = steps.to_vec();
+        order[race] = afresh(&late);
+        between.iter().for_each(|&position| order[position] = afresh(&steps[position]));
+        order[place..=race].rotate_right(1);
+        order
+    };
+    let mut refused = steps.to_vec();
+    let mut idle = Open::default();
+    idle.handle = late.handle().unwrap_or_default().to_owned();
+    refused[race] = Step::Open(idle);
+    let earlier = between.iter().enumerate().map(|(writes, &place)| (Ending::After(writes), order(place)));
+    Ok([(Ending::Last, order(race))].into_iter().chain(earlier).chain([(Ending::Refused, refused)]).collect())
+}
+
+/// The write as it is done on the newest version.
+fn afresh(write: &Step) -> Step {
+    match write {
+        // Its handle says which version comes back.
+        Step::Restore(restore) if restore.version.is_none() => write.clone(),
+        // What two writers both drop is gone, as each was told.
+        Step::DropIndex(_) | Step::DropColumn(_) => {
+            Step::Attempt { step: Box::new(write.without_handle()), must_refuse: false }
+        }
+        _ => write.without_handle(),
+    }
+}

@@ -1,0 +1,283 @@
+//! Checks each step of a table case against those before it.
+
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail, ensure};
+use conformance_spec::{
+    model::{
+        Cells, Column, ColumnType, Create, CreateIndex, DetailsType, Ending, Holds, IndexType, Plant, Query,
+        QueryExpectation, QueryStep, Row, SegmentsExpectation, Step, Timeline,
+    },
+    wording::clip,
+};
+
+use super::{race, validate::SqlCheck};
+
+const MAX_COLUMNS: usize = 1000;
+const MAX_FUZZINESS: u8 = 2;
+
+pub struct Validator<'a> {
+    steps: &'a [Step],
+    sql: SqlCheck,
+    timeline: Timeline,
+    /// As the step in hand sees them.
+    columns: Rc<[Column]>,
+    indexes: Vec<&'a str>,
+    has_query: bool,
+    has_handles: bool,
+    endings: Option<&'a [Ending]>,
+    /// The handle of the race. Where it stands depends on the ending, until it is opened again.
+    raced: Option<&'a str>,
+}
+
+impl<'a> Validator<'a> {
+    pub fn new(steps: &'a [Step], sql: SqlCheck) -> Self {
+        let (timeline, columns, indexes) = Default::default();
+        Self {
+            steps,
+            sql,
+            timeline,
+            columns,
+            indexes,
+            has_query: false,
+            has_handles: false,
+            endings: None,
+            raced: None,
+        }
+    }
+
+    /// Checks the next step, which is at this position.
+    pub fn take(&mut self, position: usize) -> Result<()> {
+        let step = &self.steps[position];
+        self.columns = self.timeline.columns(step.handle());
+        self.timeline.advance(step).map_err(anyhow::Error::msg)?;
+        if let Some(handle) = step.handle().filter(|&handle| self.raced == Some(handle)) {
+            bail!("after its `race`, the handle `{handle}` must be opened again");
+        }
+        self.step(step, position)
+    }
+
+    #[deny(clippy::wildcard_enum_match_arm)]
+    fn step(&mut self, step: &'a Step, position: usize) -> Result<()> {
+        (self.sql)(step, &self.columns).map_err(anyhow::Error::msg)?;
+        match step {
+            Step::Create(create) => {
+                ensure!(position == 0, "only the first step may be `create`");
+                self.create(create)
+            }
+            Step::Recreate(create) => {
+                ensure!(create.handle.is_none(), "`recreate` goes through no handle");
+                self.create(create)
+            }
+            Step::Overwrite(create) => self.create(create),
+            Step::Append(append) => self.source(&append.columns.clone().unwrap_or_else(|| self.names()), &append.rows),
+            Step::Update(update) => {
+                ensure!(!update.set.is_empty(), "`set` is empty");
+                Ok(())
+            }
+            Step::MergeInsert(merge) => {
+                let has_key = !merge.on.is_empty() && merge.on.iter().all(|key| merge.columns.contains(key));
+                ensure!(has_key, "`on` must name some of `columns`");
+                ensure!(merge.delete.and(merge.in_place).is_none(), "a merge that deletes has no `in_place`");
+                self.source(&merge.columns, &merge.rows)
+            }
+            Step::RewriteColumns(rewrite) | Step::ReplaceData(rewrite) | Step::Overlay(rewrite) => {
+                ensure!(rewrite.columns.len() >= 2, "`columns` must name the key, and a column to rewrite");
+                self.source(&rewrite.columns, &rewrite.rows)
+            }
+            Step::CreateIndex(create) => self.create_index(create),
+            Step::DropIndex(index) => self.index(&index.name),
+            Step::Optimize(optimize) => {
+                let limits = [optimize.max_rows_per_segment, optimize.max_rows_per_task];
+                ensure!(!limits.contains(&Some(0)), "a limit of rows must be at least 1");
+                Ok(())
+            }
+            Step::Compact(compact) => {
+                ensure!(compact.rows_per_fragment != Some(0), "`rows_per_fragment` must be at least 1");
+                Ok(())
+            }
+            Step::AddColumn(add) => {
+                ensure!(!add.column.is_empty() && !add.column.contains('.'), "a new column's name has no `.`");
+                let source = add.copy_of.as_ref().map(|name| self.type_of(name)).transpose()?;
+                ensure!(source.is_none_or(|source| *source == add.column_type), "a copy has the type of its source");
+                Ok(())
+            }
+            Step::Restore(restore) => {
+                ensure!(restore.version != Some(0), "versions count from 1");
+                ensure!(restore.version.is_some() || restore.handle.is_some(), "`restore` needs `version` or `handle`");
+                Ok(())
+            }
+            Step::Branch(fork) | Step::Clone(fork) => {
+                let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+                let fits = (1..=100).contains(&fork.name.len()) && fork.name.chars().all(is_plain);
+                ensure!(fits, "`name` has from 1 to 100 letters, digits, `-` and `_`");
+                Ok(())
+            }
+            Step::Open(open) => {
+                ensure!(open.version != Some(0), "versions count from 1");
+                ensure!(open.branch.is_none() || open.clone.is_none(), "give `branch` or `clone`, not both");
+                self.has_handles = true;
+                self.raced.take_if(|raced| *raced == open.handle);
+                Ok(())
+            }
+            Step::Delete(_) | Step::Maintain(_) | Step::Cleanup(_) => Ok(()),
+            // The timeline has checked these.
+            Step::DropColumn(_) | Step::RenameColumn(_) | Step::CastColumn(_) => Ok(()),
+            Step::SwapRoles {} => {
+                ensure!(!self.has_handles, "roles cannot be swapped while a handle is open");
+                Ok(())
+            }
+            Step::Query(query) => self.query(query),
+            Step::Segments(check) => {
+                self.alternatives(check.expect.or.iter().map(|(ending, other)| (ending, other.or.is_empty())))?;
+                for expect in check.expect.or.values().chain([&check.expect]) {
+                    ensure!(*expect != SegmentsExpectation::default(), "`expect` is empty");
+                    expect.records_version_of.iter().try_for_each(|bare| self.index(&bare.index))?;
+                }
+                self.index(&check.index)
+            }
+            Step::Plant(plant) => {
+                let idle = Plant { index: plant.index.clone(), covering: plant.covering, ..Plant::default() };
+                ensure!(*plant != idle, "the step plants nothing");
+                ensure!(!self.has_handles, "nothing can be planted while a handle is open");
+                self.index(&plant.index)
+            }
+            Step::Attempt { step, .. } | Step::Insist { step } => {
+                ensure!(step.is_write(), "only a write can be attempted, or insisted on");
+                self.step(step, position)
+            }
+            Step::Race { step, expect } => {
+                ensure!(step.is_write() && self.endings.is_none(), "a case has at most one `race`, of one write");
+                let between = race::came_between(self.steps, position)?.len();
+                let can_be = |ending: &Ending| !matches!(*ending, Ending::After(writes) if writes >= between);
+                ensure!(expect.endings.contains(&Ending::Refused), "`refused` is always one of the endings (COM-1)");
+                ensure!(expect.endings.iter().all(can_be), "an ending counts more writes than came between");
+                (self.endings, self.raced) = (Some(expect.endings.as_slice()), step.handle());
+                self.step(step, position)
+            }
+            _ => bail!("nothing checks this step"),
+        }
+    }
+
+    fn create(&mut self, create: &Create) -> Result<()> {
+        ensure!(create.columns.len() <= MAX_COLUMNS, "a table may have at most {MAX_COLUMNS} columns");
+        ensure!(create.rows_per_fragment != Some(0), "`rows_per_fragment` must be at least 1");
+        self.columns = create.columns.as_slice().into();
+        self.source(&self.names(), &create.rows)
+    }
+
+    fn create_index(&mut self, create: &'a CreateIndex) -> Result<()> {
+        let (column_type, storage) = (self.type_of(&create.column)?, create.storage().details_type());
+        if create.index_type == IndexType::Json {
+            ensure!(create.path.is_some() && create.target.is_some(), "a json index needs `path` and `target`");
+            ensure!(Holds::Documents.includes(column_type), "a json index needs a json column");
+        } else if create.path.is_some() || create.target.is_some() || create.data_type.is_some() {
+            bail!("only a json index has `path`, `target` or `data_type`");
+        }
+        ensure!(
+            !create.positions || create.index_type == IndexType::Inverted,
+            "only an inverted index has `positions`"
+        );
+        let is_tuned = create.partitions.is_some() || create.metric.is_some();
+        ensure!(!is_tuned || storage == DetailsType::Vector, "only a vector index has `partitions` or `metric`");
+        ensure!(create.partitions != Some(0), "`partitions` must be at least 1");
+        self.indexes.push(&create.name);
+        Ok(())
+    }
+
+    fn query(&mut self, QueryStep { query, expect, page_size, .. }: &QueryStep) -> Result<()> {
+        if let Some(column) = query.text_column() {
+            let is_text = DetailsType::Inverted.traits().holds.includes(self.type_of(column)?);
+            ensure!(is_text, "`match` needs a utf8 column, or a list of utf8, and so does `phrase`");
+        }
+        ensure!(
+            query.text_match.iter().all(|it| it.fuzziness <= MAX_FUZZINESS),
+            "`fuzziness` is at most {MAX_FUZZINESS}"
+        );
+        ensure!(query.phrase.is_none() || query.text_match.is_none(), "give `match` or `phrase`, not both");
+        if let Some(nearest) = &query.nearest {
+            let fits = self.type_of(&nearest.column)?.cells() == Cells::Vector(nearest.vector.len());
+            ensure!(fits && nearest.k > 0, "`nearest` needs a vector of its column's length, and `k` of at least 1");
+        }
+        let is_cut = query.limit.or(query.offset).is_some();
+        ensure!(!query.count || !(is_cut || query.is_ranked()), "`count` goes with `where` alone");
+        ensure!(*page_size != Some(0), "`page_size` must be at least 1");
+        ensure!(page_size.is_none() || !(is_cut || query.count), "pages have no `limit`, `offset` or `count`");
+        self.alternatives(expect.or.iter().map(|(ending, other)| (ending, other.or.is_empty())))?;
+        expect.or.values().chain([expect]).try_for_each(|expect| self.answer(query, expect))?;
+        self.has_query = true;
+        Ok(())
+    }
+
+    fn answer(&self, query: &Query, expect: &QueryExpectation) -> Result<()> {
+        let is_scored = expect.same_scores || expect.scores.is_some();
+        ensure!(query.is_ranked() || !is_scored, "only `match` and `nearest` give scores, and `phrase`");
+        ensure!(
+            query.is_ranked() || !expect.in_order,
+            "only the rows of `match`, `phrase` and `nearest` have an order"
+        );
+        ensure!(expect.scores.iter().all(|scores| scores.len() == expect.rows.len()), "each row needs one score");
+        ensure!(self.has_query || !expect.same_scores, "`same_scores` needs an earlier query");
+        ensure!(
+            !query.is_approximate() || !(is_scored || expect.in_order),
+            "an approximate search has no sure scores or order"
+        );
+        expect.indexes().try_for_each(|name| self.index(name))?;
+        if query.count {
+            let is_count = |row: &Row| matches!(row.as_slice(), [cell] if cell.is_u64());
+            ensure!(expect.rows.len() <= 1 && expect.rows.iter().all(is_count), "a count is one row of one number");
+            return Ok(());
+        }
+        self.rows(&query.select, &expect.includes)?;
+        self.rows(&query.select, &expect.rows)
+    }
+
+    /// `named` has each ending in an `or`, and whether what it expects has no `or` of its own.
+    fn alternatives<'e>(&self, named: impl Iterator<Item = (&'e Ending, bool)>) -> Result<()> {
+        for (ending, is_flat) in named {
+            ensure!(self.endings.unwrap_or_default().contains(ending), "no earlier `race` has the ending `{ending}`");
+            ensure!(is_flat, "an `or` cannot hold another");
+        }
+        Ok(())
+    }
+
+    fn source(&self, names: &[String], rows: &[Row]) -> Result<()> {
+        self.rows(names, rows)?;
+        if let Some(twice) = names.iter().enumerate().find(|(position, name)| names[..*position].contains(name)) {
+            bail!("the column `{}` is named twice", twice.1);
+        }
+        match names.iter().find(|name| self.columns.iter().all(|column| column.name != **name)) {
+            Some(field) => bail!("`{field}` is a field, and only whole columns can be written"),
+            None => Ok(()),
+        }
+    }
+
+    fn rows(&self, names: &[String], rows: &[Row]) -> Result<()> {
+        ensure!((1..=MAX_COLUMNS).contains(&names.len()), "from 1 to {MAX_COLUMNS} columns are needed");
+        let types: Vec<&ColumnType> = names.iter().map(|name| self.type_of(name)).collect::<Result<_>>()?;
+        for (number, row) in (1..).zip(rows) {
+            ensure!(row.len() == types.len(), "row {number} has {} cells for the columns {names:?}", row.len());
+            for (cell, &column_type) in row.iter().zip(&types) {
+                ensure!(
+                    column_type.holds(cell),
+                    "row {number}: {} is no {column_type} value",
+                    clip(&cell.to_string(), 200)
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.columns.iter().map(|column| column.name.clone()).collect()
+    }
+
+    fn type_of(&self, name: &str) -> Result<&ColumnType> {
+        Ok(&Column::find(&self.columns, name).with_context(|| format!("the table has no column `{name}`"))?.column_type)
+    }
+
+    fn index(&self, name: &str) -> Result<()> {
+        ensure!(self.indexes.contains(&name), "no earlier step creates the index `{name}`");
+        Ok(())
+    }
+}

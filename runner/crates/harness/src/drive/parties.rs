@@ -1,0 +1,37 @@
+//! The implementations that take part in a case.
+
+use std::sync::Arc;
+
+use super::copies::Copies;
+use crate::{
+    adapter::{Adapter, Peer},
+    record::Identity,
+};
+
+/// Who writes the table, and who queries it if that is another.
+pub struct Parties<'a> {
+    pub writer: Peer<'a>,
+    pub reader: Option<Peer<'a>>,
+    /// Ask for each query's plan, also where the case does not need it.
+    pub explains: bool,
+    pub keeps_answers: bool,
+    pub copies: Option<Arc<Copies>>,
+}
+
+impl<'a> Parties<'a> {
+    pub fn new(writer: &'a Adapter, reader: Option<&'a Adapter>) -> Self {
+        let (writer, reader) = (writer.peer(), reader.map(Adapter::peer));
+        Self { writer, reader, explains: false, keeps_answers: false, copies: None }
+    }
+
+    /// What either has logged of the machine's trouble since this was last asked.
+    pub(super) fn take_logged_sign(&mut self) -> Option<String> {
+        let of_reader = self.reader.as_mut().and_then(Peer::take_logged_sign);
+        self.writer.take_logged_sign().or(of_reader)
+    }
+
+    pub(super) fn are_one_release(&self) -> bool {
+        let identity = |peer: &Peer| Identity::from(&peer.adapter.hello);
+        self.reader.as_ref().is_none_or(|reader| identity(reader) == identity(&self.writer))
+    }
+}

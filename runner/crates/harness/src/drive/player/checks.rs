@@ -1,0 +1,96 @@
+//! The steps that look at the table.
+
+use conformance_spec::model::{Answer, Failure, QueryStep, Request, SegmentsStep, Step};
+
+use super::Player;
+use crate::{
+    adapter::RequestError,
+    compare::{self, Comparison},
+    drive::{
+        Seen,
+        refusals::{self, Scene},
+    },
+};
+
+impl Player<'_, '_> {
+    pub(super) fn query(
+        &mut self,
+        step: &Step,
+        asked: &QueryStep,
+        position: usize,
+    ) -> Result<Comparison, RequestError> {
+        let (previous, QueryStep { query, expect, .. }) = (self.memory.previous_answer.take(), asked);
+        if query.handle.is_some() && self.parties.reader.is_some() {
+            return Ok(Comparison::Inconclusive(
+                "the query goes through a handle, which only the writer has".to_owned(),
+            ));
+        }
+        let answer = match asked.page_size {
+            Some(size) => self.all_pages(step, asked, size),
+            None => self.ask(step, asked.request()),
+        };
+        let answer = match answer {
+            Err(RequestError::Failed(Failure::Refused(why)))
+                if expect.may_be_refused && refusals::is_deliberate(&why) =>
+            {
+                return Ok(Comparison::Agrees);
+            }
+            answer => answer?,
+        };
+        let columns = self.timeline.columns(query.handle.as_deref());
+        let against = |expect: &_| compare::rows::compare(query, expect, &columns, &answer, previous.as_ref());
+        let comparison = self.memory.endings.narrow(expect, &expect.or, against);
+        self.observed.has_used_index |= answer.indexes_used.as_ref().is_some_and(|names| !names.is_empty());
+        if self.parties.keeps_answers {
+            self.observed.answers.insert(Some(position), Seen::Rows(answer.clone()));
+        }
+        self.memory.previous_answer = Some(answer);
+        Ok(comparison)
+    }
+
+    fn ask(&mut self, step: &Step, mut request: Request) -> Result<Answer, RequestError> {
+        if let Request::Query { explain, .. } = &mut request {
+            *explain |= self.parties.explains;
+        }
+        let is_own_table = self.memory.is_written_here && self.parties.are_one_release();
+        let (table, peer) = (self.table, self.peer(true));
+        let scene = Scene { hello: &peer.adapter.hello, step, is_own_table, may_be_excused: true };
+        peer.ask(table, request).map_err(|error| scene.judge(error))
+    }
+
+    /// SEA-7. The first page says which indexes served.
+    fn all_pages(&mut self, step: &Step, asked: &QueryStep, size: usize) -> Result<Answer, RequestError> {
+        // An engine that ignores `offset` has no last page.
+        let most_rows = asked.expect.or.values().chain([&asked.expect]).map(|it| it.rows.len()).max().unwrap_or(0);
+        let mut page_at = |offset: usize| {
+            let mut page = asked.request();
+            if let Request::Query { query, explain } = &mut page {
+                (query.offset, query.limit, *explain) = (Some(offset), Some(size), *explain && offset == 0);
+            }
+            self.ask(step, page)
+        };
+        let (mut whole, mut offset) = (page_at(0)?, size);
+        while whole.rows.len() >= offset && whole.rows.len() <= most_rows {
+            let page = page_at(offset)?;
+            whole.rows.extend(page.rows);
+            whole.scores = whole.scores.zip(page.scores).map(|(earlier, scores)| [earlier, scores].concat());
+            offset += size;
+        }
+        Ok(whole)
+    }
+
+    pub(super) fn segments(&mut self, step: &SegmentsStep, position: usize) -> Result<Comparison, RequestError> {
+        let state = self.state(None)?;
+        let segments = compare::segments::of_index(&state, &step.index);
+        if self.memory.has_deviated || (segments.is_empty() && self.memory.never_built.contains(&step.index)) {
+            return Ok(Comparison::Agrees);
+        }
+        let before = self.memory.last_seen.insert(step.index.clone(), segments);
+        let against = |expect: &_| compare::segments::compare(&step.index, expect, &state, before.as_deref());
+        let comparison = self.memory.endings.narrow(&step.expect, &step.expect.or, against);
+        if self.parties.keeps_answers {
+            self.observed.answers.insert(Some(position), Seen::Segments(state, before));
+        }
+        Ok(comparison)
+    }
+}

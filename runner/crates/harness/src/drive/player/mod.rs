@@ -1,0 +1,153 @@
+//! The steps of a table case.
+
+mod checks;
+mod writes;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use conformance_spec::model::{Answer, Failure, Fork, Line, Request, SegmentState, Step, TableState, Timeline};
+use table_files::Location;
+
+use super::{Observation, Parties};
+use crate::{
+    adapter::{Peer, RequestError},
+    compare::{Comparison, race::Endings},
+    record::Outcome,
+};
+
+/// Plays `steps` on the table at `table`. They are the end of `whole`, which begins with the table's `create`.
+pub fn play(whole: &[Step], steps: &[Step], parties: &mut Parties, table: &Path) -> Observation {
+    let memory = Memory { is_written_here: steps.len() == whole.len(), ..Memory::default() };
+    resume(whole, whole.len() - steps.len(), memory, parties, table, &mut |_, _| {})
+}
+
+/// Plays the steps after the first `done`. `on_sound` hears how many are done, for as long as all is well.
+pub(super) fn resume(
+    steps: &[Step],
+    done: usize,
+    memory: Memory,
+    parties: &mut Parties,
+    table: &Path,
+    on_sound: &mut dyn FnMut(usize, &Memory),
+) -> Observation {
+    let timeline = Timeline::after(&steps[..done]);
+    let mut player = Player { parties, table, memory, timeline, observed: Observation::default() };
+    for (position, step) in steps.iter().enumerate().skip(done) {
+        match player.step(step, position) {
+            Ok(comparison) => player.observed.note_comparison(Some(position + 1), step, comparison),
+            Err(error) => {
+                // After a failed query the table is as it was, so the later steps still mean something.
+                let can_go_on = matches!((step, &error), (Step::Query(_), RequestError::Failed(_)));
+                player.observed.note_error(Some(position + 1), step, error);
+                if !can_go_on {
+                    break;
+                }
+            }
+        }
+        // A case is validated when it is read, and a history that the fuzzer shrinks need not make sense.
+        let _ = player.timeline.advance(step);
+        if player.observed.outcome() == Outcome::Pass {
+            on_sound(position + 1, &player.memory);
+        }
+    }
+    if let Err(error) = player.close() {
+        player.observed.note_error(None, &Request::Close {}, error);
+    }
+    if steps.iter().any(|step| matches!(step.inner(), Step::Clone(_))) {
+        let _ = std::fs::remove_dir_all(Fork::clones_folder(&table.to_string_lossy()));
+    }
+    player.observed
+}
+
+/// What later steps need to know of earlier ones.
+#[derive(Clone, Default)]
+pub(super) struct Memory {
+    are_roles_swapped: bool,
+    has_swapped: bool,
+    has_handles: bool,
+    /// The table is not a frozen one.
+    is_written_here: bool,
+    previous_answer: Option<Answer>,
+    /// By index: its segments at its last `segments` or `plant` step.
+    last_seen: BTreeMap<String, Vec<SegmentState>>,
+    /// By uuid: a segment as it was before anything was planted on it.
+    unplanted: BTreeMap<String, SegmentState>,
+    /// Something was planted that a reader may be unable to read.
+    may_skip_segments: bool,
+    /// Indexes whose attempted creation was refused.
+    never_built: Vec<String>,
+    /// A step was done some other way than asked, so the segments need not be as the case expects.
+    has_deviated: bool,
+    endings: Endings,
+}
+
+impl Memory {
+    pub fn of_new_table() -> Self {
+        Self { is_written_here: true, ..Self::default() }
+    }
+}
+
+struct Player<'a, 'p> {
+    parties: &'a mut Parties<'p>,
+    table: &'a Path,
+    memory: Memory,
+    /// Up to the step in hand.
+    timeline: Timeline,
+    observed: Observation,
+}
+
+impl<'p> Player<'_, 'p> {
+    fn step(&mut self, step: &Step, position: usize) -> Result<Comparison, RequestError> {
+        match step {
+            Step::Query(query) => self.query(step, query, position),
+            Step::Segments(check) => self.segments(check, position),
+            Step::Plant(plant) => self.plant(plant),
+            Step::Open(open) => self.open(step, open),
+            Step::Attempt { step, must_refuse } => self.attempt(step, *must_refuse),
+            Step::Race { step, expect } => self.race(step, expect),
+            Step::SwapRoles {} => {
+                self.memory.are_roles_swapped ^= true;
+                self.memory.has_swapped = true;
+                Ok(Comparison::Agrees)
+            }
+            Step::Insist { step } => self.write(step, false),
+            write => self.write(write, true),
+        }
+    }
+
+    fn peer(&mut self, to_read: bool) -> &mut Peer<'p> {
+        let is_second = to_read != self.memory.are_roles_swapped;
+        self.parties.reader.as_mut().filter(|_| is_second).unwrap_or(&mut self.parties.writer)
+    }
+
+    /// The newest version of the table, or of the branch or clone that `handle` is on.
+    fn state(&mut self, handle: Option<&str>) -> Result<TableState, RequestError> {
+        let line = self.timeline.line(handle);
+        if !self.parties.writer.writes_lance_tables() {
+            let handle = handle.filter(|_| line != Line::Main).map(str::to_owned);
+            return self.parties.writer.ask(self.table, Request::Describe { handle });
+        }
+        let root = match line {
+            Line::Main => self.table.to_owned(),
+            Line::Branch(name) => self.table.join("tree").join(name),
+            Line::Clone(name) => PathBuf::from(Fork::clone_path(&self.table.to_string_lossy(), &name)),
+        };
+        Ok(table_files::state::read(&Location::local(&root))?)
+    }
+
+    /// Without `describe` a case cannot pass, but it goes on: wrong rows would still be a failure.
+    fn state_if_told(&mut self, handle: Option<&str>) -> Result<Option<TableState>, RequestError> {
+        match self.state(handle) {
+            Err(RequestError::Failed(Failure::Unsupported(_))) => Ok(None),
+            state => state.map(Some),
+        }
+    }
+
+    fn close(&mut self) -> Result<(), RequestError> {
+        self.parties.writer.close(self.table)?;
+        self.parties.reader.as_mut().map_or(Ok(()), |reader| reader.close(self.table))
+    }
+}

@@ -1,0 +1,118 @@
+//! The steps that change the table, or open it.
+
+use std::fs;
+
+use anyhow::Context;
+use conformance_spec::model::{Failure, Open, Plant, RaceExpectation, Request, SegmentState, Step};
+use table_files::{Location, manifest::ManifestFile, patch};
+
+use super::Player;
+use crate::{
+    adapter::RequestError,
+    compare::{self, Comparison, Mismatch},
+    drive::{
+        as_asked::{self, Leeway},
+        plant,
+        refusals::{self, Scene},
+    },
+};
+
+/// The oldest release that is graded cannot read the newest ones' default format.
+const COMMON_FILE_VERSION: &str = "2.0";
+
+impl Player<'_, '_> {
+    pub(super) fn write(&mut self, step: &Step, may_be_excused: bool) -> Result<Comparison, RequestError> {
+        let mut request =
+            step.write_request().ok_or_else(|| RequestError::Broken("the step is no write".to_owned()))?;
+        if self.parties.reader.is_some() {
+            let table = self.table;
+            // To close would cost the writer its handles.
+            if self.memory.has_handles { self.peer(true).close(table) } else { self.close() }?;
+            if let Request::Create(create) | Request::Overwrite(create) | Request::Recreate(create) = &mut request {
+                create.file_version.get_or_insert_with(|| COMMON_FILE_VERSION.to_owned());
+            }
+        }
+        let handle = step.handle();
+        let before = as_asked::is_prescribed(step).then(|| self.state_if_told(handle)).transpose()?;
+        self.send_to_writer(step, request, may_be_excused)?;
+        let leeway = Leeway { may_skip: self.memory.may_skip_segments, is_late: self.timeline.is_stale(handle) };
+        let deviation = match before {
+            None => None,
+            Some(None) => Some("the adapter takes no `describe`, so nothing shows how the step was done"),
+            Some(Some(before)) => as_asked::deviation(step, &before, &self.state(handle)?, leeway),
+        };
+        self.memory.has_deviated |= deviation.is_some();
+        Ok(deviation.map_or(Comparison::Agrees, |how| Comparison::Inconclusive(how.to_owned())))
+    }
+
+    pub(super) fn open(&mut self, step: &Step, open: &Open) -> Result<Comparison, RequestError> {
+        self.memory.has_handles = true;
+        self.send_to_writer(step, Request::Open(open.clone()), true)?;
+        Ok(Comparison::Agrees)
+    }
+
+    fn send_to_writer(&mut self, step: &Step, request: Request, may_be_excused: bool) -> Result<(), RequestError> {
+        // Once the roles have changed, both parties may have written.
+        let is_own_table = self.memory.is_written_here && (self.parties.are_one_release() || !self.memory.has_swapped);
+        let (table, peer) = (self.table, self.peer(false));
+        let scene = Scene { hello: &peer.adapter.hello, step, is_own_table, may_be_excused };
+        peer.send(table, request).map(drop).map_err(|error| scene.judge(error))
+    }
+
+    pub(super) fn attempt(&mut self, step: &Step, must_refuse: bool) -> Result<Comparison, RequestError> {
+        match self.write(step, true) {
+            Err(RequestError::Failed(Failure::Refused(message)))
+                if must_refuse || refusals::is_deliberate(&message) =>
+            {
+                if let Step::CreateIndex(create) = step {
+                    self.memory.never_built.push(create.name.clone());
+                }
+                Ok(Comparison::Agrees)
+            }
+            Ok(_) if must_refuse => Ok(Comparison::Differs(Mismatch {
+                message: "the step was not refused".to_owned(),
+                expected: vec!["a refusal".to_owned()],
+                actual: vec!["success".to_owned()],
+            })),
+            other => other,
+        }
+    }
+
+    pub(super) fn race(&mut self, step: &Step, expect: &RaceExpectation) -> Result<Comparison, RequestError> {
+        match self.write(step, true) {
+            Err(RequestError::Failed(Failure::Refused(message))) if refusals::is_deliberate(&message) => {
+                Ok(self.memory.endings.start(expect, true))
+            }
+            written => Ok(written?.and(self.memory.endings.start(expect, false))),
+        }
+    }
+
+    pub(super) fn plant(&mut self, plant: &Plant) -> Result<Comparison, RequestError> {
+        let (table, mut segments) = (self.table, compare::segments::of_index(&self.state(None)?, &plant.index));
+        segments.retain(|segment| plant.covering.is_none_or(|fragment| segment.coverage.contains(&fragment)));
+        if segments.is_empty() {
+            return Err(RequestError::Failed(Failure::Unsupported("there is no such segment to plant on".to_owned())));
+        }
+        self.memory.may_skip_segments |= plant::may_hide(plant);
+        let mut intended = Vec::new();
+        for segment in segments {
+            let original = self.memory.unplanted.entry(segment.uuid.clone()).or_insert_with(|| segment.clone());
+            let (version, details) = plant::apply(plant, if plant.undo { original } else { &segment })?;
+            intended.push(SegmentState { version, details: Some(details.clone()), ..segment.clone() });
+            if self.parties.writer.writes_lance_tables() {
+                self.close()?;
+                let file = ManifestFile::latest(&Location::local(table))?;
+                let patched = patch::with_metadata(&file, &segment.uuid, version, details)?;
+                fs::write(file.path.path(), patched).with_context(|| file.path.to_string())?;
+            } else {
+                self.peer(false).send(table, Request::SetMetadata { uuid: segment.uuid, version, details })?;
+            }
+        }
+        let planted = compare::segments::of_index(&self.state(None)?, &plant.index);
+        if !intended.iter().all(|segment| planted.contains(segment)) {
+            return Err(RequestError::Broken("the table does not show the metadata that was planted".to_owned()));
+        }
+        self.memory.last_seen.insert(plant.index.clone(), planted);
+        Ok(Comparison::Agrees)
+    }
+}
