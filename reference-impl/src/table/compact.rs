@@ -22,8 +22,9 @@ impl Table {
         if compact.repack {
             return Ok(());
         }
+        let plan = self.plan(compact);
         self.give_up_overlaid_fragments();
-        let (groups, moves) = self.rewrite_fragments(self.plan(compact));
+        let (groups, moves) = self.rewrite_fragments(plan);
         if groups.is_empty() {
             return Ok(());
         }

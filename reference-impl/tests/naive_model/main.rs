@@ -2,13 +2,16 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of a test")]
 
+mod changes;
+mod histories;
 mod model;
 
-use conformance_spec::model::Engine;
+use changes::{Ids, Numbered, rows_from, spelled};
+use conformance_spec::model::{Engine, Failure};
+use histories::{Cells, Event, cells, event, indexes, predicate};
 use model::{COLUMNS, Predicate, Row, WORDS, ids, words_of};
 use proptest::{
     collection::vec,
-    option,
     prelude::*,
     sample::select,
     test_runner::{Config, RngSeed},
@@ -16,126 +19,112 @@ use proptest::{
 use reference_impl::Reference;
 use serde_json::{Value, json};
 
-type Cells = (Option<i64>, Option<i64>);
-
-#[derive(Debug, Clone)]
-enum Change {
-    Append(Vec<Cells>),
-    Delete(Predicate),
-    /// Sets the columns that follow `b`.
-    Update(Predicate, Option<i64>),
-    Merge {
-        id: i64,
-        cells: Cells,
-        in_place: bool,
-        insert: bool,
-    },
-    /// Rewrites the columns that follow `b`.
-    Rewrite(i64, Option<i64>),
-    /// A step that changes no row.
-    Maintain(Value),
-}
-
-fn cells() -> impl Strategy<Value = Cells> {
-    (option::weighted(0.75, 0..5_i64), option::weighted(0.75, 0..16_i64))
-}
-
-fn predicate() -> impl Strategy<Value = Predicate> {
-    let leaf = prop_oneof![
-        3 => (any::<bool>(), select(&["=", "!=", "<", "<=", ">", ">="][..]), -1..6_i64).prop_map(|(in_json, op, literal)| Predicate::Compare { in_json, op, literal }),
-        1 => vec(option::weighted(0.8, 0..5_i64), 1..3).prop_map(Predicate::In),
-        1 => (0..5_i64, 0..5_i64).prop_map(|(low, high)| Predicate::Between(low, high)),
-        1 => Just(Predicate::IsNull),
-        2 => select(&["fox", "x owl", "l", "", "hare", "x hare"][..]).prop_map(Predicate::Contains),
-        2 => (1..16_i64).prop_map(Predicate::HasAll),
-    ];
-    leaf.prop_recursive(2, 6, 2, |inner| {
-        prop_oneof![
-            inner.clone().prop_map(|a| Predicate::Not(a.into())),
-            (inner.clone(), inner.clone()).prop_map(|(a, b)| Predicate::And(a.into(), b.into())),
-            (inner.clone(), inner).prop_map(|(a, b)| Predicate::Or(a.into(), b.into())),
-        ]
-    })
-}
-
-/// One index on each column.
-fn indexes() -> impl Strategy<Value = Vec<Value>> {
-    let scalar = || select(&["btree", "bitmap", "zonemap", "bloomfilter"][..]);
-    (scalar(), scalar(), scalar(), select(&["ngram", "fm"][..]), any::<bool>()).prop_map(|(id, n, target, text, train)| {
-        let index = |column: &str, kind: &str| json!({"op": "create_index", "name": format!("{column}-{kind}"), "column": column, "type": kind, "page_rows": 2, "train": train});
-        let mut wrapper = index("doc", "json");
-        (wrapper["path"], wrapper["target"], wrapper["data_type"]) = (json!("p"), json!(target), json!("int64"));
-        vec![index("id", id), index("n", n), wrapper, index("text", text), index("text", "inverted"), index("labels", "label_list"), index("point", "ivf_flat")]
-    })
-}
-
-fn change() -> impl Strategy<Value = Change> {
-    prop_oneof![
-        1 => vec(cells(), 1..3).prop_map(Change::Append),
-        1 => predicate().prop_map(Change::Delete),
-        1 => (predicate(), cells()).prop_map(|(filter, cells)| Change::Update(filter, cells.1)),
-        2 => (0..8_i64, cells(), any::<bool>(), any::<bool>()).prop_map(|(id, cells, in_place, insert)| Change::Merge { id, cells, in_place, insert }),
-        1 => (0..8_i64, cells()).prop_map(|(id, cells)| Change::Rewrite(id, cells.1)),
-        3 => select(&["default", "delta", "merge"][..]).prop_map(|mode| Change::Maintain(json!({"op": "optimize", "mode": mode}))),
-        2 => any::<bool>().prop_map(|defer| Change::Maintain(json!({"op": "compact", "defer_remap": defer}))),
-    ]
-}
+/// A filter, two words, and how many rows to ask for.
+type Question = (Predicate, [&'static str; 2], usize);
 
 #[derive(Default)]
 struct Both {
     reference: Reference,
     rows: Vec<Row>,
-    next_id: i64,
-    /// The columns whose index is a bloomfilter.
-    blooms: Vec<String>,
+    ids: Ids,
+    has_stable_ids: bool,
+    indexes: Vec<Value>,
+    /// The rows that the handle `held` must go on seeing.
+    held: Option<Vec<Row>>,
+    /// Each branch and clone, by the name of its handle.
+    forks: Vec<(String, Vec<Row>)>,
 }
 
 impl Both {
-    fn send(&mut self, request: Value) -> Value {
-        self.reference.handle("t", serde_json::from_value(request).unwrap()).unwrap()
+    fn try_send(&mut self, mut request: Value, handle: Option<&str>) -> Result<Value, Failure> {
+        handle.into_iter().for_each(|handle| request["handle"] = json!(handle));
+        self.reference.handle("t", serde_json::from_value(request).unwrap())
     }
 
-    fn add(&mut self, cells: &[Cells]) -> Vec<Vec<Value>> {
-        let rows: Vec<Row> = (self.next_id..).zip(cells).map(|(id, &(a, b))| Row { id, a, b }).collect();
-        self.next_id += rows.len() as i64;
-        self.rows.extend(&rows);
-        rows.into_iter().map(Row::cells).collect()
+    fn send(&mut self, request: Value, handle: Option<&str>) -> Value {
+        self.try_send(request, handle).unwrap()
     }
 
-    fn apply(&mut self, change: Change) {
-        let request = match change {
-            Change::Append(cells) => json!({"op": "append", "rows": self.add(&cells)}),
-            Change::Delete(filter) => {
-                self.rows.retain(|&row| !filter.selects(row));
-                json!({"op": "delete", "where": filter.sql()})
+    fn write(&mut self, change: &Numbered, handle: Option<&str>) {
+        change.requests().into_iter().for_each(|request| drop(self.send(request, handle)));
+    }
+
+    fn start(&mut self, op: &str, cells: &[Cells]) {
+        self.rows = rows_from(0, cells);
+        let columns = COLUMNS.map(|(name, kind)| json!({"name": name, "type": kind}));
+        self.send(json!({"op": op, "columns": columns, "rows": spelled(&self.rows), "stable_row_ids": self.has_stable_ids, "rows_per_fragment": 2}), None);
+        self.indexes.clone().into_iter().for_each(|index| drop(self.send(index, None)));
+    }
+
+    fn take(&mut self, event: Event) {
+        match event {
+            Event::Write(change) => {
+                let change = self.ids.of(change);
+                change.apply(&mut self.rows);
+                self.write(&change, None);
             }
-            Change::Update(filter, b) => {
-                self.rows.iter_mut().filter(|row| filter.selects(**row)).for_each(|row| row.b = b);
-                let [_, _, _, text, labels, _] = Row { id: 0, a: None, b }.cells().try_into().unwrap();
-                let sql = |cell: Value| cell.to_string().replace('"', "'");
-                json!({"op": "update", "set": {"text": sql(text), "labels": sql(labels)}, "where": filter.sql()})
+            Event::Race(late, between) => {
+                let (late, between): (_, Vec<_>) = (self.ids.of(late), between.into_iter().map(|it| self.ids.of(it)).collect());
+                self.race(&late, &between);
             }
-            Change::Merge { id, cells: (a, b), in_place, insert } => {
-                let source = Row { id: id % self.next_id, a, b };
-                match self.rows.iter_mut().find(|row| row.id == source.id) {
-                    Some(row) => *row = source,
-                    None => self.rows.extend(insert.then_some(source)),
+            Event::Hold => {
+                self.send(json!({"op": "open", "session": "shared"}), Some("held"));
+                self.held = Some(self.rows.clone());
+            }
+            Event::Restore => {
+                let Some(held) = self.held.clone() else { return };
+                self.send(json!({"op": "restore"}), Some("held"));
+                self.rows = held;
+            }
+            Event::Fork(op, change) => {
+                let (name, change, mut rows) = (format!("fork-{}", self.forks.len()), self.ids.of(change), self.rows.clone());
+                self.send(json!({"op": op, "name": name}), None);
+                self.send(json!({"op": "open", op: name, "session": "shared"}), Some(&name));
+                change.apply(&mut rows);
+                self.write(&change, Some(&name));
+                self.forks.push((name, rows));
+            }
+            Event::Replace(op, cells) => {
+                if op == "recreate" {
+                    (self.held, self.forks) = Default::default();
                 }
-                json!({"op": "merge_insert", "on": ["id"], "columns": COLUMNS.map(|column| column.0), "rows": [source.cells()], "in_place": in_place, "insert": insert})
+                self.start(op, &cells);
             }
-            Change::Rewrite(id, b) => {
-                self.rows.iter_mut().filter(|row| row.id == id).for_each(|row| row.b = b);
-                let cells = Row { id, a: None, b }.cells();
-                json!({"op": "rewrite_columns", "columns": ["id", "text", "labels"], "rows": [[id, cells[3], cells[4]]]})
+            Event::CleanUp(op) => {
+                self.send(json!({ "op": op }), None);
+                self.held = None;
             }
-            Change::Maintain(request) => request,
+        }
+    }
+
+    /// COM-1: the rows are those of a refusal, or of the late change at some place among the others.
+    fn race(&mut self, late: &Numbered, between: &[Numbered]) {
+        self.send(json!({"op": "open"}), Some("late"));
+        between.iter().for_each(|change| self.write(change, None));
+        let places: Vec<Option<usize>> = match self.try_send(late.requests().remove(0), Some("late")) {
+            Ok(_) => (0..=between.len()).map(Some).collect(),
+            Err(Failure::Refused(_)) => vec![None],
+            Err(other) => panic!("{other:?}"),
         };
-        self.send(request);
+        let ending = |place: Option<usize>| {
+            let (mut order, mut rows): (Vec<&Numbered>, _) = (between.iter().collect(), self.rows.clone());
+            place.into_iter().for_each(|place| order.insert(place, late));
+            order.iter().for_each(|change| change.apply(&mut rows));
+            rows.sort_by_key(|row| row.id);
+            rows
+        };
+        let endings: Vec<Vec<Row>> = places.into_iter().map(ending).collect();
+        let found = self.send(json!({"op": "query", "select": ["id", "n", "text"], "scan": true}), None);
+        let mut found: Vec<Vec<Value>> = serde_json::from_value(found["rows"].clone()).unwrap();
+        found.sort_by_key(|row| row[0].as_i64());
+        let shown = |rows: &[Row]| spelled(rows).into_iter().map(|row| [0, 1, 3].map(|n| row[n].clone()).to_vec()).collect::<Vec<_>>();
+        self.rows = endings.into_iter().find(|rows| shown(rows) == found).unwrap();
     }
 
     /// Sorted, with duplicates kept. Each of `indexes` is the start of a name that must have served the query.
-    fn found(&mut self, query: Value, indexes: &[&str]) -> Vec<i64> {
-        let answer = self.send(query);
+    fn found(&mut self, mut query: Value, handle: Option<&str>, indexes: &[&str]) -> Vec<i64> {
+        query["op"] = json!("query");
+        let answer = self.send(query, handle);
         let used: Vec<&str> =
             answer["indexes_used"].as_array().unwrap().iter().map(|name| name.as_str().unwrap()).collect();
         assert!(indexes.iter().all(|index| used.iter().any(|name| name.starts_with(index))), "{indexes:?}: {answer}");
@@ -144,48 +133,63 @@ impl Both {
         ids
     }
 
-    fn check(&mut self, filter: &Predicate, word: &str, k: usize) {
-        let mut selected: Vec<Row> = self.rows.iter().copied().filter(|&row| filter.selects(row)).collect();
-        let indexes = filter.indexes(&self.blooms);
-        assert_eq!(self.found(json!({"op": "query", "where": filter.sql()}), &indexes), ids(selected.iter().copied()));
+    fn check_everywhere(&mut self, question: &Question) {
+        let held = self.held.clone().map(|rows| ("held".to_owned(), rows));
+        self.check(&self.rows.clone(), None, question);
+        for (handle, rows) in self.forks.clone().into_iter().chain(held) {
+            self.check(&rows, Some(&handle), question);
+        }
+    }
 
-        let with_word = self.rows.iter().copied().filter(|row| row.b.is_some_and(|b| words_of(b).contains(&word)));
-        let with_word = ids(with_word);
-        assert_eq!(
-            self.found(json!({"op": "query", "match": {"column": "text", "text": word}}), &["text-inverted"]),
-            with_word
-        );
+    fn check(&mut self, rows: &[Row], handle: Option<&str>, (filter, words, k): &Question) {
+        let blooms = self.indexes.iter().filter(|index| index["type"] == "bloomfilter" || index["target"] == "bloomfilter");
+        let blooms: Vec<String> = blooms.map(|index| index["column"].as_str().unwrap().to_owned()).collect();
+        let (indexes, sql) = (filter.indexes(&blooms), filter.sql());
+        let mut selected: Vec<Row> = rows.iter().copied().filter(|&row| filter.selects(row)).collect();
+        assert_eq!(self.found(json!({ "where": sql }), handle, &indexes), ids(selected.iter().copied()));
+        assert_eq!(self.found(json!({"where": sql, "count": true}), handle, &indexes), [selected.len() as i64]);
+
+        let (both, typo) = (words.join(" "), format!("{}x", words[0]));
+        let searches: [(Value, &dyn Fn(&[&str]) -> bool); 4] = [
+            (json!({"match": {"column": "text", "text": both}}), &|held| words.iter().any(|word| held.contains(word))),
+            (json!({"match": {"column": "text", "text": both, "operator": "and"}}), &|held| words.iter().all(|word| held.contains(word))),
+            (json!({"match": {"column": "text", "text": typo, "fuzziness": 1}}), &|held| held.contains(&words[0])),
+            (json!({"phrase": {"column": "text", "text": both}}), &|held| held.windows(2).any(|pair| pair == words)),
+        ];
+        for (search, matches) in searches {
+            let wanted = ids(rows.iter().copied().filter(|row| row.b.is_some_and(|b| matches(&words_of(b)))));
+            assert_eq!(self.found(search, handle, &["text-inverted"]), wanted);
+        }
 
         selected.retain(|row| row.a.is_some());
         selected.sort_by_key(|row| (row.a, row.id));
-        let nearest =
-            json!({"op": "query", "where": filter.sql(), "nearest": {"column": "point", "vector": [0, 0], "k": k}});
+        let nearest = json!({"where": sql, "nearest": {"column": "point", "vector": [0, 0], "k": k}, "offset": k / 3});
         assert_eq!(
-            self.found(nearest, &[&indexes[..], &["point-ivf_flat"]].concat()),
-            ids(selected.into_iter().take(k))
+            self.found(nearest, handle, &[&indexes[..], &["point-ivf_flat"]].concat()),
+            ids(selected.into_iter().take(*k).skip(k / 3))
         );
     }
 }
 
+fn question() -> impl Strategy<Value = Question> {
+    (predicate(), [select(&WORDS[..]), select(&WORDS[..])], 1..5_usize)
+}
+
 proptest! {
-    #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn indexes_never_change_a_result(
         first in vec(cells(), 1..7),
-        stable in any::<bool>(),
+        has_stable_ids in any::<bool>(),
         indexes in indexes(),
-        history in vec((change(), predicate(), select(&WORDS[..]), 1..4_usize), 1..10),
+        history in vec((event(), question()), 1..10),
     ) {
-        let mut both = Both::default();
-        let (columns, rows) = (COLUMNS.map(|(name, kind)| json!({"name": name, "type": kind})), both.add(&first));
-        both.send(json!({"op": "create", "columns": columns, "rows": rows, "stable_row_ids": stable, "rows_per_fragment": 2}));
-        let blooms = indexes.iter().filter(|index| index["type"] == "bloomfilter" || index["target"] == "bloomfilter");
-        both.blooms = blooms.map(|index| index["column"].as_str().unwrap().to_owned()).collect();
-        indexes.into_iter().for_each(|index| drop(both.send(index)));
-        for (change, filter, word, k) in history {
-            both.apply(change);
-            both.check(&filter, word, k);
+        let mut both = Both { has_stable_ids, indexes, ..Both::default() };
+        both.start("create", &first);
+        for (event, question) in history {
+            both.take(event);
+            both.check_everywhere(&question);
         }
     }
 }

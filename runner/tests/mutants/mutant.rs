@@ -11,7 +11,7 @@ use serde_json::Value;
 pub struct Mutant {
     pub rule: &'static str,
     pub name: &'static str,
-    /// Whether it gives wrong rows in some history that plants nothing. The fuzzer can reach exactly these.
+    /// Whether it gives wrong rows in some history that the fuzzer can make.
     pub changes_rows: bool,
     rules: Rulebook,
     /// The requests whose code has the mistake. Empty: all.

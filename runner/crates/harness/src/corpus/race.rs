@@ -31,34 +31,45 @@ pub fn came_between(steps: &[Step], race: usize) -> Result<Vec<usize>> {
 /// For each ending, a history of one writer that ends so. The steps after the race keep their positions.
 pub fn serial_orders(steps: &[Step], race: usize) -> Result<Vec<(Ending, Vec<Step>)>> {
     let between = came_between(steps, race)?;
-    let mut late = steps[race].inner().clone();
-    if let Step::Append(append) = &mut late {
-        let seen = Timeline::after(&steps[..race]).columns(append.handle.as_deref());
-        append.columns.get_or_insert_with(|| seen.iter().map(|column| column.name.clone()).collect());
+    let mut rewritten = steps.to_vec();
+    for &position in between.iter().chain([&race]) {
+        let write = if position == race { steps[race].inner() } else { &steps[position] };
+        rewritten[position] = afresh(write, &steps[..position]);
     }
     let order = |place: usize| {
-        let mut order = steps.to_vec();
-        order[race] = afresh(&late);
-        between.iter().for_each(|&position| order[position] = afresh(&steps[position]));
+        let mut order = rewritten.clone();
         order[place..=race].rotate_right(1);
         order
     };
     let mut refused = steps.to_vec();
     let mut idle = Open::default();
-    idle.handle = late.handle().unwrap_or_default().to_owned();
+    idle.handle = steps[race].handle().unwrap_or_default().to_owned();
     refused[race] = Step::Open(idle);
     let earlier = between.iter().enumerate().map(|(writes, &place)| (Ending::After(writes), order(place)));
     Ok([(Ending::Last, order(race))].into_iter().chain(earlier).chain([(Ending::Refused, refused)]).collect())
 }
 
 /// The write as it is done on the newest version.
-fn afresh(write: &Step) -> Step {
+fn afresh(write: &Step, earlier: &[Step]) -> Step {
     match write {
+        // It has the columns that its writer saw.
+        Step::Append(append) => {
+            let (mut append, seen) = (append.clone(), Timeline::after(earlier).columns(write.handle()));
+            append.columns.get_or_insert_with(|| seen.iter().map(|column| column.name.clone()).collect());
+            append.handle = None;
+            Step::Append(append)
+        }
         // Its handle says which version comes back.
         Step::Restore(restore) if restore.version.is_none() => write.clone(),
         // What two writers both drop is gone, as each was told.
         Step::DropIndex(_) | Step::DropColumn(_) => {
             Step::Attempt { step: Box::new(write.without_handle()), must_refuse: false }
+        }
+        // In this order it may match no row, and so have none to move.
+        Step::MergeInsert(merge) => {
+            let mut merge = merge.clone();
+            (merge.handle, merge.in_place) = (None, None);
+            Step::MergeInsert(merge)
         }
         _ => write.without_handle(),
     }
