@@ -34,7 +34,7 @@ def without_indexes(case: Case) -> Case | None:
     """None if the case expects something of the index itself, which a scan cannot confirm."""
     steps = []
     for step in case["steps"]:
-        if step["op"] in ("segments", "attempt") or {"avoids", "still_uses"} & set(step.get("expect", {})):
+        if step["op"] in ("segments", "layout", "attempt") or {"avoids", "still_uses"} & set(step.get("expect", {})):
             return None
         if "match" in step:
             # Full text needs a segment for its analyzer. An untrained one holds no entries.

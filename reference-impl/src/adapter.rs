@@ -45,6 +45,7 @@ impl Engine for Reference {
                 return Ok(json!(self.table(table)?.read(query.handle.as_deref())?.query(&query)?));
             }
             Request::Describe { handle } => return Ok(json!(self.table(table)?.newest(handle.as_deref())?.describe())),
+            Request::DescribeLayout {} => return Ok(json!(self.table(table)?.layout()?)),
             Request::Create(create) => drop(self.tables.insert(table.to_owned(), Store::create(self.rules, &create)?)),
             Request::Recreate(create) => self.table(table)?.recreate(&create)?,
             Request::Open(open) => self.table(table)?.open(&open)?,

@@ -1,7 +1,12 @@
 //! Function cases: each call is handed to the rule that decides it.
 
+use std::collections::BTreeMap;
+
 use conformance_spec::{
-    model::{Any, Call, CallResult, DataType, Documents, GateAction, LiveRow, ReadOperation, Scheme, SegmentEntries},
+    model::{
+        Analyzer, Any, Call, CallResult, DataType, Documents, GateAction, Hex, LiveRow, ReadOperation, Scheme,
+        SegmentEntries,
+    },
     wire::table::IndexMetadata,
 };
 use prost::Message;
@@ -14,15 +19,21 @@ use crate::{
     rulebook::{Guess, Owns, Rulebook},
     rules::{
         details::{Details, JsonDetails},
+        layout::Block,
         ownership::{Hit, Place},
+        reuse::{Mapping, Rewrite},
         version::{Stamp, own_ceilings},
     },
     text,
 };
 
+/// A larger filter would only fill the reply.
+const MAX_BLOOM_BLOCKS: u32 = 1 << 16;
+
 #[deny(clippy::wildcard_enum_match_arm)]
 pub(crate) fn answer(rules: &Rulebook, call: Call) -> Result<CallResult> {
     let infer = |path: &str, documents: &Documents| (rules.infer)(path, &mut documents.iter().flatten().cloned());
+    let storage = &rules.storage;
     Ok(match call {
         Call::DecodeDetails { details } => CallResult::DecodeDetails((&(rules.decode)(&details)?).into()),
         Call::EncodeDetails { path, target, target_data_type } => {
@@ -118,8 +129,91 @@ pub(crate) fn answer(rules: &Rulebook, call: Call) -> Result<CallResult> {
             }
             CallResult::Bm25 { score }
         }
+        Call::DecodeReuse { details, index_version, files } => {
+            let rewrites = reuse_history(rules, &details, index_version, &files)?;
+            CallResult::DecodeReuse { rewrites: rewrites.iter().map(Rewrite::decoded).collect::<Result<_>>()? }
+        }
+        Call::TranslateAddresses { details, index_version, row_maps, addresses } => {
+            let rewrites = reuse_history(rules, &details, index_version, &BTreeMap::new())?;
+            let step = |rewrite: &Rewrite, address| match &rewrite.mapping {
+                Mapping::Ordered(survivors) => Ok((storage.compacted)(rewrite, survivors, address)),
+                Mapping::Partition(path) => {
+                    let map = row_maps.get(path).ok_or_else(|| refused(format!("there is no row map `{path}`")))?;
+                    (storage.partitioned)(rewrite, map, address)
+                }
+            };
+            let translated = addresses.into_iter().map(|address| (storage.follow)(&rewrites, address, &step));
+            CallResult::TranslateAddresses { addresses: translated.collect::<Result<_>>()? }
+        }
+        Call::PlaceReuse { content_bytes } => CallResult::PlaceReuse { inline: (storage.is_inline)(content_bytes)? },
+        Call::TrimReuse { version, segments } => {
+            CallResult::TrimReuse { may_trim: (storage.may_trim)(&version, &segments)? }
+        }
+        Call::ReuseFlags { stable_row_ids, index_version } => {
+            let (reader, writer) = (storage.reuse_flags)(stable_row_ids, index_version)?;
+            let bits = |word: u64| (0..u64::BITS).filter(|bit| word >> bit & 1 == 1).collect();
+            CallResult::ReuseFlags { reader_flags: bits(reader), writer_flags: bits(writer) }
+        }
+        Call::ReadIndexSection { manifest } => {
+            let segments = (storage.index_section)(&manifest.0)?;
+            CallResult::ReadIndexSection { names: segments.into_iter().map(|segment| segment.name).collect() }
+        }
+        Call::LocateSegment { root, uuid, base_id, base_paths } => {
+            let uuid = uuid.0.try_into().map_err(|_| refused("the uuid has not 16 bytes"))?;
+            let folder = (storage.folder)(u128::from_be_bytes(uuid));
+            CallResult::LocateSegment { folder: (storage.under_base)(&root, &folder, base_id, &base_paths)? }
+        }
+        Call::KeyColumns { schema, fields } => {
+            CallResult::KeyColumns { columns: (storage.key_columns)(&schema, &fields)? }
+        }
+        Call::BtreePages { values, batch_size } => {
+            let pages = (storage.btree_pages)(values, batch_size)?;
+            let bounds = pages.iter().filter_map(|page| Some((*page.first()?, *page.last()?))).collect();
+            CallResult::BtreePages { values: pages.concat(), pages: bounds }
+        }
+        Call::TrigramTokens { text } => {
+            text::check(&text, Some(Analyzer::default()))?;
+            CallResult::TrigramTokens { tokens: (storage.trigram_tokens)(&text).into_iter().collect() }
+        }
+        Call::BuildBloom { blocks, values } => {
+            if !(1..=MAX_BLOOM_BLOCKS).contains(&blocks) {
+                return Err(crate::undefined(format!("a call for a filter of {blocks} blocks")));
+            }
+            let mut filter = vec![Block::default(); blocks as usize];
+            for value in &values {
+                let (block, bits) = (storage.bloom_bits)(value, filter.len())?;
+                filter[block].iter_mut().zip(bits).for_each(|(word, bit)| *word |= bit);
+            }
+            CallResult::BuildBloom { filter: Hex((storage.write_bloom)(&filter)) }
+        }
+        Call::ProbeBloom { filter, values } => {
+            let filter = (storage.read_bloom)(&filter.0)?;
+            let probe = |value| {
+                let (block, bits) = (storage.bloom_bits)(value, filter.len())?;
+                Ok(filter[block].iter().zip(bits).all(|(word, bit)| word & bit != 0))
+            };
+            CallResult::ProbeBloom { may_hold: values.iter().map(probe).collect::<Result<_>>()? }
+        }
+        Call::SizeBloom { items, probability } => {
+            CallResult::SizeBloom { bytes: (storage.bloom_bytes)(items, probability)? }
+        }
+        Call::DecodeTextSettings { details } => CallResult::DecodeTextSettings((storage.text_settings)(&details.0)?),
+        Call::DecodeVectorSettings { details } => {
+            CallResult::DecodeVectorSettings((storage.vector_settings)(&details.0)?)
+        }
+        Call::DecodePartitions { ivf } => CallResult::DecodePartitions { partitions: (storage.partitions)(&ivf.0)? },
         _ => return Err(not_modelled("call of that name")),
     })
+}
+
+fn reuse_history(
+    rules: &Rulebook,
+    details: &Hex,
+    index_version: i32,
+    files: &BTreeMap<String, Hex>,
+) -> Result<Vec<Rewrite>> {
+    let content = (rules.storage.reuse_content)(&details.0, files)?;
+    (rules.storage.rewrites)(&content, index_version, rules.storage.survivors)
 }
 
 fn has_tie_at(k: usize, hits: &[Hit]) -> bool {

@@ -18,6 +18,8 @@ pub mod rulebook;
 #[doc(hidden)]
 pub mod rules;
 mod schema;
+#[doc(hidden)]
+pub mod storage_rules;
 mod store;
 mod table;
 mod text;

@@ -25,6 +25,7 @@ use crate::{
         time::{self, Inheritance, VersionKey},
         version::{self, Ceilings, Skip, Stamp},
     },
+    storage_rules::{STORAGE, StorageRules},
     value::Value,
 };
 
@@ -129,6 +130,8 @@ pub struct Rulebook {
     pub segments_restored: fn(u64, u64) -> u64,
     pub outlives_cleanup: fn(u64, u64, &[u64]) -> bool,
     pub line_written: fn(&Line) -> Line,
+
+    pub storage: StorageRules,
 }
 
 pub const SPEC: Rulebook = Rulebook {
@@ -217,4 +220,6 @@ pub const SPEC: Rulebook = Rulebook {
     segments_restored: time::segments_restored,
     outlives_cleanup: time::outlives_cleanup,
     line_written: time::line_written,
+
+    storage: STORAGE,
 };

@@ -266,7 +266,9 @@ fn expectations(case: &mut Value) -> Vec<(&mut Value, bool)> {
     if case.get("call").is_some() {
         return vec![(&mut case["expect"], false)];
     }
-    let checks = case["steps"].as_array_mut().unwrap().iter_mut().filter(|step| step.get("expect").is_some());
+    // What a layout must have is the author's choice among all that it has, so `regen` fills none in.
+    let is_filled = |step: &&mut Value| step.get("expect").is_some() && step["op"] != "layout";
+    let checks = case["steps"].as_array_mut().unwrap().iter_mut().filter(is_filled);
     checks.map(|step| (step["op"] == "query", step)).map(|(is_query, step)| (&mut step["expect"], is_query)).collect()
 }
 

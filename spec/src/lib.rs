@@ -40,6 +40,7 @@ pub mod wire {
         ("row_ids.proto", include_str!("../proto/row_ids.proto")),
         ("scalar_details.proto", include_str!("../proto/scalar_details.proto")),
         ("table.proto", include_str!("../proto/table.proto")),
+        ("vector.proto", include_str!("../proto/vector.proto")),
     ];
 }
 

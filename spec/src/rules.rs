@@ -18,6 +18,8 @@ pub const CHAPTERS: &[(&str, &str)] = &[
     ("schema", include_str!("../schema.md")),
     ("commit", include_str!("../commit.md")),
     ("time", include_str!("../time.md")),
+    ("reuse", include_str!("../reuse.md")),
+    ("layout", include_str!("../layout.md")),
 ];
 
 named_enum! {

@@ -74,7 +74,7 @@ async fn carry_out(readers: &mut Readers, table: &str, request: Request) -> Resu
         Request::DropIndex(drop) => index::drop(open().await?, &drop).await?,
         Request::Optimize(optimize) => index::optimize(open().await?, &optimize).await?,
         Request::Close {} => {}
-        Request::Hello { .. } | Request::Describe {} | Request::SetMetadata { .. } => {
+        Request::Hello { .. } | Request::Describe {} | Request::DescribeLayout {} | Request::SetMetadata { .. } => {
             return Err(Fault::unsupported(format!("Lance has no `{}`", request.op())));
         }
         _ => return Err(Fault::unsupported(format!("the adapter has no `{}`", request.op()))),

@@ -172,6 +172,7 @@ pub fn encode_bare(params: &RebuildParams) -> Any {
             stem,
             remove_stop_words,
             ascii_folding,
+            ..Default::default()
         };
         details.encode_to_vec()
     } else {

@@ -3,9 +3,11 @@
 pub mod analyzer;
 pub mod commit;
 pub mod details;
+pub mod layout;
 pub mod ownership;
 pub mod query;
 pub mod recovery;
+pub mod reuse;
 pub mod schema;
 pub mod search;
 pub mod time;

@@ -5,7 +5,7 @@ mod write;
 
 use std::collections::BTreeMap;
 
-use conformance_spec::model::{Commit, CommitKind, Create, Line, Open};
+use conformance_spec::model::{Commit, CommitKind, Create, Line, Open, TableLayout};
 
 use crate::{
     Failure, Result, refused,
@@ -110,6 +110,13 @@ impl Store {
         let table = &mut self.history_mut(&line)?.newest;
         table.rules = rules;
         Ok(table)
+    }
+
+    /// The newest version, beside the folders of replaced segments that older versions still use.
+    pub fn layout(&mut self) -> Result<TableLayout> {
+        let mut layout = self.newest(None)?.layout()?;
+        self.history(&Line::Main)?.older.values().rev().for_each(|older| older.add_folders(&mut layout));
+        Ok(layout)
     }
 
     fn line(&self, handle: Option<&str>) -> Result<Line> {

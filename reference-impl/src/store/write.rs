@@ -79,6 +79,7 @@ impl Store {
             | Request::Open(_)
             | Request::Query { .. }
             | Request::Describe { .. }
+            | Request::DescribeLayout {}
             | Request::SetMetadata { .. }
             | Request::Close {}
             | Request::Call { .. } => return Err(refused(format!("`{}` makes no version", request.op()))),

@@ -33,9 +33,7 @@ impl Table {
         for segment in std::mem::take(&mut self.segments) {
             self.follow(segment, &groups, (!compact.defer_remap).then_some(&compactions))?;
         }
-        if compact.defer_remap {
-            self.deferred = compactions.into();
-        }
+        self.deferred = (self.rules.storage.history_after)(compactions, compact.defer_remap).into();
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Building segments.
 
-use std::rc::Rc;
+use std::{rc::Rc, time::SystemTime};
 
 use conformance_spec::model::{ColumnType, CreateIndex, DataType, DetailsType, Holds, Metric, RebuildParams};
 use roaring::RoaringBitmap;
@@ -88,7 +88,12 @@ impl Table {
             return Err(refused(format!("a {} index cannot hold the values of `{}`", create.storage(), create.column)));
         }
         let recorded = params.data_type.map_or(UNSPECIFIED, self.rules.type_after_build);
-        let tuning = Tuning { positions: create.positions, metric: create.metric.unwrap_or(Metric::L2) };
+        let tuning = Tuning {
+            positions: create.positions,
+            metric: create.metric.unwrap_or(Metric::L2),
+            page_rows: params.page_rows,
+            index_type: create.index_type,
+        };
         Ok(Recipe { index: create.name.clone(), column: field.id, params, recorded, previous_version: None, tuning })
     }
 
@@ -155,6 +160,7 @@ impl Table {
             coverage,
             target_answer: recipe.params.data_type.filter(|_| (self.rules.target_answers)(storage)),
             built_at: self.version,
+            created_at: SystemTime::now(),
             tuning: recipe.tuning,
             bytes: room::of_entries(&entries),
             entries,

@@ -5,6 +5,7 @@ mod compact;
 mod fragment;
 mod full_text;
 mod index;
+mod layout;
 mod optimize;
 mod rank;
 mod room;

@@ -5,9 +5,10 @@ use std::{
     collections::BTreeSet,
     hash::{DefaultHasher, Hash, Hasher},
     rc::Rc,
+    time::SystemTime,
 };
 
-use conformance_spec::model::{Analyzer, Any, DataType, Keeps, Metric};
+use conformance_spec::model::{Analyzer, Any, DataType, IndexType, Keeps, Metric};
 use roaring::RoaringBitmap;
 
 use crate::{
@@ -35,6 +36,7 @@ pub(super) struct Segment {
     pub entries: Rc<[Entry]>,
     /// The version of the table that the entries were read from.
     pub built_at: u64,
+    pub created_at: SystemTime,
     pub tuning: Tuning,
     /// About how much memory `entries` takes.
     pub bytes: usize,
@@ -45,6 +47,8 @@ pub(super) struct Segment {
 pub(super) struct Tuning {
     pub positions: bool,
     pub metric: Metric,
+    pub page_rows: Option<u64>,
+    pub index_type: IndexType,
 }
 
 #[derive(Clone)]

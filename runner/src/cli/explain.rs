@@ -78,6 +78,7 @@ fn explain_case(Entry { case, file, .. }: &Entry) -> Result<String> {
         match step {
             Step::Query(query) => lines.push(expectation(serde_json::to_string(&query.expect)?)),
             Step::Segments(check) => lines.push(expectation(serde_json::to_string(&check.expect)?)),
+            Step::Layout(check) => lines.push(expectation(serde_json::to_string(&check.expect)?)),
             _ => {}
         }
     }

@@ -59,6 +59,9 @@ impl Script {
                     script.program.call("expect_segments", [code("URI"), (&check.index).into(), (&expect).into()])?,
                 ])
             }),
+            Step::Layout(check) => {
+                self.program.call("expect_layout", [code("URI"), (&check.index).into(), (&check.expect).into()])
+            }
             Step::Plant(plant) => self.program.call("plant", [code("URI"), plant.into()]),
             Step::Attempt { step, must_refuse } => {
                 let otherwise = if *must_refuse { "\n    raise SystemExit(\"the step was not refused\")" } else { "" };

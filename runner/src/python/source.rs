@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
-const FILES: [&str; 6] = [
+const FILES: [&str; 7] = [
     include_str!("../../../adapters/python/lance_adapter/cells.py"),
     include_str!("../../../adapters/python/lance_adapter/pylance/calls.py"),
     include_str!("../../../adapters/python/lance_adapter/pylance/indexes.py"),
     include_str!("../../../adapters/python/lance_adapter/pylance/searches.py"),
     include_str!("../../../adapters/python/lance_adapter/pylance/checks.py"),
+    include_str!("../../../adapters/python/lance_adapter/pylance/layout_checks.py"),
     include_str!("../../../adapters/python/lance_adapter/pylance/remedies.py"),
 ];
 

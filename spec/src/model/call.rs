@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Analyzer, Any, Commit, DataType, DetailsType, Documents, LiveRow, ReadOperation, Scheme, SegmentEntries,
-    TermCounts, WriteOperation,
+    Address, Analyzer, Any, BasePath, Commit, DataType, DatedCoverage, DetailsType, Documents, HashedValue, Hex,
+    LiveRow, ReadOperation, ReuseVersion, RowMap, Scheme, SegmentEntries, TermCounts, WriteOperation,
 };
 
 /// One decision. Its result is the [`CallResult`](super::CallResult) of the same name.
@@ -93,4 +93,55 @@ pub enum Call {
     Analyze { text: String, analyzer: Option<Analyzer> },
     /// `score` of a row of `length` tokens, among `rows` rows of `total_length` tokens together.
     Bm25 { rows: u64, total_length: u64, length: u32, terms: Vec<TermCounts> },
+    /// `rewrites`: the groups of all reuse versions and then the transitions, each as they are listed.
+    DecodeReuse {
+        /// A `FragmentReuseIndexDetails`.
+        details: Hex,
+        index_version: i32,
+        /// What the folder of the reuse index holds, by path.
+        #[serde(default)]
+        files: BTreeMap<String, Hex>,
+    },
+    /// `addresses` after all rewrites of a reuse index, each null if its row was deleted.
+    TranslateAddresses {
+        /// A `FragmentReuseIndexDetails` with inline content.
+        details: Hex,
+        index_version: i32,
+        /// By the path from their root.
+        #[serde(default)]
+        row_maps: BTreeMap<String, RowMap>,
+        addresses: Vec<Address>,
+    },
+    /// `inline`: whether a writer keeps reuse content of this size in the details.
+    PlaceReuse { content_bytes: u64 },
+    /// `may_trim`: whether these segments can do without this reuse version.
+    TrimReuse { version: ReuseVersion, segments: Vec<DatedCoverage> },
+    /// The bits that fragment reuse sets among the `reader_flags` and the `writer_flags`, ascending.
+    ReuseFlags {
+        stable_row_ids: bool,
+        /// Of the reuse index. Null: the table has none.
+        index_version: Option<i32>,
+    },
+    /// The `names` of the segments in a manifest file, as they are listed.
+    ReadIndexSection { manifest: Hex },
+    /// The `folder` of a segment's files.
+    LocateSegment { root: String, uuid: Hex, base_id: Option<u32>, base_paths: Vec<BasePath> },
+    /// The `columns` that a segment is keyed on. `schema` has the id and the name of each field.
+    KeyColumns { schema: Vec<(i32, String)>, fields: Vec<i32> },
+    /// `values` as `page_data.lance` holds them, and the `min` and `max` of each of the `pages`.
+    BtreePages { values: Vec<i64>, batch_size: usize },
+    /// The `tokens` under which an ngram index lists a text, ascending.
+    TrigramTokens { text: String },
+    /// The `filter` of so many blocks that holds these values.
+    BuildBloom { blocks: u32, values: Vec<HashedValue> },
+    /// For each value, whether the filter `may_hold` it.
+    ProbeBloom { filter: Hex, values: Vec<HashedValue> },
+    /// The `bytes` of a filter for so many distinct values, with this probability of a false candidate.
+    SizeBloom { items: u64, probability: f64 },
+    /// The settings in an `InvertedIndexDetails` that DET-9 leaves out.
+    DecodeTextSettings { details: Hex },
+    /// The settings in a `VectorIndexDetails`.
+    DecodeVectorSettings { details: Hex },
+    /// The `partitions` of an `IVF` message, each as its first row and its length.
+    DecodePartitions { ivf: Hex },
 }

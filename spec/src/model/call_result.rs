@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Analyzer, Any, Conflict, DataType, DetailsType};
+use super::{
+    Address, Analyzer, Any, Conflict, DataType, DecodedRewrite, DetailsType, Hex, TextSettings, VectorSettings,
+};
 use crate::named::named_enum;
 
 /// The result of the call of the same name. A reply holds its fields alone; the schema puts them under the call's name.
@@ -74,6 +76,52 @@ pub enum CallResult {
     },
     Bm25 {
         score: f32,
+    },
+    DecodeReuse {
+        rewrites: Vec<DecodedRewrite>,
+    },
+    TranslateAddresses {
+        addresses: Vec<Option<Address>>,
+    },
+    PlaceReuse {
+        inline: bool,
+    },
+    TrimReuse {
+        may_trim: bool,
+    },
+    ReuseFlags {
+        reader_flags: Vec<u32>,
+        writer_flags: Vec<u32>,
+    },
+    ReadIndexSection {
+        names: Vec<String>,
+    },
+    LocateSegment {
+        folder: String,
+    },
+    KeyColumns {
+        columns: Vec<String>,
+    },
+    BtreePages {
+        values: Vec<i64>,
+        pages: Vec<(i64, i64)>,
+    },
+    TrigramTokens {
+        tokens: Vec<u32>,
+    },
+    BuildBloom {
+        filter: Hex,
+    },
+    ProbeBloom {
+        may_hold: Vec<bool>,
+    },
+    SizeBloom {
+        bytes: u64,
+    },
+    DecodeTextSettings(TextSettings),
+    DecodeVectorSettings(VectorSettings),
+    DecodePartitions {
+        partitions: Vec<(u64, u32)>,
     },
 }
 

@@ -117,6 +117,7 @@ impl Request {
             | Self::RewriteColumns(RewriteColumns { columns: _, rows: _, handle: _ })
             | Self::DropIndex(DropIndex { name: _, handle: _ })
             | Self::Describe { handle: _ }
+            | Self::DescribeLayout {}
             | Self::SetMetadata { uuid: _, version: _, details: _ }
             | Self::Close {}
             | Self::Call { call: _ } => Vec::new(),

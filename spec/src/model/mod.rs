@@ -14,6 +14,7 @@ mod commit;
 mod feature;
 mod history;
 mod index_type;
+mod layout;
 mod operation;
 mod protocol;
 mod query;
@@ -21,6 +22,7 @@ mod serve;
 #[doc(hidden)]
 pub mod spelling;
 mod step;
+mod stored;
 mod timeline;
 mod upkeep;
 mod vector;
@@ -42,11 +44,18 @@ pub use history::{Cleanup, Fork, Open, Restore};
 pub use index_type::{DetailsType, IndexType};
 #[doc(hidden)]
 pub use index_type::{Holds, Keeps, Predicate, Traits};
+pub use layout::{
+    FileExpectation, FileLayout, LaterColumns, LayoutExpectation, LayoutStep, SegmentLayout, TableLayout,
+};
 pub use protocol::{Hello, PROTOCOL, RequestLine};
 pub use query::{Metric, Nearest, Operator, Phrase, Query, TextMatch};
 pub(crate) use serve::catching_panics;
 pub use serve::{Engine, answer, serve};
 pub use step::{Request, Step};
+pub use stored::{
+    Address, BasePath, CodeSettings, Compression, DatedCoverage, DecodedRewrite, HashedValue, Hex, ReuseVersion,
+    RowMap, StoredMetric, TextSettings, VectorSettings,
+};
 pub use timeline::columns_after;
 #[doc(hidden)]
 pub use timeline::{Line, Timeline};

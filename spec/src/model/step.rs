@@ -6,8 +6,8 @@ use strum::{IntoStaticStr, VariantNames};
 
 use super::{
     AddColumn, Any, Append, Call, CastColumn, Cleanup, Compact, Create, CreateIndex, Delete, DropColumn, DropIndex,
-    Fork, Maintain, MergeInsert, Open, Optimize, Plant, Query, QueryStep, RaceExpectation, RenameColumn, Restore,
-    RewriteColumns, SegmentsStep, Update,
+    Fork, LayoutStep, Maintain, MergeInsert, Open, Optimize, Plant, Query, QueryStep, RaceExpectation, RenameColumn,
+    Restore, RewriteColumns, SegmentsStep, Update,
 };
 use crate::is_default;
 
@@ -22,6 +22,7 @@ macro_rules! steps_and_requests {
             Open(Open),
             Query(QueryStep),
             Segments(SegmentsStep),
+            Layout(LayoutStep),
             Plant(Plant),
             /// A write that the implementation may refuse, or must.
             Attempt {
@@ -61,6 +62,8 @@ macro_rules! steps_and_requests {
                 #[serde(default, skip_serializing_if = "Option::is_none")]
                 handle: Option<String>,
             },
+            /// Private storage only. Result: `TableLayout`.
+            DescribeLayout {},
             /// Private storage only: replace the version and details of one segment, and leave its entries.
             SetMetadata { uuid: String, version: Option<i32>, details: Any },
             /// Forget the table, its handles and its sessions. With Lance storage, another party may then change it,

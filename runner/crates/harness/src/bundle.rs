@@ -81,7 +81,7 @@ fn write_table(
             Some(Step::Query(_)) => {
                 !matches!(problem.symptom, Symptom::WrongAnswer | Symptom::Refusal | Symptom::Panic)
             }
-            Some(Step::Segments(_)) => false,
+            Some(Step::Segments(_) | Step::Layout(_)) => false,
             _ => true,
         }
     });

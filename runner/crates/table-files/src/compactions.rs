@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use conformance_spec::wire::table::{
-    FragmentId, FragmentReuseIndexDetails, IndexMetadata,
+    FragmentReuseIndexDetails, IndexMetadata,
     fragment_reuse_index_details::{Content, InlineContent},
     transaction::Rewrite,
 };
@@ -18,9 +18,9 @@ pub struct Group {
 }
 
 impl Group {
-    fn new(old: &[FragmentId], new: &[FragmentId]) -> Result<Self> {
-        let ids = |fragments: &[FragmentId]| {
-            let ids = fragments.iter().map(|fragment| u32::try_from(fragment.id));
+    fn new<F>(old: &[F], new: &[F], id: fn(&F) -> u64) -> Result<Self> {
+        let ids = |fragments: &[F]| {
+            let ids = fragments.iter().map(|fragment| u32::try_from(id(fragment)));
             ids.collect::<Result<RoaringBitmap, _>>().context("a compaction names a fragment id of over 32 bits")
         };
         Ok(Self { old: ids(old)?, new: ids(new)? })
@@ -28,13 +28,13 @@ impl Group {
 }
 
 pub fn of_commit(rewrite: &Rewrite) -> Result<Vec<Group>> {
-    rewrite.groups.iter().map(|group| Group::new(&group.old_fragments, &group.new_fragments)).collect()
+    rewrite.groups.iter().map(|group| Group::new(&group.old_fragments, &group.new_fragments, |it| it.id)).collect()
 }
 
-/// The compactions that the fragment reuse index lists, oldest first.
-pub fn deferred(table: &Location, reuse: &IndexMetadata) -> Result<Vec<Group>> {
+/// What the fragment reuse index holds, in its details or in a file.
+pub fn reuse_content(table: &Location, reuse: &IndexMetadata) -> Result<InlineContent> {
     let details = reuse.index_details.as_ref().context("it has no details")?;
-    let content = match FragmentReuseIndexDetails::decode(details.value.as_slice())?.content {
+    Ok(match FragmentReuseIndexDetails::decode(details.value.as_slice())?.content {
         None => InlineContent::default(),
         Some(Content::Inline(content)) => content,
         Some(Content::External(file)) => {
@@ -42,10 +42,15 @@ pub fn deferred(table: &Location, reuse: &IndexMetadata) -> Result<Vec<Group>> {
             let bytes = BoundedFile::open(&path).and_then(|mut opened| opened.read(file.offset, file.size));
             InlineContent::decode(bytes.with_context(|| path.to_string())?.as_slice())?
         }
-    };
+    })
+}
+
+/// The compactions that the fragment reuse index lists, oldest first.
+pub fn deferred(table: &Location, reuse: &IndexMetadata) -> Result<Vec<Group>> {
+    let content = reuse_content(table, reuse)?;
     ensure!(content.transitions.is_empty() && reuse.index_version.unwrap_or(0) == 0, "it has a newer format");
     let groups = content.versions.iter().flat_map(|version| &version.groups);
-    groups.map(|group| Group::new(&group.old_fragments, &group.new_fragments)).collect()
+    groups.map(|group| Group::new(&group.old_fragments, &group.new_fragments, |it| it.id)).collect()
 }
 
 /// OWN-9: a new fragment is covered only if all that went into it were.

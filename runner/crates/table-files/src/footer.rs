@@ -16,7 +16,7 @@ use crate::{Kind, Location, bounded::BoundedFile};
 const FOOTER_BYTES: u64 = 40;
 /// The end that all layouts share: an offset, two version numbers and the magic.
 const SHORT_FOOTER_BYTES: u64 = 16;
-const MAX_SCHEMA_BYTES: u64 = 64 << 20;
+const MAX_BUFFER_BYTES: u64 = 64 << 20;
 
 /// A segment's uuid, as the name of its folder spells it.
 pub fn uuid_of(segment: &IndexMetadata) -> Result<String> {
@@ -46,17 +46,27 @@ pub fn trained_type(segment_folder: &Location) -> Result<Option<DataType>> {
 
 /// Fails unless the file ends as a Lance file does. The schema is `None` in the legacy layout, which no JSON index has.
 pub fn schema(path: &Location) -> Result<Option<Schema>> {
-    let read = || {
-        let mut file = BoundedFile::open(path)?;
-        if matches!(file.footer(SHORT_FOOTER_BYTES)?[8..12], [0, 0, 0..=2, 0]) {
-            return Ok(None);
-        }
-        let number = |bytes: &[u8]| bytes.try_into().map(u64::from_le_bytes);
-        let buffer_table = number(&file.footer(FOOTER_BYTES)?[16..24])?;
-        let first_buffer = file.read(buffer_table, 16)?;
-        let (position, size) = (number(&first_buffer[..8])?, number(&first_buffer[8..])?);
-        ensure!(size <= MAX_SCHEMA_BYTES, "the footer gives the schema a length of {size} bytes");
-        Ok(Some(FileDescriptor::decode(file.read(position, size)?.as_slice())?.schema.unwrap_or_default()))
-    };
-    read().with_context(|| path.to_string())
+    let read = || descriptor(&mut BoundedFile::open(path)?);
+    Ok(read().with_context(|| path.to_string())?.map(|descriptor| descriptor.schema.unwrap_or_default()))
+}
+
+/// The schema and the number of rows. `None` in the legacy layout.
+pub(crate) fn descriptor(file: &mut BoundedFile) -> Result<Option<FileDescriptor>> {
+    if matches!(file.footer(SHORT_FOOTER_BYTES)?[8..12], [0, 0, 0..=2, 0]) {
+        return Ok(None);
+    }
+    Ok(Some(FileDescriptor::decode(global_buffer(file, 0)?.as_slice())?))
+}
+
+/// Buffer 0 is the descriptor, so those that a schema's metadata names count from 1.
+pub(crate) fn global_buffer(file: &mut BoundedFile, index: u32) -> Result<Vec<u8>> {
+    let number = |bytes: &[u8]| bytes.try_into().map(u64::from_le_bytes);
+    let footer = file.footer(FOOTER_BYTES)?;
+    let count = u32::from_le_bytes(footer[24..28].try_into()?);
+    ensure!(index == 0 || index < count, "the file has no global buffer {index}");
+    let entry = file.read(number(&footer[16..24])?.saturating_add(16 * u64::from(index)), 16)?;
+    let (position, size) = (number(&entry[..8])?, number(&entry[8..])?);
+    let name = if index == 0 { "the schema" } else { "a global buffer" };
+    ensure!(size <= MAX_BUFFER_BYTES, "the footer gives {name} a length of {size} bytes");
+    file.read(position, size)
 }

@@ -11,6 +11,7 @@ pub mod bounded;
 pub mod compactions;
 pub mod deletions;
 pub mod footer;
+pub mod layout;
 mod local;
 pub mod locate;
 pub mod manifest;

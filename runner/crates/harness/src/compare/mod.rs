@@ -1,6 +1,8 @@
 //! Compares what an implementation gave with the golden answer. Nothing here calls the reference.
 
 pub mod call;
+pub mod layout;
+mod layout_files;
 pub mod race;
 pub mod rows;
 pub mod segments;

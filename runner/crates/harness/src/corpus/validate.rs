@@ -62,7 +62,10 @@ pub fn case(case: &Case, Checks { is_rule, sql, .. }: Checks) -> Result<(), Flaw
                 checked.map_err(|cause| Flaw::new(format!("{cause:#}")).under(position).under("steps"))?;
             }
             let asserts = |step: &Step| {
-                matches!(step, Step::Query(_) | Step::Segments(_) | Step::Attempt { must_refuse: true, .. })
+                matches!(
+                    step,
+                    Step::Query(_) | Step::Segments(_) | Step::Layout(_) | Step::Attempt { must_refuse: true, .. }
+                )
             };
             if case.steps.iter().any(asserts) { Ok(()) } else { flaw("steps", "no step expects anything") }
         }

@@ -128,6 +128,10 @@ impl<'a> Validator<'a> {
                 Ok(())
             }
             Step::Query(query) => self.query(query),
+            Step::Layout(check) => {
+                ensure!(check.expect != Default::default(), "`expect` is empty");
+                check.indexes().try_for_each(|name| self.index(name))
+            }
             Step::Segments(check) => {
                 self.alternatives(check.expect.or.iter().map(|(ending, other)| (ending, other.or.is_empty())))?;
                 for expect in check.expect.or.values().chain([&check.expect]) {

@@ -42,6 +42,7 @@ pub fn is_prescribed(step: &Step) -> bool {
         Step::Open(_)
         | Step::Query(_)
         | Step::Segments(_)
+        | Step::Layout(_)
         | Step::Plant(_)
         | Step::Attempt { .. }
         | Step::Insist { .. }

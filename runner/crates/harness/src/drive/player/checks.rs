@@ -1,6 +1,7 @@
 //! The steps that look at the table.
 
-use conformance_spec::model::{Answer, Failure, QueryStep, Request, SegmentsStep, Step};
+use conformance_spec::model::{Answer, Failure, LayoutStep, QueryStep, Request, SegmentsStep, Step};
+use table_files::Location;
 
 use super::Player;
 use crate::{
@@ -92,5 +93,16 @@ impl Player<'_, '_> {
             self.observed.answers.insert(Some(position), Seen::Segments(state, before));
         }
         Ok(comparison)
+    }
+
+    pub(super) fn layout(&mut self, step: &LayoutStep) -> Result<Comparison, RequestError> {
+        if self.memory.has_deviated || self.memory.never_built.contains(&step.index) {
+            return Ok(Comparison::Agrees);
+        }
+        let layout = match self.parties.writer.writes_lance_tables() {
+            true => table_files::layout::read(&Location::local(self.table))?,
+            false => self.parties.writer.ask(self.table, Request::DescribeLayout {})?,
+        };
+        Ok(compare::layout::compare(step, layout, &mut self.memory.layouts))
     }
 }

@@ -14,7 +14,7 @@ use table_files::Location;
 use super::{Observation, Parties};
 use crate::{
     adapter::{Peer, RequestError},
-    compare::{Comparison, race::Endings},
+    compare::{Comparison, layout::Earlier, race::Endings},
     record::Outcome,
 };
 
@@ -73,6 +73,7 @@ pub(super) struct Memory {
     previous_answer: Option<Answer>,
     /// By index: its segments at its last `segments` or `plant` step.
     last_seen: BTreeMap<String, Vec<SegmentState>>,
+    layouts: Earlier,
     /// By uuid: a segment as it was before anything was planted on it.
     unplanted: BTreeMap<String, SegmentState>,
     /// Something was planted that a reader may be unable to read.
@@ -104,6 +105,7 @@ impl<'p> Player<'_, 'p> {
         match step {
             Step::Query(query) => self.query(step, query, position),
             Step::Segments(check) => self.segments(check, position),
+            Step::Layout(check) => self.layout(check),
             Step::Plant(plant) => self.plant(plant),
             Step::Open(open) => self.open(step, open),
             Step::Attempt { step, must_refuse } => self.attempt(step, *must_refuse),
