@@ -5,6 +5,7 @@ Nothing here shares code with the reference: protoc compiles our .proto files, a
 
 import json
 import re
+import struct
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from typing import Any
 import jsonschema
 from google.protobuf import descriptor_pb2, message_factory, unknown_fields
 from google.protobuf.message import DecodeError
-from pyroaring import BitMap
+from pyroaring import BitMap, BitMap64
 from suite import PROJECT, Case, cases
 
 PACKAGE = r"(?:.*/)?lance\.(?:table|index\.pb)\."
@@ -92,6 +93,84 @@ def encode_details(call: dict[str, Any]) -> dict[str, Any]:
     return {"details": {"type_url": f"/{message.DESCRIPTOR.full_name}", "value": message.SerializeToString().hex()}}
 
 
+def decode_reuse(call: dict[str, Any]) -> dict[str, Any]:
+    details = parse("fragmentreuseindexdetails", bytes.fromhex(call["details"]))
+    content, file = details.inline, details.external
+    if not details.HasField("inline"):
+        data = bytes.fromhex(call.get("files", {}).get(file.path, ""))[file.offset :]
+        if not details.HasField("external") or len(data) < file.size:
+            raise DecodeError("the content is not there")
+        content.ParseFromString(data[: file.size])
+
+    def rewrite(version: int | None, old: Any, new: Any, treemap: bytes, map_id: str = "") -> dict[str, Any]:
+        return {
+            "dataset_version": version,
+            "sources": [fragment.id for fragment in old],
+            "destinations": [fragment.id for fragment in new],
+            "survivors": None if map_id else [list(divmod(row, 2**32)) for row in BitMap64.deserialize(treemap)],
+            "row_map": f"_fri/{map_id}/stable_partition.lance" if map_id else None,
+        }
+
+    groups = [
+        rewrite(version.dataset_version, group.old_fragments, group.new_fragments, group.changed_row_addrs)
+        for version in content.versions
+        for group in version.groups
+    ]
+    transitions = [
+        rewrite(None, it.sources, it.destinations, it.ordered_compaction.changed_row_addrs, it.stable_partition.map_id)
+        for it in content.transitions
+    ]
+    return {"rewrites": groups + transitions}
+
+
+def read_index_section(call: dict[str, Any]) -> dict[str, Any]:
+    data = bytes.fromhex(call["manifest"])
+
+    def framed(name: str, offset: int) -> Any:
+        return parse(name, data[offset + 4 :][: struct.unpack_from("<I", data, offset)[0]])
+
+    manifest = framed("manifest", struct.unpack("<Q", data[-16:-8])[0])
+    segments = framed("indexsection", manifest.index_section).indices if manifest.HasField("index_section") else []
+    return {"names": [segment.name for segment in segments]}
+
+
+def decode_text_settings(call: dict[str, Any]) -> dict[str, Any]:
+    fields = fields_of(parse("invertedindexdetails", bytes.fromhex(call["details"])))
+    code = fields["code_config"]
+    return {
+        **fields,
+        "block_size": 128 if fields["block_size"] is None else fields["block_size"],
+        "code": code and {name: value is None or value for name, value in fields_of(code).items()},
+        "per_element": fields["document_granularity"] == 1,
+    }
+
+
+def decode_vector_settings(call: dict[str, Any]) -> dict[str, Any]:
+    details = parse("vectorindexdetails", bytes.fromhex(call["details"]))
+    compression, graph = details.WhichOneof("compression"), fields_of(details)["hnsw_index_config"]
+    settings = fields_of(getattr(details, compression)) if compression else {}
+    return {
+        "metric": ["l2", "cosine", "dot", "hamming"][details.metric_type],
+        "target_partition_size": details.target_partition_size or None,
+        "hnsw": graph and [graph.max_connections, graph.construction_ef, graph.max_level],
+        "compression": compression,
+        "num_bits": settings.get("num_bits"),
+        "num_sub_vectors": settings.get("num_sub_vectors"),
+        "rotates_by_matrix": settings["rotation_type"] == 1 if compression == "rq" else None,
+    }
+
+
+def decode_partitions(call: dict[str, Any]) -> dict[str, Any]:
+    ivf = parse("ivf", bytes.fromhex(call["ivf"]))
+    return {"partitions": [list(partition) for partition in zip(ivf.offsets, ivf.lengths)]}
+
+
+STORAGE_CALLS = {
+    function.__name__: function
+    for function in (decode_reuse, read_index_section, decode_text_settings, decode_vector_settings, decode_partitions)
+}
+
+
 def holds(expected: Any, found: Any) -> bool:
     if isinstance(expected, dict):
         return isinstance(found, dict) and all(
@@ -109,9 +188,11 @@ def is_confirmed(case: Case) -> bool:
             found = decode_segment(bytes.fromhex(call["bytes"]))
         elif call["fn"] == "encode_details":
             found = encode_details(call)
+        elif call["fn"] in STORAGE_CALLS:
+            found = STORAGE_CALLS[call["fn"]](call)
         else:
             return is_canonical(case["expect"]["result"]["details"])
-    except (DecodeError, ValueError):
+    except (DecodeError, ValueError, struct.error):
         return "refusal" in case["expect"]
     return "result" in case["expect"] and holds(case["expect"]["result"], found)
 
@@ -124,7 +205,10 @@ def is_canonical(details: dict[str, str]) -> bool:
 
 
 def is_about_bytes(case: Case) -> bool:
-    is_codec = case.get("call", {}).get("fn") in ("decode_details", "decode_segment", "encode_details")
+    if case["rules"] == ["FRI-6"] and "refusal" in case["expect"]:
+        # These bytes are sound protobuf, and only the rule refuses them.
+        return False
+    is_codec = case.get("call", {}).get("fn") in ("decode_details", "decode_segment", "encode_details", *STORAGE_CALLS)
     return is_codec or "details" in case.get("expect", {}).get("result", {})
 
 
