@@ -33,6 +33,23 @@ fn every_rule_has_a_case() {
 }
 
 #[test]
+fn the_list_of_published_statements_names_real_rules_and_counts_them() {
+    let page = fs::read_to_string(project().join("docs/published.md")).unwrap();
+    let last_cells = page.lines().filter_map(|line| Some(line.strip_suffix(" |")?.rsplit_once(" | ")?.1));
+    let cells: Vec<&str> = last_cells.filter(|cell| *cell != "Rule").collect();
+    let (mut whole, mut in_part) = (0, 0);
+    for cell in cells.iter().filter(|cell| !["none", "TODO-MAIN"].contains(cell)) {
+        let part = cell.strip_prefix("in part: ");
+        *(if part.is_some() { &mut in_part } else { &mut whole }) += 1;
+        for id in part.unwrap_or(cell).split(", ") {
+            assert!(rules::find(id).is_some(), "there is no rule {id}");
+        }
+    }
+    let count = format!("Of {} statements, {whole} have a rule, and {in_part} more have one for a part.", cells.len());
+    assert!(page.contains(&count), "the page should say: {count}");
+}
+
+#[test]
 fn every_case_cites_a_rule_and_says_why_and_whence() {
     for case in cases() {
         assert!(!case.rules.is_empty() && !case.why.is_empty(), "{}", case.id);
