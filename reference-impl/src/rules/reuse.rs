@@ -88,7 +88,7 @@ pub fn is_inline(content_bytes: u64) -> Result<bool> {
 pub fn survivors(mut bytes: &[u8]) -> Result<RoaringTreemap> {
     let read = RoaringTreemap::deserialize_from(&mut bytes);
     let survivors = read.map_err(|cause| refused(format!("the survivors are no roaring treemap: {cause}")))?;
-    if bytes.is_empty() { Ok(survivors) } else { Err(refused("bytes follow the treemap of survivors")) }
+    if bytes.is_empty() { Ok(survivors) } else { Err(undefined("bytes after the treemap of survivors")) }
 }
 
 // Protobuf keeps only the last member of a oneof, so FRI-6 needs the messages on the way to one as bytes.
