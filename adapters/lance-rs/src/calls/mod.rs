@@ -47,6 +47,22 @@ pub async fn answer(folder: &str, call: Call) -> Result<Value> {
         | Call::Overlap { .. }
         | Call::CoverageAfterRewrite { .. }
         | Call::DeltaIsExact { .. } => Err(Fault::unsupported("Lance decides ownership only inside table operations")),
+        Call::DecodeReuse { .. }
+        | Call::TranslateAddresses { .. }
+        | Call::PlaceReuse { .. }
+        | Call::TrimReuse { .. }
+        | Call::ReuseFlags { .. }
+        | Call::ReadIndexSection { .. }
+        | Call::LocateSegment { .. }
+        | Call::KeyColumns { .. }
+        | Call::BtreePages { .. }
+        | Call::TrigramTokens { .. }
+        | Call::BuildBloom { .. }
+        | Call::ProbeBloom { .. }
+        | Call::SizeBloom { .. }
+        | Call::DecodeTextSettings { .. }
+        | Call::DecodeVectorSettings { .. }
+        | Call::DecodePartitions { .. } => Err(Fault::unsupported("the adapter has no call about storage")),
         _ => Err(Fault::unsupported("the adapter has no such call")),
     }
 }
