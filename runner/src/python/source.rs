@@ -43,7 +43,7 @@ pub fn imports() -> impl Iterator<Item = (&'static str, &'static str)> {
         .flat_map(|file| file.lines())
         .filter(is_import)
         .filter_map(|line| Some((line, line.rsplit_once("import ")?.1)))
-        .flat_map(|(line, names)| names.split(", ").map(move |name| (line, name)))
+        .flat_map(|(line, names)| names.split(", ").map(move |name| (line, name.rsplit(" as ").next().unwrap_or(name))))
 }
 
 impl Function {
