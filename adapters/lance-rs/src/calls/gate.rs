@@ -40,7 +40,7 @@ impl Gate {
         let Files { dataset, segment } = &mut self.0;
         let new_indices = vec![IndexMetadata { index_version, ..segment.clone() }];
         let operation = Operation::CreateIndex { new_indices, removed_indices: vec![segment.clone()] };
-        *dataset = commit(dataset, operation).await.map_err(Fault::in_set_up)?;
+        commit(dataset, operation).await.map_err(Fault::in_set_up)?;
         Ok(!Dataset::open(dataset.uri()).await?.load_indices().await?.is_empty())
     }
 

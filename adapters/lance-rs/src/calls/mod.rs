@@ -1,5 +1,6 @@
 //! Function calls, as far as the public API of the crates reaches.
 
+mod conflict;
 mod derived;
 mod gate;
 mod messages;
@@ -39,6 +40,9 @@ pub async fn answer(folder: &str, call: Call) -> Result<Value> {
         }
         // Lance offers no choice of scheme.
         Call::Ceiling { details, scheme: _ } => gate::ceiling(scratch, &details.into()).await,
+        Call::Conflict { late, between, stable_row_ids } => {
+            conflict::conflict(scratch, &late, &between, stable_row_ids).await
+        }
         Call::Analyze { text, analyzer } => text::analyze(&text, analyzer),
         Call::Bm25 { rows, total_length, length, terms } => text::bm25(rows, total_length, length, &terms),
         Call::Stamp { .. } | Call::Gate { .. } => Err(Fault::unsupported("Lance's versions and ceilings are fixed")),

@@ -6,7 +6,7 @@ use conformance_spec::model::{ColumnType, DataType, Documents, IndexType};
 use lance::{
     Dataset,
     cache::LanceCache,
-    dataset::index::LanceIndexStoreExt,
+    dataset::{WriteParams, index::LanceIndexStoreExt},
     deps::arrow_array::{ArrayRef, LargeBinaryArray, RecordBatch},
     index::{DatasetIndexExt, IndexParams},
 };
@@ -37,6 +37,14 @@ impl<'a> Scratch<'a> {
         Self { folder }
     }
 
+    pub async fn table(&self, rows: RecordBatch, params: Option<WriteParams>) -> Result<Dataset> {
+        if self.folder.is_empty() {
+            return Err(Fault::adapter("the request names no scratch folder"));
+        }
+        let table = format!("{}/{}", self.folder, Uuid::new_v4());
+        Dataset::write(cells::reader(rows), &table, params).await.map_err(Fault::adapter)
+    }
+
     /// Builds a scalar index over `rows`, as a user does.
     pub async fn train(&self, rows: RecordBatch, params: &ScalarIndexParams) -> Result<Files> {
         self.train_as(lance_index::IndexType::Scalar, rows, params).await
@@ -48,11 +56,7 @@ impl<'a> Scratch<'a> {
         rows: RecordBatch,
         params: &dyn IndexParams,
     ) -> Result<Files> {
-        if self.folder.is_empty() {
-            return Err(Fault::adapter("the request names no scratch folder"));
-        }
-        let table = format!("{}/{}", self.folder, Uuid::new_v4());
-        let mut dataset = Dataset::write(cells::reader(rows), &table, None).await.map_err(Fault::adapter)?;
+        let mut dataset = self.table(rows, None).await?;
         let segment = dataset.create_index(&[VALUE_COLUMN_NAME], kind, None, params, true).await?;
         Ok(Files { dataset, segment })
     }

@@ -1,20 +1,15 @@
-//! Operations that build, drop and optimize indexes.
+//! Operations that build and drop indexes.
 
-use conformance_spec::model::{Analyzer, CreateIndex, DataType, DropIndex, IndexType, Optimize, OptimizeMode};
+use conformance_spec::model::{Analyzer, CreateIndex, DataType, DetailsType, DropIndex, IndexType};
 use lance::{
     Dataset,
-    index::{DatasetIndexExt, IndexParams, vector::VectorIndexParams},
+    index::{DatasetIndexExt, IndexParams},
 };
-use lance_index::{
-    optimize::OptimizeOptions,
-    scalar::{InvertedIndexParams, ScalarIndexParams},
-};
+use lance_index::scalar::{InvertedIndexParams, ScalarIndexParams};
 use serde_json::{Map, Value, json};
 
+use super::vector;
 use crate::fault::{Fault, Result};
-
-/// More segments than any case makes.
-const ALL_SEGMENTS: usize = 1000;
 
 pub async fn create(dataset: &mut Dataset, index: &CreateIndex) -> Result<()> {
     let (kind, params) = params(index)?;
@@ -44,27 +39,19 @@ fn segment_kind(index: &CreateIndex) -> Result<Option<lance_index::IndexType>> {
     }
 }
 
-pub async fn drop(mut dataset: Dataset, index: &DropIndex) -> Result<()> {
+pub async fn drop(dataset: &mut Dataset, index: &DropIndex) -> Result<()> {
     Ok(dataset.drop_index(&index.name).await?)
-}
-
-pub async fn optimize(mut dataset: Dataset, optimize: &Optimize) -> Result<()> {
-    let options = OptimizeOptions::default().num_indices_to_merge(match optimize.mode {
-        OptimizeMode::Default => None,
-        OptimizeMode::Delta => Some(0),
-        OptimizeMode::Merge => Some(ALL_SEGMENTS),
-    });
-    Ok(dataset.optimize_indices(&options).await?)
 }
 
 pub fn params(index: &CreateIndex) -> Result<(lance_index::IndexType, Box<dyn IndexParams>)> {
     Ok(match index.index_type {
-        IndexType::IvfFlat => {
-            // One partition makes the search exhaustive.
-            let params = VectorIndexParams::ivf_flat(1, "l2".try_into().map_err(Fault::adapter)?);
-            (lance_index::IndexType::Vector, Box::new(params))
+        kind if kind.details_type() == DetailsType::Vector => {
+            (lance_index::IndexType::Vector, Box::new(vector::params(index)?))
         }
-        IndexType::Inverted => (lance_index::IndexType::Inverted, Box::new(inverted_params(index.analyzer))),
+        IndexType::Inverted => {
+            let params = inverted_params(index.analyzer).with_position(index.positions);
+            (lance_index::IndexType::Inverted, Box::new(params))
+        }
         IndexType::Json => {
             let wrapped = index.path.as_ref().zip(index.target);
             let (path, target) = wrapped.ok_or_else(|| Fault::adapter("a JSON index needs a path and a target"))?;

@@ -2,52 +2,76 @@
 
 use std::collections::BTreeSet;
 
-use conformance_spec::model::{Answer, Query};
+use conformance_spec::model::{Answer, Operator, Query};
 use lance::{
     Dataset,
     dataset::scanner::Scanner,
-    deps::arrow_array::{Float32Array, RecordBatch, cast::AsArray, types::Float32Type},
+    deps::arrow_array::{RecordBatch, cast::AsArray, types::Float32Type},
     index::DatasetIndexExt,
 };
-use lance_index::scalar::{FullTextSearchQuery, inverted::query::MatchQuery};
+use lance_index::scalar::{
+    FullTextSearchQuery,
+    inverted::query::{self as text, MatchQuery, PhraseQuery},
+};
 
+use super::vector;
 use crate::{
     cells,
     fault::{Fault, Result},
 };
 
 pub async fn run(dataset: &Dataset, query: &Query, explain: bool) -> Result<Answer> {
-    let scanner = scanner(dataset, query)?;
-    let found = scanner.try_into_batch().await?;
+    let scanner = scanner(dataset, query).await?;
+    let (rows, scores) = if query.count {
+        (vec![vec![scanner.count_rows().await?.into()]], None)
+    } else {
+        let found = scanner.try_into_batch().await?;
+        (cells::to_rows(&found, &query.select)?, score_column(query).and_then(|column| scores(&found, column)))
+    };
     let indexes_used =
         if explain { Some(indexes_in(&scanner.explain_plan(false).await?, dataset).await?) } else { None };
-    let scores = score_column(query).and_then(|column| scores(&found, column));
-    Ok(Answer { rows: cells::to_rows(&found, &query.select)?, scores, indexes_used })
+    Ok(Answer { rows, scores, indexes_used })
 }
 
-fn scanner(dataset: &Dataset, query: &Query) -> Result<Scanner> {
+async fn scanner(dataset: &Dataset, query: &Query) -> Result<Scanner> {
     let mut scanner = dataset.scan();
-    scanner.use_scalar_index(!query.scan).prefilter(score_column(query).is_some());
+    scanner.use_scalar_index(!query.scan).prefilter(query.is_ranked());
     if let Some(filter) = &query.filter {
         scanner.filter(filter)?;
     }
-    if let Some(text_match) = &query.text_match {
-        let terms = MatchQuery::new(text_match.text.clone()).with_column(Some(text_match.column.clone()));
-        scanner.full_text_search(FullTextSearchQuery::new_query(terms.into()))?;
+    if let Some(search) = text_search(query) {
+        scanner.full_text_search(FullTextSearchQuery::new_query(search))?;
     }
     if let Some(nearest) = &query.nearest {
-        let vector = Float32Array::from(nearest.vector.clone());
-        scanner.nearest(&nearest.column, &vector, nearest.k)?.use_index(!query.scan);
+        vector::search(&mut scanner, dataset, nearest, !query.scan).await?;
     }
-    scanner.limit(query.limit.map(i64::try_from).transpose().map_err(Fault::adapter)?, None)?;
-    let mut seen = BTreeSet::new();
-    let columns = query.select.iter().map(String::as_str).chain(score_column(query));
-    scanner.project(&columns.filter(|&column| seen.insert(column)).collect::<Vec<_>>())?;
+    let signed = |rows: Option<usize>| rows.map(i64::try_from).transpose().map_err(Fault::adapter);
+    scanner.limit(signed(query.limit)?, signed(query.offset)?)?;
+    if query.count {
+        scanner.project::<&str>(&[])?.with_row_id();
+    } else {
+        let mut seen = BTreeSet::new();
+        let columns = query.select.iter().map(String::as_str).chain(score_column(query));
+        scanner.project(&columns.filter(|&column| seen.insert(column)).collect::<Vec<_>>())?;
+    }
     Ok(scanner)
 }
 
+fn text_search(query: &Query) -> Option<text::FtsQuery> {
+    let column = query.text_column().map(str::to_owned);
+    let Some(terms) = &query.text_match else {
+        return query.phrase.as_ref().map(|phrase| PhraseQuery::new(phrase.text.clone()).with_column(column).into());
+    };
+    let operator = match terms.operator {
+        None | Some(Operator::Or) => text::Operator::Or,
+        Some(Operator::And) => text::Operator::And,
+    };
+    let search = MatchQuery::new(terms.text.clone()).with_column(column).with_operator(operator);
+    Some(search.with_fuzziness(Some(terms.fuzziness.into())).into())
+}
+
 fn score_column(query: &Query) -> Option<&'static str> {
-    query.nearest.as_ref().map(|_| "_distance").or(query.text_match.as_ref().map(|_| "_score"))
+    query.nearest.as_ref().map(|_| "_distance").or(query.text_column().map(|_| "_score"))
 }
 
 /// `None` if a score is no JSON number.
@@ -62,7 +86,10 @@ async fn indexes_in(plan: &str, dataset: &Dataset) -> Result<Vec<String>> {
     let mut names: BTreeSet<String> = named.map(str::to_owned).collect();
 
     // The plan names only the column of a full-text search. One that reads no index is a `FlatMatchQuery`.
-    let searches = plan.lines().filter(|line| line.trim_start().starts_with("MatchQuery:"));
+    let searches = plan
+        .lines()
+        .map(str::trim_start)
+        .filter(|line| line.starts_with("MatchQuery:") || line.starts_with("PhraseQuery:"));
     for column in searches.flat_map(|line| words_after(line, "column=")) {
         let field = dataset.schema().field(column).map(|field| field.id);
         for segment in dataset.load_indices().await?.iter() {

@@ -1,127 +1,92 @@
-//! Operations that write rows.
+//! Operations that add, remove and move rows.
 
 use std::sync::Arc;
 
-use conformance_spec::model::{Append, Compact, Create, Delete, MergeInsert, RewriteColumns, Row, Update};
+use conformance_spec::model::{Append, Create, Delete, MergeDelete, MergeInsert, Update};
 use lance::{
     Dataset,
     dataset::{
         CommitBuilder, MergeInsertBuilder, MergeInsertWriteMode, UpdateBuilder, WhenMatched, WhenNotMatched,
-        WriteParams,
-        optimize::{CompactionOptions, compact_files},
-        transaction::{Operation, Transaction, UpdateMode},
+        WhenNotMatchedBySource, WriteDestination, WriteMode, WriteParams,
+        transaction::{Operation, Transaction},
     },
-    deps::{arrow_array::RecordBatch, arrow_schema::Field},
 };
 
-use crate::{
-    cells,
-    fault::{Fault, Result},
-};
+use super::source;
+use crate::{cells, fault::Result};
 
 pub async fn create(table: &str, create: &Create) -> Result<()> {
-    let fields =
-        create.columns.iter().map(|column| cells::field(&column.name, &column.column_type)).collect::<Result<_>>()?;
+    write_table(table.into(), WriteMode::Create, create).await
+}
+
+pub async fn overwrite(dataset: &mut Dataset, create: &Create) -> Result<()> {
+    write_table(Arc::new(dataset.clone()).into(), WriteMode::Overwrite, create).await?;
+    Ok(dataset.checkout_latest().await?)
+}
+
+async fn write_table(destination: WriteDestination<'_>, mode: WriteMode, create: &Create) -> Result<()> {
+    let rows = cells::to_batch(cells::fields(&create.columns)?, &create.rows)?;
     let defaults = WriteParams::default();
     let params = WriteParams {
+        mode,
         max_rows_per_file: create.rows_per_fragment.unwrap_or(defaults.max_rows_per_file),
         enable_stable_row_ids: create.stable_row_ids,
         data_storage_version: create.file_version.as_deref().map(str::parse).transpose()?,
         ..defaults
     };
-    Dataset::write(cells::reader(cells::to_batch(fields, &create.rows)?), table, Some(params)).await?;
+    Dataset::write(cells::reader(rows), destination, Some(params)).await?;
     Ok(())
 }
 
-pub async fn append(mut dataset: Dataset, append: &Append) -> Result<()> {
-    let names: Vec<String> = dataset.schema().fields.iter().map(|field| field.name.clone()).collect();
-    let source = source(&dataset, &names, &append.rows)?;
-    Ok(dataset.append(cells::reader(source), None).await?)
+pub async fn append(dataset: &mut Dataset, append: &Append) -> Result<()> {
+    let all_columns = || dataset.schema().fields.iter().map(|field| field.name.clone()).collect();
+    let rows = source::batch(dataset, &append.columns.clone().unwrap_or_else(all_columns), &append.rows)?;
+    Ok(dataset.append(cells::reader(rows), None).await?)
 }
 
-pub async fn delete(mut dataset: Dataset, delete: &Delete) -> Result<()> {
+pub async fn delete(dataset: &mut Dataset, delete: &Delete) -> Result<()> {
     dataset.delete(&delete.filter).await?;
     Ok(())
 }
 
-pub async fn update(dataset: Dataset, update: &Update) -> Result<()> {
-    let dataset = Arc::new(dataset);
-    let mut builder = UpdateBuilder::new(dataset.clone());
+pub async fn update(dataset: &mut Dataset, update: &Update) -> Result<()> {
+    let mut builder = UpdateBuilder::new(Arc::new(dataset.clone()));
     if let Some(filter) = &update.filter {
         builder = builder.update_where(filter)?;
     }
     for (name, literal) in &update.set {
-        let is_document = cells::is_json(&source_field(&dataset, name)?) && literal.starts_with('\'');
+        let is_document = cells::is_json(&source::field(dataset, name)?) && literal.starts_with('\'');
         builder = builder.set(name, &if is_document { format!("jsonb {literal}") } else { literal.clone() })?;
     }
-    builder.build()?.execute().await?;
+    *dataset = Arc::unwrap_or_clone(builder.build()?.execute().await?.new_dataset);
     Ok(())
 }
 
-pub async fn merge_insert(dataset: Dataset, merge: &MergeInsert) -> Result<()> {
-    let source = source(&dataset, &merge.columns, &merge.rows)?;
-    let job = MergeInsertBuilder::try_new(Arc::new(dataset), merge.on.clone())?
-        .when_matched(WhenMatched::UpdateAll)
+pub async fn merge_insert(dataset: &mut Dataset, merge: &MergeInsert) -> Result<()> {
+    let rows = source::batch(dataset, &merge.columns, &merge.rows)?;
+    let (matched, not_in_source) = match merge.delete {
+        None => (WhenMatched::UpdateAll, WhenNotMatchedBySource::Keep),
+        Some(MergeDelete::Matched) => (WhenMatched::Delete, WhenNotMatchedBySource::Keep),
+        Some(MergeDelete::NotInSource) => (WhenMatched::UpdateAll, WhenNotMatchedBySource::Delete),
+    };
+    let job = MergeInsertBuilder::try_new(Arc::new(dataset.clone()), merge.on.clone())?
+        .when_matched(matched)
         .when_not_matched(if merge.insert { WhenNotMatched::InsertAll } else { WhenNotMatched::DoNothing })
+        .when_not_matched_by_source(not_in_source)
         .write_mode(match merge.in_place {
             None => MergeInsertWriteMode::Auto,
             Some(true) => MergeInsertWriteMode::RewriteColumns,
             Some(false) => MergeInsertWriteMode::RewriteRows,
         })
         .try_build()?;
-    job.execute_batches(vec![source]).await?;
+    let (merged, _) = job.execute_batches(vec![rows]).await?;
+    *dataset = Arc::unwrap_or_clone(merged);
     Ok(())
 }
 
-pub async fn rewrite_columns(dataset: Dataset, rewrite: &RewriteColumns) -> Result<()> {
-    let key = rewrite.columns.first().ok_or_else(|| Fault::adapter("there is no key column"))?;
-    let source = source(&dataset, &rewrite.columns, &rewrite.rows)?;
-    let keys = cells::to_cells(cells::column(&source, key)?)?;
-    let (mut updated_fragments, mut fields_modified) = (Vec::new(), Vec::new());
-    for mut fragment in dataset.get_fragments() {
-        let held = fragment.scan().project(&[key])?.try_into_batch().await?;
-        if cells::to_cells(cells::column(&held, key)?)?.iter().any(|cell| !cell.is_null() && keys.contains(cell)) {
-            let (rewritten, fields) = fragment.update_columns(cells::reader(source.clone()), key, key).await?;
-            updated_fragments.push(rewritten);
-            fields_modified = fields;
-        }
-    }
-    if updated_fragments.is_empty() {
-        return Ok(());
-    }
-    let operation = Operation::Update {
-        updated_fragments,
-        fields_modified,
-        update_mode: Some(UpdateMode::RewriteColumns),
-        removed_fragment_ids: Vec::new(),
-        new_fragments: Vec::new(),
-        compacted_sstables: Vec::new(),
-        fields_for_preserving_frag_bitmap: Vec::new(),
-        inserted_rows_filter: None,
-        updated_fragment_offsets: None,
-    };
-    commit(&dataset, operation).await?;
-    Ok(())
-}
-
-pub async fn compact(mut dataset: Dataset, compact: &Compact) -> Result<()> {
-    let options = CompactionOptions { defer_index_remap: compact.defer_remap, ..CompactionOptions::default() };
-    compact_files(&mut dataset, options, None).await?;
-    Ok(())
-}
-
-pub async fn commit(dataset: &Dataset, operation: Operation) -> Result<Dataset> {
+/// Commits what was prepared at the version of `dataset`, which then moves to the newest.
+pub async fn commit(dataset: &mut Dataset, operation: Operation) -> Result<()> {
     let transaction = Transaction::new(dataset.version().version, operation, None);
-    Ok(CommitBuilder::new(dataset.uri()).execute(transaction).await?)
-}
-
-fn source(dataset: &Dataset, names: &[String], rows: &[Row]) -> Result<RecordBatch> {
-    cells::to_batch(names.iter().map(|name| source_field(dataset, name)).collect::<Result<_>>()?, rows)
-}
-
-/// A column as a writer supplies it: JSON is text, though the table stores it encoded.
-fn source_field(dataset: &Dataset, name: &str) -> Result<Field> {
-    let stored = dataset.schema().field(name).ok_or_else(|| Fault::adapter(format!("there is no column `{name}`")))?;
-    let stored = Field::from(stored);
-    Ok(if cells::is_json(&stored) { cells::json_field(name) } else { stored })
+    CommitBuilder::new(Arc::new(dataset.clone())).execute(transaction).await?;
+    Ok(dataset.checkout_latest().await?)
 }
