@@ -39,7 +39,7 @@ def replay(requests: Path) -> None:
 
 def main() -> None:
     ids = [line.split()[0] for line in subprocess.check_output(["lance-conformance", "list"], text=True).splitlines()]
-    cases = len(ids)
+    cases, areas = len(ids), sorted({case.split("/")[0] + "/" for case in ids})
     median = sorted(seconds("lance-conformance") for _ in range(5))[2]
     print(f"reference: {cases} cases in {median:.2f} s, {cases / median:.0f} a second (median of 5)")
 
@@ -48,7 +48,7 @@ def main() -> None:
         requests = Path(folder, "requests.jsonl")
         requests.write_bytes(
             subprocess.check_output(
-                ["lance-conformance", "requests", *ids, "--tables", folder], stderr=subprocess.DEVNULL
+                ["lance-conformance", "requests", *areas, "--tables", folder], stderr=subprocess.DEVNULL
             )
         )
         bare = seconds(sys.executable, __file__, str(requests))

@@ -34,15 +34,13 @@ def without_indexes(case: Case) -> Case | None:
     """None if the case expects something of the index itself, which a scan cannot confirm."""
     steps = []
     for step in case["steps"]:
-        if step["op"] in ("segments", "layout", "attempt") or {"avoids", "still_uses"} & set(step.get("expect", {})):
+        if step["op"] in ("segments", "layout", "attempt", "insist", "race") or {"avoids", "still_uses"} & set(
+            step.get("expect", {})
+        ):
             return None
-        if "match" in step:
+        if text := step.get("match") or step.get("phrase"):
             # Full text needs a segment for its analyzer. An untrained one holds no entries.
-            built = [
-                old
-                for old in case["steps"]
-                if old.get("type") == "inverted" and old["column"] == step["match"]["column"]
-            ]
+            built = [old for old in case["steps"] if old.get("type") == "inverted" and old["column"] == text["column"]]
             steps += [{**index, "train": False} for index in built[:1]]
         if step["op"] == "query":
             steps.append({**step, "expect": {key: value for key, value in step["expect"].items() if key != "uses"}})

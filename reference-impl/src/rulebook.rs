@@ -21,12 +21,12 @@ use crate::{
         query::{self, Moves, Truth},
         recovery::{self, Origin},
         schema,
-        search::{self, Envelope, Placed},
+        search::{self, Placed},
         time::{self, Inheritance, VersionKey},
         version::{self, Ceilings, Skip, Stamp},
     },
     storage_rules::{STORAGE, StorageRules},
-    value::Value,
+    value::{Envelope, Value},
 };
 
 /// Infers a type from the rows, when it is called.

@@ -3,7 +3,10 @@
 use conformance_spec::model::{Cells, Column, ColumnType, spelling};
 use serde_json::{Value as Json, json};
 
-use crate::{Result, refused, rules::search::Envelope};
+use crate::{Result, refused};
+
+/// `[xmin, ymin, xmax, ymax]`. A point has no extent.
+pub type Envelope = [f64; 4];
 
 /// A cell, or a literal. A `json` cell is its text.
 #[derive(Debug, Clone, PartialEq)]

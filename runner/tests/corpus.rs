@@ -38,7 +38,7 @@ fn the_list_of_published_statements_names_real_rules_and_counts_them() {
     let last_cells = page.lines().filter_map(|line| Some(line.strip_suffix(" |")?.rsplit_once(" | ")?.1));
     let cells: Vec<&str> = last_cells.filter(|cell| *cell != "Rule").collect();
     let (mut whole, mut in_part) = (0, 0);
-    for cell in cells.iter().filter(|cell| !["none", "TODO-MAIN"].contains(cell)) {
+    for cell in cells.iter().filter(|cell| **cell != "none") {
         let part = cell.strip_prefix("in part: ");
         *(if part.is_some() { &mut in_part } else { &mut whole }) += 1;
         for id in part.unwrap_or(cell).split(", ") {

@@ -23,7 +23,7 @@ fn a_script_shows_the_calls_to_lance_and_is_short() {
     assert!(!finished.stdout.contains("def plant"));
     finished
         .says("\nlance.dataset(URI).optimize.optimize_indices(num_indices_to_merge=0)\n")
-        .says(r#"scanner(columns=["id"], filter="v = 'elm'", limit=None, use_scalar_index=True)"#);
+        .says(r#"scanner(columns=["id"], filter="v = 'elm'", limit=None, offset=None, use_scalar_index=True)"#);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use conformance_spec::model::{Cells, spelling};
 use sqlparser::ast::{self, DataType, Expr, UnaryOperator};
 
-use crate::{rules::search::Envelope, value::Value};
+use crate::value::{Envelope, Value};
 
 /// Digits of a second in a `timestamp` literal that names no precision.
 const DEFAULT_PRECISION: u64 = 6;

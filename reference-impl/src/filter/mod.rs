@@ -10,8 +10,9 @@ use conformance_spec::model::{Column, DataType, Predicate, Step};
 use crate::{
     Failure, Result, json,
     rulebook::Rulebook,
-    rules::{query::Truth, search::Envelope},
+    rules::query::Truth,
     schema::{FieldId, Schema},
+    value::Envelope,
     value::Value,
 };
 pub(crate) use parse::{parse, parse_literal};

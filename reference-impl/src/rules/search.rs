@@ -6,13 +6,10 @@ use super::{
     analyzer::{analyze, tokens},
     ownership::Hit,
 };
-use crate::value::Value;
+use crate::value::{Envelope, Value};
 
 /// A term, and the number of its token in the text. Dropped tokens count.
 pub type Placed = (usize, String);
-
-/// `[xmin, ymin, xmax, ymax]`. A point has no extent.
-pub type Envelope = [f64; 4];
 
 /// SEA-1: whether a row that holds `held` of the query's `wanted` terms matches.
 pub fn has_enough_terms(operator: Operator, held: usize, wanted: usize) -> bool {

@@ -7,7 +7,7 @@ use super::{
     fragment::{Content, Values},
     segment::{Entry, Key},
 };
-use crate::{Failure, Result, rules::search::texts_of, value::Value};
+use crate::{Failure, Result, value::Value};
 
 pub(crate) const MAX_BYTES: usize = 64 << 20;
 /// The smallest node of a row's map, and its place in the tables of a search.
@@ -57,7 +57,8 @@ pub(super) fn of_entry(keeps: Keeps, value: &Value) -> usize {
     match keeps {
         Keeps::Value | Keeps::Envelope | Keeps::ZoneBounds | Keeps::ZoneBloomFilter => of_value(value),
         Keeps::Trigrams | Keeps::Terms => {
-            ITEM_BYTES + texts_of(value).iter().map(|text| text.len() * ITEM_BYTES / 2).sum::<usize>()
+            let texts = value.as_list().unwrap_or(std::slice::from_ref(value)).iter().filter_map(Value::as_text);
+            ITEM_BYTES + texts.map(|text| text.len() * ITEM_BYTES / 2).sum::<usize>()
         }
     }
 }

@@ -14,12 +14,9 @@ use roaring::RoaringBitmap;
 use crate::{
     filter::Test,
     rulebook::{Analyze, Rulebook},
-    rules::{
-        query::Truth,
-        search::{Envelope, Placed},
-    },
+    rules::{query::Truth, search::Placed},
     schema::FieldId,
-    value::Value,
+    value::{Envelope, Value},
 };
 
 #[derive(Clone)]

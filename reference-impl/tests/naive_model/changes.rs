@@ -44,7 +44,9 @@ impl Numbered {
         match self.change {
             Change::Append(ref cells) => rows.extend(rows_from(self.first_id, cells)),
             Change::Delete(ref filter) => rows.retain(|&row| !filter.selects(row)),
-            Change::Update(ref filter, b) => rows.iter_mut().filter(|row| filter.selects(**row)).for_each(|row| row.b = b),
+            Change::Update(ref filter, b) => {
+                rows.iter_mut().filter(|row| filter.selects(**row)).for_each(|row| row.b = b)
+            }
             Change::Merge { id, cells: (a, b), insert, .. } => match rows.iter_mut().find(|row| row.id == id) {
                 Some(row) => *row = Row { id, a, b },
                 None => rows.extend(insert.then_some(Row { id, a, b })),

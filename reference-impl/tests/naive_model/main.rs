@@ -64,7 +64,8 @@ impl Both {
                 self.write(&change, None);
             }
             Event::Race(late, between) => {
-                let (late, between): (_, Vec<_>) = (self.ids.of(late), between.into_iter().map(|it| self.ids.of(it)).collect());
+                let (late, between): (_, Vec<_>) =
+                    (self.ids.of(late), between.into_iter().map(|it| self.ids.of(it)).collect());
                 self.race(&late, &between);
             }
             Event::Hold => {
@@ -77,7 +78,8 @@ impl Both {
                 self.rows = held;
             }
             Event::Fork(op, change) => {
-                let (name, change, mut rows) = (format!("fork-{}", self.forks.len()), self.ids.of(change), self.rows.clone());
+                let (name, change, mut rows) =
+                    (format!("fork-{}", self.forks.len()), self.ids.of(change), self.rows.clone());
                 self.send(json!({"op": op, "name": name}), None);
                 self.send(json!({"op": "open", op: name, "session": "shared"}), Some(&name));
                 change.apply(&mut rows);
@@ -117,7 +119,9 @@ impl Both {
         let found = self.send(json!({"op": "query", "select": ["id", "n", "text"], "scan": true}), None);
         let mut found: Vec<Vec<Value>> = serde_json::from_value(found["rows"].clone()).unwrap();
         found.sort_by_key(|row| row[0].as_i64());
-        let shown = |rows: &[Row]| spelled(rows).into_iter().map(|row| [0, 1, 3].map(|n| row[n].clone()).to_vec()).collect::<Vec<_>>();
+        let shown = |rows: &[Row]| {
+            spelled(rows).into_iter().map(|row| [0, 1, 3].map(|n| row[n].clone()).to_vec()).collect::<Vec<_>>()
+        };
         self.rows = endings.into_iter().find(|rows| shown(rows) == found).unwrap();
     }
 
@@ -142,7 +146,8 @@ impl Both {
     }
 
     fn check(&mut self, rows: &[Row], handle: Option<&str>, (filter, words, k): &Question) {
-        let blooms = self.indexes.iter().filter(|index| index["type"] == "bloomfilter" || index["target"] == "bloomfilter");
+        let blooms =
+            self.indexes.iter().filter(|index| index["type"] == "bloomfilter" || index["target"] == "bloomfilter");
         let blooms: Vec<String> = blooms.map(|index| index["column"].as_str().unwrap().to_owned()).collect();
         let (indexes, sql) = (filter.indexes(&blooms), filter.sql());
         let mut selected: Vec<Row> = rows.iter().copied().filter(|&row| filter.selects(row)).collect();
@@ -152,7 +157,9 @@ impl Both {
         let (both, typo) = (words.join(" "), format!("{}x", words[0]));
         let searches: [(Value, &dyn Fn(&[&str]) -> bool); 4] = [
             (json!({"match": {"column": "text", "text": both}}), &|held| words.iter().any(|word| held.contains(word))),
-            (json!({"match": {"column": "text", "text": both, "operator": "and"}}), &|held| words.iter().all(|word| held.contains(word))),
+            (json!({"match": {"column": "text", "text": both, "operator": "and"}}), &|held| {
+                words.iter().all(|word| held.contains(word))
+            }),
             (json!({"match": {"column": "text", "text": typo, "fuzziness": 1}}), &|held| held.contains(&words[0])),
             (json!({"phrase": {"column": "text", "text": both}}), &|held| held.windows(2).any(|pair| pair == words)),
         ];

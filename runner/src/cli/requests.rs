@@ -31,7 +31,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
             eprintln!("note: {}: `plant` steps are left out, since they depend on the table's segments", case.id);
         }
         let call = case.call.clone().map(|call| Request::Call { call });
-        let steps = case.steps.iter().filter_map(request_of).chain(call.is_none().then_some(Request::Close {}));
+        let steps = case.steps.iter().flat_map(requests_of).chain(call.is_none().then_some(Request::Close {}));
         requests.extend(steps.chain(call).map(|request| (table.clone(), request)));
     }
     let line = |(seq, (table, request)): (u64, (String, Request))| {
@@ -41,10 +41,13 @@ pub fn execute(args: &Args) -> Result<Exit> {
     Ok(Exit::Clean)
 }
 
-fn request_of(step: &Step) -> Option<Request> {
-    match step {
-        Step::Query(query) => Some(query.request()),
-        Step::Attempt { step, .. } | Step::Insist { step } => step.write_request(),
-        other => other.write_request(),
+fn requests_of(step: &Step) -> Vec<Request> {
+    match step.inner() {
+        Step::Query(asked) => match asked.page_size {
+            Some(size) => (0..=asked.expect.rows.len()).step_by(size).map(|offset| asked.page(offset, size)).collect(),
+            None => vec![asked.request()],
+        },
+        Step::Open(open) => vec![Request::Open(open.clone())],
+        other => other.write_request().into_iter().collect(),
     }
 }

@@ -15,8 +15,10 @@ use crate::escape::printable;
 
 pub fn script(case: &Case) -> Result<String> {
     ensure!(case.call.is_none(), "`{}` is a function case, and pylance has no call for it", case.id);
+    let features = case.steps.iter().filter_map(|step| step.inner().write_request()).flat_map(|write| write.features());
+    let is_plain = !features.into_iter().any(|feature| feature.name().starts_with("column."));
     let mut script = Script {
-        program: Program::default(),
+        program: Program::new(is_plain),
         has_raced: false,
         compares_scores: case.steps.iter().any(|step| matches!(step, Step::Query(asked) if asked.expect.same_scores)),
     };

@@ -39,12 +39,18 @@ impl<T: serde::Serialize + ?Sized> From<&T> for Argument {
 pub struct Program {
     /// The names that the code so far uses.
     used: BTreeSet<String>,
+    is_plain: bool,
 }
 
 impl Program {
+    /// `is_plain` if no column has a type beyond protocol 1.
+    pub fn new(is_plain: bool) -> Self {
+        Self { is_plain, ..Self::default() }
+    }
+
     /// The call of the function of that name, with arguments in the order of its parameters.
     pub fn call(&mut self, name: &str, arguments: impl IntoIterator<Item = Argument>) -> Result<String> {
-        let function = source::functions().iter().find(|function| function.name == name);
+        let function = source::functions(self.is_plain).iter().find(|function| function.name == name);
         let function = function.with_context(|| format!("the adapter has no function `{name}`"))?;
         let names = function.parameters.iter().map(|parameter| parameter.name.to_owned());
         Ok(self.apply(function, &names.zip(arguments).collect()))
@@ -57,8 +63,9 @@ impl Program {
             Some((field, "...")) => !request[field].is_null(),
             Some((field, value)) => python(&request[field]) == value,
         };
-        let mut all =
-            source::functions().iter().flat_map(|function| function.answers.iter().map(move |it| (function, it)));
+        let mut all = source::functions(self.is_plain)
+            .iter()
+            .flat_map(|function| function.answers.iter().map(move |it| (function, it)));
         let found = all.find(|(_, conditions)| conditions.iter().all(|condition| holds(condition)));
         let (function, conditions) = found.with_context(|| format!("pylance has no call for {}", request["op"]))?;
         let is_pinned = |field: &str| field == "op" || conditions.iter().any(|it| it.starts_with(&format!("{field}=")));
@@ -116,7 +123,7 @@ impl Program {
 
     /// Notes that the program uses a name, and so all that its definition uses.
     pub fn note(&mut self, name: &str) {
-        let function = source::functions().iter().find(|function| function.name == name);
+        let function = source::functions(self.is_plain).iter().find(|function| function.name == name);
         if let Some(function) = function.filter(|_| !self.used.contains(name)) {
             self.used.insert(name.to_owned());
             let inner = source::names(function.body).into_iter().filter(|it| !function.body[it.end..].starts_with('='));
@@ -134,7 +141,7 @@ impl Program {
         let all: BTreeSet<String> = needed.chain(standard.iter().map(|module| format!("import {module}"))).collect();
         let mut imports: Vec<String> = all.into_iter().collect();
         imports.sort_by_key(|line| (line.contains("lance") || line.contains("pyarrow"), line.starts_with("from")));
-        let functions = source::functions().iter().filter(|function| self.used.contains(function.name));
+        let functions = source::functions(self.is_plain).iter().filter(|function| self.used.contains(function.name));
         imports.join("\n")
             + "\n"
             + &functions.map(|function| format!("\n{}", function.definition())).collect::<String>()

@@ -12,6 +12,9 @@ const FILES: [&str; 7] = [
     include_str!("../../../adapters/python/lance_adapter/pylance/remedies.py"),
 ];
 
+const PLAIN_FORMS: &str = include_str!("../../../adapters/python/lance_adapter/pylance/plain_cells.py");
+
+#[derive(Clone)]
 pub struct Function {
     pub name: &'static str,
     /// The arguments of each `@answers`: the op, then fields with their values.
@@ -21,17 +24,23 @@ pub struct Function {
     pub body: &'static str,
 }
 
+#[derive(Clone)]
 pub struct Parameter {
     /// With its stars, if it has any.
     pub name: &'static str,
     pub default: Option<&'static str>,
 }
 
-/// In the order of the files.
-pub fn functions() -> &'static [Function] {
-    static ALL: LazyLock<Vec<Function>> =
-        LazyLock::new(|| FILES.iter().flat_map(|file| file.split("\n\n\n")).filter_map(Function::parse).collect());
-    &ALL
+/// In the order of the files. With `is_plain`, a function that has a short form is given in that.
+pub fn functions(is_plain: bool) -> &'static [Function] {
+    fn of(file: &'static str) -> impl Iterator<Item = Function> {
+        file.split("\n\n\n").filter_map(Function::parse)
+    }
+    static ALL: LazyLock<Vec<Function>> = LazyLock::new(|| FILES.into_iter().flat_map(of).collect());
+    static PLAIN: LazyLock<Vec<Function>> = LazyLock::new(|| {
+        ALL.iter().map(|full| of(PLAIN_FORMS).find(|short| short.name == full.name).unwrap_or(full.clone())).collect()
+    });
+    if is_plain { &PLAIN } else { &ALL }
 }
 
 /// Each line that imports from outside the adapter, with each name that it binds.

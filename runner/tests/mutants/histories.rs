@@ -18,8 +18,16 @@ pub fn mutants() -> Vec<Mutant> {
 
 fn of_writes() -> Vec<Mutant> {
     vec![
-        Mutant::of("OWN-11", "readers ignore overlays", Rulebook { coverage_for_reading: |all, _, _| all.clone(), ..SPEC }),
-        Mutant::of("OWN-12", "upkeep ignores overlays", Rulebook { coverage_for_upkeep: |all, _, _| all.clone(), ..SPEC }),
+        Mutant::of(
+            "OWN-11",
+            "readers ignore overlays",
+            Rulebook { coverage_for_reading: |all, _, _| all.clone(), ..SPEC },
+        ),
+        Mutant::of(
+            "OWN-12",
+            "upkeep ignores overlays",
+            Rulebook { coverage_for_upkeep: |all, _, _| all.clone(), ..SPEC },
+        ),
         Mutant::of("QRY-11", "the key is the first column", Rulebook { source_key: |_, columns| &columns[0], ..SPEC }),
         Mutant::of(
             "QRY-11",
@@ -48,16 +56,32 @@ fn of_the_schema() -> Vec<Mutant> {
             Rulebook { new_field_id: |_, current| current.iter().max().map_or(0, |highest| highest + 1), ..SPEC },
         ),
         Mutant::of("SCH-2", "a cast drops the index", Rulebook { may_cast: |_| true, ..SPEC }),
-        Mutant::of("SCH-3", "a struct is not its fields", Rulebook { changes_field: |column, path| column == path, ..SPEC }),
-        Mutant::of("SCH-4", "unsigned is read as signed", Rulebook { compare: |a, b| compare_as(a, b, signed), ..SPEC }),
-        Mutant::of("SCH-5", "a literal is cut to seconds", Rulebook { compare: |a, b| compare_as(a, b, whole_seconds), ..SPEC }),
+        Mutant::of(
+            "SCH-3",
+            "a struct is not its fields",
+            Rulebook { changes_field: |column, path| column == path, ..SPEC },
+        ),
+        Mutant::of(
+            "SCH-4",
+            "unsigned is read as signed",
+            Rulebook { compare: |a, b| compare_as(a, b, signed), ..SPEC },
+        ),
+        Mutant::of(
+            "SCH-5",
+            "a literal is cut to seconds",
+            Rulebook { compare: |a, b| compare_as(a, b, whole_seconds), ..SPEC },
+        ),
     ]
 }
 
 fn of_commits() -> Vec<Mutant> {
     vec![
         Mutant::of("COM-1", "the last writer wins", Rulebook { redone_on: |read, _| read, ..SPEC }),
-        Mutant::of("COM-2", "a late build covers all it read", Rulebook { coverage_after_race: |all, _, _| all.clone(), ..SPEC }),
+        Mutant::of(
+            "COM-2",
+            "a late build covers all it read",
+            Rulebook { coverage_after_race: |all, _, _| all.clone(), ..SPEC },
+        ),
         Mutant::of("COM-3", "late upkeep always commits", Rulebook { upkeep_stands: |_, _| true, ..SPEC }),
     ]
 }
@@ -75,7 +99,11 @@ fn of_time() -> Vec<Mutant> {
             "an overwrite keeps the segments, and numbers from 0",
             Rulebook { after_overwrite: |_| Inheritance { keeps_segments: true, next_fragment_id: 0 }, ..SPEC },
         ),
-        Mutant::of("TIM-4", "a restore keeps the newest segments", Rulebook { segments_restored: |_, newest| newest, ..SPEC }),
+        Mutant::of(
+            "TIM-4",
+            "a restore keeps the newest segments",
+            Rulebook { segments_restored: |_, newest| newest, ..SPEC },
+        ),
         Mutant::of(
             "TIM-5",
             "cleanup forgets branches",

@@ -29,7 +29,9 @@ const HISTORIES: u64 = 5000;
 static CORPUS: LazyLock<Corpus> = LazyLock::new(|| Corpus::load(None, filter::check).unwrap());
 
 fn main() -> std::process::ExitCode {
-    let mutants: Vec<Mutant> = [metadata::mutants(), behaviour::mutants(), histories::mutants(), search::mutants(), storage::mutants()].concat();
+    let mutants: Vec<Mutant> =
+        [metadata::mutants(), behaviour::mutants(), histories::mutants(), search::mutants(), storage::mutants()]
+            .concat();
     let covered: Vec<&str> = mutants.iter().map(|mutant| mutant.rule).collect();
     let mut trials = vec![Trial::test("every MUST rule has a mutant", move || {
         let bare = rules::all().iter().find(|rule| rule.level == Level::Must && !covered.contains(&rule.id));

@@ -29,7 +29,11 @@ fn of_full_text() -> Vec<Mutant> {
             "dropped tokens leave no gap",
             Rulebook { places: |text, analyzer| (0..analyze(text, analyzer).len()).collect(), ..SPEC },
         ),
-        Mutant::of("SEA-3", "fuzziness is ignored", Rulebook { is_within_edits: |term, wanted, _| term == wanted, ..SPEC }),
+        Mutant::of(
+            "SEA-3",
+            "fuzziness is ignored",
+            Rulebook { is_within_edits: |term, wanted, _| term == wanted, ..SPEC },
+        ),
         Mutant::of("SEA-3", "edits are of bytes", Rulebook { is_within_edits: bytes_apart, ..SPEC }),
         Mutant::of(
             "SEA-5",
@@ -50,26 +54,42 @@ fn of_ranking() -> Vec<Mutant> {
         hits.sort_by(|a, b| a.distance.total_cmp(&b.distance).then(b.row.cmp(&a.row)));
         hits.into_iter().skip(offset).collect()
     };
-    let unmasked = |hits: Vec<Hit>, k| ownership::top_k(hits.into_iter().map(|hit| Hit { owned: true, ..hit }).collect(), k);
+    let unmasked =
+        |hits: Vec<Hit>, k| ownership::top_k(hits.into_iter().map(|hit| Hit { owned: true, ..hit }).collect(), k);
     vec![
         Mutant::of("SEA-6", "the best come in table order", Rulebook { top_k: in_table_order, ..SPEC }),
         Mutant::of("SEA-7", "each limit breaks ties its own way", Rulebook { page: ties_by_limit, ..SPEC }),
         Mutant::of("SEA-7", "the offset is ignored", Rulebook { page: |best, _, limit| best(limit), ..SPEC }),
-        Mutant::of("SEA-8", "every metric is l2", Rulebook { distance: |_, a, b| search::distance(Metric::L2, a, b), ..SPEC }),
+        Mutant::of(
+            "SEA-8",
+            "every metric is l2",
+            Rulebook { distance: |_, a, b| search::distance(Metric::L2, a, b), ..SPEC },
+        ),
         Mutant::of(
             "SEA-8",
             "the upper bound is in the range",
-            Rulebook { is_in_range: |distance, range| search::is_in_range(distance, range) || Some(distance) == range[1], ..SPEC },
+            Rulebook {
+                is_in_range: |distance, range| search::is_in_range(distance, range) || Some(distance) == range[1],
+                ..SPEC
+            },
         ),
         Mutant::of("SEA-9", "an approximate search masks nothing", Rulebook { approximate_top_k: unmasked, ..SPEC }),
-        Mutant::of("SEA-9", "an approximate search finds nothing", Rulebook { approximate_top_k: |_, _| Vec::new(), ..SPEC }),
+        Mutant::of(
+            "SEA-9",
+            "an approximate search finds nothing",
+            Rulebook { approximate_top_k: |_, _| Vec::new(), ..SPEC },
+        ),
     ]
 }
 
 fn of_shapes() -> Vec<Mutant> {
     let is_inside = |a: [f64; 4], b: [f64; 4]| (0..2).all(|axis| a[axis] < b[axis + 2] && b[axis] < a[axis + 2]);
     vec![
-        Mutant::of("SEA-10", "envelopes that only touch are ruled out", Rulebook { envelope_may_match: is_inside, ..SPEC }),
+        Mutant::of(
+            "SEA-10",
+            "envelopes that only touch are ruled out",
+            Rulebook { envelope_may_match: is_inside, ..SPEC },
+        ),
         Mutant::of("SEA-10", "candidates are taken as contained", Rulebook { contains: search::intersects, ..SPEC }),
     ]
 }

@@ -31,6 +31,15 @@ impl QueryStep {
         let explain = [&self.expect].into_iter().chain(self.expect.or.values()).any(|it| it.indexes().next().is_some());
         Request::Query { query: self.query.clone(), explain }
     }
+
+    /// The request for one page. Only the first asks for a plan.
+    pub fn page(&self, offset: usize, size: usize) -> Request {
+        let mut page = self.request();
+        if let Request::Query { query, explain } = &mut page {
+            (query.offset, query.limit, *explain) = (Some(offset), Some(size), *explain && offset == 0);
+        }
+        page
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

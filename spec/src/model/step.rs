@@ -17,6 +17,7 @@ macro_rules! steps_and_requests {
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
         #[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
         #[non_exhaustive]
+        #[expect(clippy::large_enum_variant, reason = "a box would keep callers from matching on a query's fields")]
         pub enum Step {
             $($write($fields),)+
             Open(Open),

@@ -89,7 +89,7 @@ operation! {
     Optimize {
         #[serde(default = "default_mode")]
         pub mode: OptimizeMode,
-        /// No new segment covers more rows, unless it has only one fragment.
+        /// No new segment covers more rows, unless it is made of one fragment or of one older segment.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub max_rows_per_segment: Option<u64>,
         /// Split the work into tasks of at most so many rows, whose results are then merged.

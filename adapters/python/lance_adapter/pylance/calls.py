@@ -169,7 +169,8 @@ def replace_data(dataset: Dataset, columns: list[str], rows: Rows) -> None:
             values = pa.chunked_array([*old[name].chunks, *patch[name].chunks]).take(picks)
             new = new.set_column(new.column_names.index(name), new.field(name), values)
         path = f"{uuid.uuid4().hex}.lance"
-        with LanceFileWriter(f"{dataset.uri}/data/{path}", version=dataset.data_storage_version) as writer:
+        root = getattr(dataset, "branch_root", dataset.uri)
+        with LanceFileWriter(f"{root}/data/{path}", version=dataset.data_storage_version) as writer:
             writer.write_batch(new.combine_chunks())
         groups.append(
             lance.LanceOperation.DataReplacementGroup(
@@ -244,6 +245,8 @@ def open_handle(
         handles[handle] = opened.checkout_version((branch, None)) if branch else opened
     if version:
         handles[handle] = handles[handle].checkout_version((branch, version) if branch else version)
+    if branch:  # Its `uri` is that of the table.
+        handles[handle].branch_root = f"{uri}/tree/{branch}"
 
 
 @answers("restore", version=...)

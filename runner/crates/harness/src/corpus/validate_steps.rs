@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail, ensure};
 use conformance_spec::{
     model::{
-        Cells, Column, ColumnType, Create, CreateIndex, DetailsType, Ending, Holds, IndexType, Plant, Query,
+        Cells, Column, ColumnType, Create, CreateIndex, DetailsType, Ending, Holds, IndexType, Line, Plant, Query,
         QueryExpectation, QueryStep, Row, SegmentsExpectation, Step, Timeline,
     },
     wording::clip,
@@ -110,6 +110,8 @@ impl<'a> Validator<'a> {
             Step::Branch(fork) | Step::Clone(fork) => {
                 let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
                 let fits = (1..=100).contains(&fork.name.len()) && fork.name.chars().all(is_plain);
+                let is_on_clone = matches!(self.timeline.line(step.handle()), Line::Clone(_));
+                ensure!(!is_on_clone || matches!(step, Step::Clone(_)), "`open` could not reach a branch of a clone");
                 ensure!(fits, "`name` has from 1 to 100 letters, digits, `-` and `_`");
                 Ok(())
             }

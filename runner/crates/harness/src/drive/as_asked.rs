@@ -92,8 +92,11 @@ fn of_optimize(optimize: &Optimize, before: &TableState, after: &TableState, may
     let is_too_large = |segment: &SegmentState| {
         let covered = || after.fragments.iter().filter(|fragment| segment.coverage.contains(&fragment.id));
         let rows: u64 = covered().map(|fragment| fragment.live_rows).sum();
-        !is_in(before, segment)
-            && covered().count() > 1
+        let is_one_old_segment =
+            |old: &SegmentState| old.index == segment.index && covered().all(|it| old.coverage.contains(&it.id));
+        // Neither a fragment nor an older segment is ever divided.
+        covered().count() > 1
+            && !before.segments.iter().any(is_one_old_segment)
             && optimize.max_rows_per_segment.is_some_and(|most| rows > most)
     };
     let has_sibling = |segment: &SegmentState| in_use(after).filter(|other| other.index == segment.index).count() > 1;

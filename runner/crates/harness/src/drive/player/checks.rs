@@ -63,13 +63,7 @@ impl Player<'_, '_> {
     fn all_pages(&mut self, step: &Step, asked: &QueryStep, size: usize) -> Result<Answer, RequestError> {
         // An engine that ignores `offset` has no last page.
         let most_rows = asked.expect.or.values().chain([&asked.expect]).map(|it| it.rows.len()).max().unwrap_or(0);
-        let mut page_at = |offset: usize| {
-            let mut page = asked.request();
-            if let Request::Query { query, explain } = &mut page {
-                (query.offset, query.limit, *explain) = (Some(offset), Some(size), *explain && offset == 0);
-            }
-            self.ask(step, page)
-        };
+        let mut page_at = |offset: usize| self.ask(step, asked.page(offset, size));
         let (mut whole, mut offset) = (page_at(0)?, size);
         while whole.rows.len() >= offset && whole.rows.len() <= most_rows {
             let page = page_at(offset)?;
