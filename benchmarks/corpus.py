@@ -6,6 +6,7 @@ Run it with a Python that has pylance, and a release build of `lance-conformance
 import contextlib
 import importlib
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -35,6 +36,7 @@ def replay(requests: Path) -> None:
             engine.handle(table, request)
         if request["op"] == "close":
             shutil.rmtree(table, ignore_errors=True)
+            shutil.rmtree(f"{table}.clones", ignore_errors=True)
 
 
 def main() -> None:
@@ -43,8 +45,10 @@ def main() -> None:
     median = sorted(seconds("lance-conformance") for _ in range(5))[2]
     print(f"reference: {cases} cases in {median:.2f} s, {cases / median:.0f} a second (median of 5)")
 
-    runner = seconds("lance-conformance", "--adapter", f"pylance:{sys.executable}", "--jobs", "2")
-    with tempfile.TemporaryDirectory() as folder:
+    # Both write where the runner would by itself.
+    with tempfile.TemporaryDirectory(dir=os.environ.get("TMPDIR", "/dev/shm")) as folder:
+        os.environ["TMPDIR"] = folder
+        runner = seconds("lance-conformance", "--adapter", f"pylance:{sys.executable}", "--jobs", "2")
         requests = Path(folder, "requests.jsonl")
         requests.write_bytes(
             subprocess.check_output(

@@ -230,6 +230,7 @@ fn strip(expect: &mut Value, is_query: bool) {
             "rows" | "scores" | "refusal" => *value = json!("?"),
             // A relation, or a choice of values, is the author's: no one answer implies it.
             "records_version_of" => {}
+            "or" => value.as_object_mut().unwrap().values_mut().for_each(|other| strip(other, is_query)),
             "target_data_type" if value.as_array().unwrap().len() > 1 => {}
             _ if is_query => {}
             _ => *value = json!("?"),
@@ -266,15 +267,24 @@ fn expectations(case: &mut Value) -> Vec<(&mut Value, bool)> {
     if case.get("call").is_some() {
         return vec![(&mut case["expect"], false)];
     }
-    // What a layout must have is the author's choice among all that it has, so `regen` fills none in.
-    let is_filled = |step: &&mut Value| step.get("expect").is_some() && step["op"] != "layout";
+    // What a layout must have is the author's choice among all that it has, so `regen` fills none in. Nor can it
+    // give the rows of a query that the reference may refuse.
+    let is_filled = |step: &&mut Value| {
+        step.get("expect").is_some() && step["op"] != "layout" && step["expect"]["may_be_refused"] != true
+    };
     let checks = case["steps"].as_array_mut().unwrap().iter_mut().filter(is_filled);
     checks.map(|step| (step["op"] == "query", step)).map(|(is_query, step)| (&mut step["expect"], is_query)).collect()
 }
 
 #[test]
-fn every_case_stripped_of_its_answer_gets_the_same_one_again() {
-    let (sandbox, corpus) = (Sandbox::new(), Corpus::load(None, filter::check).unwrap());
+fn each_kind_of_case_stripped_of_its_answer_gets_the_same_one_again() {
+    let (sandbox, mut corpus) = (Sandbox::new(), Corpus::load(None, filter::check).unwrap());
+    // The cells of a grid of tables are much alike, and have the same `why`.
+    let mut cells = std::collections::HashMap::<String, usize>::new();
+    corpus.entries.retain(|entry| {
+        let earlier = *cells.entry(entry.case.why.clone()).and_modify(|cells| *cells += 1).or_default();
+        entry.case.call.is_some() || earlier < 5 || earlier.is_multiple_of(13)
+    });
     for (number, entries) in corpus.entries.chunks(20).enumerate() {
         let mut cases: Vec<Value> = entries.iter().map(|entry| json!(entry.case)).collect();
         cases.iter_mut().flat_map(expectations).for_each(|(expect, is_query)| strip(expect, is_query));

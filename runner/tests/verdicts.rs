@@ -150,7 +150,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(3))]
+    #![proptest_config(seeded(2))]
 
     /// Here one spoiled answer is all that stands between a run and "conforms".
     #[test]

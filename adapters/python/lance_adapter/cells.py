@@ -44,7 +44,7 @@ def arrow_field(name: str, kind: str) -> pa.Field:
 
 
 def is_json(field: pa.Field) -> bool:
-    return "json" in str(field.type) or b"json" in (field.metadata or {}).get(b"ARROW:extension:name", b"")
+    return "json" in getattr(field.type, "extension_name", str((field.metadata or {}).get(b"ARROW:extension:name")))
 
 
 def from_cell(cell: Any, kind: pa.DataType) -> Any:

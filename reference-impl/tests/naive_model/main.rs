@@ -22,6 +22,9 @@ use serde_json::{Value, json};
 /// A filter, two words, and how many rows to ask for.
 type Question = (Predicate, [&'static str; 2], usize);
 
+/// Whether a search finds a text of these words.
+type Matches<'a> = &'a dyn Fn(&[&str]) -> bool;
+
 #[derive(Default)]
 struct Both {
     reference: Reference,
@@ -105,8 +108,10 @@ impl Both {
         between.iter().for_each(|change| self.write(change, None));
         let places: Vec<Option<usize>> = match self.try_send(late.requests().remove(0), Some("late")) {
             Ok(_) => (0..=between.len()).map(Some).collect(),
-            Err(Failure::Refused(_)) => vec![None],
-            Err(other) => panic!("{other:?}"),
+            Err(failure) => {
+                assert!(matches!(failure, Failure::Refused(_)), "{failure:?}");
+                vec![None]
+            }
         };
         let ending = |place: Option<usize>| {
             let (mut order, mut rows): (Vec<&Numbered>, _) = (between.iter().collect(), self.rows.clone());
@@ -155,7 +160,7 @@ impl Both {
         assert_eq!(self.found(json!({"where": sql, "count": true}), handle, &indexes), [selected.len() as i64]);
 
         let (both, typo) = (words.join(" "), format!("{}x", words[0]));
-        let searches: [(Value, &dyn Fn(&[&str]) -> bool); 4] = [
+        let searches: [(Value, Matches); 4] = [
             (json!({"match": {"column": "text", "text": both}}), &|held| words.iter().any(|word| held.contains(word))),
             (json!({"match": {"column": "text", "text": both, "operator": "and"}}), &|held| {
                 words.iter().all(|word| held.contains(word))

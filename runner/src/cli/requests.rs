@@ -1,9 +1,9 @@
 //! `requests`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use conformance_spec::model::{PROTOCOL, Request, RequestLine, Step};
+use anyhow::{Result, bail};
+use conformance_spec::model::{Fork, PROTOCOL, Request, RequestLine, Step};
 
 use super::{Exit, options::Vectors, print};
 
@@ -27,6 +27,10 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let mut requests = vec![(String::new(), Request::Hello { protocol: PROTOCOL })];
     for (number, entry) in corpus.select(&args.filters)?.into_iter().enumerate() {
         let (case, table) = (&entry.case, folder.join(format!("t{number}.lance")).to_string_lossy().into_owned());
+        // An adapter would write into it, and for `recreate` remove it.
+        if let Some(taken) = [table.clone(), Fork::clones_folder(&table)].iter().find(|path| Path::new(path).exists()) {
+            bail!("{taken}: exists already; remove it, or name another folder with --tables");
+        }
         if case.steps.iter().any(|step| matches!(step, Step::Plant(_))) {
             eprintln!("note: {}: `plant` steps are left out, since they depend on the table's segments", case.id);
         }

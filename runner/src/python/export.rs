@@ -119,7 +119,10 @@ impl Script {
             return Ok(lines.join("\n"));
         }
         let body = lines.join("\n").replace('\n', "\n    ");
-        Ok(format!("def query():\n    {body}\n{}", self.program.call("is_refused", [code("query")])?))
+        Ok(format!(
+            "def query():\n    global scores\n    {body}\n{}",
+            self.program.call("is_refused", [code("query")])?
+        ))
     }
 
     fn scanner(&mut self, QueryStep { query, expect, page_size, .. }: &QueryStep) -> Result<String> {

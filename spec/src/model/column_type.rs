@@ -222,10 +222,14 @@ impl ColumnType {
                 }
                 Cells::Text => cell.is_string(),
                 Cells::Bytes => cell.as_str().is_some_and(|text| hex::decode(text).is_ok()),
-                Cells::Date => cell.as_str().and_then(spelling::parse_date).is_some(),
+                Cells::Date => {
+                    cell.as_str().and_then(spelling::parse_date).is_some_and(|it| spelling::date(it) == *cell)
+                }
                 Cells::Instant(_) => {
                     let unit = if let Self::Timestamp { unit, .. } = self { unit.nanos() } else { 1 };
-                    let nanos = cell.as_str().and_then(spelling::parse_instant);
+                    // The parser also takes a month or an hour of one digit, which Arrow does not.
+                    let is_padded = |text: &&str| text.as_bytes().get(16) == Some(&b':') && text.len() >= 19;
+                    let nanos = cell.as_str().filter(is_padded).and_then(spelling::parse_instant);
                     fits(nanos.filter(|nanos| nanos % unit == 0).map(|nanos| nanos / unit))
                 }
                 Cells::Document => cell.as_str().is_some_and(|text| serde_json::from_str::<Value>(text).is_ok()),

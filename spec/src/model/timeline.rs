@@ -55,6 +55,11 @@ impl Timeline {
         self.place(handle).map(|place| place.line).unwrap_or_default()
     }
 
+    /// The version that a step sees through this handle, or through none.
+    pub fn version(&self, handle: Option<&str>) -> u64 {
+        self.place(handle).map_or(0, |place| place.version as u64)
+    }
+
     /// Whether another writer has committed since the handle last moved.
     pub fn is_stale(&self, handle: Option<&str>) -> bool {
         self.place(handle).is_ok_and(|place| place.version < self.newest(&place.line))

@@ -11,12 +11,13 @@ import datetime
 import inspect
 import os
 import shutil
+import tempfile
 import uuid
 from typing import Any
 
 import lance
 import pyarrow as pa
-from lance.file import LanceFileWriter
+from lance.file import LanceFileReader, LanceFileWriter
 
 from ..cells import Rows, arrow_field, is_json, new_table, to_arrow
 from ..dispatch import Calls
@@ -185,10 +186,19 @@ def allow_overlays() -> None:
     os.environ["LANCE_ENABLE_UNSTABLE_DATA_OVERLAY_FILES"] = "1"
 
 
+def as_stored(rows: pa.Table) -> pa.Table:
+    """An overlay takes a JSON column only in Lance's encoding, which pylance gives out only in a file."""
+    if not any(map(is_json, rows.schema)):
+        return rows
+    with tempfile.TemporaryDirectory() as folder:
+        path = lance.write_dataset(rows, folder).get_fragments()[0].data_files()[0].path
+        return LanceFileReader(f"{folder}/data/{path}").read_all().to_table()
+
+
 @answers("overlay")
 def overlay(dataset: Dataset, columns: list[str], rows: Rows) -> None:
     allow_overlays()
-    patch, groups = source(dataset, rows, columns), []
+    patch, groups = as_stored(source(dataset, rows, columns)), []
     keys = patch[0].to_pylist()
     for fragment in fragments_with(dataset, patch):
         old = fragment.to_table(columns=columns[:1], with_row_address=True).to_pydict()

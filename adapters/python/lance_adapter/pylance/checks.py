@@ -77,7 +77,10 @@ def race(write: Callable[[], Any], endings: list[str]) -> list[str]:
 
 def narrow(endings: list[str], usual: Callable[[], Any], others: dict[str, Callable[[], Any]]) -> None:
     """Drops each ending whose check fails. One must be left."""
+    earlier = dict(remembered())
     for ending in [*endings]:
+        remembered().clear()
+        remembered().update(earlier)
         try:
             others.get(ending, usual)()
         except AssertionError:
@@ -93,7 +96,7 @@ def scores_of(scan: Any) -> list[float]:
 
 def expect_scores(scan: Any, want: list[float]) -> None:
     got = scores_of(scan)
-    assert all(abs(a - b) <= 5e-7 * a for a, b in zip(sorted(want), got)), f"want {sorted(want)}, got {got}"
+    assert all(abs(a - b) <= 5e-7 * abs(a) for a, b in zip(sorted(want), got)), f"want {sorted(want)}, got {got}"
 
 
 def decode(message: bytes) -> list[tuple[int, Any]]:

@@ -69,6 +69,7 @@ def split_build(
 ) -> None:
     kind, settings = type.upper(), {**analyzer, "with_position": True} if positions else analyzer
     settings = vector_settings(type, partitions, metric) if type.startswith("ivf") else settings
+    settings = {**settings, "replace": True}
     built = [dataset.create_index_uncommitted(column, kind, name, fragment_ids=ids, **settings) for ids in fragments]
     dataset.commit_existing_index_segments(name, column, built)
 

@@ -1,6 +1,6 @@
 //! Trouble of the machine: a full disk, too many open files, no memory. It says nothing about an implementation.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// How C, Rust, Python, Java, Go, C++ and SQLite word it, in lower case. No engine passes the error number on.
 const SIGNS: &[&str] = &[
@@ -57,6 +57,19 @@ pub fn sign_in(text: &str) -> Option<&str> {
         let has_number = |number: &u32| has(&format!("os error {number}")) || has(&format!("errno {number}"));
         SIGNS.iter().any(|sign| has(sign)) || (cfg!(target_os = "linux") && ERROR_NUMBERS.iter().any(has_number))
     })
+}
+
+/// Where thousands of small tables cost a fifth less time than on a disk, unless the user has chosen a place.
+#[cfg(target_os = "linux")]
+pub fn folder_in_memory() -> Option<PathBuf> {
+    const LEAST_BYTES: u64 = 2 << 30;
+    let disk = rustix::fs::statvfs("/dev/shm").ok().filter(|_| std::env::var_os("TMPDIR").is_none())?;
+    (disk.f_bavail.saturating_mul(disk.f_frsize) >= LEAST_BYTES).then(|| "/dev/shm".into())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn folder_in_memory() -> Option<PathBuf> {
+    None
 }
 
 /// Whether the file system of `folder` has no room for a small table.

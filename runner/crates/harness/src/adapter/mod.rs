@@ -77,7 +77,8 @@ impl Adapter {
     /// An error if the tables cannot have been written for want of space. An engine in this process writes none.
     pub(crate) fn lack_of_room(&self) -> Option<RequestError> {
         let is_full = matches!(self.launch, Launch::Child { .. }) && machine::is_full(self.scratch.path());
-        is_full.then(|| RequestError::Machine(format!("the disk of {} is full", std::env::temp_dir().display())))
+        let parent = self.scratch.path().parent()?;
+        is_full.then(|| RequestError::Machine(format!("the disk of {} is full", parent.display())))
     }
 
     fn child(&self, argv: &[OsString], limits: Limits) -> Result<ChildLink> {
@@ -87,8 +88,9 @@ impl Adapter {
 }
 
 fn scratch_folder() -> Result<TempDir> {
-    let folder =
-        tempfile::Builder::new().prefix("lance-conformance-").tempdir().context("cannot make a scratch folder")?;
+    let make_in = |parent: PathBuf| tempfile::Builder::new().prefix("lance-conformance-").tempdir_in(parent);
+    let in_memory = machine::folder_in_memory().and_then(|parent| make_in(parent).ok());
+    let folder = in_memory.map_or_else(|| make_in(std::env::temp_dir()), Ok).context("cannot make a scratch folder")?;
     ensure!(folder.path().to_str().is_some(), "{}: the scratch folder's path is not UTF-8", folder.path().display());
     Ok(folder)
 }

@@ -1,6 +1,8 @@
 //! The writes that overtook the handle of a `race`, and the serial orders that they allow (COM-1).
 
-use anyhow::{Context, Result, ensure};
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail, ensure};
 use conformance_spec::model::{Ending, Line, Open, Step, Timeline};
 
 /// The position of the case's `race`.
@@ -26,6 +28,37 @@ pub fn came_between(steps: &[Step], race: usize) -> Result<Vec<usize>> {
     ensure!(timeline.line(Some(handle)) == Line::Main, "a `race` cannot be on a branch or a clone");
     ensure!(!between.is_empty(), "no other write has come since the handle `{handle}` was opened");
     Ok(between)
+}
+
+/// Refuses steps that would mean something else in another serial order: those that name a version from the time of
+/// the race, by its number, by a handle that stands at it, or by a fork.
+pub fn check_around(steps: &[Step], race: usize) -> Result<()> {
+    let start = came_between(steps, race)?[0];
+    let settled = Timeline::after(&steps[..start]).version(None);
+    let mut unsettled = BTreeSet::new();
+    for (position, step) in steps.iter().enumerate().skip(start) {
+        let (number, is_during) = (position + 1, position <= race);
+        let (version, is_fork) = match step.inner() {
+            Step::Open(open) => (open.version, false),
+            Step::Restore(restore) => (restore.version, false),
+            other => (None, matches!(other, Step::Branch(_) | Step::Clone(_))),
+        };
+        ensure!(
+            version.is_none_or(|it| it <= settled),
+            "step {number}: after version {settled}, the numbers depend on the ending"
+        );
+        ensure!(!is_fork || !is_during, "step {number}: a branch or a clone cannot take part in a race");
+        let depends_on_place = !is_during || matches!(step.inner(), Step::Restore(_));
+        if let Some(handle) = step.handle().filter(|handle| depends_on_place && unsettled.contains(handle)) {
+            bail!("step {number}: where the handle `{handle}` stands depends on the ending, so open it again first");
+        }
+        match step {
+            Step::Open(open) if is_during && open.version.is_none() => drop(unsettled.insert(open.handle.as_str())),
+            Step::Open(open) => drop(unsettled.remove(open.handle.as_str())),
+            _ => unsettled.extend(step.handle().filter(|_| is_during && step.inner().is_write())),
+        }
+    }
+    Ok(())
 }
 
 /// For each ending, a history of one writer that ends so. The steps after the race keep their positions.

@@ -1,17 +1,15 @@
 //! Checks a case before it runs. A slip in a case must be reported as one, and not as a failure of the implementation.
 
 use conformance_spec::{
-    model::{CASE_FORMAT, CallExpectation, Case, Column, Step},
+    model::{CASE_FORMAT, CallExpectation, Case, Step},
     rules,
 };
 
+pub use super::validate_steps::SqlCheck;
 use super::{flaw::Flaw, validate_steps::Validator};
 use crate::record::MAX_RULES;
 
 const MAX_STEPS: usize = 1000;
-
-/// Says what is wrong with a step's SQL, on a table of these columns. The harness itself knows no SQL.
-pub type SqlCheck = fn(&Step, &[Column]) -> Result<(), String>;
 
 /// What a case is held against.
 #[derive(Clone, Copy)]

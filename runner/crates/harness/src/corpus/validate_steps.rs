@@ -11,10 +11,13 @@ use conformance_spec::{
     wording::clip,
 };
 
-use super::{race, validate::SqlCheck};
+use super::race;
 
 const MAX_COLUMNS: usize = 1000;
 const MAX_FUZZINESS: u8 = 2;
+
+/// Says what is wrong with a step's SQL, on a table of these columns. The harness itself knows no SQL.
+pub type SqlCheck = fn(&Step, &[Column]) -> Result<(), String>;
 
 pub struct Validator<'a> {
     steps: &'a [Step],
@@ -26,24 +29,12 @@ pub struct Validator<'a> {
     has_query: bool,
     has_handles: bool,
     endings: Option<&'a [Ending]>,
-    /// The handle of the race. Where it stands depends on the ending, until it is opened again.
-    raced: Option<&'a str>,
 }
 
 impl<'a> Validator<'a> {
     pub fn new(steps: &'a [Step], sql: SqlCheck) -> Self {
         let (timeline, columns, indexes) = Default::default();
-        Self {
-            steps,
-            sql,
-            timeline,
-            columns,
-            indexes,
-            has_query: false,
-            has_handles: false,
-            endings: None,
-            raced: None,
-        }
+        Self { steps, sql, timeline, columns, indexes, has_query: false, has_handles: false, endings: None }
     }
 
     /// Checks the next step, which is at this position.
@@ -51,9 +42,6 @@ impl<'a> Validator<'a> {
         let step = &self.steps[position];
         self.columns = self.timeline.columns(step.handle());
         self.timeline.advance(step).map_err(anyhow::Error::msg)?;
-        if let Some(handle) = step.handle().filter(|&handle| self.raced == Some(handle)) {
-            bail!("after its `race`, the handle `{handle}` must be opened again");
-        }
         self.step(step, position)
     }
 
@@ -97,7 +85,7 @@ impl<'a> Validator<'a> {
                 Ok(())
             }
             Step::AddColumn(add) => {
-                ensure!(!add.column.is_empty() && !add.column.contains('.'), "a new column's name has no `.`");
+                new_name(&add.column)?;
                 let source = add.copy_of.as_ref().map(|name| self.type_of(name)).transpose()?;
                 ensure!(source.is_none_or(|source| *source == add.column_type), "a copy has the type of its source");
                 Ok(())
@@ -112,19 +100,22 @@ impl<'a> Validator<'a> {
                 let fits = (1..=100).contains(&fork.name.len()) && fork.name.chars().all(is_plain);
                 let is_on_clone = matches!(self.timeline.line(step.handle()), Line::Clone(_));
                 ensure!(!is_on_clone || matches!(step, Step::Clone(_)), "`open` could not reach a branch of a clone");
-                ensure!(fits, "`name` has from 1 to 100 letters, digits, `-` and `_`");
+                ensure!(
+                    fits && fork.name != "main",
+                    "`name` has from 1 to 100 letters, digits, `-` and `_`, and is not `main`"
+                );
                 Ok(())
             }
             Step::Open(open) => {
                 ensure!(open.version != Some(0), "versions count from 1");
                 ensure!(open.branch.is_none() || open.clone.is_none(), "give `branch` or `clone`, not both");
                 self.has_handles = true;
-                self.raced.take_if(|raced| *raced == open.handle);
                 Ok(())
             }
             Step::Delete(_) | Step::Maintain(_) | Step::Cleanup(_) => Ok(()),
+            Step::RenameColumn(rename) => new_name(&rename.to),
             // The timeline has checked these.
-            Step::DropColumn(_) | Step::RenameColumn(_) | Step::CastColumn(_) => Ok(()),
+            Step::DropColumn(_) | Step::CastColumn(_) => Ok(()),
             Step::SwapRoles {} => {
                 ensure!(!self.has_handles, "roles cannot be swapped while a handle is open");
                 Ok(())
@@ -158,7 +149,8 @@ impl<'a> Validator<'a> {
                 let can_be = |ending: &Ending| !matches!(*ending, Ending::After(writes) if writes >= between);
                 ensure!(expect.endings.contains(&Ending::Refused), "`refused` is always one of the endings (COM-1)");
                 ensure!(expect.endings.iter().all(can_be), "an ending counts more writes than came between");
-                (self.endings, self.raced) = (Some(expect.endings.as_slice()), step.handle());
+                race::check_around(self.steps, position)?;
+                self.endings = Some(&expect.endings);
                 self.step(step, position)
             }
             _ => bail!("nothing checks this step"),
@@ -207,6 +199,8 @@ impl<'a> Validator<'a> {
         }
         let is_cut = query.limit.or(query.offset).is_some();
         ensure!(!query.count || !(is_cut || query.is_ranked()), "`count` goes with `where` alone");
+        let is_modest = [query.offset, *page_size].into_iter().flatten().all(|rows| u32::try_from(rows).is_ok());
+        ensure!(is_modest, "`offset` and `page_size` are below 2^32");
         ensure!(*page_size != Some(0), "`page_size` must be at least 1");
         ensure!(page_size.is_none() || !(is_cut || query.count), "pages have no `limit`, `offset` or `count`");
         self.alternatives(expect.or.iter().map(|(ending, other)| (ending, other.or.is_empty())))?;
@@ -286,4 +280,9 @@ impl<'a> Validator<'a> {
         ensure!(self.indexes.contains(&name), "no earlier step creates the index `{name}`");
         Ok(())
     }
+}
+
+fn new_name(name: &str) -> Result<()> {
+    ensure!(!name.is_empty() && !name.contains('.'), "the new name of a column is not empty, and has no `.`");
+    Ok(())
 }

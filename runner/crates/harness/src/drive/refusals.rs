@@ -12,6 +12,7 @@ const LIST: &str = include_str!("../../../../../adapters/refusals.json");
 static REFUSALS: LazyLock<Vec<Refusal>> = LazyLock::new(|| serde_json::from_str(LIST).unwrap_or_default());
 /// Lance's words for a fault of its own.
 const INTERNAL: [&str; 2] = ["Encountered internal error", "Please file a bug report"];
+const LATENESS: [&str; 7] = ["conflict", "incompatible", "concurrent", "cleaned up", "not found", "schema", "field"];
 const TOO_NEW: [&str; 2] = ["cannot be read by this version", "cannot be written by this version"];
 
 #[derive(Deserialize)]
@@ -79,6 +80,12 @@ impl Scene<'_> {
 /// any error will do: Lance reports some bad input as internal.
 pub fn is_deliberate(message: &str) -> bool {
     !is_inexcusable(message, true)
+}
+
+/// Whether Lance's refusal of a late write can be about what came between. Any other would hide that it never raced.
+pub fn is_about_another_writer(message: &str) -> bool {
+    let message = message.to_lowercase();
+    LATENESS.iter().any(|text| message.contains(text))
 }
 
 fn is_inexcusable(message: &str, is_own_table: bool) -> bool {

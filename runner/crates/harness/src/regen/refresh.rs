@@ -70,8 +70,9 @@ pub fn expectations(
                 let reasons = [raised.map(|it| &it.message), observed.error.as_ref(), observed.unsupported.as_ref()];
                 match reasons.into_iter().flatten().next() {
                     Some(reason) => bail!("{reason}"),
-                    // The index was only attempted, and the check does not apply.
+                    // The index was only attempted, or the query may be refused, and the check does not apply.
                     None if holds_an_answer(old) => old.clone(),
+                    None if old["may_be_refused"] == true => bail!("the query is refused, so give its rows yourself"),
                     None => bail!("the index was never built, so nothing can be said of its segments"),
                 }
             }

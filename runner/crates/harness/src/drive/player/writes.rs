@@ -81,7 +81,14 @@ impl Player<'_, '_> {
     pub(super) fn race(&mut self, step: &Step, expect: &RaceExpectation) -> Result<Comparison, RequestError> {
         match self.write(step, true) {
             Err(RequestError::Failed(Failure::Refused(message))) if refusals::is_deliberate(&message) => {
-                Ok(self.memory.endings.start(expect, true))
+                let is_lance = self.peer(false).adapter.hello.lance.is_some();
+                let doubt = match is_lance && !refusals::is_about_another_writer(&message) {
+                    true => {
+                        Comparison::Inconclusive(format!("the late write was refused for another reason: {message}"))
+                    }
+                    false => Comparison::Agrees,
+                };
+                Ok(doubt.and(self.memory.endings.start(expect, true)))
             }
             written => Ok(written?.and(self.memory.endings.start(expect, false))),
         }
