@@ -23,10 +23,10 @@ pub fn places(text: &str, analyzer: Option<Analyzer>) -> Vec<usize> {
 
 /// SEA-2.
 pub fn holds_phrase(row: &[Placed], phrase: &[Placed]) -> bool {
-    let Some((first, _)) = phrase.first() else { return false };
+    let Some((first, first_term)) = phrase.first() else { return false };
     let stands =
         |start: usize, (place, term): &Placed| row.iter().any(|it| it.0 == start + place - first && it.1 == *term);
-    row.iter().any(|(start, _)| phrase.iter().all(|placed| stands(*start, placed)))
+    row.iter().any(|(start, term)| term == first_term && phrase.iter().all(|placed| stands(*start, placed)))
 }
 
 /// SEA-3.

@@ -154,6 +154,15 @@ def rewrite_columns(dataset: Dataset, columns: list[str], rows: Rows) -> None:
         commit(dataset, lance.LanceOperation.Update(**settings))
 
 
+def as_stored(rows: pa.Table) -> pa.Table:
+    """A file's writer needs JSON in Lance's encoding, which pylance gives out only in a file."""
+    if not any(map(is_json, rows.schema)):
+        return rows
+    with tempfile.TemporaryDirectory() as folder:
+        path = lance.write_dataset(rows, folder).get_fragments()[0].data_files()[0].path
+        return LanceFileReader(f"{folder}/data/{path}").read_all().to_table()
+
+
 @answers("replace_data")
 def replace_data(dataset: Dataset, columns: list[str], rows: Rows) -> None:
     patch, groups = source(dataset, rows, columns), []
@@ -172,7 +181,7 @@ def replace_data(dataset: Dataset, columns: list[str], rows: Rows) -> None:
         path = f"{uuid.uuid4().hex}.lance"
         root = getattr(dataset, "branch_root", dataset.uri)
         with LanceFileWriter(f"{root}/data/{path}", version=dataset.data_storage_version) as writer:
-            writer.write_batch(new.combine_chunks())
+            writer.write_batch(as_stored(new).combine_chunks())
         groups.append(
             lance.LanceOperation.DataReplacementGroup(
                 fragment.fragment_id, lance.fragment.DataFile.create(dataset, path)
@@ -184,15 +193,6 @@ def replace_data(dataset: Dataset, columns: list[str], rows: Rows) -> None:
 
 def allow_overlays() -> None:
     os.environ["LANCE_ENABLE_UNSTABLE_DATA_OVERLAY_FILES"] = "1"
-
-
-def as_stored(rows: pa.Table) -> pa.Table:
-    """An overlay takes a JSON column only in Lance's encoding, which pylance gives out only in a file."""
-    if not any(map(is_json, rows.schema)):
-        return rows
-    with tempfile.TemporaryDirectory() as folder:
-        path = lance.write_dataset(rows, folder).get_fragments()[0].data_files()[0].path
-        return LanceFileReader(f"{folder}/data/{path}").read_all().to_table()
 
 
 @answers("overlay")
