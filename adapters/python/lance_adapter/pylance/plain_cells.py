@@ -28,4 +28,4 @@ def to_arrow(fields: list[pa.Field], rows: Rows) -> pa.Table:
 
 
 def to_cells(found: pa.Table, name: str) -> list[Any]:
-    return found[name].to_pylist()
+    return [*found[name].to_pylist()]
