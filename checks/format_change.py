@@ -14,12 +14,21 @@ BUILD = {"CARGO_TARGET_DIR": str(PROJECT / "target/format-change"), "CARGO_PROFI
 AUTHOR = ["-c", "user.name=CI", "-c", "user.email=ci@example.invalid", "-c", "commit.gpgsign=false"]
 
 
+def is_large_grid(name: str) -> bool:
+    """The change touches none of these, and `regen` would spend minutes on them."""
+    is_in_area = re.fullmatch(r"vectors/(commit|time|search|schema|ownership)/.*\.json", name)
+    return bool(is_in_area) and '"call"' not in (PROJECT / name).read_text()
+
+
 def copy_project(copy: Path) -> None:
     listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     for name in subprocess.check_output(listing, cwd=PROJECT, text=True).split("\0"):
-        if (PROJECT / name).is_file():
+        if (PROJECT / name).is_file() and not is_large_grid(name):
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(PROJECT / name, copy / name)
+    # Without those grids, optimizing costs more time than it saves.
+    manifest = copy / "Cargo.toml"
+    manifest.write_text(manifest.read_text().replace(".opt-level = 2", ".opt-level = 0"))
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-q", "-m", "Before the change"]):
         subprocess.run(["git", *AUTHOR, *arguments], cwd=copy, check=True)
 

@@ -64,7 +64,7 @@ pub fn stand_in(case: &mut Value) -> Option<Expectations> {
     let open: Vec<_> = written.iter().filter(|(slot, expect)| is_open(case, **slot, expect)).collect();
     for &(&slot, expect) in &open {
         let mut fields = expect.as_object().cloned().unwrap_or_default();
-        fields.retain(|_, value| value != BLANK);
+        fields.retain(|key, value| value != BLANK && key != "or");
         match slot {
             None => fields = Map::from_iter([("refusal".to_owned(), json!(""))]),
             Some(position) if case["steps"][position]["op"] == "query" => {
