@@ -268,9 +268,12 @@ fn expectations(case: &mut Value) -> Vec<(&mut Value, bool)> {
         return vec![(&mut case["expect"], false)];
     }
     // What a layout must have is the author's choice among all that it has, so `regen` fills none in. Nor can it
-    // give the rows of a query that the reference may refuse.
+    // give the rows of a query that the reference may refuse, or say which are plainly too far for an approximate one.
     let is_filled = |step: &&mut Value| {
-        step.get("expect").is_some() && step["op"] != "layout" && step["expect"]["may_be_refused"] != true
+        step.get("expect").is_some()
+            && step["op"] != "layout"
+            && step["expect"]["may_be_refused"] != true
+            && step["nearest"]["approximate"] != true
     };
     let checks = case["steps"].as_array_mut().unwrap().iter_mut().filter(is_filled);
     checks.map(|step| (step["op"] == "query", step)).map(|(is_query, step)| (&mut step["expect"], is_query)).collect()

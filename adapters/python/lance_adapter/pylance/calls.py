@@ -178,7 +178,7 @@ def replace_data(dataset: Dataset, columns: list[str], rows: Rows) -> None:
         for name in columns[1:]:
             values = pa.chunked_array([*old[name].chunks, *patch[name].chunks]).take(picks)
             new = new.set_column(new.column_names.index(name), new.field(name), values)
-        path = f"{uuid.uuid4().hex}.lance"
+        path = uuid.uuid4().hex + ".lance"
         root = getattr(dataset, "branch_root", dataset.uri)
         with LanceFileWriter(f"{root}/data/{path}", version=dataset.data_storage_version) as writer:
             writer.write_batch(as_stored(new).combine_chunks())
