@@ -28,9 +28,20 @@ def copy_project(copy: Path) -> None:
             shutil.copy(PROJECT / name, copy / name)
     # Without those grids, optimizing costs more time than it saves.
     manifest = copy / "Cargo.toml"
-    manifest.write_text(manifest.read_text().replace(".opt-level = 2", ".opt-level = 0"))
+    manifest.write_text(
+        re.sub(r"(?m)^(conformance-spec|harness|reference-impl)\.opt-level.*", "", manifest.read_text())
+    )
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-q", "-m", "Before the change"]):
         subprocess.run(["git", *AUTHOR, *arguments], cwd=copy, check=True)
+
+
+def reuse_libraries() -> None:
+    """Starts the copy's build from the libraries that the project has built."""
+    built, target = PROJECT / "target/debug", Path(BUILD["CARGO_TARGET_DIR"], "debug")
+    if (built / "deps").is_dir() and not target.exists():
+        for folder in (".fingerprint", "build"):
+            shutil.copytree(built / folder, target / folder)
+        shutil.copytree(built / "deps", target / "deps", ignore=lambda _, names: [n for n in names if "." not in n])
 
 
 def edit(copy: Path, diff: str) -> None:
@@ -47,6 +58,7 @@ def main() -> None:
     blocks = re.findall(r"```(diff|sh)\n(.*?)```(?:\n\n```text\n(.*?)```)?", page, re.DOTALL)
     if {kind for kind, _, _ in blocks} != {"diff", "sh"}:
         raise SystemExit("the page needs edits and commands")
+    reuse_libraries()
     with tempfile.TemporaryDirectory() as scratch:
         copy_project(Path(scratch))
         for kind, block, shown in blocks:
