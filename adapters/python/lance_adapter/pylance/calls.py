@@ -84,14 +84,9 @@ def recreate(
     create(uri, columns, rows, rows_per_fragment, stable_row_ids, file_version)
 
 
-@answers("append", columns=...)
-def append_columns(dataset: Dataset, rows: Rows, columns: list[str]) -> None:
-    dataset.insert(source(dataset, rows, columns))
-
-
 @answers("append")
-def append(dataset: Dataset, rows: Rows) -> None:
-    dataset.insert(source(dataset, rows))
+def append(dataset: Dataset, rows: Rows, columns: list[str] | None = None) -> None:
+    dataset.insert(source(dataset, rows, columns))
 
 
 @answers("delete")
@@ -134,8 +129,13 @@ def commit(dataset: Dataset, operation: Any) -> None:
     dataset.checkout_latest()
 
 
+def rows_by_key(patch: pa.Table) -> dict[Any, int]:
+    """The position of the first row with each key. A NULL key matches nothing."""
+    return {key: n for n, key in reversed([*enumerate(patch[0].to_pylist())]) if key is not None}
+
+
 def fragments_with(dataset: Dataset, patch: pa.Table) -> list[Any]:
-    key, wanted = patch.column_names[0], {*patch[0].to_pylist()} - {None}
+    key, wanted = patch.column_names[0], {*rows_by_key(patch)}
     return [it for it in dataset.get_fragments() if wanted & {*it.to_table(columns=[key])[key].to_pylist()}]
 
 
@@ -166,15 +166,12 @@ def as_stored(rows: pa.Table) -> pa.Table:
 @answers("replace_data")
 def replace_data(dataset: Dataset, columns: list[str], rows: Rows) -> None:
     patch, groups = source(dataset, rows, columns), []
-    ids, keys = {field.name(): field.id() for field in dataset.lance_schema.fields()}, patch[0].to_pylist()
+    ids, keys = {field.name(): field.id() for field in dataset.lance_schema.fields()}, rows_by_key(patch)
     for fragment in fragments_with(dataset, patch):
         old = dataset.scanner(fragments=[fragment], include_deleted_rows=True, with_row_id=True).to_table()
         held = [file.fields for file in fragment.data_files() if any(ids[name] in file.fields for name in columns[1:])]
         new = old.select([name for name in ids if name in columns[1:] or any(ids[name] in fields for fields in held)])
-        picks = [
-            len(old) + keys.index(key) if key in {*keys} - {None} else n
-            for n, key in enumerate(old[columns[0]].to_pylist())
-        ]
+        picks = [len(old) + keys[key] if key in keys else n for n, key in enumerate(old[columns[0]].to_pylist())]
         for name in columns[1:]:
             values = pa.chunked_array([*old[name].chunks, *patch[name].chunks]).take(picks)
             new = new.set_column(new.column_names.index(name), new.field(name), values)
@@ -199,10 +196,10 @@ def allow_overlays() -> None:
 def overlay(dataset: Dataset, columns: list[str], rows: Rows) -> None:
     allow_overlays()
     patch, groups = as_stored(source(dataset, rows, columns)), []
-    keys = patch[0].to_pylist()
+    keys = rows_by_key(patch)
     for fragment in fragments_with(dataset, patch):
         old = fragment.to_table(columns=columns[:1], with_row_address=True).to_pydict()
-        hits = {at: keys.index(key) for at, key in zip(old["_rowaddr"], old[columns[0]]) if key in {*keys} - {None}}
+        hits = {at: keys[key] for at, key in zip(old["_rowaddr"], old[columns[0]]) if key in keys}
         cells = patch.select(columns[1:]).take([*hits.values()])
         with fragment.write_overlay(columns[1:]) as writer:
             writer.write_batch(cells.add_column(0, "_rowaddr", pa.array([*hits], pa.uint64())))

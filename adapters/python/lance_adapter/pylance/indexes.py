@@ -75,21 +75,15 @@ def split_build(
 
 
 @answers("create_index", type="ivf_flat")
+@answers("create_index", type="ivf_pq")
 @answers("create_index", type="ivf_sq")
 @answers("create_index", type="ivf_rq")
 @answers("create_index", type="ivf_hnsw_sq")
 def create_vector_index(
     dataset: Dataset, name: str, column: str, type: str, train: bool = True, partitions: int = 1, metric: str = "l2"
 ) -> None:
-    dataset.create_index(column, type, num_partitions=partitions, metric=metric, name=name, replace=True, train=train)
-
-
-@answers("create_index", type="ivf_pq")
-def create_pq_index(
-    dataset: Dataset, name: str, column: str, train: bool = True, partitions: int = 1, metric: str = "l2"
-) -> None:
     dataset.create_index(
-        column, "ivf_pq", name=name, replace=True, train=train, **vector_settings("ivf_pq", partitions, metric)
+        column, type, name=name, replace=True, train=train, **vector_settings(type, partitions, metric)
     )
 
 
