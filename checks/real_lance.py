@@ -11,15 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from suite import PROJECT, cases, outcomes, output
+from suite import PROJECT, cases, expect, outcomes, output
 
 NEWEST = "pylance@15.0.0"
-
-
-def expect(what: str, found: object, wanted: object) -> None:
-    if found != wanted:
-        raise SystemExit(f"{what}: expected {wanted}, found {found}")
-    print(f"ok: {what}")
 
 
 def interop() -> None:

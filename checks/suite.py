@@ -21,8 +21,19 @@ def cases(*filters: str) -> list[Case]:
     return [json.loads(line) for line in output("list", "--full", *filters).splitlines()]
 
 
-def outcomes(*arguments: str) -> dict[str, str]:
-    """The outcome of each case of a `run` or `interop`."""
+def result(*arguments: str) -> dict[str, Any]:
+    """What a command writes for `--json`."""
     with tempfile.TemporaryDirectory() as folder:
         output(*arguments, "--json", f"{folder}/result.json", codes=(0, 1))
-        return {case["id"]: case["outcome"] for case in json.loads(Path(folder, "result.json").read_text())["cases"]}
+        return dict(json.loads(Path(folder, "result.json").read_text()))
+
+
+def outcomes(*arguments: str) -> dict[str, str]:
+    """The outcome of each case of a `run` or `interop`."""
+    return {case["id"]: case["outcome"] for case in result(*arguments)["cases"]}
+
+
+def expect(what: str, found: object, wanted: object) -> None:
+    if found != wanted:
+        raise SystemExit(f"{what}: expected {wanted}, found {found}")
+    print(f"ok: {what}")

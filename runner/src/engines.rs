@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use audit::{NoAnswer, Reader};
-use conformance_spec::model::{Answer, Hello, Query, Request};
+use conformance_spec::model::{Answer, Hello, Query, Request, Storage};
 use harness::{
     adapter::{Adapter, Limits, Peer, RequestError},
     interrupt,
@@ -18,6 +18,12 @@ pub fn open(name: &str, limits: Limits) -> Result<Adapter> {
 
 pub fn reference() -> Result<Adapter> {
     Adapter::in_process(|| Box::new(Reference::default()))
+}
+
+/// Whether it answers queries on Lance's files, and makes no table.
+pub fn only_reads(adapter: &Adapter) -> bool {
+    let takes = |op: &str| adapter.hello.ops.iter().any(|listed| listed == op);
+    adapter.hello.storage == Storage::Lance && takes("query") && !takes("create") && !takes("call")
 }
 
 pub struct PeerAsReader<'a>(pub Peer<'a>);

@@ -6,6 +6,7 @@ mod checkout;
 mod cli;
 mod engines;
 mod escape;
+mod faults;
 mod gate_check;
 mod python;
 mod render;

@@ -14,12 +14,13 @@ use support::project;
 use walkdir::WalkDir;
 
 /// Each crate's folder and name, and the crates of this project that it may use.
-const CRATES: [(&str, &str, &[&str]); 7] = [
+const CRATES: [(&str, &str, &[&str]); 8] = [
     ("spec", "conformance-spec", &[]),
     ("reference-impl", "reference-impl", &["conformance-spec"]),
     ("runner/crates/table-files", "table-files", &["conformance-spec"]),
+    ("runner/crates/catalogue", "catalogue", &["conformance-spec"]),
     ("runner/crates/harness", "harness", &["conformance-spec", "table-files"]),
-    ("runner/crates/audit", "audit", &["conformance-spec", "reference-impl", "table-files"]),
+    ("runner/crates/audit", "audit", &["catalogue", "conformance-spec", "reference-impl", "table-files"]),
     ("runner/crates/fuzz", "fuzz", &["conformance-spec", "harness", "reference-impl"]),
     ("runner/crates/review", "review", &["conformance-spec", "harness", "reference-impl"]),
 ];

@@ -115,6 +115,16 @@ fn a_hung_adapter_is_killed_with_its_children() {
 }
 
 #[test]
+fn an_adapter_that_has_worked_may_hang_a_few_times_in_a_row() {
+    let sandbox = Sandbox::new();
+    let body = r#"[ $seq -lt 110 ] || touch tired; if [ -e tired ] && [ "$(ls hung.* | wc -l)" -lt 3 ]; then touch hung.$$; sleep 600; fi
+        reply '"status":"refused","message":"no"'"#;
+    let options = ["--timeout", "1", "--jobs", "1", "details/json/"];
+    grade(&sandbox, &adapter(&sandbox, body), &options).exits(1).says("timed out");
+    assert_eq!(sandbox.json("result.json")["partial"], false);
+}
+
+#[test]
 fn ctrl_c_leaves_a_partial_result_and_nothing_else() {
     let sandbox = Sandbox::new();
     let body = r#"[ $seq -lt 4 ] || { sleep 600 & echo $! > pid.new; mv pid.new pid; wait; }; reply '"status":"refused","message":"no"'"#;

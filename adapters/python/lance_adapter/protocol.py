@@ -7,16 +7,22 @@ import os
 import re
 import sys
 import traceback
+from collections.abc import Callable
 from typing import Any, Protocol
 
 Request = dict[str, Any]
 
-# A panic in one of Lance's tasks reaches Python as an ordinary error with one of these texts.
-PANIC_IN_A_TASK = r"panicked|Task was aborted|reader producer terminated"
+# A panic in one of Lance's tasks reaches Python as an ordinary error with one of these texts. The last is a failed
+# assertion in DuckDB.
+PANIC_IN_A_TASK = r"panicked|Task was aborted|reader producer terminated|^INTERNAL Error"
 
 
 class UnsupportedError(Exception):
     """The engine has no such call, or the adapter does not know a field of the request."""
+
+
+class MissingError(Exception):
+    """The engine cannot start. The message is one line that says what to install."""
 
 
 class Engine(Protocol):
@@ -34,10 +40,17 @@ class Engine(Protocol):
         """Whether an error with these frames came from the engine, and not from the adapter."""
 
 
-def serve(engine: Engine) -> None:
+def serve(start: Callable[[], Engine]) -> None:
     # Whatever the engine prints must not get between the replies.
     replies = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(2, 1)
+    try:
+        engine = start()
+    except MissingError as missing:
+        # As the reply to the handshake, it reaches the user without the rest of stderr.
+        seq = json.loads(sys.stdin.buffer.readline() or "{}").get("seq", 0)
+        print(json.dumps({"seq": seq, "status": "error", "message": str(missing)}), file=replies, flush=True)
+        sys.exit(1)
     for line in sys.stdin.buffer:
         request = json.loads(line)
         seq, table = request.pop("seq"), request.pop("table", "")
@@ -61,6 +74,11 @@ def only(fields: Request, *known: str) -> None:
     """Ignoring a field could pass a case that was never carried out."""
     if unknown := sorted(set(fields) - set(known)):
         raise UnsupportedError(f"the adapter knows no `{unknown[0]}` here")
+
+
+def require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise UnsupportedError(otherwise)
 
 
 def failure(engine: Engine, error: BaseException) -> Request:

@@ -125,7 +125,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     findings.retain(|finding| known(&baseline, finding).is_none());
     if let Some(path) = args.baseline.as_ref().filter(|_| args.update_baseline && !findings.is_empty()) {
         Baseline::change(path, &(&adapter.hello).into(), |baseline| {
-            let group = baseline.unexplained();
+            let group = baseline.group(None);
             baseline.failures[group].causes.extend(findings.drain(..).map(|finding| finding.cause.to_string()));
         })?;
         print(&format!("Updated {}. Move each new cause to its reason there.\n", path.display()))?;

@@ -6,12 +6,12 @@ use anyhow::{Result, bail, ensure};
 use conformance_spec::{rules::Profile, wording::count};
 use harness::{
     adapter::{self, Adapter},
-    baseline::Baseline,
+    baseline::{Baseline, UNEXPLAINED},
     corpus::{self, Corpus, Entry},
     drive::{Observation, Parties},
     grade::Grader,
     output,
-    record::{DriftKind, Outcome, Record, SuitePart},
+    record::{CaseResult, DriftKind, Outcome, Record, SuitePart},
     shard::Shard,
     text,
     verdict::{self, Conformance, Judged, Verdict},
@@ -25,7 +25,10 @@ use super::{
     reports::{Reports, given},
     unless_plain,
 };
-use crate::render::run::{junit, markdown, terminal::Terminal};
+use crate::{
+    faults,
+    render::run::{junit, markdown, terminal::Terminal},
+};
 
 #[derive(clap::Args)]
 #[group(id = "grading")]
@@ -150,6 +153,7 @@ impl<'a> Grading<'a> {
     /// Holds the record against the baseline, prints it, and writes the files that were asked for.
     pub fn conclude(mut self, mut record: Record) -> Result<Exit> {
         let options = self.options;
+        faults::name(&mut record)?;
         let advice = self.check_baseline(&mut record);
         let rerun = |id: &str| self.command_for(&[id.to_owned()], &[]);
         let mut reports = Reports::default();
@@ -186,7 +190,8 @@ impl<'a> Grading<'a> {
         if let Some(obstacle) = verdict::obstacle(record) {
             bail!("{shown}: not updated, because {obstacle}");
         }
-        let update = |baseline: &mut Baseline| baseline.update(record, |id| *prune && is_unknown(id));
+        let explain = |case: &CaseResult| faults::find(case.fault.as_ref()).map(faults::as_reason);
+        let update = |baseline: &mut Baseline| baseline.update(record, |id| *prune && is_unknown(id), explain);
         let baseline = Baseline::change(path, &record.implementation, update)?;
         baseline.check(record, |_| false);
         let kept = match baseline.ids().filter(|id| is_unknown(id)).count() {
@@ -196,7 +201,9 @@ impl<'a> Grading<'a> {
                 count(kept, "case")
             ),
         };
-        Ok(format!("\nUpdated {shown}. Give each new failure its reason there.\n{kept}"))
+        let is_explained = baseline.failures.iter().all(|failure| failure.reason != UNEXPLAINED);
+        let advice = if is_explained { "" } else { " Give each unexplained failure its reason there." };
+        Ok(format!("\nUpdated {shown}.{advice}\n{kept}"))
     }
 
     fn command_for(&self, filters: &[String], more: &[&str]) -> String {

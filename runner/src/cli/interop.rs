@@ -43,7 +43,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let record = if is_frozen {
         shares_tables(&args.reader, &reader)?;
         let record = grading.grade(&reader, None, |entry, parties| frozen::read(&grading.corpus, entry, parties))?;
-        Record { writer: Some(Identity { name: FROZEN.to_owned(), version: "tables".to_owned() }), ..record }
+        Record { writer: Some(Identity::frozen()), ..record }
     } else if args.writer == args.reader && reader.hello.storage == Storage::Private {
         // Nobody else can open its tables, so one instance takes both roles.
         Record { writer: Some((&reader.hello).into()), ..grading.grade(&reader, None, drive)? }

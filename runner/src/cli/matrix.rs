@@ -18,7 +18,10 @@ use super::{
     Exit,
     reports::{Reports, given},
 };
-use crate::render::{matrix_html, matrix_terminal};
+use crate::{
+    faults,
+    render::{matrix_html, matrix_terminal},
+};
 
 /// Compare results: what each release fixed, what regressed, and what still fails
 #[derive(clap::Args)]
@@ -57,6 +60,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let runs = matrix.columns.len();
     ensure!(args.json.is_none() || runs == 1, "--json needs the shards of one run, but these are {runs} runs");
     add_missing_suites(&mut matrix)?;
+    matrix.columns.iter_mut().try_for_each(faults::name)?;
 
     let mut reports = Reports::default();
     reports.write(&args.json, |path| match &unchanged {

@@ -5,6 +5,7 @@ mod bundle;
 mod doctor;
 mod explain;
 mod export;
+mod faults;
 mod freeze;
 mod fuzz;
 mod gate_check;
@@ -13,6 +14,7 @@ mod inspect;
 mod interop;
 mod list;
 mod matrix;
+mod measure;
 mod options;
 mod regen;
 mod reports;
@@ -36,6 +38,7 @@ const NAME: &str = "lance-conformance";
 const EXAMPLES: &str = "\
 Examples:
   lance-conformance                                        check every vector against the reference
+  lance-conformance faults --adapter lancedb               which known faults your LanceDB has
   lance-conformance --adapter pylance@13.0.0               grade a real release
   lance-conformance ownership/ --adapter pylance           one area, on the Lance of this Python
   lance-conformance explain OWN-2                          read a rule
@@ -67,9 +70,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Faults(faults::Args),
     List(list::Args),
     Explain(explain::Args),
     Regen(regen::Args),
+    Measure(measure::Args),
     Bundle(bundle::Args),
     Interop(interop::Args),
     Matrix(matrix::Args),
@@ -104,6 +109,8 @@ pub fn main() -> ExitCode {
 fn execute(command: Command) -> Result<Exit> {
     match command {
         Command::Run(args) => run::execute(&args),
+        Command::Faults(args) => faults::execute(&args),
+        Command::Measure(args) => measure::execute(&args),
         Command::List(args) => list::execute(&args),
         Command::Explain(args) => explain::execute(&args),
         Command::Regen(args) => regen::execute(&args),

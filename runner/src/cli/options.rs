@@ -11,8 +11,7 @@ use reference_impl::filter;
 
 use crate::engines;
 
-pub const ADAPTER_HELP: &str =
-    "reference, pylance (this environment's), pylance:PYTHON, pylance@VERSION (installed on first use) or exec:COMMAND";
+pub const ADAPTER_HELP: &str = harness::adapter::NAMES;
 
 #[derive(clap::Args)]
 pub struct Vectors {

@@ -1,13 +1,14 @@
 //! `run`.
 
-use anyhow::Result;
-use harness::{corpus::Entry, drive};
+use anyhow::{Result, bail};
+use harness::{corpus::Entry, drive, record::Identity};
 
 use super::{
-    Exit,
+    Exit, command_line,
     grading::{Grading, Options},
     options::ADAPTER_HELP,
 };
+use crate::engines;
 
 /// Grade an implementation against the golden vectors
 #[derive(clap::Args)]
@@ -25,6 +26,10 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<Exit> {
     let grading = Grading::prepare(&args.options, &["run", "--adapter", &args.adapter], Entry::suits_one_party)?;
     let adapter = args.options.timeout.open(&args.adapter)?;
+    if engines::only_reads(&adapter) {
+        let command = command_line(["interop", "--writer", "pylance", "--reader", &args.adapter]);
+        bail!("{} only reads, so give it a writer: {command}", Identity::from(&adapter.hello));
+    }
     let record = grading.grade(&adapter, None, |entry, parties| drive::case(&entry.case, parties))?;
     grading.conclude(record)
 }

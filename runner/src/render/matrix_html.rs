@@ -1,9 +1,12 @@
 //! The matrix as one page that needs no other file and no script. A cell links to a panel, which CSS then shows.
+//! Radio buttons choose between the view of the faults and that of the rules.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use askama::Template;
+use catalogue::Catalogue;
+use conformance_spec::wording::count;
 use harness::{
     matrix::{Change, Matrix, twin},
     record::{CaseResult, Outcome, Record},
@@ -11,16 +14,29 @@ use harness::{
 };
 
 use super::matrix_terminal::cell_text;
-use crate::{escape::printable, render::run};
+use crate::{
+    escape::printable,
+    faults,
+    render::{faults as fault_text, run},
+};
 
 /// A case shows under each of its rules, so a small result could make a huge page.
 const MAX_DETAIL_BYTES: usize = 32 << 20;
+/// The view of the rules has them all.
+const CASES_OF_A_FAULT: usize = 10;
 
 #[derive(Template)]
 #[template(path = "matrix.html")]
 struct Page<'a> {
     notes: &'a [String],
     columns: Vec<Column>,
+    views: [View<'a>; 2],
+}
+
+struct View<'a> {
+    /// In the ids of its elements.
+    name: &'static str,
+    heading: &'static str,
     rows: Vec<Row<'a>>,
 }
 
@@ -36,6 +52,8 @@ struct Row<'a> {
     id: &'a str,
     title: String,
     weight: String,
+    /// What a panel says of the row, as labels and texts.
+    about: Vec<(&'static str, String)>,
     cells: Vec<Cell<'a>>,
 }
 
@@ -44,7 +62,7 @@ struct Cell<'a> {
     /// Its CSS class.
     status: &'static str,
     text: String,
-    tally: Tally,
+    summary: String,
     fixed: Vec<&'a str>,
     regressed: usize,
     /// The cases that did not pass, failures first.
@@ -84,13 +102,15 @@ pub fn render(matrix: &Matrix) -> Result<String> {
     };
     let columns: Vec<Column> = matrix.columns.iter().enumerate().map(column).collect();
     let mut cells = Cells { matrix, changes, room: MAX_DETAIL_BYTES };
+    let by_fault = View { name: "faults", heading: "Fault", rows: cells.fault_rows()? };
     let (groups, mut rows) = (matrix.rows(), Vec::new());
     for row in &groups {
         let Some(rule) = row.iter().flatten().next() else { continue };
         let cells = row.iter().enumerate().map(|(position, group)| cells.at(position, group.as_ref())).collect();
-        rows.push(Row { id: rule.id, title: rule.title().to_owned(), weight: rule.weight(), cells });
+        rows.push(Row { id: rule.id, title: rule.title().to_owned(), weight: rule.weight(), about: Vec::new(), cells });
     }
-    Ok(Page { notes: &matrix.notes, rows, columns }.render()?)
+    let views = [by_fault, View { name: "rules", heading: "Rule", rows }];
+    Ok(Page { notes: &matrix.notes, views, columns }.render()?)
 }
 
 struct Cells<'a> {
@@ -102,6 +122,61 @@ struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
+    /// The unexplained failures, and then each fault that some column met.
+    fn fault_rows(&mut self) -> Result<Vec<Row<'a>>> {
+        let (columns, catalogue, mut rows) = (&self.matrix.columns, Catalogue::built_in()?, Vec::new());
+        let unexplained: Vec<_> = columns.iter().map(faults::unexplained).collect();
+        if unexplained.iter().any(|cases| !cases.is_empty()) {
+            let cell =
+                |(position, cases): (usize, Vec<_>)| self.of_failures(position, &cases, ("pass", "none"), usize::MAX);
+            let cells = unexplained.into_iter().enumerate().map(cell).collect();
+            let title = "Failures that no known fault accounts for.".to_owned();
+            rows.push(Row { id: "Unexplained", title, weight: String::new(), about: Vec::new(), cells });
+        }
+        let met: Vec<_> = columns.iter().map(faults::met).collect();
+        for fault in catalogue.faults.iter().filter(|&fault| met.iter().flatten().any(|(it, _)| it.id == fault.id)) {
+            let mut cell = |(position, column): (usize, &Record)| {
+                let failed = met[position].iter().find(|(it, _)| it.id == fault.id).map_or(&[][..], |(_, cases)| cases);
+                let outcomes: Vec<_> = faults::cases_of(fault, column).iter().map(|case| case.outcome).collect();
+                let otherwise = match (outcomes.contains(&Outcome::Pass), outcomes.contains(&Outcome::Fail)) {
+                    (true, _) => ("pass", "not seen"),
+                    (false, true) => ("partial", "fails otherwise"),
+                    (false, false) => ("unsupported", "not checked"),
+                };
+                self.of_failures(position, failed, otherwise, CASES_OF_A_FAULT)
+            };
+            let cells = columns.iter().enumerate().map(&mut cell).collect();
+            let mut about = vec![
+                ("Workaround", fault.workaround.clone()),
+                ("Needs", fault_text::needs(fault)),
+                ("Cause", fault_text::cause(fault).to_owned()),
+                ("After an upgrade", fault_text::after_an_upgrade(fault).to_owned()),
+                ("Releases", fault_text::releases(fault, catalogue)),
+            ];
+            about.extend(fault.link.clone().map(|link| ("Upstream", link)));
+            rows.push(Row { id: &fault.id, title: fault.title.clone(), weight: fault_text::kind(fault), about, cells });
+        }
+        Ok(rows)
+    }
+
+    /// `otherwise` is the CSS class and the text of a cell with no failure.
+    fn of_failures(
+        &mut self,
+        position: usize,
+        failed: &[&'a CaseResult],
+        otherwise: (&'static str, &str),
+        most: usize,
+    ) -> Cell<'a> {
+        let cases: Vec<Detail> = failed.iter().take(most).map_while(|case| self.detail(case)).collect();
+        let (status, text) = match failed.len() {
+            0 => (otherwise.0, otherwise.1.to_owned()),
+            n => ("fail", count(n, "case")),
+        };
+        let column = printable(&self.matrix.columns[position].title());
+        let (summary, left_out) = (text.clone(), failed.len() - cases.len());
+        Cell { column, status, text, summary, fixed: Vec::new(), regressed: 0, left_out, cases }
+    }
+
     fn at(&mut self, position: usize, group: Option<&RuleGroup<'a>>) -> Cell<'a> {
         let (all, tally) = group.map_or((&[][..], Tally::default()), |group| (&group.cases, group.tally()));
         let change_of = |case: &CaseResult| self.changes.get(&(position, case.id.as_str())).copied();
@@ -121,7 +196,7 @@ impl<'a> Cells<'a> {
                 Status::Ungraded => "unsupported",
             },
             text: cell_text(group),
-            tally,
+            summary: tally.to_string(),
             fixed,
             regressed,
             left_out: shown.len() - cases.len(),

@@ -2,16 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use catalogue::Fault;
 use conformance_spec::wording::count;
 use harness::{
-    matrix::{Change, Matrix},
-    record::CaseResult,
+    matrix::{Change, Comparison, Matrix},
+    record::{CaseResult, Outcome},
     verdict::{RuleGroup, Status, Tally, Verdict},
 };
 
 use crate::{
     escape::{on_one_line, printable},
-    render::style::{BAD, BOLD, DIM, GOOD, WARN, id_list, paint},
+    faults,
+    render::{
+        faults::kind,
+        style::{BAD, BOLD, DIM, GOOD, WARN, id_list, paint},
+    },
 };
 
 /// What a cell says of its cases.
@@ -37,6 +42,7 @@ pub fn render(matrix: &Matrix, all: bool) -> String {
         let which =
             if comparison.after - comparison.before > 1 { ", on the cases that the results between lack" } else { "" };
         out += &format!("\n{}\n", paint(BOLD, on_one_line(&format!("From {before} to {after}{which}"))));
+        out += &fault_changes(&comparison);
         for change in Change::ALL {
             let cases = comparison.changed(change);
             if cases.is_empty() && !matches!(change, Change::Regressed | Change::Fixed | Change::StillFailing) {
@@ -56,6 +62,33 @@ pub fn render(matrix: &Matrix, all: bool) -> String {
     }
     out.extend(matrix.notes.iter().map(|note| format!("{}\n", paint(WARN, printable(note)))));
     out
+}
+
+/// A fault counts as gone only if a case that showed it now passes, and none shows it.
+fn fault_changes(comparison: &Comparison) -> String {
+    let (mut gone, mut arrived) = (BTreeMap::new(), BTreeMap::new());
+    let note = |changes: &mut BTreeMap<_, &Fault>, failed: &CaseResult, other: &CaseResult| {
+        let fault = faults::find(failed.fault.as_ref()).filter(|_| other.outcome == Outcome::Pass);
+        changes.extend(fault.map(|fault| ((fault.kind, &fault.id), fault)));
+    };
+    for (old, new) in &comparison.pairs {
+        note(&mut gone, old, new);
+        note(&mut arrived, new, old);
+    }
+    for (old, new) in &comparison.pairs {
+        gone.retain(|(_, id), _| new.fault.as_ref() != Some(id));
+        arrived.retain(|(_, id), _| old.fault.as_ref() != Some(id));
+    }
+    let section = |label: &str, style, changes: BTreeMap<_, &Fault>| {
+        let line = |fault: &&Fault| format!("  [{}] {}: {}\n", kind(fault), fault.id, fault.title);
+        let heading = paint(style, format!("{label}: {}", count(changes.len(), "known fault")));
+        if changes.is_empty() {
+            String::new()
+        } else {
+            format!("{heading}\n{}", changes.values().map(line).collect::<String>())
+        }
+    };
+    section("arrived", WARN, arrived) + &section("gone", GOOD, gone)
 }
 
 fn table(matrix: &Matrix) -> String {

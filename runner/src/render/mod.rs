@@ -1,6 +1,9 @@
 //! Everything that is shown to a user. Nothing here decides a verdict.
 
 pub mod audit;
+pub mod faults;
+pub mod faults_json;
+pub mod faults_page;
 pub mod gate_check;
 pub mod inspect;
 pub mod matrix_html;

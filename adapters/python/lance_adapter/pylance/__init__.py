@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import traceback
 from collections import defaultdict
@@ -10,7 +9,7 @@ from typing import Any
 
 import lance
 
-from ..cells import to_cells
+from ..answers import rows_of
 from ..protocol import Request, only
 from . import calls, indexes, limits, searches
 
@@ -64,12 +63,3 @@ class Engine:
     def raised(self, frames: traceback.StackSummary) -> bool:
         home = os.path.dirname(lance.__file__) + os.sep
         return any(frame.filename.startswith(home) or frame.name == indexes.call_native.__name__ for frame in frames)
-
-
-def rows_of(found: Any, select: list[str]) -> Request:
-    answer: Request = {"rows": [*map(list, zip(*(to_cells(found, name) for name in select)))]}
-    for name in {"_distance", "_score"} & {*found.column_names}:
-        scores = found[name].to_pylist()
-        if all(score is not None and math.isfinite(score) for score in scores):
-            answer["scores"] = scores
-    return answer

@@ -1,19 +1,12 @@
 """Requests that must not reach pylance, because it would do something else without a word."""
 
-import inspect
-import re
-from collections.abc import Callable
-from typing import Any
-
 import lance
 from lance.dataset import DatasetOptimizer
 
-from ..protocol import Request, UnsupportedError, only
+from ..protocol import Request, UnsupportedError, require
+from ..vocabulary import check_known, takes
 
 RELEASE = int(lance.__version__.split(".")[0])
-TYPE_NAMES = r"u?int(8|16|32|64)|float(32|64)|(large_)?utf8|bool|json|dictionary|binary|date32|point|box"
-COLUMN_TYPES = rf"(list<|struct<|\w+:|[,>]|{TYPE_NAMES}|vector<\d+|decimal<\d+,\d+|timestamp<[\w,/+:-]+)+"
-INDEX_TYPES = "btree|bitmap|label_list|ngram|zonemap|bloomfilter|fm|inverted|json|rtree|ivf_(flat|pq|sq|rq|hnsw_sq)"
 IN_ALL_RELEASES = """
     handle table.copy append.columns merge_insert.delete optimize.retrain compact.rows_per_fragment
     column.list column.integers column.float32 column.decimal column.large_utf8 column.dictionary column.binary
@@ -22,10 +15,6 @@ IN_ALL_RELEASES = """
     query.offset query.count query.phrase match.operator match.fuzziness
     nearest.metric nearest.range nearest.approximate
 """
-
-
-def takes(function: Callable[..., Any], parameter: str) -> bool:
-    return parameter in inspect.signature(function).parameters
 
 
 def ops(all_ops: list[str]) -> list[str]:
@@ -50,13 +39,8 @@ def features() -> list[str]:
 
 
 def check(request: Request) -> None:
-    if request["op"] in ("create", "overwrite", "recreate"):
-        for column in request["columns"]:
-            only(column, "name", "type")
-            check_type(column["type"])
-    elif request["op"] in ("add_column", "cast_column"):
-        check_type(request["type"])
-    elif request["op"] == "create_index":
+    check_known(request)
+    if request["op"] == "create_index":
         check_build(request)
     elif request.get("defer_remap"):
         require(takes(DatasetOptimizer.compact_files, "defer_index_remap"), "this release cannot defer a remap")
@@ -64,15 +48,8 @@ def check(request: Request) -> None:
         require(hasattr(lance.MergeInsertBuilder, "when_matched_delete"), "this release cannot delete matched rows")
 
 
-def check_type(name: str) -> None:
-    require(re.fullmatch(COLUMN_TYPES, name), f"the adapter knows no column type {name}")
-
-
 def check_build(request: Request) -> None:
     kind, target = request["type"], request.get("target")
-    for name in (kind, target or kind):
-        require(re.fullmatch(INDEX_TYPES, name), f"the adapter knows no index type {name}")
-    only(request.get("analyzer") or {}, "max_token_length", "lower_case", "stem", "remove_stop_words", "ascii_folding")
     if "fragments" in request:
         is_native = getattr(lance.LanceDataset, "_is_segment_native_scalar_index_type", None)
         if is_native is None:
@@ -84,8 +61,3 @@ def check_build(request: Request) -> None:
     if "data_type" in request:
         is_taken = RELEASE >= 11 and request["data_type"] in ("boolean", "int64", "float64", "utf8")
         require(is_taken, "this release takes no such type for a JSON index")
-
-
-def require(condition: object, otherwise: str) -> None:
-    if not condition:
-        raise UnsupportedError(otherwise)

@@ -1,14 +1,17 @@
-//! What is known of Lance's releases. The facts are in `releases.json`, and nowhere else.
+//! What is known of Lance's releases. It all comes from the catalogue: the runs of releases from its faults, and the
+//! rest from `faults/releases/format.toml`.
 //!
-//! A release is its major version. `checks/audit_grid.py` holds them against a real release. Where one was not
-//! measured (2, 5 and 6), it is taken to have the faults of both its neighbours.
+//! A release is its major version. `checks/audit_grid.py` holds the facts against a real release.
 
 use std::{collections::BTreeMap, fmt};
 
 use anyhow::{Context, Result};
+pub use catalogue::numbers_of;
+use catalogue::{Catalogue, PYLANCE};
 use conformance_spec::model::DetailsType;
 use reference_impl::rules::version::Ceilings;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 pub type Release = u32;
 
@@ -97,7 +100,6 @@ pub struct Known {
     /// Their merged segments keep the table version of the oldest source.
     pub tell_merges_from_rebuilds: Releases,
     pub record_json_types: Releases,
-    pub old_stemmer: Releases,
     pub new_stemmer: Releases,
     pub coverage_is_right_from: Vec<u32>,
     /// Bits that change nothing that the checks read, or whose effect they notice where it occurs.
@@ -107,7 +109,35 @@ pub struct Known {
 
 impl Known {
     pub fn load() -> Result<Self> {
-        serde_json::from_str(include_str!("releases.json")).context("releases.json")
+        Self::of(Catalogue::built_in()?)
+    }
+
+    pub fn of(catalogue: &Catalogue) -> Result<Self> {
+        let measured = &catalogue.releases;
+        let newest = measured.newest(PYLANCE).context("no release of pylance was measured")?.major();
+        let mut facts = catalogue.format.clone();
+        facts["newest"] = json!(newest);
+        for fault in &catalogue.faults {
+            for (path, fact) in &fault.audit {
+                let having = fault.releases_in(&fact.cases, measured);
+                let last = measured.of_engine(PYLANCE).into_iter().rfind(|release| having.contains(&release.name()));
+                let last = last.with_context(|| format!("{}: no release shows it in `{}`", fault.id, fact.cases))?;
+                // A major release that was never published is taken to have the faults of the one before it.
+                let next = measured.of_engine(PYLANCE).into_iter().map(|it| it.major()).find(|&it| it > last.major());
+                let place = path
+                    .split('.')
+                    .try_fold(&mut facts, |facts, key| (facts.is_object() || facts.is_null()).then(|| &mut facts[key]));
+                let place = place.filter(|place| place.is_null());
+                *place.with_context(|| format!("{}: the audit's fact `{path}` is given twice", fault.id))? =
+                    json!(Releases { from: fact.from, to: next.map(|next| next - 1) });
+            }
+        }
+        serde_json::from_value(facts).context("the audit's facts in faults/")
+    }
+
+    /// The releases before [`Self::new_stemmer`].
+    pub fn old_stemmer(&self) -> Releases {
+        Releases { from: None, to: self.new_stemmer.from.map(|first| first.saturating_sub(1)) }
     }
 
     pub fn ceilings(&self, release: Release) -> Ceilings {
@@ -119,9 +149,4 @@ impl Known {
     pub fn span(&self, first: Release, last: Release) -> Releases {
         Releases { from: (first > OLDEST).then_some(first), to: (last < self.newest).then_some(last) }
     }
-}
-
-/// The numbers at the start of a version such as `13.0.0` or `0.8.14-beta.1`.
-pub fn numbers_of(version: &str) -> Vec<u32> {
-    version.split(['.', '-', '+']).map_while(|part| part.parse().ok()).collect()
 }

@@ -103,6 +103,8 @@ impl Baseline {
         let pinned = self.failure_of(&case.id).and_then(|failure| failure.cases.get(&case.id));
         let was_unsupported = self.unsupported.values().any(|ids| ids.contains(&case.id));
         match (case.outcome, pinned) {
+            (Outcome::Fail, _) if case.fingerprint.as_deref() == Some(fingerprint::VARIES) => None,
+            (Outcome::Pass, Some(pinned)) if pinned == fingerprint::VARIES => None,
             (Outcome::Fail, None) => Some(DriftKind::NewFailure),
             (Outcome::Fail, pinned) => {
                 let is_same = pinned
@@ -119,8 +121,13 @@ impl Baseline {
     }
 
     /// Makes the entries of the cases that ran match the record, and removes the dead ones. All else stays, and so
-    /// does every reason that is still in use.
-    pub fn update(&mut self, record: &Record, is_dead: impl Fn(&str) -> bool) {
+    /// does every reason that is still in use. `explain` gives the reason for a new failure, if it has one.
+    pub fn update(
+        &mut self,
+        record: &Record,
+        is_dead: impl Fn(&str) -> bool,
+        explain: impl Fn(&CaseResult) -> Option<KnownFailure>,
+    ) {
         let outcomes: BTreeMap<&String, Outcome> = record.cases.iter().map(|case| (&case.id, case.outcome)).collect();
         let stays = |id: &String, listed: Outcome| !is_dead(id) && outcomes.get(id).is_none_or(|&now| now == listed);
         let was_in_use: Vec<bool> = self.failures.iter().map(|failure| !failure.cases.is_empty()).collect();
@@ -129,7 +136,7 @@ impl Baseline {
         for case in &record.cases {
             if let Some(fingerprint) = &case.fingerprint {
                 let listed = self.failures.iter().position(|failure| failure.cases.contains_key(&case.id));
-                let group = listed.unwrap_or_else(|| self.unexplained());
+                let group = listed.unwrap_or_else(|| self.group(explain(case)));
                 self.failures[group].cases.insert(case.id.clone(), fingerprint.clone());
             } else if self.drift(case) == Some(DriftKind::NewlyUnsupported) {
                 let reason = fingerprint::gist(case.reason.as_deref().unwrap_or_default());
@@ -144,10 +151,11 @@ impl Baseline {
         self.implementation = record.implementation.clone();
     }
 
-    /// The position of the group that takes new failures.
-    pub fn unexplained(&mut self) -> usize {
-        self.failures.iter().position(|failure| failure.reason == UNEXPLAINED).unwrap_or_else(|| {
-            self.failures.push(KnownFailure { reason: UNEXPLAINED.to_owned(), ..KnownFailure::default() });
+    /// The position of the group with this reason, which is added if need be. With none, of the unexplained failures.
+    pub fn group(&mut self, reason: Option<KnownFailure>) -> usize {
+        let group = reason.unwrap_or_else(|| KnownFailure { reason: UNEXPLAINED.to_owned(), ..Default::default() });
+        self.failures.iter().position(|failure| failure.reason == group.reason).unwrap_or_else(|| {
+            self.failures.push(group);
             self.failures.len() - 1
         })
     }

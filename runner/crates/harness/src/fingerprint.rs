@@ -6,7 +6,10 @@
 use sha1_smol::Sha1;
 
 /// What follows depends on the machine, or on what the process logged in earlier cases.
-const APPENDICES: [&str; 3] = ["stack backtrace:", "Backtrace:", "its stderr ends:"];
+const APPENDICES: [&str; 4] = ["stack backtrace:", "Backtrace:", "Stack Trace:", "its stderr ends:"];
+
+/// Stands for the fingerprint of a known fault that shows differently from run to run, and in some runs not at all.
+pub const VARIES: &str = "varies";
 
 #[derive(Default)]
 pub struct Fingerprint {

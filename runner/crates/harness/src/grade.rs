@@ -98,16 +98,19 @@ fn catching<T>(work: impl FnOnce() -> T) -> Result<T, String> {
 }
 
 /// A release may crash on a whole row of a grid, and should still be graded. An adapter that hangs or babbles would
-/// only waste the user's time, so those cost more.
+/// only waste the user's time, so those cost more, and most before it has shown that it works.
 #[derive(Default)]
 struct RestartBudget {
     in_a_row: u32,
     total: u32,
+    sound_cases: usize,
 }
 
 impl RestartBudget {
     const CRASH: u32 = 1;
     const HANG_OR_GARBAGE: u32 = 10;
+    const HANG_OF_A_PROVEN_ADAPTER: u32 = 3;
+    const CASES_THAT_PROVE: usize = 100;
     const MOST_IN_A_ROW: u32 = 20;
     const MOST: u32 = 200;
 
@@ -117,11 +120,15 @@ impl RestartBudget {
         let reader_breakdown = parties.reader.as_mut().and_then(|reader| reader.breakdown.take());
         let Some(breakdown) = parties.writer.breakdown.take().or(reader_breakdown) else {
             if was_asked {
-                self.in_a_row = 0;
+                (self.in_a_row, self.sound_cases) = (0, self.sound_cases + 1);
             }
             return None;
         };
-        let cost = if matches!(breakdown, RequestError::Died(_)) { Self::CRASH } else { Self::HANG_OR_GARBAGE };
+        let cost = match breakdown {
+            RequestError::Died(_) => Self::CRASH,
+            RequestError::Hung(_) if self.sound_cases >= Self::CASES_THAT_PROVE => Self::HANG_OF_A_PROVEN_ADAPTER,
+            _ => Self::HANG_OR_GARBAGE,
+        };
         (self.in_a_row, self.total) = (self.in_a_row + cost, self.total + cost);
         let is_spent = self.in_a_row >= Self::MOST_IN_A_ROW || self.total >= Self::MOST;
         is_spent.then(|| format!("the adapter needed too many restarts. The last time, {breakdown}"))

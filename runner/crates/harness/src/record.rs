@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{files, fingerprint, shard::Shard};
 
 const FORMAT: u32 = 1;
+const PYLANCE: &str = "pylance";
 const MAX_NAME_CHARS: usize = 200;
 /// No case or result may cite more.
 pub(crate) const MAX_RULES: usize = 100;
@@ -59,6 +60,9 @@ pub type CaseKey = (String, Option<String>, Vec<String>);
 pub struct Identity {
     pub name: String,
     pub version: String,
+    /// The version of the Lance inside an engine other than pylance.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lance: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -79,6 +83,12 @@ pub struct CaseResult {
     /// The baseline's reason for this very failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub known: Option<String>,
+    /// The id of the catalogued fault that this failure is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
+    /// The id of a fault that fails in the same way, but that this implementation is not known to have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resembles: Option<String>,
     /// A failed case's steps, one a line.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<String>,
@@ -197,7 +207,19 @@ impl Record {
 
 impl From<&Hello> for Identity {
     fn from(hello: &Hello) -> Self {
-        Self { name: hello.name.clone(), version: hello.version.clone() }
+        let lance = hello.lance.clone().filter(|_| hello.name != PYLANCE);
+        Self { name: hello.name.clone(), version: hello.version.clone(), lance }
+    }
+}
+
+impl Identity {
+    /// The writer of the frozen tables.
+    pub fn frozen() -> Self {
+        Self { name: "frozen".to_owned(), version: "tables".to_owned(), lance: None }
+    }
+
+    pub fn lance(&self) -> Option<&str> {
+        self.lance.as_deref().or((self.name == PYLANCE).then_some(&self.version))
     }
 }
 
@@ -205,7 +227,9 @@ impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The adapter chose these, and must not start a line of a report with them.
         let shown = |text: &str| clip(text, MAX_NAME_CHARS).replace('\n', "\\n");
-        write!(f, "{} {}", shown(&self.name), shown(&self.version))
+        write!(f, "{} {}", shown(&self.name), shown(&self.version))?;
+        let inside = self.lance.as_ref().filter(|lance| **lance != self.version);
+        inside.map_or(Ok(()), |lance| write!(f, " (Lance {})", shown(lance)))
     }
 }
 

@@ -19,6 +19,9 @@ pub fn render(record: &Record) -> Result<String> {
         let area = case.id.split('/').next().unwrap_or_default();
         let mut test = TestCase::new(printable(&case.id), status(record, case, drifts.get(case.id.as_str())));
         test.set_classname(printable(area));
+        if let Some(fault) = &case.fault {
+            test.add_property(("fault", printable(fault).as_str()));
+        }
         areas.entry(area).or_default().push(test);
     }
     for (id, kind) in drifts.iter().filter(|(_, kind)| **kind == DriftKind::Dead) {

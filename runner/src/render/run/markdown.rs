@@ -1,12 +1,17 @@
 //! The report of a run, for a pull request.
 
+use catalogue::Fault;
 use conformance_spec::wording::count;
 use harness::{
     record::Record,
     verdict::{self, Status, Tally},
 };
 
-use crate::escape::{fenced, markdown};
+use crate::{
+    escape::{fenced, markdown},
+    faults,
+    render::faults::kind,
+};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const MAX_BYTES: usize = 60_000;
@@ -20,14 +25,34 @@ pub fn render(record: &Record, rerun: &dyn Fn(&str) -> String) -> String {
         out += &format!("| {label} | {} |\n", markdown(&verdict));
     }
     for (kind, ids) in super::drifts_by_kind(record) {
-        out += &format!("\n### {}: {kind}\n\n", count(ids.len(), "case"));
-        out.extend(ids.iter().take(IDS_IN_A_LIST).map(|id| format!("- {}\n", markdown(id))));
-        if ids.len() > IDS_IN_A_LIST {
-            out += &format!("- and {} more\n", ids.len() - IDS_IN_A_LIST);
-        }
+        out += &format!("\n### {}: {kind}\n\n{}", count(ids.len(), "case"), id_list(&ids));
     }
+    out += &faults_met(record);
     out += &rules_not_ok(record);
-    out + &failures(record, rerun)
+    let room = MAX_BYTES.saturating_sub(out.len());
+    out + &failures(record, rerun, room)
+}
+
+fn faults_met(record: &Record) -> String {
+    let row = |(fault, cases): (&Fault, Vec<_>)| {
+        let (title, workaround) = (fault.title.replace('|', "\\|"), fault.workaround.replace('|', "\\|"));
+        format!("| `{}`: {title} | {} | {} | {workaround} |\n", fault.id, kind(fault), cases.len())
+    };
+    let rows: String = faults::met(record).into_iter().map(row).collect();
+    let mut out = match rows.is_empty() {
+        true => rows,
+        false => format!("\n### Known faults\n\n| Fault | Kind | Cases | Workaround |\n|---|---|---|---|\n{rows}"),
+    };
+    let unexplained: Vec<&str> = faults::unexplained(record).iter().map(|case| case.id.as_str()).collect();
+    if !unexplained.is_empty() {
+        out += &format!("\n### Unexplained: {}\n\n{}", count(unexplained.len(), "failure"), id_list(&unexplained));
+    }
+    out
+}
+
+fn id_list(ids: &[&str]) -> String {
+    let listed: String = ids.iter().take(IDS_IN_A_LIST).map(|id| format!("- {}\n", markdown(id))).collect();
+    if ids.len() > IDS_IN_A_LIST { format!("{listed}- and {} more\n", ids.len() - IDS_IN_A_LIST) } else { listed }
 }
 
 fn rules_not_ok(record: &Record) -> String {
@@ -51,10 +76,13 @@ fn rules_not_ok(record: &Record) -> String {
     }
 }
 
-fn failures(record: &Record, rerun: &dyn Fn(&str) -> String) -> String {
+/// The unexplained ones first.
+fn failures(record: &Record, rerun: &dyn Fn(&str) -> String, room: usize) -> String {
     let mut out = String::new();
-    let mut failed = record.cases.iter().filter(|case| super::needs_attention(case)).peekable();
-    while let Some(case) = failed.next_if(|_| out.len() < MAX_BYTES / 2) {
+    let mut failed: Vec<_> = record.cases.iter().filter(|case| super::needs_attention(case)).collect();
+    failed.sort_by_key(|case| case.fault.is_some());
+    let mut failed = failed.into_iter().peekable();
+    while let Some(case) = failed.next_if(|_| out.len() < room / 2) {
         let mut lines = super::explanation(case, 1);
         lines.push(format!("rerun: {}", rerun(&case.id)));
         out += &format!("\n#### {}: {}\n\n{}", case.outcome, markdown(&case.id), fenced("diff", &lines.join("\n")));

@@ -1,17 +1,22 @@
 //! The report of a run, for a terminal.
 
+use catalogue::Fault;
 use conformance_spec::wording::{clip, count};
 use harness::{
-    record::{Outcome, Record},
+    record::{CaseResult, Outcome, Record},
     verdict::{self, Conformance, Status, Tally},
 };
 
 use crate::{
     escape::{on_one_line, printable},
-    render::style::{BAD, BOLD, DIM, GOOD, IDS_IN_A_LIST, WARN, id_list, indented, paint},
+    faults,
+    render::{
+        faults as fault_text,
+        style::{BAD, BOLD, DIM, GOOD, IDS_IN_A_LIST, WARN, id_list, indented, paint},
+    },
 };
 
-/// Up to this many failures are all shown in full. Beyond it, only the first of each rule is.
+/// Up to this many failures are all shown in full. Beyond it, only the first unexplained one of each rule is.
 const FEW_FAILURES: usize = 12;
 
 pub struct Terminal<'a> {
@@ -25,7 +30,7 @@ pub struct Terminal<'a> {
 impl Terminal<'_> {
     /// The verdicts come last, where the eye is when a long report ends.
     pub fn render(&self) -> String {
-        [self.failures(), self.rules(), self.unsupported(), self.drifts(), self.verdicts()].concat()
+        [self.failures(), self.rules(), self.unsupported(), self.faults(), self.drifts(), self.verdicts()].concat()
     }
 
     fn failures(&self) -> String {
@@ -33,7 +38,8 @@ impl Terminal<'_> {
         let in_full = self.all || failed <= FEW_FAILURES;
         let mut out = String::new();
         for group in verdict::by_rule(self.record) {
-            let cases = group.cases.iter().filter(|case| super::needs_attention(case));
+            let is_news = |case: &CaseResult| in_full || faults::find(case.fault.as_ref()).is_none();
+            let cases = group.cases.iter().filter(|case| super::needs_attention(case) && is_news(case));
             let mut cases = cases.filter(|case| case.rules.first().is_none_or(|first| first == group.id));
             for case in cases.by_ref().take(if in_full { usize::MAX } else { 1 }) {
                 let mark = if case.outcome == Outcome::Fail { "FAIL" } else { "ERROR" };
@@ -77,6 +83,19 @@ impl Terminal<'_> {
         let lines: String =
             shown.map(|(reason, cases)| format!("  {cases:>4}  {}\n", clip(&printable(reason), 110))).collect();
         if lines.is_empty() { lines } else { format!("\nUnsupported, by commonest reason:\n{lines}") }
+    }
+
+    fn faults(&self) -> String {
+        let met = faults::met(self.record);
+        let entry = |(fault, cases): &(&Fault, Vec<&CaseResult>)| {
+            let first = on_one_line(&cases[0].id);
+            let note = if cases.len() == 1 { first } else { format!("{} cases, such as {first}", cases.len()) };
+            fault_text::entry(fault, &format!(" ({note})"))
+        };
+        let heading = format!("{}, worst first. `faults ID` explains one.", count(met.len(), "known fault"));
+        let known = format!("\n{}\n{}", paint(BOLD, heading), met.iter().map(entry).collect::<String>());
+        let unexplained = fault_text::unexplained(&faults::unexplained(self.record), self.all);
+        if met.is_empty() { unexplained } else { known + &unexplained }
     }
 
     fn drifts(&self) -> String {

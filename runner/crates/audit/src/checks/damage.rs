@@ -100,12 +100,12 @@ impl Lineage<'_> {
         };
         let is_old = |birth: &Birth| FullTextExtras::of(&birth.metadata).posting_format_version.is_none();
         match self.descends_from(is_old) {
-            Some(evidence) => Some(finding(evidence.max(at_best), known.old_stemmer).affecting(known.new_stemmer)),
-            None if known.old_stemmer.contains(self.subject.oldest_reader) => {
-                Some(finding(at_best, known.new_stemmer).blaming(known.old_stemmer))
+            Some(evidence) => Some(finding(evidence.max(at_best), known.old_stemmer()).affecting(known.new_stemmer)),
+            None if known.old_stemmer().contains(self.subject.oldest_reader) => {
+                Some(finding(at_best, known.new_stemmer).blaming(known.old_stemmer()))
             }
             None => {
-                let what = format!("was merged from words stemmed by {}", known.old_stemmer);
+                let what = format!("was merged from words stemmed by {}", known.old_stemmer());
                 Some(self.untraced(CheckId::OtherStemmer, "ANA-7", &what)?.affecting(known.new_stemmer))
             }
         }

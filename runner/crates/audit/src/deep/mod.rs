@@ -58,7 +58,8 @@ pub fn check(engine: &mut dyn Reader, table: &Table, index: &Index, findings: &m
                 checked => format!("{checked} answers were"),
             }
         );
-        let release = releases::numbers_of(&hello.version).first().copied().filter(|_| hello.name == "pylance");
+        let lance = hello.lance.as_ref().or((hello.name == catalogue::PYLANCE).then_some(&hello.version));
+        let release = lance.and_then(|version| releases::numbers_of(version).first().copied());
         findings.push(
             Finding::error(CheckId::WrongAnswers, rule, message).affecting(Releases { from: release, to: release }),
         );

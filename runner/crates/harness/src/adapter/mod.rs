@@ -24,6 +24,10 @@ pub use error::RequestError;
 pub use peer::Peer;
 use tempfile::TempDir;
 
+/// The forms of an adapter's name.
+pub const NAMES: &str = "reference; pylance, lancedb or duckdb (this environment's); ENGINE:PYTHON; \
+    pylance@VERSION or lancedb@VERSION (installed on first use); or exec:COMMAND";
+
 pub struct Adapter {
     pub hello: Hello,
     launch: Launch,
@@ -104,13 +108,14 @@ fn command_line(name: &str, scratch: &TempDir) -> Result<Vec<OsString>> {
     if let Some(words) = exec_words(name) {
         return Ok(words?.into_iter().map(OsString::from).collect());
     }
-    let interpreter = match (name, name.strip_prefix("pylance:"), name.strip_prefix("pylance@")) {
-        ("pylance", ..) => python::default_python(),
-        (_, Some(python), _) => python.into(),
-        (_, _, Some(version)) => python::installed(version, scratch.path())?,
-        _ => bail!("expected reference, pylance, pylance:PYTHON, pylance@VERSION or exec:COMMAND"),
+    let (engine, place) = name.split_at(name.find([':', '@']).unwrap_or(name.len()));
+    let Some(engine) = python::ENGINES.iter().find(|known| known.name == engine) else { bail!("expected {NAMES}") };
+    let interpreter = match (place.strip_prefix(':'), place.strip_prefix('@')) {
+        (Some(python), _) => python.into(),
+        (_, Some(version)) => python::installed(engine, version, scratch.path())?,
+        (None, None) => python::default_python(engine),
     };
-    python::command_line(interpreter, "pylance", scratch.path())
+    python::command_line(interpreter, engine, scratch.path())
 }
 
 fn start_child(argv: &[OsString], scratch: &TempDir, limits: Limits) -> Result<(ChildLink, Hello)> {

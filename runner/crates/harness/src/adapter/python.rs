@@ -1,4 +1,4 @@
-//! Finds or installs a Python with pylance, and starts the embedded adapter in it.
+//! Finds or installs a Python with an engine, and starts the embedded adapter in it.
 
 use std::{
     env,
@@ -22,8 +22,28 @@ const MAIN: &str = include_str!("../../../../../adapters/python/__main__.py");
 const PYTHON_IN_ENVIRONMENT: &str = if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" };
 const INSTALL_PATIENCE: Duration = Duration::from_secs(900);
 
+/// One that the embedded adapter has a module for.
+pub struct Engine {
+    /// Also its name on PyPI.
+    pub name: &'static str,
+    /// What it puts into `site-packages`.
+    module: &'static str,
+    /// Why `NAME@VERSION` does not install it.
+    never_installed: Option<&'static str>,
+}
+
+pub const ENGINES: [Engine; 3] = [
+    Engine { name: "pylance", module: "lance", never_installed: None },
+    Engine { name: "lancedb", module: "lancedb", never_installed: None },
+    Engine {
+        name: "duckdb",
+        module: "duckdb",
+        never_installed: Some("install DuckDB and its `lance` extension yourself, and use duckdb or duckdb:PYTHON"),
+    },
+];
+
 /// Unpacks the adapter, and gives the command that puts `engine` behind it.
-pub fn command_line(python: PathBuf, engine: &str, scratch: &Path) -> Result<Vec<OsString>> {
+pub fn command_line(python: PathBuf, engine: &Engine, scratch: &Path) -> Result<Vec<OsString>> {
     let (root, package) = (scratch.join("adapter"), scratch.join("adapter/lance_adapter"));
     let unpack = || {
         fs::create_dir_all(&package)?;
@@ -31,17 +51,18 @@ pub fn command_line(python: PathBuf, engine: &str, scratch: &Path) -> Result<Vec
         fs::write(root.join("__main__.py"), MAIN)
     };
     unpack().with_context(|| root.display().to_string())?;
-    Ok(vec![python.into(), root.into(), engine.into()])
+    Ok(vec![python.into(), root.into(), engine.name.into()])
 }
 
-/// The Python of the virtual environment that this program was installed into, or else the one on PATH.
-pub fn default_python() -> PathBuf {
+/// The Python of the virtual environment that holds this program and the engine, or else the one on PATH.
+pub fn default_python(engine: &Engine) -> PathBuf {
     let environment = env::current_exe().ok().and_then(|program| Some(program.parent()?.parent()?.to_owned()));
-    let has_pylance = |root: &PathBuf| {
+    let module = Path::new("site-packages").join(engine.module);
+    let has_engine = |root: &PathBuf| {
         let mut found = walkdir::WalkDir::new(root).max_depth(4).into_iter().flatten();
-        root.join("pyvenv.cfg").is_file() && found.any(|entry| entry.path().ends_with("site-packages/lance"))
+        root.join("pyvenv.cfg").is_file() && found.any(|entry| entry.path().ends_with(&module))
     };
-    environment.filter(has_pylance).map_or_else(python_on_path, |root| root.join(PYTHON_IN_ENVIRONMENT))
+    environment.filter(has_engine).map_or_else(python_on_path, |root| root.join(PYTHON_IN_ENVIRONMENT))
 }
 
 fn python_on_path() -> PathBuf {
@@ -52,12 +73,16 @@ fn python_on_path() -> PathBuf {
 }
 
 /// The Python of a cached environment with this release, which is installed on first use.
-pub fn installed(version: &str, scratch: &Path) -> Result<PathBuf> {
+pub fn installed(engine: &Engine, version: &str, scratch: &Path) -> Result<PathBuf> {
+    let Engine { name, never_installed, .. } = engine;
+    if let Some(advice) = never_installed {
+        bail!(*advice);
+    }
     let is_version = version.starts_with(|c: char| c.is_ascii_digit())
         && version.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
     ensure!(is_version, "`{version}` is not a version such as 15.0.0");
     let cache = cache_folder()?;
-    let environment = cache.join(format!("pylance-{version}"));
+    let environment = cache.join(format!("{name}-{version}"));
     let (python, marker) = (environment.join(PYTHON_IN_ENVIRONMENT), environment.join("complete"));
     let is_ready = || marker.is_file() && python.is_file();
     if is_ready() {
@@ -66,11 +91,11 @@ pub fn installed(version: &str, scratch: &Path) -> Result<PathBuf> {
     fs::create_dir_all(&cache).with_context(|| cache.display().to_string())?;
     let _lock = lock(&cache.join("install.lock"))?;
     if !is_ready() {
-        eprintln!("Installing pylance {version} into {}", environment.display());
+        eprintln!("Installing {name} {version} into {}", environment.display());
         let _ = fs::remove_dir_all(&environment);
-        if let Err(cause) = install(version, &environment, scratch) {
+        if let Err(cause) = install(&format!("{name}=={version}"), &environment, scratch) {
             let _ = fs::remove_dir_all(&environment);
-            return Err(cause.context(format!("cannot install pylance {version}")));
+            return Err(cause.context(format!("cannot install {name} {version}")));
         }
         fs::write(&marker, "").with_context(|| marker.display().to_string())?;
     }
@@ -95,10 +120,10 @@ fn lock(path: &Path) -> Result<File> {
     }
 }
 
-fn install(version: &str, environment: &Path, scratch: &Path) -> Result<()> {
+fn install(requirement: &str, environment: &Path, scratch: &Path) -> Result<()> {
     let python = environment.join(PYTHON_IN_ENVIRONMENT);
     // pylance 15 needs numpy for vector queries, but does not ask for it.
-    let packages = [format!("pylance=={version}"), "numpy".to_owned()];
+    let packages = [requirement, "numpy"];
     let run = |command: &mut Command| run_to_end(command.env("TMPDIR", scratch));
     let with_uv = run(Command::new("uv").args(["venv", "--quiet", "--no-project"]).arg(environment));
     let lacks_uv = |cause: &anyhow::Error| {

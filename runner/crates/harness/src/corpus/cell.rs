@@ -30,11 +30,11 @@ pub struct Template<'a> {
 impl Template<'_> {
     /// Uses all cores, yet gives the cases and the first flaw that one core would.
     pub fn expand(&self, batch: &[Variables], checks: Checks, file: &mut Expander) -> Result<Vec<Expanded>, Flaw> {
-        let Checks { is_rule, sql, takes_drafts } = checks;
+        let Checks { is_rule, sql, takes_drafts, is_proven } = checks;
         let early = cores::attempt(batch, |variables| {
             let mut own = Expander::within(MAX_EARLY_WEIGHT);
             // `is_rule` cannot be shared between threads, so it is asked below.
-            let checks = Checks { is_rule: &|_| true, sql, takes_drafts };
+            let checks = Checks { is_rule: &|_| true, sql, takes_drafts, is_proven };
             Some((self.cell(variables, checks, &mut own).ok()?, own))
         });
         let in_turn = |(variables, early): (&Variables, Option<(Expanded, Expander)>)| match early {
@@ -73,6 +73,9 @@ fn answer(case: &mut Value, key: &str, entry: &Map<String, Value>, expander: &mu
 }
 
 fn checked(value: &Value, checks: Checks, expander: &mut Expander) -> Result<Case, Flaw> {
+    if checks.is_proven {
+        return typed(value);
+    }
     if !weight::has_light_texts(value) {
         let most = weight::MAX_DOCUMENT >> 20;
         return Err(Flaw::new(format!("a text holds so many values that it would take more than {most} MiB as JSON")));

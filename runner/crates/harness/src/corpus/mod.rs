@@ -79,10 +79,10 @@ impl Corpus {
         if path.is_some() { Self::load_with(path, checks) } else { Self::built_in(checks, Some(&wanted)) }
     }
 
-    /// The built-in cases, of which only those that are `wanted` are expanded. Their SQL is not checked: that is slow,
+    /// The built-in cases, of which only those that are `wanted` are expanded. They are not checked: that is slow,
     /// and the project's tests have done it.
     pub fn built_in_part(wanted: impl Fn(&Outline) -> bool) -> Result<Self> {
-        Self::built_in(Checks::new(|_, _| Ok(())), Some(&wanted))
+        Self::built_in(Checks { is_proven: true, ..Checks::new(|_, _| Ok(())) }, Some(&wanted))
     }
 
     fn built_in(checks: Checks, wanted: Option<file::Wanted>) -> Result<Self> {

@@ -18,12 +18,14 @@ pub struct Checks<'a> {
     pub sql: SqlCheck,
     /// A case may lack answers.
     pub takes_drafts: bool,
+    /// The project's tests have checked these very cases, so nothing is checked again.
+    pub is_proven: bool,
 }
 
 impl Checks<'_> {
     /// A case may cite the rules that this program was built with.
     pub fn new(sql: SqlCheck) -> Self {
-        Self { is_rule: &|id| rules::find(id).is_some(), sql, takes_drafts: false }
+        Self { is_rule: &|id| rules::find(id).is_some(), sql, takes_drafts: false, is_proven: false }
     }
 }
 

@@ -78,6 +78,8 @@ impl Observation {
             fingerprint: has_failed.then(|| self.fingerprint.finish()),
             reason: reason.map(|reason| clip(&reason, MAX_MESSAGE_CHARS)),
             known: None,
+            fault: None,
+            resembles: None,
             history: case.steps.iter().filter(|_| has_failed).map(text::one_line).collect(),
             problems: self.problems,
         }

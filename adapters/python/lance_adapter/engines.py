@@ -1,0 +1,54 @@
+"""The engines, and what each needs installed. Only the one that is asked for has to be there."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.metadata
+import importlib.util
+import re
+import shlex
+import sys
+from typing import NamedTuple
+
+from .protocol import Engine, MissingError
+
+
+class Needs(NamedTuple):
+    module: str
+    oldest: str
+
+
+# Each key is a distribution on PyPI, and a module of this package with a class `Engine`.
+NEEDS = {
+    "pylance": Needs("lance", "0.36"),
+    "lancedb": Needs("lancedb", "0.25"),
+    "duckdb": Needs("duckdb", "1.5"),
+}
+
+
+def start(name: str) -> Engine:
+    module, oldest = NEEDS[name]
+    install = shlex.join([sys.executable, "-m", "pip", "install", f"{name}>={oldest}"])
+    if importlib.util.find_spec(module) is None:
+        raise MissingError(f"{name} is not installed; run: {install}")
+    version = installed_version(name)
+    if version and numbers(version) < numbers(oldest):
+        raise MissingError(f"{name} {version} is too old; run: {install}")
+    try:
+        engine: Engine = importlib.import_module(f"{__package__}.{name}").Engine()
+    except ImportError as error:
+        cause = " ".join(str(error).split())
+        raise MissingError(f"{name} cannot be imported ({cause}); run: {install} --force-reinstall") from error
+    return engine
+
+
+def installed_version(name: str) -> str | None:
+    """None for a source tree that was never installed."""
+    try:
+        return importlib.metadata.version(name)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def numbers(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", version)]

@@ -1,0 +1,69 @@
+"""LanceDB from 0.25, through its public asynchronous API. Its blocking API is a wrapper with fewer settings."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import traceback
+from collections import defaultdict
+from typing import Any
+
+import lancedb
+
+from ..embedded import lance_inside
+from ..protocol import Request, only
+from ..vocabulary import check_known
+from . import calls, indexes, searches
+
+FEATURES = """
+    handle table.copy append.columns merge_insert.delete
+    column.list column.integers column.float32 column.decimal column.large_utf8 column.dictionary column.binary
+    column.date32 column.timestamp column.struct column.shapes
+    index.positions index.partitions index.metric
+    query.offset query.count query.phrase match.operator match.fuzziness
+    nearest.metric nearest.range nearest.approximate
+"""
+
+
+class Engine:
+    def __init__(self) -> None:
+        self.run = asyncio.new_event_loop().run_until_complete
+        self.name, self.version = "lancedb", lancedb.__version__
+        self.lance = lance_inside(lambda uri: self.run(calls.create(uri, [{"name": "id", "type": "int64"}], [[1]])))
+        self.ops, self.features = [*calls.ops(), "close"], [*FEATURES.split(), *indexes.features()]
+        # Tables that only queries have used. A write connects afresh, as a new process would.
+        self.readers: dict[str, calls.Table] = {}
+        # By table, then by the name that `open` gave.
+        self.handles: dict[str, dict[str, calls.Table]] = defaultdict(dict)
+        self.sessions: dict[str, dict[str, Any]] = defaultdict(dict)
+
+    def handle(self, table: str, request: Request) -> Request | None:
+        name = None if request["op"] == "open" else request.pop("handle", None)
+        held = None if name is None else self.handles[table][name]
+        if request["op"] == "query":
+            return self.run(searches.answer(self.reader(table) if held is None else held, request))
+        self.readers.pop(table, None)
+        if request["op"] == "close":
+            only(request, "op")
+            self.handles.pop(table, None)
+            self.sessions.pop(table, None)
+        else:
+            check_known(request)
+            call = calls.CALLS.carry_out(
+                request,
+                uri=lambda: table,
+                table=lambda: self.run(calls.open_table(table)) if held is None else held,
+                handles=lambda: self.handles[table],
+                sessions=lambda: self.sessions[table],
+            )
+            self.run(call)
+        return None
+
+    def reader(self, table: str) -> calls.Table:
+        if table not in self.readers:
+            self.readers[table] = self.run(calls.open_table(table))
+        return self.readers[table]
+
+    def raised(self, frames: traceback.StackSummary) -> bool:
+        home = os.path.dirname(lancedb.__file__) + os.sep
+        return any(frame.filename.startswith(home) for frame in frames)

@@ -1,0 +1,130 @@
+//! One fault. `faults/README.md` describes each field.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use conformance_spec::model::IndexType;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    release::{PYLANCE, Party, Release, Releases},
+    sightings::Sightings,
+};
+
+/// Worst first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    LostData,
+    WrongRows,
+    Error,
+    Metadata,
+    DesignDifference,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fault {
+    /// The name of its file.
+    #[serde(skip)]
+    pub id: String,
+    pub title: String,
+    pub kind: Kind,
+    /// Whose it is, if not Lance's.
+    pub engine: Option<String>,
+    /// `None` if it has not been traced.
+    pub cause: Option<String>,
+    pub needs: Needs,
+    pub outlives_upgrade: bool,
+    pub workaround: String,
+    pub link: Option<String>,
+    /// An error with one of these texts is this fault, in whichever case.
+    #[serde(default)]
+    pub says: Vec<String>,
+    /// Patterns of the cases in which it gives other wrong answers from run to run.
+    #[serde(default)]
+    pub varies_in: Vec<String>,
+    /// By case, the fingerprints that it has only when one release writes and another reads.
+    #[serde(default)]
+    pub between_releases: BTreeMap<String, Vec<String>>,
+    #[serde(default)]
+    pub fuzz_causes: Vec<String>,
+    /// By the path of a fact of the audit.
+    #[serde(default)]
+    pub audit: BTreeMap<String, AuditFact>,
+    #[serde(skip)]
+    pub seen: Sightings,
+    /// The part of its file that `measure` leaves alone.
+    #[serde(skip)]
+    pub(crate) description: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Needs {
+    /// One of these. Empty if any will do, or none is needed.
+    #[serde(default)]
+    pub indexes: Vec<IndexType>,
+    pub row_ids: Option<RowIds>,
+    pub workload: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RowIds {
+    Stable,
+    Addresses,
+}
+
+/// A run of releases that the audit knows. It ends with the last that shows the fault in one of `cases`.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AuditFact {
+    /// A pattern of case ids.
+    pub cases: String,
+    /// Absent for the oldest. It is given, because an old release may be unable to take the cases, and have the fault.
+    pub from: Option<u32>,
+}
+
+impl Fault {
+    /// The names of the measured releases that have it.
+    pub fn releases(&self, measured: &Releases) -> BTreeSet<String> {
+        self.releases_in("", measured)
+    }
+
+    /// The same, as far as the cases that fit a pattern show.
+    pub fn releases_in(&self, pattern: &str, measured: &Releases) -> BTreeSet<String> {
+        let mut names = BTreeSet::<&String>::new();
+        for (_, _, failing) in self.seen.by_case().filter(|(_, case, _)| fits(pattern, case)) {
+            // A reader is not to blame for a case that its writer fails alone.
+            let writer = |name: &str| measured.find(name)?.writer.as_ref();
+            names.extend(failing.iter().filter(|name| writer(name).is_none_or(|writer| !failing.contains(writer))));
+        }
+        names.into_iter().cloned().collect()
+    }
+
+    pub fn varies(&self, case: &str) -> bool {
+        self.varies_in.iter().any(|pattern| fits(pattern, case))
+    }
+
+    /// Whether it was seen on that release, or if that was not measured, next to it. Or else on the Lance inside it.
+    pub fn is_expected_of(&self, party: Party, measured: &Releases) -> bool {
+        let seen_on = self.releases(measured);
+        let is_seen = |releases: Vec<&Release>| releases.iter().any(|release| seen_on.contains(&release.name()));
+        let lance = party.lance.filter(|_| self.engine.is_none());
+        is_seen(measured.around(party.engine, party.version))
+            || lance.is_some_and(|lance| is_seen(measured.around(PYLANCE, lance)))
+    }
+}
+
+/// Whether a case's id starts like a pattern, in which `*` stands for one whole part.
+fn fits(pattern: &str, case: &str) -> bool {
+    let (mut wanted, mut parts) = (pattern.split('/').peekable(), case.split('/'));
+    while let Some(part) = wanted.next() {
+        let is_last = wanted.peek().is_none();
+        if !parts.next().is_some_and(|own| part == "*" || part == own || (is_last && part.is_empty())) {
+            return false;
+        }
+    }
+    true
+}

@@ -1,0 +1,60 @@
+//! The files of `faults/`: all that the project knows about real releases.
+//!
+//! A [`Fault`] is described in words, and has the [`Sightings`] that were measured of it: which case failed, with which
+//! fingerprint, on which [`Release`]. All else follows from those: who has the fault, whether a failure is that fault
+//! (`recognize`), and which few cases show it (`probes`).
+//!
+//! This crate is a part of the `lance-conformance` program, and no stable library.
+
+#![doc(hidden)]
+
+mod fault;
+mod files;
+mod measure;
+mod probes;
+mod recognize;
+mod release;
+mod sightings;
+
+use std::{collections::BTreeSet, path::Path, sync::LazyLock};
+
+use anyhow::{Result, anyhow};
+pub use fault::{AuditFact, Fault, Kind, Needs, RowIds};
+pub use recognize::{Failure, Recognition};
+pub use release::{PYLANCE, Party, Release, Releases, numbers_of};
+pub use sightings::{Sightings, Trial};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Catalogue {
+    /// Worst first.
+    pub faults: Vec<Fault>,
+    pub releases: Releases,
+    /// What else is known of the releases. The audit gives it a type.
+    pub format: serde_json::Value,
+}
+
+impl Catalogue {
+    pub fn built_in() -> Result<&'static Self> {
+        static BUILT_IN: LazyLock<Result<Catalogue>> = LazyLock::new(|| files::parse(files::built_in()));
+        BUILT_IN.as_ref().map_err(|cause| anyhow!("the built-in catalogue: {cause:#}"))
+    }
+
+    /// The catalogue in a folder that is laid out like `faults/`.
+    pub fn read(folder: &Path) -> Result<Self> {
+        files::parse(files::read(folder)?)
+    }
+
+    /// The files that `measure` writes, by their paths in the folder.
+    pub fn to_files(&self) -> Vec<(String, String)> {
+        files::print(self)
+    }
+
+    pub fn find(&self, id: &str) -> Option<&Fault> {
+        self.faults.iter().find(|fault| fault.id == id)
+    }
+
+    /// Every case in which a fault was seen.
+    pub fn cases(&self, trial: Trial) -> BTreeSet<&str> {
+        self.faults.iter().flat_map(|fault| fault.seen.cases(trial)).collect()
+    }
+}

@@ -1,0 +1,44 @@
+//! Enters what a release did.
+
+use crate::{
+    Catalogue,
+    recognize::{Failure, Recognition, is_said_in},
+    release::{Party, Release},
+    sightings::Trial,
+};
+
+impl Catalogue {
+    /// Replaces what is known of `release` in the cases that ran, and returns the failures that fit no fault.
+    pub fn enter<'a, 'f>(
+        &mut self,
+        release: &Release,
+        ran: &[(Trial, &str)],
+        failures: &'a [Failure<'f>],
+    ) -> Vec<&'a Failure<'f>> {
+        let party = Party { engine: &release.engine, version: &release.version, lance: Some(&release.lance) };
+        let fault_of = |failure: &Failure| {
+            let is_possible = |engine: &Option<String>| engine.as_ref().is_none_or(|engine| *engine == release.engine);
+            let said = || self.faults.iter().find(|fault| is_possible(&fault.engine) && is_said_in(fault, failure));
+            // A wrong answer that differs from run to run is no evidence that a release has the fault.
+            let expected = || match self.recognize(failure, &[party]) {
+                Recognition::Known(fault) => Some(fault),
+                Recognition::Resembles(_) | Recognition::Unknown => None,
+            };
+            let listed = self.with_fingerprint(failure).filter(|fault| is_possible(&fault.engine));
+            listed.or_else(said).or_else(expected).map(|fault| fault.id.clone())
+        };
+        let found: Vec<Option<String>> = failures.iter().map(fault_of).collect();
+
+        let name = release.name();
+        for fault in &mut self.faults {
+            // Where it varies, one pass does not show that it is gone.
+            let settled: Vec<_> = ran.iter().filter(|(_, case)| !fault.varies(case)).collect();
+            settled.into_iter().for_each(|(trial, case)| fault.seen.remove(*trial, case, &name));
+            for (failure, _) in failures.iter().zip(&found).filter(|(_, id)| id.as_ref() == Some(&fault.id)) {
+                fault.seen.add(failure.trial, failure.case, failure.fingerprint, &name);
+            }
+        }
+        self.releases.insert(release.clone());
+        failures.iter().zip(found).filter(|(_, id)| id.is_none()).map(|(failure, _)| failure).collect()
+    }
+}

@@ -1,0 +1,51 @@
+//! What was measured of one fault.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+/// How a case was taken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trial {
+    /// From its first step.
+    Whole,
+    /// From its frozen table.
+    Frozen,
+}
+
+/// By fingerprint, the names of the releases that failed so.
+pub(crate) type Ways = BTreeMap<String, BTreeSet<String>>;
+
+/// By how a case was taken, and then by its id.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Sightings(pub(crate) BTreeMap<Trial, BTreeMap<String, Ways>>);
+
+impl Sightings {
+    pub fn cases(&self, trial: Trial) -> impl Iterator<Item = &str> {
+        self.0.get(&trial).into_iter().flat_map(BTreeMap::keys).map(String::as_str)
+    }
+
+    /// Each case with the releases that showed the fault in it, in whichever way.
+    pub fn by_case(&self) -> impl Iterator<Item = (Trial, &str, BTreeSet<&String>)> {
+        self.0.iter().flat_map(|(&trial, cases)| {
+            cases.iter().map(move |(case, ways)| (trial, case.as_str(), ways.values().flatten().collect()))
+        })
+    }
+
+    pub(crate) fn ways(&self, trial: Trial, case: &str) -> Option<&Ways> {
+        self.0.get(&trial)?.get(case)
+    }
+
+    pub(crate) fn add(&mut self, trial: Trial, case: &str, fingerprint: &str, release: &str) {
+        let ways = self.0.entry(trial).or_default().entry(case.to_owned()).or_default();
+        ways.entry(fingerprint.to_owned()).or_default().insert(release.to_owned());
+    }
+
+    /// Takes a release off a case. A fingerprint that only it had goes too, but one that awaits its first stays.
+    pub(crate) fn remove(&mut self, trial: Trial, case: &str, release: &str) {
+        let Some(cases) = self.0.get_mut(&trial) else { return };
+        let Some(ways) = cases.get_mut(case) else { return };
+        ways.retain(|_, releases| !(releases.remove(release) && releases.is_empty()));
+        if ways.is_empty() {
+            cases.remove(case);
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! `faults`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use catalogue::{Catalogue, Fault, PYLANCE, Release};
+use conformance_spec::model::Storage;
+use harness::{output, record::Outcome};
+
+use super::{
+    Exit,
+    options::{ADAPTER_HELP, Jobs, Timeout},
+    reports::{Reports, given},
+};
+use crate::{
+    engines,
+    faults::{
+        self,
+        probe::{self, Status, Subject},
+        release_name,
+    },
+    render::{faults as text, faults_json},
+};
+
+/// List the known faults of Lance and of the engines that embed it, explain one, or check which an engine has
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  lance-conformance faults
+  lance-conformance faults delta-revives-old-entries
+  lance-conformance faults --adapter lancedb")]
+pub struct Args {
+    /// One fault, or the start of its id
+    #[arg(value_name = "ID")]
+    id: Option<String>,
+    #[arg(long, value_name = "A", help = format!("Check this engine, and exit 1 if it has a fault: {ADAPTER_HELP}"))]
+    adapter: Option<String>,
+    /// Who writes the tables for the engine to read [default: itself, or for DuckDB the pylance that it was measured with]
+    #[arg(long, value_name = "A", requires = "adapter")]
+    writer: Option<String>,
+    /// Write the faults as JSON; with --adapter, those that the engine has
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Cut no list
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    jobs: Jobs,
+    #[command(flatten)]
+    timeout: Timeout,
+}
+
+pub fn execute(args: &Args) -> Result<Exit> {
+    output::check(given([&args.json]), &[])?;
+    let catalogue = Catalogue::built_in()?;
+    let chosen = choose(catalogue, args.id.as_deref())?;
+    let mut reports = Reports::default();
+    let Some(name) = &args.adapter else {
+        reports.print(&match chosen.as_slice() {
+            [fault] => text::explanation(fault, catalogue, args.all),
+            several => text::list(several, catalogue),
+        });
+        reports.write(&args.json, |path| output::write_json(path, &faults_json::listed(&chosen, catalogue)));
+        return Ok(reports.exit(Exit::Clean));
+    };
+
+    let subject = open_subject(name, args.writer.as_deref(), catalogue, &args.timeout, &args.jobs)?;
+    // Another engine's own faults are beside the point, unless one is asked for.
+    let is_relevant = |fault: &&Fault| fault.engine.as_ref().is_none_or(|own| *own == subject.adapter.hello.name);
+    let chosen: Vec<&Fault> = chosen.into_iter().filter(|fault| args.id.is_some() || is_relevant(fault)).collect();
+    let mut records = subject.run(probe::is_probe_of(&chosen))?;
+    for record in &mut records {
+        if let Some(why) = &record.stopped_because {
+            bail!("the check stopped early: {why}");
+        }
+        faults::name(record)?;
+    }
+    let check = text::Check {
+        statuses: chosen.iter().map(|&fault| (fault, probe::status(fault, &records))).collect(),
+        records: &records,
+        catalogue,
+    };
+    reports.print(&check.render(args.all));
+    reports.write(&args.json, |path| output::write_json(path, &faults_json::checked(&check)));
+
+    let cases = || records.iter().flat_map(|record| &record.cases);
+    if check.with(Status::Present).is_empty() && check.unexplained().is_empty() {
+        if let Some(broken) = cases().find(|case| case.outcome == Outcome::Error) {
+            bail!("{} ended in an error: {}", broken.id, broken.reason.as_deref().unwrap_or_default());
+        }
+        ensure!(!check.with(Status::Absent).is_empty(), "no fault could be checked");
+        return Ok(reports.exit(Exit::Clean));
+    }
+    Ok(reports.exit(Exit::Findings))
+}
+
+fn choose<'a>(catalogue: &'a Catalogue, id: Option<&str>) -> Result<Vec<&'a Fault>> {
+    let id = id.unwrap_or_default();
+    let starting: Vec<&Fault> = catalogue.faults.iter().filter(|fault| fault.id.starts_with(id)).collect();
+    ensure!(!starting.is_empty(), "no fault's id starts with `{id}`; `faults` lists them");
+    Ok(catalogue.find(id).map_or(starting, |fault| vec![fault]))
+}
+
+pub fn open_subject(
+    name: &str,
+    writer: Option<&str>,
+    catalogue: &Catalogue,
+    timeout: &Timeout,
+    jobs: &Jobs,
+) -> Result<Subject> {
+    let adapter = timeout.open(name)?;
+    let usual_writer = || {
+        let measured = catalogue.releases.find(&release_name(&(&adapter.hello).into()));
+        let newest = || catalogue.releases.newest(PYLANCE).map(Release::name);
+        measured.and_then(|release| release.writer.clone()).or_else(newest)
+    };
+    let writer = writer.map(str::to_owned).or_else(|| engines::only_reads(&adapter).then(usual_writer).flatten());
+    let writer = writer.map(|name| timeout.open(&name)).transpose().context("the writer")?;
+    let share_tables = |writer: &_| [writer, &adapter].iter().all(|it| it.hello.storage == Storage::Lance);
+    ensure!(writer.as_ref().is_none_or(share_tables), "a writer and its reader must both use Lance's files");
+    Ok(Subject { adapter, writer, jobs: jobs.count() })
+}

@@ -1,0 +1,120 @@
+//! `measure`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use catalogue::{Catalogue, Release, Trial};
+use conformance_spec::wording::count;
+use harness::{output, record::Record, verdict::Tally};
+
+use super::{
+    Exit,
+    faults::open_subject,
+    options::{Jobs, Timeout},
+    print,
+};
+use crate::{
+    escape::{on_one_line, printable},
+    faults::{
+        measure::{Checkout, Unexplained},
+        probe, release_name, trial_of,
+    },
+    render::faults_page,
+};
+
+/// The engines whose releases can be installed on demand.
+const INSTALLABLE: [&str; 2] = ["pylance", "lancedb"];
+
+/// In a checkout: run the cases on real releases, and rewrite the catalogue of faults and all that follows from it
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  lance-conformance measure pylance@16.0.0       add a release
+  lance-conformance measure                      measure every release of pylance and LanceDB again
+  lance-conformance measure --check --probes     confirm a sample
+  lance-conformance measure --no-run             after an edit of a fault's words")]
+pub struct Args {
+    /// The adapters to run [default: each release of pylance and LanceDB in faults/releases/measured.toml]
+    #[arg(value_name = "A")]
+    adapters: Vec<String>,
+    /// Enter these results of `run --json` or `interop --json`, and run only the adapters that are named
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    results: Vec<PathBuf>,
+    /// Run nothing, and only rewrite the files that follow from the catalogue
+    #[arg(long, conflicts_with = "adapters")]
+    no_run: bool,
+    /// Run only the few cases that `faults --adapter` runs
+    #[arg(long)]
+    probes: bool,
+    /// Write nothing, and exit 1 if a file would change
+    #[arg(long)]
+    check: bool,
+    /// The root of the checkout
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    checkout: PathBuf,
+    #[command(flatten)]
+    jobs: Jobs,
+    #[command(flatten)]
+    timeout: Timeout,
+}
+
+pub fn execute(args: &Args) -> Result<Exit> {
+    let mut checkout = Checkout::read(&args.checkout)?;
+    let is_probe = probe::is_probe_of(&checkout.catalogue.faults.iter().collect::<Vec<_>>());
+    let mut has_unexplained = false;
+    for path in &args.results {
+        has_unexplained |= enter(&mut checkout, Record::read(path)?).context(path.display().to_string())?;
+    }
+    for name in adapters(args, &checkout.catalogue) {
+        let subject = open_subject(&name, None, &checkout.catalogue, &args.timeout, &args.jobs)?;
+        let identity = (&subject.adapter.hello).into();
+        let is_known = checkout.catalogue.releases.find(&release_name(&identity)).is_some();
+        ensure!(is_known || !args.probes, "{identity} is new to the catalogue, so measure it without --probes");
+        for record in subject.run(|trial, case| !args.probes || is_probe(trial, case))? {
+            has_unexplained |= enter(&mut checkout, record)?;
+        }
+        // A later release that cannot be installed must not cost the work that is done.
+        if !args.check {
+            rewrite(&checkout, false)?;
+        }
+    }
+    let is_stale = rewrite(&checkout, args.check)? && args.check;
+    Ok(if is_stale || has_unexplained { Exit::Findings } else { Exit::Clean })
+}
+
+fn adapters(args: &Args, catalogue: &Catalogue) -> Vec<String> {
+    if args.no_run || !args.adapters.is_empty() || !args.results.is_empty() {
+        return args.adapters.clone();
+    }
+    catalogue.releases.all().iter().filter(|it| INSTALLABLE.contains(&it.engine.as_str())).map(Release::name).collect()
+}
+
+/// Whether a failure is left without a fault, though its release has a baseline.
+fn enter(checkout: &mut Checkout, record: Record) -> Result<bool> {
+    let (title, tally, trial) = (record.title(), Tally::of(&record.cases), trial_of(&record));
+    let (release, unexplained) = checkout.enter(record)?;
+    let left = if unexplained.is_empty() { String::new() } else { format!("; {} fit no fault", unexplained.len()) };
+    print(&format!("{}\n", on_one_line(&format!("{title}: {tally}{left}"))))?;
+    let must_be_explained = trial == Trial::Whole && checkout.has_baseline(&release) && !unexplained.is_empty();
+    if must_be_explained {
+        let line = |it: &Unexplained| printable(&format!("  {:?} = {{ {:?} = [] }}\n", it.case, it.fingerprint));
+        let lines: String = unexplained.iter().map(line).collect();
+        print(&format!("Add each to [measured.cases] of its fault, and measure that release again:\n{lines}"))?;
+    }
+    Ok(must_be_explained)
+}
+
+/// Whether any file was not as it should be.
+fn rewrite(checkout: &Checkout, only_tells: bool) -> Result<bool> {
+    audit::releases::Known::of(&checkout.catalogue)?;
+    let stale = checkout.stale_files(faults_page::render(&checkout.catalogue))?;
+    for (path, text) in &stale {
+        match only_tells {
+            true => print(&format!("would change: {}\n", on_one_line(&path.to_string_lossy())))?,
+            false => output::write(path, text.as_bytes())?,
+        }
+    }
+    if !stale.is_empty() && !only_tells {
+        print(&format!("Wrote {}.\n", count(stale.len(), "file")))?;
+    }
+    Ok(!stale.is_empty())
+}

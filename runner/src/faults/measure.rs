@@ -1,0 +1,134 @@
+//! The catalogue of a checkout, and the files that follow from it.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use catalogue::{Catalogue, Failure, Release, Trial};
+use harness::{
+    baseline::{Baseline, KnownFailure},
+    corpus::Corpus,
+    record::{Outcome, Record},
+    verdict::Tally,
+};
+
+use super::{as_reason, failure, name_by, release_name, trial_of};
+
+pub struct Checkout {
+    root: PathBuf,
+    pub catalogue: Catalogue,
+    /// By the name of their release.
+    baselines: BTreeMap<String, Baseline>,
+}
+
+/// A failure that fits no fault.
+pub struct Unexplained {
+    pub case: String,
+    pub fingerprint: String,
+}
+
+fn baseline_file(release: &Release) -> String {
+    format!("adapters/{}/baselines/{}.json", release.engine, release.version)
+}
+
+impl Checkout {
+    pub fn read(root: &Path) -> Result<Self> {
+        let catalogue = Catalogue::read(&root.join("faults")).context("`measure` needs a checkout of this project")?;
+        let mut baselines = BTreeMap::new();
+        for release in catalogue.releases.all() {
+            let found = Baseline::read_or_none(&root.join(baseline_file(release)), true)?;
+            baselines.extend(found.map(|baseline| (release.name(), baseline)));
+        }
+        Ok(Self { root: root.to_owned(), catalogue, baselines })
+    }
+
+    pub fn has_baseline(&self, release: &Release) -> bool {
+        self.baselines.contains_key(&release.name())
+    }
+
+    /// Enters one run. A release that is newer than all of its engine gets a baseline.
+    pub fn enter(&mut self, mut record: Record) -> Result<(Release, Vec<Unexplained>)> {
+        let (release, trial) = (self.release_of(&record)?, trial_of(&record));
+        if let Some(why) = record.stopped_because.as_ref() {
+            bail!("{}: the run stopped early: {why}", record.title());
+        }
+        let errors = Tally::of(&record.cases).errors;
+        ensure!(errors == 0 && !record.partial, "{}: the run is partial, or cases ended in `error`", record.title());
+        let is_new = self.catalogue.releases.find(&release.name()).is_none();
+
+        name_by(&self.catalogue, &mut record);
+        let ran: Vec<_> = record.cases.iter().map(|case| (trial, case.id.as_str())).collect();
+        let failures: Vec<Failure> = record.cases.iter().filter_map(|case| failure(trial, case)).collect();
+        let own = |it: &Failure| Unexplained { case: it.case.to_owned(), fingerprint: it.fingerprint.to_owned() };
+        let unexplained = self.catalogue.enter(&release, &ran, &failures).into_iter().map(own).collect();
+
+        if is_new && self.catalogue.releases.newest(&release.engine) == Some(&release) {
+            self.baselines.insert(release.name(), Baseline::empty(record.implementation.clone()));
+        }
+        if let Some(baseline) = self.baselines.get_mut(&release.name()).filter(|_| trial == Trial::Whole) {
+            // Where a fault varies, one pass does not show that it is gone.
+            let varies = |id: &str| self.catalogue.faults.iter().any(|fault| fault.varies(id));
+            record
+                .cases
+                .retain(|it| it.outcome != Outcome::Pass || !varies(&it.id) || baseline.failure_of(&it.id).is_none());
+            let suite = Corpus::built_in_part(|_| false)?;
+            baseline.update(&record, |id| !suite.has(id), |_| None);
+        }
+        Ok((release, unexplained))
+    }
+
+    fn release_of(&self, record: &Record) -> Result<Release> {
+        let (engine, version) = (record.implementation.name.clone(), record.implementation.version.clone());
+        let lance = record.implementation.lance().with_context(|| format!("{} names no Lance", record.title()))?;
+        // They become parts of paths, and of the catalogue's own notation.
+        let is_plain = |text: &str| {
+            text.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && !text.contains("..")
+                && text.chars().all(|c| c.is_ascii_alphanumeric() || ".-_+".contains(c))
+        };
+        ensure!([&engine, &version, lance].into_iter().all(is_plain), "{}: an odd name or version", record.title());
+        let known = self.catalogue.releases.find(&release_name(&record.implementation));
+        let writer = match (trial_of(record), &record.writer) {
+            (Trial::Frozen, _) => known.and_then(|known| known.writer.clone()),
+            (Trial::Whole, writer) => writer.as_ref().map(release_name),
+        };
+        let is_as_before = known.is_none_or(|known| known.writer == writer);
+        ensure!(is_as_before, "{}: that release was measured with another writer", record.title());
+        Ok(Release { lance: lance.to_owned(), engine, version, writer })
+    }
+
+    /// Each file that differs from what the catalogue now gives, with the text that it should have. `page` is that of
+    /// the manual.
+    pub fn stale_files(&self, page: String) -> Result<Vec<(PathBuf, String)>> {
+        let own = self.catalogue.to_files().into_iter().map(|(name, text)| (format!("faults/{name}"), text));
+        let mut files: Vec<(String, String)> = own.chain([("docs/lance-faults.md".to_owned(), page)]).collect();
+        for release in self.catalogue.releases.all() {
+            if let Some(baseline) = self.baselines.get(&release.name()) {
+                let text = serde_json::to_string_pretty(&self.regrouped(baseline))? + "\n";
+                files.push((baseline_file(release), text));
+            }
+        }
+        let files = files.into_iter().map(|(name, text)| (self.root.join(name), text));
+        Ok(files
+            .filter(|(path, text)| !fs::read_to_string(path).is_ok_and(|old| old.lines().eq(text.lines())))
+            .collect())
+    }
+
+    /// The same failures under the catalogue's reasons, worst first.
+    fn regrouped(&self, baseline: &Baseline) -> Baseline {
+        let reason = |fault: &catalogue::Fault| KnownFailure { causes: fault.fuzz_causes.clone(), ..as_reason(fault) };
+        let mut regrouped =
+            Baseline { failures: self.catalogue.faults.iter().map(reason).collect(), ..baseline.clone() };
+        for (case, fingerprint) in baseline.failures.iter().flat_map(|failure| &failure.cases) {
+            let failure =
+                Failure { trial: Trial::Whole, case, fingerprint, errors: Vec::new(), has_wrong_answers: true };
+            let group = regrouped.group(self.catalogue.with_fingerprint(&failure).map(as_reason));
+            regrouped.failures[group].cases.insert(case.clone(), fingerprint.clone());
+        }
+        regrouped.failures.retain(|failure| !failure.cases.is_empty());
+        regrouped
+    }
+}

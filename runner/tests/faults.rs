@@ -1,0 +1,207 @@
+//! The catalogue as a whole, and how runs, reports and `measure` use it.
+
+#![cfg(test)]
+
+mod support;
+
+use std::{collections::BTreeSet, fs};
+
+use catalogue::{Catalogue, PYLANCE, RowIds, Trial};
+use conformance_spec::model::Step;
+use harness::corpus::Corpus;
+use serde_json::{Value, json};
+use support::{Sandbox, mock, project};
+use walkdir::WalkDir;
+
+const FAULT: &str = "delta-revives-old-entries";
+const CASE: &str = "ownership/stale-delta/btree/after-delta";
+
+fn catalogue() -> &'static Catalogue {
+    Catalogue::built_in().unwrap()
+}
+
+/// The reference under another name, with one change to its replies. `[[1],[2]]` is the stale answer of [`CASE`].
+fn engine(sandbox: &Sandbox, name: &str, version: &str, lance: &str, rows: &str) -> String {
+    let identity =
+        format!(r#"s/"name":"reference","version":"[^"]*"/"name":"{name}","version":"{version}","lance":"{lance}"/"#);
+    let answer = format!(r#"s/"rows":\[\[2\]\]/"rows":{rows}/"#);
+    sandbox.write("engine.sh", format!("'{}' serve | sed -u -e '{identity}' -e '{answer}'", support::BINARY));
+    "exec:sh engine.sh".to_owned()
+}
+
+fn failure_of(name: &str, version: &str, lance: &str, rows: &str) -> (Value, String) {
+    let sandbox = Sandbox::new();
+    let adapter = engine(&sandbox, name, version, lance, rows);
+    let finished = sandbox.run(&["--adapter", &adapter, CASE, "--json", "r.json"]).exits(1);
+    (sandbox.json("r.json")["cases"][0].clone(), finished.stdout)
+}
+
+#[test]
+fn every_fault_was_seen_in_real_cases_that_have_what_it_needs() {
+    let cases: BTreeSet<&str> = [Trial::Whole, Trial::Frozen].iter().flat_map(|it| catalogue().cases(*it)).collect();
+    let corpus = Corpus::built_in_part(|outline| cases.contains(outline.id.as_str())).unwrap();
+    let mut complaints = Vec::new();
+    for fault in &catalogue().faults {
+        assert!(!fault.releases(&catalogue().releases).is_empty(), "no release has {}", fault.id);
+        for (_, id, releases) in fault.seen.by_case() {
+            let steps = || corpus.find(id).expect(id).case.steps.iter().map(Step::inner);
+            let builds =
+                |step: &Step| matches!(step, Step::CreateIndex(it) if fault.needs.indexes.contains(&it.index_type));
+            let is_stable = steps().any(|step| matches!(step, Step::Create(create) if create.stable_row_ids));
+            let has_index = fault.needs.indexes.is_empty() || steps().any(builds);
+            let has_row_ids = fault.needs.row_ids.is_none_or(|ids| (ids == RowIds::Stable) == is_stable);
+            complaints
+                .extend((releases.is_empty() || !has_index || !has_row_ids).then(|| format!("{}: {id}", fault.id)));
+        }
+    }
+    assert_eq!(complaints, [""; 0]);
+}
+
+#[test]
+fn the_baselines_and_the_manual_follow_from_the_catalogue() {
+    Sandbox::new().run(&["measure", "--no-run", "--check", "--checkout", project().to_str().unwrap()]).exits(0);
+}
+
+#[test]
+fn every_published_major_release_is_measured() {
+    let majors: Vec<u32> = catalogue().releases.of_engine(PYLANCE).iter().map(|release| release.major()).collect();
+    let newest = *majors.last().unwrap();
+    assert!(newest >= 15 && (1..=newest).all(|major| major == 5 || majors.contains(&major)), "{majors:?}");
+}
+
+#[test]
+fn a_failure_is_a_known_fault_on_a_release_that_has_it() {
+    for (name, version, lance) in
+        [("pylance", "13.0.0", "13.0.0"), ("pylance", "12.0.7", "12.0.7"), ("db", "1", "13.0.0")]
+    {
+        let (case, report) = failure_of(name, version, lance, "[[1],[2]]");
+        assert_eq!(case["fault"], FAULT, "{name} {version}");
+        assert!(report.contains(&catalogue().find(FAULT).unwrap().workaround) && !report.contains("Unexplained"));
+    }
+}
+
+#[test]
+fn a_known_case_that_fails_in_a_new_way_is_unexplained() {
+    let (case, report) = failure_of("pylance", "13.0.0", "13.0.0", "[[2],[3]]");
+    assert_eq!((&case["fault"], &case["resembles"]), (&Value::Null, &Value::Null));
+    assert!(report.contains("Unexplained: 1 failure") && !report.contains("known fault,"), "{report}");
+}
+
+#[test]
+fn a_fixed_fault_that_comes_back_is_unexplained() {
+    for version in ["15.0.0", "99.0.0"] {
+        let (case, report) = failure_of("pylance", version, version, "[[1],[2]]");
+        assert_eq!((&case["fault"], &case["resembles"]), (&Value::Null, &json!(FAULT)));
+        assert!(report.contains("Unexplained: 1 failure"), "{report}");
+    }
+}
+
+#[test]
+fn an_error_is_known_by_its_words_in_any_case_but_only_for_its_engine() {
+    let fault_of = |name: &str, version: &str, message: &str| {
+        let sandbox = Sandbox::new();
+        let identity = json!({"name": name, "version": version, "lance": "4.0.0"});
+        let adapter = mock::adapter_with(&sandbox, identity, &mock::failing("refused", message));
+        mock::grade(&sandbox, &[mock::case("mine", "OWN-2", 1)], &["--adapter", &adapter, "--json", "r.json"]).exits(1);
+        sandbox.json("r.json")["cases"][0]["fault"].clone()
+    };
+    let message = "`doc` should have type json but type was large_binary";
+    assert_eq!(fault_of("lancedb", "0.30.2", message), "lancedb-add-refuses-json");
+    assert_eq!(fault_of("pylance", "4.0.0", message), Value::Null);
+    assert_eq!(fault_of("lancedb", "0.30.2", "`doc` should have another type"), Value::Null);
+}
+
+#[test]
+fn every_report_names_the_fault() {
+    let sandbox = Sandbox::new();
+    let adapter = engine(&sandbox, "db", "1", "13.0.0", "[[1],[2]]");
+    let reports = ["--json", "old.json", "--junit", "r.xml", "--markdown", "r.md"];
+    sandbox.run(&[&["--adapter", &adapter, CASE], &reports[..]].concat()).exits(1).says("db 1 (Lance 13.0.0)");
+    sandbox.run(&["--adapter", &adapter, CASE, "--baseline", "b.json", "--update-baseline"]).exits(0);
+    sandbox.run(&[CASE, "--json", "new.json"]).exits(0);
+    sandbox
+        .run(&["matrix", "old.json", "new.json", "--html", "m.html"])
+        .exits(0)
+        .says("gone: 1 known fault")
+        .says(FAULT);
+    sandbox.run(&["matrix", "new.json", "old.json"]).exits(0).says("arrived: 1 known fault");
+    for report in ["r.xml", "r.md", "b.json", "m.html"] {
+        assert!(sandbox.read(report).contains(FAULT), "{report}");
+    }
+    assert!(sandbox.read("m.html").contains(r#"id="show-faults" checked"#));
+}
+
+#[test]
+fn faults_lists_explains_and_checks() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["faults", "--json", "all.json"]).exits(0).says(FAULT);
+    let all = sandbox.json("all.json");
+    let listed = all["faults"].as_array().unwrap().iter().find(|fault| fault["id"] == FAULT).unwrap();
+    let has = |field: &str, item: &str| listed[field].as_array().unwrap().contains(&json!(item));
+    assert!(has("releases", "13.0.0") && !has("releases", "15.0.0") && has("cases", CASE));
+    assert_eq!((&all["format"], &all["faults"][0]["kind"]), (&json!(1), &json!("lost-data")));
+    sandbox.run(&["faults", FAULT]).exits(0).says("issues/9817").says("workaround:");
+    sandbox.run(&["faults", "offset-skips-rows"]).exits(0).says("Not traced");
+    sandbox.run(&["faults", "no-such"]).exits(2).says("no-such");
+
+    sandbox.run(&["faults", "--adapter", "reference", "--json", "own.json"]).exits(0).says("has 0 known faults");
+    assert!(sandbox.json("own.json")["not_seen"].as_array().unwrap().contains(&json!(FAULT)));
+    let declines = mock::adapter(&sandbox, &mock::failing("unsupported", "no"));
+    sandbox.run(&["faults", "--adapter", &declines]).exits(2).says("no fault could be checked");
+    let refuses = mock::adapter(&sandbox, &mock::failing("refused", "no"));
+    sandbox.run(&["faults", FAULT, "--adapter", &refuses]).exits(1).says("Unexplained").says("0 not seen");
+}
+
+fn copy_of_checkout() -> Sandbox {
+    let sandbox = Sandbox::new();
+    for file in WalkDir::new(project().join("faults")).into_iter().flatten().filter(|it| it.file_type().is_file()) {
+        sandbox.write(file.path().strip_prefix(project()).unwrap().to_str().unwrap(), fs::read(file.path()).unwrap());
+    }
+    sandbox
+}
+
+#[test]
+fn measure_adds_a_release_and_asks_for_the_fault_of_a_new_failure() {
+    let (sandbox, file) = (copy_of_checkout(), format!("faults/{FAULT}.toml"));
+    let measure = |rows: &str, more: &[&str]| {
+        let adapter = engine(&sandbox, "pylance", "99.0.0", "99.0.0", rows);
+        sandbox.run(&["--adapter", &adapter, CASE, "--json", "r.json"]);
+        sandbox.run(&[&["measure"], more, &["--results", "r.json"]].concat())
+    };
+    let (before, baseline) = (sandbox.read(&file), "adapters/pylance/baselines/99.0.0.json");
+    measure("[[1],[2]]", &["--check"]).exits(1).says(&file);
+    assert_eq!(sandbox.read(&file), before);
+    measure("[[1],[2]]", &[]).exits(0);
+    assert!(sandbox.read(&file).contains("pylance@99.0.0") && sandbox.read(baseline).contains(FAULT));
+    assert!(sandbox.read("docs/lance-faults.md").contains("## In Lance 99.0.0"));
+
+    let asked = measure("[[3]]", &[]).exits(1).stdout;
+    assert!(!sandbox.read(&file).contains("pylance@99.0.0") && sandbox.read(baseline).contains("Not explained yet."));
+    let line = asked.lines().find(|line| line.contains(CASE)).unwrap();
+    let words = r#"title = "New."
+kind = "wrong-rows"
+needs.workload = "-"
+outlives_upgrade = false
+workaround = "-""#;
+    sandbox.write("faults/new.toml", format!("{words}\n[measured]\n[measured.cases]\n{line}\n"));
+    measure("[[3]]", &[]).exits(0);
+    assert!(sandbox.read(baseline).contains("new: New."));
+}
+
+#[test]
+fn measure_names_the_file_with_a_slip() {
+    let (sandbox, file) = (copy_of_checkout(), format!("faults/{FAULT}.toml"));
+    let right = sandbox.read(&file);
+    for (slip, complaint) in [
+        (right.replace("wrong-rows", "bad"), "bad"),
+        (right.replace("pylance@11.0.0", "pylance@11.0.9"), "11.0.9"),
+        (right.replace("workaround =", "work_around ="), "work_around"),
+    ] {
+        sandbox.write(&file, slip);
+        sandbox.run(&["measure", "--no-run"]).exits(2).says(&file).says(complaint);
+    }
+    sandbox.write(&file, &right);
+    sandbox.write("faults/twin.toml", &right);
+    sandbox.run(&["measure", "--no-run"]).exits(2).says("both list");
+    Sandbox::new().run(&["measure"]).exits(2).says("needs a checkout");
+}
