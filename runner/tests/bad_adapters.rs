@@ -119,7 +119,7 @@ fn an_adapter_that_has_worked_may_hang_a_few_times_in_a_row() {
     let sandbox = Sandbox::new();
     let body = r#"[ $seq -lt 110 ] || touch tired; if [ -e tired ] && [ "$(ls hung.* | wc -l)" -lt 3 ]; then touch hung.$$; sleep 600; fi
         reply '"status":"refused","message":"no"'"#;
-    let options = ["--timeout", "1", "--jobs", "1", "details/json/"];
+    let options = ["--timeout", "1", "details/json/"];
     grade(&sandbox, &adapter(&sandbox, body), &options).exits(1).says("timed out");
     assert_eq!(sandbox.json("result.json")["partial"], false);
 }

@@ -22,8 +22,9 @@ fn catalogue() -> &'static Catalogue {
 
 /// The reference under another name, with one change to its replies. `[[1],[2]]` is the stale answer of [`CASE`].
 fn engine(sandbox: &Sandbox, name: &str, version: &str, lance: &str, rows: &str) -> String {
-    let identity =
-        format!(r#"s/"name":"reference","version":"[^"]*"/"name":"{name}","version":"{version}","lance":"{lance}"/"#);
+    let identity = format!(
+        r#"/"protocol"/{{s/"version":"[^"]*"/"version":"{version}","lance":"{lance}"/;s/"reference"/"{name}"/;}}"#
+    );
     let answer = format!(r#"s/"rows":\[\[2\]\]/"rows":{rows}/"#);
     sandbox.write("engine.sh", format!("'{}' serve | sed -u -e '{identity}' -e '{answer}'", support::BINARY));
     "exec:sh engine.sh".to_owned()

@@ -33,8 +33,11 @@ impl Subject {
         let whole = whole.grade(&entries, |entry, parties| drive::case(&entry.case, parties), |_| {});
         let shares_tables = self.adapter.peer().writes_lance_tables();
         let entries = chosen(Trial::Frozen, &|entry| shares_tables && entry.case.frozen.is_some());
-        let read =
-            grader(&self.adapter, None).grade(&entries, |it, parties| frozen::read(&corpus, it, parties), |_| {});
+        let read = Grader { jobs: 1, ..grader(&self.adapter, None) }.grade(
+            &entries,
+            |it, parties| frozen::read(&corpus, it, parties),
+            |_| {},
+        );
         Ok([whole, Record { writer: Some(Identity::frozen()), ..read }])
     }
 }

@@ -63,8 +63,8 @@ pub fn cause(fault: &Fault) -> &str {
 
 pub fn after_an_upgrade(fault: &Fault) -> &'static str {
     match fault.outlives_upgrade {
-        true => "What it has written stays wrong under a release without the fault.",
-        false => "A release without the fault is right on the same table.",
+        true => "An upgrade does not mend what it has left in a table.",
+        false => "It leaves no damage, so a release without it is right on the same table.",
     }
 }
 

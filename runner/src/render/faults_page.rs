@@ -32,9 +32,10 @@ lance-conformance faults {id}
 lance-conformance export {case} > repro.py    # a script for a bug report
 ```
 
-The releases are measured, on pylance {}. A fault may be older than its first release here, if the releases before that
-cannot take its cases, or fail them in another way. An engine has the faults of the Lance inside it, as far as its API
-reaches them:
+The releases are measured, on pylance {}.
+An old release that is not listed may still have a fault, if it cannot take the
+fault's cases, or fails them in another way. An engine has the faults of the Lance inside it, as far as its API reaches
+them:
 
 | Engine | Lance inside |
 |---|---|

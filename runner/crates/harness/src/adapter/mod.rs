@@ -25,13 +25,13 @@ pub use peer::Peer;
 use tempfile::TempDir;
 
 /// The forms of an adapter's name.
-pub const NAMES: &str = "reference; pylance, lancedb or duckdb (this environment's); ENGINE:PYTHON; \
-    pylance@VERSION or lancedb@VERSION (installed on first use); or exec:COMMAND";
+pub const NAMES: &str = "reference, pylance, lancedb or duckdb (this environment's), ENGINE:PYTHON, \
+    pylance@VERSION or lancedb@VERSION (installed on first use), or exec:COMMAND";
 
 pub struct Adapter {
     pub hello: Hello,
     launch: Launch,
-    /// The child that gave the first handshake, until a worker takes it.
+    /// An idle child, such as the one that gave the first handshake, until a worker takes it.
     spare: Mutex<Option<ChildLink>>,
     tables_made: AtomicU64,
     /// Last, so that it is removed after the spare child is gone.
@@ -83,6 +83,10 @@ impl Adapter {
         let is_full = matches!(self.launch, Launch::Child { .. }) && machine::is_full(self.scratch.path());
         let parent = self.scratch.path().parent()?;
         is_full.then(|| RequestError::Machine(format!("the disk of {} is full", parent.display())))
+    }
+
+    fn keep_spare(&self, child: ChildLink) {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(child);
     }
 
     fn child(&self, argv: &[OsString], limits: Limits) -> Result<ChildLink> {

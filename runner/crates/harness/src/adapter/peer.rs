@@ -25,6 +25,15 @@ pub struct Peer<'a> {
     logged_sign: Option<String>,
 }
 
+/// An engine takes a second or two to start, so a sound child is kept for the next peer.
+impl Drop for Peer<'_> {
+    fn drop(&mut self) {
+        if let Some(Link::Child(child)) = self.link.take().filter(|_| !std::thread::panicking()) {
+            self.adapter.keep_spare(child);
+        }
+    }
+}
+
 impl<'a> Peer<'a> {
     pub(super) fn new(adapter: &'a Adapter) -> Self {
         Self { adapter, link: None, breakdown: None, was_asked: false, logged_sign: None }
