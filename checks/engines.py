@@ -10,14 +10,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from suite import PROJECT, expect, result
+from suite import PROJECT, expect, outcomes, result
 
 OLD, NEW = "lancedb@0.30.2", "lancedb@0.42.1"
 DUCKDB = f"duckdb:{sys.executable}"
 
 
 def baselines() -> None:
-    """A sample. `measure --check` takes all the cases."""
+    """Only a sample of each."""
     commands = {
         "lancedb/baselines/0.30.2.json": ["run", "--adapter", OLD, "--shard", "1/23"],
         "lancedb/baselines/0.42.1.json": ["run", "--adapter", NEW, "--shard", "1/23"],
@@ -32,7 +32,14 @@ def baselines() -> None:
 def upgrade() -> None:
     found = result("interop", "--writer", OLD, "--reader", NEW, "analyzer/inverted/word-finds-its-row")
     expect("the Lance inside", [found[party]["lance"] for party in ("writer", "implementation")], ["4.0.0", "15.0.0"])
-    expect("an upgrade loses the old stems", [case.get("fault") for case in found["cases"]], ["other-stemmer"])
+    back = result("interop", "--writer", NEW, "--reader", OLD, "analyzer/inverted/word-finds-its-row")
+    faults = [case.get("fault") for case in found["cases"] + back["cases"]]
+    expect("an upgrade and a rollback both lose stems", faults, ["other-stemmer"] * 2)
+
+
+def ignored_setting() -> None:
+    found = outcomes("--adapter", "lancedb@0.25.3", "query/addresses/btree/stable-ids/several-fragments")
+    expect("a release that ignores stable row ids does not pass", [*found.values()], ["unsupported"])
 
 
 def probes() -> None:
@@ -74,5 +81,6 @@ def missing_engines() -> None:
 if __name__ == "__main__":
     missing_engines()
     upgrade()
+    ignored_setting()
     probes()
     baselines()

@@ -90,8 +90,10 @@ fn a_known_case_that_fails_in_a_new_way_is_unexplained() {
 
 #[test]
 fn a_fixed_fault_that_comes_back_is_unexplained() {
-    for version in ["15.0.0", "99.0.0"] {
-        let (case, report) = failure_of("pylance", version, version, "[[1],[2]]");
+    for (name, version, lance) in
+        [("pylance", "15.0.0", "15.0.0"), ("pylance", "99.0.0", "99.0.0"), ("db", "1", "15.0.0")]
+    {
+        let (case, report) = failure_of(name, version, lance, "[[1],[2]]");
         assert_eq!((&case["fault"], &case["resembles"]), (&Value::Null, &json!(FAULT)));
         assert!(report.contains("Unexplained: 1 failure"), "{report}");
     }
@@ -161,32 +163,69 @@ fn copy_of_checkout() -> Sandbox {
     sandbox
 }
 
-#[test]
-fn measure_adds_a_release_and_asks_for_the_fault_of_a_new_failure() {
-    let (sandbox, file) = (copy_of_checkout(), format!("faults/{FAULT}.toml"));
-    let measure = |rows: &str, more: &[&str]| {
-        let adapter = engine(&sandbox, "pylance", "99.0.0", "99.0.0", rows);
-        sandbox.run(&["--adapter", &adapter, CASE, "--json", "r.json"]);
-        sandbox.run(&[&["measure"], more, &["--results", "r.json"]].concat())
-    };
-    let (before, baseline) = (sandbox.read(&file), "adapters/pylance/baselines/99.0.0.json");
-    measure("[[1],[2]]", &["--check"]).exits(1).says(&file);
-    assert_eq!(sandbox.read(&file), before);
-    measure("[[1],[2]]", &[]).exits(0);
-    assert!(sandbox.read(&file).contains("pylance@99.0.0") && sandbox.read(baseline).contains(FAULT));
-    assert!(sandbox.read("docs/lance-faults.md").contains("## In Lance 99.0.0"));
+/// A catalogue of one fault, which pylance 13 shows in [`CASE`] alone.
+fn small_checkout() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let facts = ["tell_merges_from_rebuilds", "record_json_types", "new_stemmer", "abort_on_unknown_targets"];
+    let facts = facts.iter().chain(&["delete_newer_versions", "delete_unknown_types", "types", "reader_flag_names"]);
+    let format: String = facts.map(|fact| format!("{fact} = {{}}\n")).collect();
+    sandbox.write("faults/releases/format.toml", format + "coverage_is_right_from = []\nharmless_reader_flags = []");
+    let release = r#"releases = [{ engine = "pylance", version = "13.0.0", lance = "13.0.0" }]"#;
+    sandbox.write("faults/releases/measured.toml", release);
+    let fingerprint = &failure_of("pylance", "13.0.0", "13.0.0", "[[1],[2]]").0["fingerprint"];
+    write_fault(&sandbox, "old", &format!(r#""{CASE}" = {{ {fingerprint} = ["pylance@13.0.0.."] }}"#));
+    sandbox
+}
 
-    let asked = measure("[[3]]", &[]).exits(1).stdout;
-    assert!(!sandbox.read(&file).contains("pylance@99.0.0") && sandbox.read(baseline).contains("Not explained yet."));
-    let line = asked.lines().find(|line| line.contains(CASE)).unwrap();
-    let words = r#"title = "New."
-kind = "wrong-rows"
-needs.workload = "-"
-outlives_upgrade = false
-workaround = "-""#;
-    sandbox.write("faults/new.toml", format!("{words}\n[measured]\n[measured.cases]\n{line}\n"));
-    measure("[[3]]", &[]).exits(0);
-    assert!(sandbox.read(baseline).contains("new: New."));
+fn write_fault(sandbox: &Sandbox, id: &str, line: &str) {
+    let words =
+        "title = 'Stale.'\nkind = 'wrong-rows'\nneeds.workload = '-'\noutlives_upgrade = false\nworkaround = '-'";
+    sandbox.write(&format!("faults/{id}.toml"), format!("{words}\n[measured]\n[measured.cases]\n{line}\n"));
+}
+
+fn measure_99(sandbox: &Sandbox, case: &str, rows: &str, more: &[&str]) -> support::Finished {
+    sandbox.run(&["--adapter", &engine(sandbox, "pylance", "99.0.0", "99.0.0", rows), case, "--json", "r.json"]);
+    sandbox.run(&[&["measure"], more, &["--results", "r.json"]].concat())
+}
+
+#[test]
+fn measure_adds_a_release_only_from_all_the_cases() {
+    let sandbox = small_checkout();
+    let before = sandbox.read("faults/old.toml");
+    measure_99(&sandbox, "ownership/stale-delta/btree/before", "[[2]]", &[]).exits(2).says("was not run");
+    measure_99(&sandbox, CASE, "[[1],[2]]", &["--check"]).exits(1).says("faults/old.toml");
+    assert_eq!(sandbox.read("faults/old.toml"), before);
+
+    measure_99(&sandbox, CASE, "[[1],[2]]", &[]).exits(0);
+    assert!(sandbox.read("faults/old.toml").contains("pylance@99.0.0"));
+    assert!(sandbox.read("adapters/pylance/baselines/99.0.0.json").contains("old: Stale."));
+    assert!(sandbox.read("docs/lance-faults.md").contains("## In Lance 99.0.0"));
+    measure_99(&sandbox, CASE, "[[2]]", &[]).exits(0);
+    assert!(sandbox.read("faults/old.toml").contains(r#"["pylance@13.0.0"] }"#));
+}
+
+#[test]
+fn measure_asks_about_a_failure_that_has_changed() {
+    let (sandbox, baseline) = (small_checkout(), "adapters/pylance/baselines/99.0.0.json");
+    let asked = measure_99(&sandbox, CASE, "[[3]]", &[]).exits(1).says("may still have old").stdout;
+    assert!(sandbox.read(baseline).contains("Not explained yet."));
+    write_fault(&sandbox, "new", asked.lines().find(|line| line.contains(CASE)).unwrap());
+    let adapter = engine(&sandbox, "pylance", "99.0.0", "99.0.0", "[[3]]");
+    sandbox.run(&["measure", "--probes", &adapter]).exits(0);
+    assert!(sandbox.read(baseline).contains("new: Stale.") && sandbox.read("faults/new.toml").contains("@99.0.0"));
+}
+
+#[test]
+fn a_fault_that_varies_is_excused_only_on_the_release_of_the_baseline() {
+    let sandbox = Sandbox::new();
+    let identity = json!({"name": "pylance", "version": "14.0.3"});
+    let adapter = mock::adapter_with(&sandbox, identity, &mock::failing("refused", "no"));
+    for (version, code) in [("14.0.3", 0), ("15.0.0", 1)] {
+        let implementation = json!({"name": "pylance", "version": version});
+        sandbox.write("b.json", json!({"format": 1, "implementation": implementation, "failures": []}).to_string());
+        let case = mock::case("search/exact/l2/ivf_hnsw_sq/deferred", "OWN-2", 1);
+        mock::grade(&sandbox, &[case], &["--adapter", &adapter, "--baseline", "b.json"]).exits(code);
+    }
 }
 
 #[test]

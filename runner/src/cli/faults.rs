@@ -29,7 +29,7 @@ use crate::{
   lance-conformance faults delta-revives-old-entries
   lance-conformance faults --adapter lancedb")]
 pub struct Args {
-    /// One fault, or the start of its id
+    /// One fault, or a part of its id
     #[arg(value_name = "ID")]
     id: Option<String>,
     #[arg(long, value_name = "A", help = format!("Check this engine, and exit 1 if it has a fault: {ADAPTER_HELP}"))]
@@ -75,7 +75,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         faults::name(record)?;
     }
     let check = text::Check {
-        statuses: chosen.iter().map(|&fault| (fault, probe::status(fault, &records))).collect(),
+        statuses: chosen.iter().map(|&fault| (fault, probe::status(fault, &records, catalogue))).collect(),
         records: &records,
         catalogue,
     };
@@ -95,9 +95,9 @@ pub fn execute(args: &Args) -> Result<Exit> {
 
 fn choose<'a>(catalogue: &'a Catalogue, id: Option<&str>) -> Result<Vec<&'a Fault>> {
     let id = id.unwrap_or_default();
-    let starting: Vec<&Fault> = catalogue.faults.iter().filter(|fault| fault.id.starts_with(id)).collect();
-    ensure!(!starting.is_empty(), "no fault's id starts with `{id}`; `faults` lists them");
-    Ok(catalogue.find(id).map_or(starting, |fault| vec![fault]))
+    let fitting: Vec<&Fault> = catalogue.faults.iter().filter(|fault| fault.id.contains(id)).collect();
+    ensure!(!fitting.is_empty(), "no fault's id has `{id}`; `faults` lists them");
+    Ok(catalogue.find(id).map_or(fitting, |fault| vec![fault]))
 }
 
 pub fn open_subject(

@@ -42,7 +42,7 @@ pub struct Args {
     /// Run nothing, and only rewrite the files that follow from the catalogue
     #[arg(long, conflicts_with = "adapters")]
     no_run: bool,
-    /// Run only the few cases that `faults --adapter` runs
+    /// Run only the few cases that `faults --adapter` runs, and those of lines that were added by hand
     #[arg(long)]
     probes: bool,
     /// Write nothing, and exit 1 if a file would change
@@ -60,25 +60,27 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<Exit> {
     let mut checkout = Checkout::read(&args.checkout)?;
     let is_probe = probe::is_probe_of(&checkout.catalogue.faults.iter().collect::<Vec<_>>());
-    let mut has_unexplained = false;
+    let mut needs_work = false;
     for path in &args.results {
-        has_unexplained |= enter(&mut checkout, Record::read(path)?).context(path.display().to_string())?;
+        needs_work |= enter(&mut checkout, Record::read(path)?).context(path.display().to_string())?;
     }
+    needs_work |= settle(&mut checkout)?;
     for name in adapters(args, &checkout.catalogue) {
         let subject = open_subject(&name, None, &checkout.catalogue, &args.timeout, &args.jobs)?;
         let identity = (&subject.adapter.hello).into();
         let is_known = checkout.catalogue.releases.find(&release_name(&identity)).is_some();
         ensure!(is_known || !args.probes, "{identity} is new to the catalogue, so measure it without --probes");
         for record in subject.run(|trial, case| !args.probes || is_probe(trial, case))? {
-            has_unexplained |= enter(&mut checkout, record)?;
+            needs_work |= enter(&mut checkout, record)?;
         }
+        needs_work |= settle(&mut checkout)?;
         // A later release that cannot be installed must not cost the work that is done.
         if !args.check {
             rewrite(&checkout, false)?;
         }
     }
     let is_stale = rewrite(&checkout, args.check)? && args.check;
-    Ok(if is_stale || has_unexplained { Exit::Findings } else { Exit::Clean })
+    Ok(if is_stale || needs_work { Exit::Findings } else { Exit::Clean })
 }
 
 fn adapters(args: &Args, catalogue: &Catalogue) -> Vec<String> {
@@ -98,9 +100,22 @@ fn enter(checkout: &mut Checkout, record: Record) -> Result<bool> {
     if must_be_explained {
         let line = |it: &Unexplained| printable(&format!("  {:?} = {{ {:?} = [] }}\n", it.case, it.fingerprint));
         let lines: String = unexplained.iter().map(line).collect();
-        print(&format!("Add each to [measured.cases] of its fault, and measure that release again:\n{lines}"))?;
+        print(&format!(
+            "Add each to [measured.cases] of its fault, and measure that release again with --probes:\n{lines}"
+        ))?;
     }
     Ok(must_be_explained)
+}
+
+/// Whether a release that was added may have a fault that it is not listed under.
+fn settle(checkout: &mut Checkout) -> Result<bool> {
+    let doubts = checkout.settle_added()?;
+    for (release, fault) in &doubts {
+        print(&format!(
+            "{release} may still have {fault}: its cases are unsupported there, or fail in another way.\n"
+        ))?;
+    }
+    Ok(!doubts.is_empty())
 }
 
 /// Whether any file was not as it should be.

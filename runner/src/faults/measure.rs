@@ -22,6 +22,8 @@ pub struct Checkout {
     pub catalogue: Catalogue,
     /// By the name of their release.
     baselines: BTreeMap<String, Baseline>,
+    /// By the name of each release that is being added, the outcome of each case.
+    added: BTreeMap<String, BTreeMap<(Trial, String), Outcome>>,
 }
 
 /// A failure that fits no fault.
@@ -42,7 +44,7 @@ impl Checkout {
             let found = Baseline::read_or_none(&root.join(baseline_file(release)), true)?;
             baselines.extend(found.map(|baseline| (release.name(), baseline)));
         }
-        Ok(Self { root: root.to_owned(), catalogue, baselines })
+        Ok(Self { root: root.to_owned(), catalogue, baselines, added: BTreeMap::new() })
     }
 
     pub fn has_baseline(&self, release: &Release) -> bool {
@@ -58,6 +60,10 @@ impl Checkout {
         let errors = Tally::of(&record.cases).errors;
         ensure!(errors == 0 && !record.partial, "{}: the run is partial, or cases ended in `error`", record.title());
         let is_new = self.catalogue.releases.find(&release.name()).is_none();
+        if is_new || self.added.contains_key(&release.name()) {
+            let outcomes = record.cases.iter().map(|case| ((trial, case.id.clone()), case.outcome));
+            self.added.entry(release.name()).or_default().extend(outcomes);
+        }
 
         name_by(&self.catalogue, &mut record);
         let ran: Vec<_> = record.cases.iter().map(|case| (trial, case.id.as_str())).collect();
@@ -78,6 +84,28 @@ impl Checkout {
             baseline.update(&record, |id| !suite.has(id), |_| None);
         }
         Ok((release, unexplained))
+    }
+
+    /// A new release must have been through all the catalogue's cases, or it would seem free of their faults. Returns
+    /// those faults of its predecessor that it may have all the same, each after its name.
+    pub fn settle_added(&mut self) -> Result<Vec<(String, String)>> {
+        let (suite, mut doubts) = (Corpus::built_in_part(|_| false)?, Vec::new());
+        let is_table_case =
+            |id: &str| suite.outlines().iter().any(|it| !it.is_call && it.suits_one_party && it.id == id);
+        for (name, outcomes) in std::mem::take(&mut self.added) {
+            let outcome = |trial: Trial, case: &str| outcomes.get(&(trial, case.to_owned())).copied();
+            for (trial, command) in [(Trial::Whole, "the whole corpus"), (Trial::Frozen, "`interop --writer frozen`")] {
+                let mut cases = self.catalogue.cases(trial).into_iter();
+                if let Some(case) = cases.find(|case| outcome(trial, case).is_none() && is_table_case(case)) {
+                    bail!("{name} is new to the catalogue, so it needs a result of {command}; `{case}` was not run");
+                }
+            }
+            let release = self.catalogue.releases.find(&name).context("the release was not entered")?;
+            let in_doubt =
+                self.catalogue.not_proven_gone(release, |trial, id| outcome(trial, id) == Some(Outcome::Pass));
+            doubts.extend(in_doubt.into_iter().map(|fault| (name.clone(), fault.id.clone())));
+        }
+        Ok(doubts)
     }
 
     fn release_of(&self, record: &Record) -> Result<Release> {
@@ -123,9 +151,8 @@ impl Checkout {
         let mut regrouped =
             Baseline { failures: self.catalogue.faults.iter().map(reason).collect(), ..baseline.clone() };
         for (case, fingerprint) in baseline.failures.iter().flat_map(|failure| &failure.cases) {
-            let failure =
-                Failure { trial: Trial::Whole, case, fingerprint, errors: Vec::new(), has_wrong_answers: true };
-            let group = regrouped.group(self.catalogue.with_fingerprint(&failure).map(as_reason));
+            let group =
+                regrouped.group(self.catalogue.with_fingerprint(Trial::Whole, case, fingerprint).map(as_reason));
             regrouped.failures[group].cases.insert(case.clone(), fingerprint.clone());
         }
         regrouped.failures.retain(|failure| !failure.cases.is_empty());

@@ -32,6 +32,7 @@ fn failure(trial: Trial, case: &CaseResult) -> Option<Failure<'_>> {
         fingerprint: case.fingerprint.as_deref().filter(|_| case.outcome == Outcome::Fail)?,
         errors: errors.iter().map(|problem| problem.message.as_str()).collect(),
         has_wrong_answers: !wrong.is_empty(),
+        also_broke: case.also_broke,
     })
 }
 
@@ -87,6 +88,12 @@ pub fn unexplained(record: &Record) -> Vec<&CaseResult> {
 pub fn cases_of<'a>(fault: &Fault, record: &'a Record) -> Vec<&'a CaseResult> {
     let position = |id| record.cases.binary_search_by(|case| case.id.as_str().cmp(id)).ok();
     fault.seen.cases(trial_of(record)).filter_map(position).map(|position| &record.cases[position]).collect()
+}
+
+/// Whether the case passed, and would have shown the fault.
+pub fn speaks_against(fault: &Fault, case: &CaseResult, record: &Record, catalogue: &Catalogue) -> bool {
+    case.outcome == Outcome::Pass
+        && fault.is_tested_by(trial_of(record), &case.id, party(&record.implementation), &catalogue.releases)
 }
 
 /// The fault as a baseline gives it, with no case yet.

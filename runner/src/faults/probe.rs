@@ -1,7 +1,9 @@
 //! Which faults an engine has, by a few cases for each.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
-use catalogue::{Fault, Trial};
+use catalogue::{Catalogue, Fault, Trial};
 use conformance_spec::rules::Profile;
 use harness::{
     adapter::Adapter,
@@ -10,6 +12,8 @@ use harness::{
     grade::Grader,
     record::{CaseResult, Identity, Outcome, Record},
 };
+
+use super::{speaks_against, trial_of};
 
 /// An engine, with another that writes its tables if it cannot.
 pub struct Subject {
@@ -43,33 +47,30 @@ impl Subject {
 }
 
 pub fn is_probe_of(faults: &[&Fault]) -> impl Fn(Trial, &str) -> bool + use<> {
-    let probes = faults.iter().flat_map(|fault| fault.probes());
-    let probes: std::collections::BTreeSet<_> = probes.map(|(trial, case)| (trial, case.to_owned())).collect();
+    let probes = faults.iter().flat_map(|fault| fault.probes().into_iter().chain(fault.seen.awaited()));
+    let probes: BTreeSet<_> = probes.map(|(trial, case)| (trial, case.to_owned())).collect();
     move |trial, case| probes.contains(&(trial, case.to_owned()))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Status {
     Present,
-    /// Some of its probes passed, and none failed.
+    /// A probe that would show it passed, and none failed.
     Absent,
     /// No probe could be taken, or one failed in another way, which may hide it.
     Unchecked,
 }
 
-/// `records` are named.
-pub fn status(fault: &Fault, records: &[Record]) -> Status {
-    let all = || records.iter().flat_map(|record| &record.cases);
+/// The faults in `records` are named.
+pub fn status(fault: &Fault, records: &[Record; 2], catalogue: &Catalogue) -> Status {
     let probes = fault.probes();
-    let of_trial = |record: &'_ Record| -> Vec<Outcome> {
-        let is_probe = |case: &&CaseResult| probes.contains(&(super::trial_of(record), &case.id));
-        record.cases.iter().filter(is_probe).map(|case| case.outcome).collect()
-    };
-    let outcomes: Vec<Outcome> = records.iter().flat_map(of_trial).collect();
-    if all().any(|case| case.fault.as_ref() == Some(&fault.id)) {
+    let is_probe = |record: &Record, case: &CaseResult| probes.contains(&(trial_of(record), &case.id));
+    let all = || records.iter().flat_map(|record| record.cases.iter().map(move |case| (record, case)));
+    let of_probes = || all().filter(|(record, case)| is_probe(record, case));
+    if all().any(|(_, case)| case.fault.as_ref() == Some(&fault.id)) {
         Status::Present
-    } else if outcomes.contains(&Outcome::Pass)
-        && outcomes.iter().all(|it| [Outcome::Pass, Outcome::Unsupported].contains(it))
+    } else if of_probes().any(|(record, case)| speaks_against(fault, case, record, catalogue))
+        && of_probes().all(|(_, case)| [Outcome::Pass, Outcome::Unsupported].contains(&case.outcome))
     {
         Status::Absent
     } else {

@@ -137,11 +137,14 @@ impl<'a> Cells<'a> {
         for fault in catalogue.faults.iter().filter(|&fault| met.iter().flatten().any(|(it, _)| it.id == fault.id)) {
             let mut cell = |(position, column): (usize, &Record)| {
                 let failed = met[position].iter().find(|(it, _)| it.id == fault.id).map_or(&[][..], |(_, cases)| cases);
-                let outcomes: Vec<_> = faults::cases_of(fault, column).iter().map(|case| case.outcome).collect();
-                let otherwise = match (outcomes.contains(&Outcome::Pass), outcomes.contains(&Outcome::Fail)) {
-                    (true, _) => ("pass", "not seen"),
-                    (false, true) => ("partial", "fails otherwise"),
-                    (false, false) => ("unsupported", "not checked"),
+                let cases = faults::cases_of(fault, column);
+                let is_unexplained = |case: &&CaseResult| case.outcome == Outcome::Fail && case.fault.is_none();
+                let otherwise = if cases.iter().any(is_unexplained) {
+                    ("partial", "fails otherwise")
+                } else if cases.iter().any(|case| faults::speaks_against(fault, case, column, catalogue)) {
+                    ("pass", "not seen")
+                } else {
+                    ("unsupported", "not checked")
                 };
                 self.of_failures(position, failed, otherwise, CASES_OF_A_FAULT)
             };

@@ -52,11 +52,13 @@ def fragments(columns: list[dict[str, str]], rows: Rows, size: int) -> list[pa.T
 
 
 async def add_fragments(table: Table, parts: list[pa.Table]) -> None:
-    """The case asked for no append, so it does not fail by one. Other cases do ask."""
+    """Older releases cannot append to a JSON column. A case that asks for no append does not fail by that."""
     for part in parts:
         try:
             await table.add(part)
         except (RuntimeError, ValueError) as error:
+            if "should have type json" not in str(error):
+                raise
             raise UnsupportedError(f"LanceDB refused the append that makes a second fragment: {error}") from error
 
 

@@ -22,7 +22,6 @@ use table_files::{
 
 use crate::releases::{self, Wrapping};
 
-const STABLE_ROW_IDS_FLAG: u64 = 1 << 1;
 const SYSTEM_INDEX_PREFIX: &str = "__lance_";
 
 /// The fragments of one version.
@@ -172,7 +171,7 @@ impl Table {
     }
 
     pub fn has_stable_row_ids(&self) -> bool {
-        self.manifest.reader_feature_flags & STABLE_ROW_IDS_FLAG != 0
+        self.manifest.reader_feature_flags & table_files::manifest::STABLE_ROW_IDS_FLAG != 0
     }
 
     /// `None` in tables so old that they record no row counts.

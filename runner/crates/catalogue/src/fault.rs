@@ -6,8 +6,8 @@ use conformance_spec::model::IndexType;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    release::{PYLANCE, Party, Release, Releases},
-    sightings::Sightings,
+    release::{PYLANCE, Party, Release, Releases, numbers_of},
+    sightings::{Sightings, Trial, Ways},
 };
 
 /// Worst first.
@@ -107,18 +107,33 @@ impl Fault {
         self.varies_in.iter().any(|pattern| fits(pattern, case))
     }
 
-    /// Whether it was seen on that release, or if that was not measured, next to it. Or else on the Lance inside it.
     pub fn is_expected_of(&self, party: Party, measured: &Releases) -> bool {
         let seen_on = self.releases(measured);
-        let is_seen = |releases: Vec<&Release>| releases.iter().any(|release| seen_on.contains(&release.name()));
-        let lance = party.lance.filter(|_| self.engine.is_none());
-        is_seen(measured.around(party.engine, party.version))
-            || lance.is_some_and(|lance| is_seen(measured.around(PYLANCE, lance)))
+        self.stand_ins(party, measured).iter().any(|name| seen_on.contains(name))
+    }
+
+    /// Whether a pass of this case speaks against the fault. A fault can be half fixed, so where it is expected, only a
+    /// case that shows it on such a release does.
+    pub fn is_tested_by(&self, trial: Trial, case: &str, party: Party, measured: &Releases) -> bool {
+        let stand_ins = self.stand_ins(party, measured);
+        let shows_it = |ways: &Ways| ways.values().flatten().any(|name| stand_ins.contains(name));
+        self.seen.ways(trial, case).is_some_and(|ways| shows_it(ways) || !self.is_expected_of(party, measured))
+    }
+
+    /// The measured releases that speak for a party: itself or its neighbours, and likewise the Lance inside it.
+    fn stand_ins(&self, party: Party, measured: &Releases) -> Vec<String> {
+        let mut releases = measured.around(party.engine, party.version);
+        if let Some(lance) = party.lance.filter(|_| self.engine.is_none()) {
+            // A neighbour may have a much older Lance.
+            releases.retain(|release| Some(&release.major()) == numbers_of(lance).first());
+            releases.extend(measured.around(PYLANCE, lance));
+        }
+        releases.into_iter().map(Release::name).collect()
     }
 }
 
 /// Whether a case's id starts like a pattern, in which `*` stands for one whole part.
-fn fits(pattern: &str, case: &str) -> bool {
+pub(crate) fn fits(pattern: &str, case: &str) -> bool {
     let (mut wanted, mut parts) = (pattern.split('/').peekable(), case.split('/'));
     while let Some(part) = wanted.next() {
         let is_last = wanted.peek().is_none();

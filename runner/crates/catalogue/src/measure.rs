@@ -2,6 +2,7 @@
 
 use crate::{
     Catalogue,
+    fault::{Fault, fits},
     recognize::{Failure, Recognition, is_said_in},
     release::{Party, Release},
     sightings::Trial,
@@ -24,7 +25,8 @@ impl Catalogue {
                 Recognition::Known(fault) => Some(fault),
                 Recognition::Resembles(_) | Recognition::Unknown => None,
             };
-            let listed = self.with_fingerprint(failure).filter(|fault| is_possible(&fault.engine));
+            let listed = self.with_fingerprint(failure.trial, failure.case, failure.fingerprint);
+            let listed = listed.filter(|fault| is_possible(&fault.engine));
             listed.or_else(said).or_else(expected).map(|fault| fault.id.clone())
         };
         let found: Vec<Option<String>> = failures.iter().map(fault_of).collect();
@@ -40,5 +42,20 @@ impl Catalogue {
         }
         self.releases.insert(release.clone());
         failures.iter().zip(found).filter(|(_, id)| id.is_none()).map(|(failure, _)| failure).collect()
+    }
+
+    /// The faults that the release before this one has and this one is not seen to have, though no case passed that
+    /// would show them. So their cases are declined, or fail in another way. A fact of the audit counts by itself.
+    pub fn not_proven_gone(&self, release: &Release, has_passed: impl Fn(Trial, &str) -> bool) -> Vec<&Fault> {
+        let earlier = self.releases.of_engine(&release.engine).into_iter().take_while(|it| *it != release).last();
+        let Some(earlier) = earlier.map(Release::name) else { return Vec::new() };
+        let is_in_doubt = |fault: &Fault, pattern: &str| {
+            let having = fault.releases_in(pattern, &self.releases);
+            let mut showing = fault.seen.by_case().filter(|(_, case, on)| fits(pattern, case) && on.contains(&earlier));
+            having.contains(&earlier) && !having.contains(&release.name()) && !showing.any(|it| has_passed(it.0, it.1))
+        };
+        let has_doubt =
+            |fault: &&Fault| is_in_doubt(fault, "") || fault.audit.values().any(|fact| is_in_doubt(fault, &fact.cases));
+        self.faults.iter().filter(has_doubt).collect()
     }
 }

@@ -11,6 +11,8 @@ pub struct Failure<'a> {
     /// The message of each error, panic, crash or hang.
     pub errors: Vec<&'a str>,
     pub has_wrong_answers: bool,
+    /// The adapter broke too. Only a fingerprint covers that.
+    pub also_broke: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -25,24 +27,23 @@ impl Catalogue {
     /// `parties` are the implementation, and under `interop` the writer too.
     pub fn recognize(&self, failure: &Failure, parties: &[Party]) -> Recognition<'_> {
         let is_expected = |fault: &Fault| parties.iter().any(|&party| fault.is_expected_of(party, &self.releases));
-        let exact =
-            self.with_fingerprint(failure).or_else(|| self.between_releases(failure).filter(|_| parties.len() > 1));
+        let exact = self
+            .with_fingerprint(failure.trial, failure.case, failure.fingerprint)
+            .or_else(|| self.between_releases(failure).filter(|_| parties.len() > 1));
         let alike = || self.faults.iter().filter(|fault| is_said_in(fault, failure));
-        let varying = self.faults.iter().filter(|fault| may_vary_so(fault, failure));
-        match exact.into_iter().chain(alike()).chain(varying).find(|fault| is_expected(fault)) {
+        let varying = self.faults.iter().filter(|fault| fault.varies(failure.case) && !failure.also_broke);
+        // One that varies comes first, or the case would be put down to another fault in some runs.
+        match varying.chain(exact).chain(alike()).find(|fault| is_expected(fault)) {
             Some(fault) => Recognition::Known(fault),
             None => exact.or_else(|| alike().next()).map_or(Recognition::Unknown, Recognition::Resembles),
         }
     }
 
     /// The fault that lists this very failure.
-    pub fn with_fingerprint(&self, failure: &Failure) -> Option<&Fault> {
+    pub fn with_fingerprint(&self, trial: Trial, case: &str, fingerprint: &str) -> Option<&Fault> {
         // A result of the first release has only the part before the hyphen.
-        let agrees =
-            |listed: &String| listed.split('-').next() == Some(failure.fingerprint) || listed == failure.fingerprint;
-        let lists =
-            |fault: &&Fault| fault.seen.ways(failure.trial, failure.case).is_some_and(|ways| ways.keys().any(agrees));
-        self.faults.iter().find(lists)
+        let agrees = |listed: &String| listed == fingerprint || listed.split('-').next() == Some(fingerprint);
+        self.faults.iter().find(|fault| fault.seen.ways(trial, case).is_some_and(|ways| ways.keys().any(agrees)))
     }
 
     fn between_releases(&self, failure: &Failure) -> Option<&Fault> {
@@ -53,13 +54,9 @@ impl Catalogue {
 
 /// One error of another kind, or one wrong answer, could be a second fault.
 pub(crate) fn is_said_in(fault: &Fault, failure: &Failure) -> bool {
-    !failure.has_wrong_answers && !failure.errors.is_empty() && has_only_its_errors(fault, failure)
-}
-
-fn may_vary_so(fault: &Fault, failure: &Failure) -> bool {
-    fault.varies(failure.case) && has_only_its_errors(fault, failure)
-}
-
-fn has_only_its_errors(fault: &Fault, failure: &Failure) -> bool {
-    failure.errors.iter().all(|error| fault.says.iter().any(|text| error.contains(text)))
+    let is_its_own = |error: &&str| fault.says.iter().any(|text| error.contains(text));
+    !failure.has_wrong_answers
+        && !failure.also_broke
+        && !failure.errors.is_empty()
+        && failure.errors.iter().all(is_its_own)
 }

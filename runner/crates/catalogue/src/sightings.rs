@@ -30,6 +30,14 @@ impl Sightings {
         })
     }
 
+    /// The cases with a fingerprint that was added by hand, and that no release has been seen to give yet.
+    pub fn awaited(&self) -> impl Iterator<Item = (Trial, &str)> {
+        let is_awaited = |&(trial, case): &(Trial, &str)| {
+            self.ways(trial, case).is_some_and(|ways| ways.values().any(BTreeSet::is_empty))
+        };
+        self.by_case().map(|(trial, case, _)| (trial, case)).filter(is_awaited)
+    }
+
     pub(crate) fn ways(&self, trial: Trial, case: &str) -> Option<&Ways> {
         self.0.get(&trial)?.get(case)
     }

@@ -86,7 +86,7 @@ impl Baseline {
     pub fn check(&self, record: &mut Record, is_dead: impl Fn(&str) -> bool) {
         let mut drifts = Vec::new();
         for case in &mut record.cases {
-            match self.drift(case) {
+            match self.drift(case, &record.implementation) {
                 Some(kind) => drifts.push(Drift { id: case.id.clone(), kind }),
                 None if case.outcome == Outcome::Fail => {
                     case.known = self.failure_of(&case.id).map(KnownFailure::summary)
@@ -99,11 +99,14 @@ impl Baseline {
         record.drifts = Some(drifts);
     }
 
-    fn drift(&self, case: &CaseResult) -> Option<DriftKind> {
+    fn drift(&self, case: &CaseResult, of: &Identity) -> Option<DriftKind> {
+        let varies = case.fingerprint.as_deref() == Some(fingerprint::VARIES);
+        let is_same_release = (&of.name, &of.version) == (&self.implementation.name, &self.implementation.version);
         let pinned = self.failure_of(&case.id).and_then(|failure| failure.cases.get(&case.id));
         let was_unsupported = self.unsupported.values().any(|ids| ids.contains(&case.id));
         match (case.outcome, pinned) {
-            (Outcome::Fail, _) if case.fingerprint.as_deref() == Some(fingerprint::VARIES) => None,
+            // It may have passed by chance when this very release was recorded.
+            (Outcome::Fail, _) if varies && is_same_release && !was_unsupported => None,
             (Outcome::Pass, Some(pinned)) if pinned == fingerprint::VARIES => None,
             (Outcome::Fail, None) => Some(DriftKind::NewFailure),
             (Outcome::Fail, pinned) => {
@@ -138,7 +141,7 @@ impl Baseline {
                 let listed = self.failures.iter().position(|failure| failure.cases.contains_key(&case.id));
                 let group = listed.unwrap_or_else(|| self.group(explain(case)));
                 self.failures[group].cases.insert(case.id.clone(), fingerprint.clone());
-            } else if self.drift(case) == Some(DriftKind::NewlyUnsupported) {
+            } else if self.drift(case, &record.implementation) == Some(DriftKind::NewlyUnsupported) {
                 let reason = fingerprint::gist(case.reason.as_deref().unwrap_or_default());
                 self.unsupported.entry(reason).or_default().insert(case.id.clone());
             }

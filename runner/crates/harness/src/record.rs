@@ -80,6 +80,9 @@ pub struct CaseResult {
     /// What was unsupported, or what broke. A case can also have failed before or after that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The case failed, and the adapter or the set-up broke in it too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub also_broke: bool,
     /// The baseline's reason for this very failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub known: Option<String>,

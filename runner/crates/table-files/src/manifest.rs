@@ -14,6 +14,9 @@ use crate::{
 /// An offset of 8 bytes, two version numbers of 2 bytes, and the magic.
 pub const FOOTER_BYTES: usize = 16;
 
+/// In `reader_feature_flags`.
+pub const STABLE_ROW_IDS_FLAG: u64 = 1 << 1;
+
 /// The manifest file of each version. The folder is listed, because Lance's hint file may be stale.
 pub fn versions(table: &Location) -> Result<BTreeMap<u64, Location>> {
     let mut found = BTreeMap::new();

@@ -67,6 +67,7 @@ impl Observation {
     pub fn into_result(mut self, case: &Case) -> CaseResult {
         let outcome = self.outcome();
         let has_failed = outcome == Outcome::Fail;
+        let also_broke = has_failed && self.error.is_some();
         // A known wrong answer must not hide that the rest of the case broke, or was not carried out.
         let reason = self.error.or(self.unsupported);
         reason.iter().for_each(|reason| self.fingerprint.add_error("", reason));
@@ -77,6 +78,7 @@ impl Observation {
             digest: Some(corpus::digest(case)),
             fingerprint: has_failed.then(|| self.fingerprint.finish()),
             reason: reason.map(|reason| clip(&reason, MAX_MESSAGE_CHARS)),
+            also_broke,
             known: None,
             fault: None,
             resembles: None,

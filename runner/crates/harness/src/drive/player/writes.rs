@@ -4,7 +4,11 @@ use std::fs;
 
 use anyhow::Context;
 use conformance_spec::model::{Failure, Open, Plant, RaceExpectation, Request, SegmentState, Step};
-use table_files::{Location, manifest::ManifestFile, patch};
+use table_files::{
+    Location,
+    manifest::{ManifestFile, STABLE_ROW_IDS_FLAG},
+    patch,
+};
 
 use super::Player;
 use crate::{
@@ -37,12 +41,22 @@ impl Player<'_, '_> {
         self.send_to_writer(step, request, may_be_excused)?;
         let leeway = Leeway { may_skip: self.memory.may_skip_segments, is_late: self.timeline.is_stale(handle) };
         let deviation = match before {
-            None => None,
+            None => self.lacks_stable_row_ids(step)?.then_some("the table was made without stable row ids"),
             Some(None) => Some("the adapter takes no `describe`, so nothing shows how the step was done"),
             Some(Some(before)) => as_asked::deviation(step, &before, &self.state(handle)?, leeway),
         };
         self.memory.has_deviated |= deviation.is_some();
         Ok(deviation.map_or(Comparison::Agrees, |how| Comparison::Inconclusive(how.to_owned())))
+    }
+
+    /// An engine that does not know the setting may ignore it.
+    fn lacks_stable_row_ids(&self, step: &Step) -> Result<bool, RequestError> {
+        let is_asked = matches!(step, Step::Create(create) | Step::Recreate(create) if create.stable_row_ids);
+        if !is_asked || !self.parties.writer.writes_lance_tables() {
+            return Ok(false);
+        }
+        let flags = ManifestFile::latest(&Location::local(self.table))?.manifest.reader_feature_flags;
+        Ok(flags & STABLE_ROW_IDS_FLAG == 0)
     }
 
     pub(super) fn open(&mut self, step: &Step, open: &Open) -> Result<Comparison, RequestError> {
