@@ -51,6 +51,10 @@ fn every_fault_was_seen_in_real_cases_that_have_what_it_needs() {
             let is_stable = steps().any(|step| matches!(step, Step::Create(create) if create.stable_row_ids));
             let has_index = fault.needs.indexes.is_empty() || steps().any(builds);
             let has_row_ids = fault.needs.row_ids.is_none_or(|ids| (ids == RowIds::Stable) == is_stable);
+            // A function case has no table.
+            if steps().next().is_none() {
+                continue;
+            }
             complaints
                 .extend((releases.is_empty() || !has_index || !has_row_ids).then(|| format!("{}: {id}", fault.id)));
         }

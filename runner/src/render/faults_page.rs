@@ -48,6 +48,8 @@ them:
 {}
 ## In older releases of Lance
 
+Those of `lance-rs` alone show only through the functions of the crate, and so were not measured on any other release.
+
 {}",
         pylances.join(", "),
         table(&|fault| fault.engine.is_none() && is_current(fault)),
