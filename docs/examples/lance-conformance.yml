@@ -33,6 +33,7 @@ jobs:
         run: >-
           lance-conformance --adapter "$ENGINE" --baseline lance-baseline.json
           --json result.json --junit junit.xml --markdown "$GITHUB_STEP_SUMMARY"
+      # If this fails, rebuild your full-text indexes when you deploy the upgrade.
       - name: After an upgrade, search the full-text indexes that the old release built
         if: ${{ !cancelled() }}
         run: |

@@ -59,7 +59,10 @@ pub struct Args {
 
 pub fn execute(args: &Args) -> Result<Exit> {
     let mut checkout = Checkout::read(&args.checkout)?;
-    let is_probe = probe::is_probe_of(&checkout.catalogue.faults.iter().collect::<Vec<_>>());
+    let faults = checkout.catalogue.faults.clone();
+    let is_probe = probe::is_probe_of(&faults.iter().collect::<Vec<_>>());
+    // A sample must give the same files every time.
+    let is_sampled = |trial, case: &str| is_probe(trial, case) && !faults.iter().any(|fault| fault.varies(case));
     let mut needs_work = false;
     for path in &args.results {
         needs_work |= enter(&mut checkout, Record::read(path)?).context(path.display().to_string())?;
@@ -70,7 +73,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         let identity = (&subject.adapter.hello).into();
         let is_known = checkout.catalogue.releases.find(&release_name(&identity)).is_some();
         ensure!(is_known || !args.probes, "{identity} is new to the catalogue, so measure it without --probes");
-        for record in subject.run(|trial, case| !args.probes || is_probe(trial, case))? {
+        for record in subject.run(|trial, case| !args.probes || is_sampled(trial, case))? {
             needs_work |= enter(&mut checkout, record)?;
         }
         needs_work |= settle(&mut checkout)?;

@@ -123,7 +123,9 @@ pub fn explanation(fault: &Fault, catalogue: &Catalogue, all: bool) -> String {
     let probes = fault.probes().into_iter().map(|(_, case)| case);
     let cases: Vec<&str> = probes.chain(fault.seen.by_case().map(|it| it.1)).filter(|it| listed.insert(*it)).collect();
     let heading = count(cases.len(), "case");
-    format!("{}\n{}\n\n{fields}\n{heading}:\n{}", headline(fault), fault.title, id_list(&cases, all))
+    let frozen = |case| format!("On a stored table: lance-conformance interop --writer frozen --reader A {case}\n");
+    let frozen: String = fault.seen.cases(Trial::Frozen).map(frozen).collect();
+    format!("{}\n{}\n\n{fields}\n{heading}:\n{}{frozen}", headline(fault), fault.title, id_list(&cases, all))
 }
 
 /// What `faults --adapter` found.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use catalogue::{Catalogue, Fault, Release};
+use catalogue::{Catalogue, Fault, Release, Trial};
 use serde_json::{Value, json};
 
 use super::faults::Check;
@@ -41,6 +41,7 @@ fn fault(fault: &Fault, catalogue: &Catalogue) -> Value {
         "cause": fault.cause,
         "outlives_upgrade": fault.outlives_upgrade,
         "cases": fault.seen.by_case().map(|(_, case, _)| case).collect::<BTreeSet<_>>(),
+        "frozen_cases": fault.seen.cases(Trial::Frozen).collect::<Vec<_>>(),
         "workaround": fault.workaround,
         "link": fault.link,
     })
