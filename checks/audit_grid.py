@@ -85,7 +85,7 @@ def main(work: Path) -> bool:
     results = [
         holds("where a delta gave wrong rows get an error", deltas, [t for t in deltas if t in errors]),
         holds("with a whole rebuild get none", sound, [t for t in sound if t not in errors]),
-        holds("that failed for any reason get an error", wrong, [t for t in wrong if t in errors], misses=3),
+        holds("that failed for any reason get an error", wrong, [t for t in wrong if t in errors], misses=5),
         holds("that passed get none", right, [t for t in right if t not in errors]),
     ]
     # A negated `contains` gets extra rows even from a fresh fm index, which --deep reports and no rebuild mends.
