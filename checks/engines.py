@@ -38,7 +38,7 @@ def upgrade() -> None:
 
 
 def ignored_setting() -> None:
-    found = outcomes("--adapter", "lancedb@0.25.3", "query/addresses/btree/stable-ids/several-fragments")
+    found = outcomes("--adapter", "lancedb@0.25.3", "query/addresses/btree/stable-ids/built-after-compaction")
     expect("a release that ignores stable row ids does not pass", [*found.values()], ["unsupported"])
 
 
