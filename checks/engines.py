@@ -38,8 +38,9 @@ def upgrade() -> None:
 
 
 def ignored_setting() -> None:
-    found = outcomes("--adapter", "lancedb@0.25.3", "query/addresses/btree/stable-ids/built-after-compaction")
-    expect("a release that ignores stable row ids does not pass", [*found.values()], ["unsupported"])
+    cases = [f"query/addresses/btree/{ids}/built-after-compaction" for ids in ("addresses", "stable-ids")]
+    found = outcomes("--adapter", "lancedb@0.25.3", *cases)
+    expect("a release that ignores stable row ids does not pass with them", [*found.values()], ["pass", "unsupported"])
 
 
 def probes() -> None:
