@@ -38,7 +38,7 @@ def upgrade() -> None:
 
 
 def ignored_setting() -> None:
-    cases = [f"query/addresses/btree/{ids}/built-after-compaction" for ids in ("addresses", "stable-ids")]
+    cases = [f"query/merge/btree/{ids}/upsert" for ids in ("addresses", "stable-ids")]
     found = outcomes("--adapter", "lancedb@0.25.3", *cases)
     expect("a release that ignores stable row ids does not pass with them", [*found.values()], ["pass", "unsupported"])
 
