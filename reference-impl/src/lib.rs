@@ -12,7 +12,8 @@ mod calls;
 #[doc(hidden)]
 pub mod filter;
 mod guess;
-mod json;
+#[doc(hidden)]
+pub mod json;
 #[doc(hidden)]
 pub mod rulebook;
 #[doc(hidden)]

@@ -58,7 +58,7 @@ fn inspect_shows_an_older_version() {
 #[test]
 fn bad_input_is_explained() {
     let sandbox = Sandbox::new();
-    sandbox.run(&["audit", "s3://bucket/t.lance"]).exits(2).says("Copy the table's `_versions`");
+    sandbox.run(&["audit", "ftp://host/t.lance"]).exits(2).says("starts with s3://");
     sandbox.run(&["audit", "tmp"]).exits(2).says("is no Lance table");
     sandbox.write("t.lance/_versions/1.manifest", b"\0\0\0\0\0\0\0\x7f\0\0\x02\0LANC");
     sandbox.run(&["audit", "t.lance"]).exits(2).says("1.manifest").says("past the end");

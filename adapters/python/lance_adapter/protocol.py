@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
 import sys
 import traceback
-from collections.abc import Callable
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator
+from typing import IO, Any, Protocol
 
 Request = dict[str, Any]
+# Bytes that go ahead of a reply, each with the number of the thing that was asked for.
+Parts = Iterator[tuple[int, Any]]
 
 # A panic in one of Lance's tasks reaches Python as an ordinary error with one of these texts. The last is a failed
 # assertion in DuckDB.
@@ -33,7 +36,7 @@ class Engine(Protocol):
     ops: list[str]
     features: list[str]
 
-    def handle(self, table: str, request: Request) -> Request | None:
+    def handle(self, table: str, request: Request) -> Request | Parts | None:
         """Carries out a request, which is given without its `seq` and `table`."""
 
     def raised(self, frames: traceback.StackSummary) -> bool:
@@ -55,14 +58,31 @@ def serve(start: Callable[[], Engine]) -> None:
         request = json.loads(line)
         seq, table = request.pop("seq"), request.pop("table", "")
         try:
-            reply: Request = {"status": "ok", "result": answer(engine, table, request)}
+            result = answer(engine, table, request)
+            if isinstance(result, Iterator):
+                send_parts(result, replies.buffer)
+                result = None
+            reply: Request = {"status": "ok", "result": result}
         except BaseException as error:  # A Rust panic is no Exception.
             reply = failure(engine, error)
         # `audit --deep` reads users' tables, whose timestamps and decimals JSON has no form for.
         print(json.dumps({"seq": seq, **reply}, default=str), file=replies, flush=True)
 
 
-def answer(engine: Engine, table: str, request: Request) -> Request | None:
+def send_parts(parts: Parts, out: IO[bytes]) -> None:
+    if sys.platform == "linux":
+        import fcntl
+
+        # With the usual 64 KiB, the two processes spend their time waking each other.
+        with contextlib.suppress(OSError, AttributeError):
+            fcntl.fcntl(out.fileno(), fcntl.F_SETPIPE_SZ, 1 << 20)
+    for number, data in parts:
+        out.write(json.dumps({"part": number, "size": len(data)}).encode() + b"\n")
+        out.write(data)
+        out.flush()
+
+
+def answer(engine: Engine, table: str, request: Request) -> Request | Parts | None:
     if request["op"] != "hello":
         return engine.handle(table, request)
     only(request, "op", "protocol")

@@ -38,7 +38,7 @@ pub(crate) fn extract(document: &str, path: &str) -> Result<Value> {
 }
 
 /// What a JSON index holds for a document: the value at its path, converted as the accessor of its type would.
-pub(crate) fn indexed(document: &str, path: &str, data_type: DataType) -> Result<Value> {
+pub fn indexed(document: &str, path: &str, data_type: DataType) -> Result<Value> {
     convert(Json::parse(document)?.at(&steps(path)?), data_type)
 }
 

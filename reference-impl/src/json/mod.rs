@@ -4,6 +4,7 @@ mod accessor;
 mod document;
 mod path;
 
-pub(crate) use accessor::{extract, get, indexed, position, tag};
+pub use accessor::indexed;
+pub(crate) use accessor::{extract, get, position, tag};
 pub(crate) use document::Json;
 pub(crate) use path::{Step, steps};

@@ -29,7 +29,9 @@ static ALL_STOP_WORDS: LazyLock<BTreeSet<&str>> =
 pub fn analyze(text: &str, analyzer: Option<Analyzer>) -> Vec<String> {
     match analyzer {
         None => tokens(text).map(str::to_owned).collect(),
-        Some(analyzer) => tokens(text).filter_map(|token| term_of(token, analyzer)).collect(),
+        Some(analyzer) => tokens(text)
+            .filter_map(|token| term_of(token, analyzer, &stem, &|word| stop_words().contains(word)))
+            .collect(),
     }
 }
 
@@ -38,7 +40,23 @@ pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|token| !token.is_empty())
 }
 
-fn term_of(token: &str, analyzer: Analyzer) -> Option<String> {
+/// Stage 4.
+pub fn stem(word: &str) -> String {
+    Stemmer::new(Algorithm::English).stem(word).into_owned()
+}
+
+/// Stage 5.
+pub fn stop_words() -> &'static BTreeSet<&'static str> {
+    &ALL_STOP_WORDS
+}
+
+/// Stages 2 to 6. Releases differ in stages 4 and 5 (ANA-7, ANA-8), so those are given.
+pub fn term_of(
+    token: &str,
+    analyzer: Analyzer,
+    stem: &dyn Fn(&str) -> String,
+    is_stop_word: &dyn Fn(&str) -> bool,
+) -> Option<String> {
     if analyzer.max_token_length.is_some_and(|bound| token.len() >= bound as usize) {
         return None;
     }
@@ -46,9 +64,9 @@ fn term_of(token: &str, analyzer: Analyzer) -> Option<String> {
     let mut term =
         if analyzer.lower_case { token.chars().flat_map(char::to_lowercase).collect() } else { token.to_owned() };
     if analyzer.stem {
-        term = Stemmer::new(Algorithm::English).stem(&term).into_owned();
+        term = stem(&term);
     }
-    if analyzer.remove_stop_words && ALL_STOP_WORDS.contains(term.as_str()) {
+    if analyzer.remove_stop_words && is_stop_word(&term) {
         return None;
     }
     Some(if analyzer.ascii_folding && !term.is_ascii() { term.chars().map(fold).collect() } else { term })

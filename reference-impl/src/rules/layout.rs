@@ -207,14 +207,19 @@ fn with_null_bitmap(mut file: FileLayout, contents: &Contents) -> FileLayout {
 
 /// LAY-19: the block of a value, and its bit in each word of that block.
 pub fn bloom_bits(value: &HashedValue, blocks: usize) -> Result<(usize, Block)> {
-    let hash = match value {
-        HashedValue::Int64(number) => XxHash64::oneshot(0, &number.to_le_bytes()),
-        HashedValue::Float64(number) if *number != 0.0 => XxHash64::oneshot(0, &number.to_le_bytes()),
-        HashedValue::Utf8(text) => XxHash64::oneshot(0, text.as_bytes()),
+    Ok(match value {
+        HashedValue::Int64(number) => bloom_bits_of(&number.to_le_bytes(), blocks),
+        HashedValue::Float64(number) if *number != 0.0 => bloom_bits_of(&number.to_le_bytes(), blocks),
+        HashedValue::Utf8(text) => bloom_bits_of(text.as_bytes(), blocks),
         other => return Err(undefined(format!("the hash of {other:?}"))),
-    };
+    })
+}
+
+/// The same, from the bytes of a value.
+pub fn bloom_bits_of(bytes: &[u8], blocks: usize) -> (usize, Block) {
+    let hash = XxHash64::oneshot(0, bytes);
     let block = (u128::from(hash >> 32) * blocks as u128) >> 32;
-    Ok((block as usize, SALTS.map(|salt| 1 << ((hash as u32).wrapping_mul(salt) >> 27))))
+    (block as usize, SALTS.map(|salt| 1 << ((hash as u32).wrapping_mul(salt) >> 27)))
 }
 
 /// LAY-20.

@@ -1,27 +1,38 @@
 //! `audit`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use audit::{
-    Audit, Reader,
-    finding::Verdict,
-    releases::{self, Known, OLDEST, Release},
+    Audit, FileReader, Reader,
+    baseline::Baseline,
+    finding::{TableReport, Verdict},
+    releases::Known,
 };
 use conformance_spec::model::Storage;
-use harness::{adapter::Limits, output};
-use table_files::{Location, locate};
+use harness::{output, shard::Shard};
 
-use super::{Exit, complain, options::Timeout, print};
+use super::{
+    Exit, complain, print,
+    reports::{self, Reports},
+    tables::{self, Tables},
+};
 use crate::{
-    engines::{self, PeerAsReader},
-    render::audit as render,
+    engines::{self, Named, PeerAsReader},
+    escape::on_one_line,
+    render::audit::{self as render, junit, markdown, terminal},
 };
 
-/// Check the indexes of tables on disk, and say what to rebuild. Changes nothing
+/// Check the indexes of your tables, and say what to rebuild. Changes nothing
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("reading").args(["deep", "verify"]).multiple(true))]
 #[command(after_help = "Examples:
   lance-conformance audit data/events.lance
+  lance-conformance audit s3://lake/db --verify --strict --reader lancedb@0.42.1
   lance-conformance audit data/ --reader 13.0.0 --json findings.json
   lance-conformance audit data/events.lance --deep --adapter pylance
 
@@ -30,82 +41,136 @@ Exit codes:
   1  wrong rows or a lost index can follow
   2  a table could not be read or interpreted")]
 pub struct Args {
-    /// A table's folder, or a folder of tables such as a LanceDB database
-    #[arg(value_name = "TABLE", required = true)]
-    tables: Vec<PathBuf>,
-    /// Keep what affects this release of Lance, also indexes that it would hide or delete
-    #[arg(long, value_name = "VERSION", value_parser = release)]
-    reader: Option<Release>,
-    /// Write the findings to this file
-    #[arg(long, value_name = "F")]
-    json: Option<PathBuf>,
+    #[command(flatten)]
+    tables: Tables,
+    /// Also hold every entry of every index against the rows. Installs pylance on first use
+    #[arg(long)]
+    verify: bool,
+    /// Keep what affects this reader: a version of Lance, or an adapter such as lancedb@0.30.2
+    #[arg(long, value_name = "R")]
+    reader: Option<String>,
     /// Exit with 1 unless every table is clean
     #[arg(long)]
     strict: bool,
     /// Also sample each indexed column, and compare indexed answers with a scan
     #[arg(long, requires = "adapter")]
     deep: bool,
-    /// The Lance that answers for --deep: pylance, pylance:PYTHON, pylance@VERSION or exec:COMMAND
-    #[arg(long, value_name = "A", requires = "deep")]
+    /// The engine that answers for --deep, or the pylance that decodes files for --verify
+    #[arg(long, value_name = "A", requires = "reading")]
     adapter: Option<String>,
-    #[command(flatten)]
-    timeout: Timeout,
-}
-
-fn release(text: &str) -> Result<Release, String> {
-    let major = releases::numbers_of(text).first().copied().filter(|&major| major >= OLDEST);
-    major.ok_or_else(|| format!("expected a version of Lance such as 13.0.0, from {OLDEST}.0.0 on"))
+    /// Findings that are accepted, and do not count for the exit code
+    #[arg(long, value_name = "F")]
+    baseline: Option<PathBuf>,
+    /// Accept this run's findings, in the file of --baseline
+    #[arg(long, requires = "baseline")]
+    update_baseline: bool,
+    /// Audit only the tables that fall to this part, by their names
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Write the findings to this file
+    #[arg(long, value_name = "F")]
+    json: Option<PathBuf>,
+    /// Write JUnit XML to this file
+    #[arg(long, value_name = "F")]
+    junit: Option<PathBuf>,
+    /// Write a summary in Markdown to this file
+    #[arg(long, value_name = "F")]
+    markdown: Option<PathBuf>,
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    let tables =
-        args.tables.iter().map(|given| locate::tables(&locate::folder(given)?)).collect::<Result<Vec<_>>>()?.concat();
-    if let Some(path) = &args.json {
-        check_output(path, &tables)?;
-    }
-    let known = Known::load()?;
-    let adapter = args
-        .adapter
-        .as_ref()
-        .map(|name| engines::open(name, Limits::for_real_tables(args.timeout.duration)))
-        .transpose()?;
-    ensure!(
-        adapter.as_ref().is_none_or(|adapter| adapter.hello.storage == Storage::Lance),
-        "--deep needs an adapter that reads Lance tables, such as pylance"
-    );
-    if let Some(reader) = args.reader.filter(|&reader| reader > known.newest) {
-        print(&format!("Nothing is known of Lance {reader}. It is taken to behave as {} does.\n", known.newest))?;
-    }
-    let mut deep = adapter.as_ref().map(|adapter| PeerAsReader(adapter.peer()));
-    let mut audit = Audit {
-        known: &known,
-        reader: args.reader.map(|reader| reader.min(known.newest)),
-        deep: deep.as_mut().map(|reader| reader as &mut dyn Reader),
-    };
-    let mut reports = Vec::new();
-    for table in &tables {
-        let report = audit.table(table)?;
-        print(&render::table(&report)?)?;
+    let (updated, kept) = if args.update_baseline { (&args.baseline, &None) } else { (&None, &args.baseline) };
+    tables::check_outputs(
+        reports::given([&args.json, &args.junit, &args.markdown, updated]),
+        &Vec::from_iter(kept.as_deref()),
+    )?;
+    let mut baseline = args.baseline.as_deref().map(|path| read_baseline(path, args.update_baseline)).transpose()?;
+    let reports = audit_each(args, &mut |report| {
+        if let Some(baseline) = &mut baseline {
+            if args.update_baseline {
+                baseline.update(report);
+            }
+            baseline.accept(report);
+        }
+        print(&terminal::table(report))?;
         report.errors.iter().for_each(|cause| complain(cause));
-        reports.push(report);
+        baseline.iter().flat_map(|baseline| baseline.unused(report)).try_for_each(|entry| {
+            let index = entry.index.as_ref().map_or(String::new(), |index| format!(" in index `{index}`"));
+            print(&format!(
+                "  The baseline still accepts {}, which was not found.\n",
+                on_one_line(&format!("{}{index}", entry.kind()))
+            ))
+        })
+    })?;
+
+    let (mildest_failing, mut files) =
+        (if args.strict { Verdict::NotFullyChecked } else { Verdict::Unsafe }, Reports::default());
+    if reports.len() != 1 || baseline.is_some() {
+        files.print(&terminal::summary(&reports));
     }
-    if reports.len() > 1 {
-        print(&render::summary(&reports))?;
-    }
-    if let Some(path) = &args.json {
-        output::write_json(path, &render::json(&reports)?)?;
-    }
-    Ok(match reports.iter().map(|report| report.verdict).min() {
-        Some(Verdict::Unreadable) | None => Exit::CouldNotRun,
-        Some(Verdict::Unsafe) => Exit::Findings,
-        Some(Verdict::Suspect | Verdict::NotFullyChecked) if args.strict => Exit::Findings,
-        Some(_) => Exit::Clean,
-    })
+    files.write(&args.json, |path| output::write_json(path, &render::json(&reports)));
+    files.write(&args.junit, |path| output::write(path, junit::render(&reports, mildest_failing)?.as_bytes()));
+    files.write(&args.markdown, |path| output::write(path, markdown::render(&reports).as_bytes()));
+    files.write(updated, |path| {
+        // Other shards may have updated it meanwhile.
+        let (_lock, mut latest) = (output::lock(path), read_baseline(path, true)?);
+        reports.iter().for_each(|report| latest.update(report));
+        output::write_json(path, &latest)
+    });
+    Ok(files.exit(match reports.iter().map(TableReport::open_verdict).min() {
+        Some(Verdict::Unreadable) => Exit::CouldNotRun,
+        Some(worst) if worst <= mildest_failing => Exit::Findings,
+        _ => Exit::Clean,
+    }))
 }
 
-/// Checks that a report can be written, and not into a table.
-pub fn check_output(output: &Path, tables: &[Location]) -> Result<()> {
-    let is_inside = tables.iter().any(|table| output::lies_in(output, table.path()));
-    ensure!(!is_inside, "{}: lies inside a table, and tables are never changed", output.display());
-    output::check([output], &[])
+fn audit_each(args: &Args, show: &mut dyn FnMut(&mut TableReport) -> Result<()>) -> Result<Vec<TableReport>> {
+    let (known, limits) = (Known::load()?, args.tables.limits());
+    let reader = args.reader.as_deref().map(|given| Named::resolve(given, limits)).transpose().context("--reader")?;
+    print(&reader.as_ref().map(Named::caveat).unwrap_or_default())?;
+    let found = args.tables.find(args.shard);
+
+    let answering =
+        args.adapter.as_deref().filter(|_| args.deep).map(|name| engines::open(name, limits)).transpose()?;
+    ensure!(
+        answering.as_ref().is_none_or(|adapter| adapter.hello.storage == Storage::Lance),
+        "--deep needs an adapter that reads Lance tables, such as pylance"
+    );
+    let is_verifying = args.verify && found.iter().any(Result::is_ok);
+    let decoder = args.adapter.as_deref().filter(|_| answering.as_ref().is_none_or(engines::reads_files));
+    let decoding = is_verifying.then(|| args.tables.file_reader(decoder)).transpose()?;
+    let [mut deep, mut verify] =
+        [&answering, &decoding].map(|adapter| adapter.as_ref().map(|it| PeerAsReader(it.peer())));
+
+    let (total, mut reports) = (found.len(), Vec::new());
+    for (number, table) in found.into_iter().enumerate() {
+        let mut report = match table {
+            Err(report) => report,
+            Ok(table) => {
+                let bar = tables::progress(number, total, &table)?;
+                let report = Audit {
+                    reader: reader.as_ref().map(|reader| reader.release),
+                    deep: deep.as_mut().map(|peer| peer as &mut dyn Reader),
+                    verify: verify.as_mut().map(|peer| peer as &mut dyn FileReader),
+                    on_rows: &|rows| bar.inc(rows),
+                    ..Audit::new(&known)
+                }
+                .table(&table);
+                bar.finish_and_clear();
+                report?
+            }
+        };
+        show(&mut report)?;
+        reports.push(report);
+    }
+    Ok(reports)
+}
+
+fn read_baseline(path: &Path, may_be_new: bool) -> Result<Baseline> {
+    match fs::read_to_string(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound && may_be_new => Ok(Baseline::default()),
+        Err(cause) => Err(cause)
+            .with_context(|| format!("{}: cannot read the baseline (--update-baseline creates one)", path.display())),
+        Ok(text) => Baseline::parse(&text).with_context(|| format!("{}: is no baseline of an audit", path.display())),
+    }
 }

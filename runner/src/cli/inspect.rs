@@ -7,16 +7,16 @@ use audit::inspect::Inspection;
 use harness::output;
 use table_files::locate;
 
-use super::{Exit, audit::check_output, print};
+use super::{Exit, print, tables::check_outputs};
 use crate::render::inspect;
 
-/// Show the indexes and segments of a table on disk
+/// Show the indexes and segments of a table
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   lance-conformance inspect data/events.lance
   lance-conformance inspect data/events.lance --version 7 --json indexes.json")]
 pub struct Args {
-    /// The table's folder
+    /// The table's folder or URI
     table: PathBuf,
     /// An older version of the table [default: the newest]
     #[arg(long, value_name = "N")]
@@ -28,10 +28,10 @@ pub struct Args {
 
 pub fn execute(args: &Args) -> Result<Exit> {
     let root = locate::folder(&args.table)?;
-    ensure!(locate::is_table(&root), "{root}: is no Lance table: it has no `_versions`");
+    ensure!(locate::is_table(&root)?, "{root}: is no Lance table: it has no `_versions`");
     let inspection = Inspection::of(&root, args.version)?;
     if let Some(path) = &args.json {
-        check_output(path, &[root])?;
+        check_outputs([path.as_path()], &[])?;
         output::write_json(path, &inspection)?;
     }
     print(&inspect::render(&inspection))?;

@@ -21,6 +21,8 @@ mod reports;
 mod requests;
 mod review;
 mod run;
+mod tables;
+mod upgrade;
 
 use std::{io::Write, process::ExitCode};
 
@@ -42,7 +44,7 @@ Examples:
   lance-conformance --adapter pylance@13.0.0               grade a real release
   lance-conformance ownership/ --adapter pylance           one area, on the Lance of this Python
   lance-conformance explain OWN-2                          read a rule
-  lance-conformance audit data/events.lance                check a table on disk
+  lance-conformance audit s3://lake/db --verify            hold every index against its rows
 
 Exit codes:
   0  no graded MUST case failed (the verdict says how many were graded), or the run matches the baseline
@@ -82,6 +84,7 @@ enum Command {
     GateCheck(gate_check::Args),
     Inspect(inspect::Args),
     Audit(audit::Args),
+    Upgrade(upgrade::Args),
     Fuzz(fuzz::Args),
     Export(export::Args),
     Freeze(freeze::Args),
@@ -121,6 +124,7 @@ fn execute(command: Command) -> Result<Exit> {
         Command::GateCheck(args) => gate_check::execute(&args),
         Command::Inspect(args) => inspect::execute(&args),
         Command::Audit(args) => audit::execute(&args),
+        Command::Upgrade(args) => upgrade::execute(&args),
         Command::Fuzz(args) => fuzz::execute(&args),
         Command::Export(args) => export::execute(&args),
         Command::Freeze(args) => freeze::execute(&args),

@@ -2,14 +2,13 @@
 
 use std::sync::LazyLock;
 
-const FILES: [&str; 7] = [
+const FILES: [&str; 6] = [
     include_str!("../../../adapters/python/lance_adapter/cells.py"),
     include_str!("../../../adapters/python/lance_adapter/pylance/calls.py"),
     include_str!("../../../adapters/python/lance_adapter/pylance/indexes.py"),
     include_str!("../../../adapters/python/lance_adapter/pylance/searches.py"),
     include_str!("../../../adapters/python/lance_adapter/pylance/checks.py"),
     include_str!("../../../adapters/python/lance_adapter/pylance/layout_checks.py"),
-    include_str!("../../../adapters/python/lance_adapter/pylance/remedies.py"),
 ];
 
 const PLAIN_FORMS: &str = include_str!("../../../adapters/python/lance_adapter/pylance/plain_cells.py");

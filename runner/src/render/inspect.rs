@@ -62,8 +62,11 @@ fn cells(segment: &SegmentView) -> [String; 7] {
         (None, Some("inferred")) => "inferred from rows".to_owned(),
         (_, source) => source.unwrap_or("-").to_owned(),
     };
+    // The details of a full-text index say no more than its settings.
     let details =
-        segment.details.iter().map(|details| json!(details).to_string()).chain(segment.errors.iter().cloned());
+        segment.details.iter().filter(|_| segment.index_type != Some(DetailsType::Inverted)).map(|it| json!(it));
+    let settings = Some(json!(segment.settings)).filter(|_| !segment.settings.is_empty());
+    let details = details.chain(settings).map(|fields| fields.to_string()).chain(segment.errors.iter().cloned());
     [
         segment.uuid[..8].to_owned(),
         index_type,

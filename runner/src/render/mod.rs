@@ -12,3 +12,4 @@ pub mod regen;
 pub mod review;
 pub mod run;
 pub mod style;
+pub mod upgrade;

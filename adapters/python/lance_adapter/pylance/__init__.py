@@ -10,14 +10,14 @@ from typing import Any
 import lance
 
 from ..answers import rows_of
-from ..protocol import Request, only
-from . import calls, indexes, limits, searches
+from ..protocol import Parts, Request, only
+from . import calls, files, indexes, limits, searches
 
 
 class Engine:
     def __init__(self) -> None:
         self.name, self.version, self.lance = "pylance", lance.__version__, lance.__version__
-        self.ops, self.features = limits.ops([*calls.CALLS.ops(), "close"]), limits.features()
+        self.ops, self.features = limits.ops([*calls.CALLS.ops(), "close", "read_files"]), limits.features()
         # Datasets that only queries have used. A write opens the table afresh, as a new process would.
         self.readers: dict[str, lance.LanceDataset] = {}
         # By table, then by the name that `open` gave.
@@ -26,7 +26,10 @@ class Engine:
         # Another process may have written the overlay.
         calls.allow_overlays()
 
-    def handle(self, table: str, request: Request) -> Request | None:
+    def handle(self, table: str, request: Request) -> Request | Parts | None:
+        if request["op"] == "read_files":
+            only(request, "op", "files")
+            return files.read(request["files"])
         name = None if request["op"] == "open" else request.pop("handle", None)
         held = None if name is None else self.handles[table][name]
         if request["op"] == "query":

@@ -8,26 +8,35 @@ use serde::Serialize;
 pub enum CheckId {
     AddressesReadAsIds,
     Answers,
-    Branches,
+    BlocksOptimize,
     Coverage,
     Damage,
     DamagedFile,
+    DataNotChecked,
+    DeadEntries,
     DeletedByReader,
     Details,
+    DoubledEntries,
+    DoubtfulEntries,
     EarlyCoverage,
     Files,
-    FilesElsewhere,
     HiddenFromReader,
     KindsDisagree,
     MalformedCoverage,
     MalformedDetails,
     MergedStale,
     MissingColumn,
+    MissingData,
+    MissingEntries,
+    MissingVersion,
     NoRecordedType,
+    NotCompared,
     NotRemapped,
+    NotVerified,
     NullLists,
     NullsUnderNot,
     OtherStemmer,
+    OtherStopWords,
     Overlap,
     Readers,
     RemapNotApplied,
@@ -37,6 +46,7 @@ pub enum CheckId {
     StaleEntries,
     StaleUncovered,
     StampedBelowTarget,
+    TableTooNew,
     TargetTooNew,
     TypeContradictsFiles,
     TypesDisagree,
@@ -46,6 +56,35 @@ pub enum CheckId {
     UnknownTarget,
     UnknownType,
     UnsortedPages,
+    Unverified,
     UselessType,
     WrongAnswers,
+    WrongEntries,
+}
+
+impl CheckId {
+    /// Whether it is inferred from metadata, and the entries themselves would tell.
+    pub fn is_about_entries(self) -> bool {
+        use CheckId::*;
+        matches!(
+            self,
+            EarlyCoverage
+                | MergedStale
+                | NotRemapped
+                | NullLists
+                | OtherStemmer
+                | RemapNotApplied
+                | RewrittenButCovered
+                | StaleEntries
+                | StaleUncovered
+                | UnsortedPages
+                | Unverified
+        )
+    }
+
+    /// Whether a release that lacks a part of the format is the only cause.
+    pub fn is_about_age(self) -> bool {
+        use CheckId::*;
+        matches!(self, DeletedByReader | HiddenFromReader | TableTooNew | TargetTooNew | UnknownTarget)
+    }
 }

@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, ops::Range};
 use anyhow::Result;
 use conformance_spec::wire::table::{DataFragment, IndexMetadata};
 use roaring::RoaringBitmap;
-use table_files::{compactions, deletions, row_ids};
+use table_files::{compactions, row_ids};
 
 use crate::{
-    finding::ExampleRow,
+    finding::{EXAMPLES, ExampleRow},
     releases::Naming,
     table::{Fragments, Table},
     versions::{Birth, KeptVersions, MAX_GENERATIONS, Origin},
@@ -16,8 +16,6 @@ use crate::{
 
 /// Stable row ids.
 type IdSet = rangemap::RangeSet<u64>;
-
-const EXAMPLES: usize = 3;
 
 /// How an entry went stale.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +52,7 @@ impl Exposure {
         let mut exposed = Exposed::default();
         for (&(route, id), offsets) in &self.0 {
             let Some(fragment) = fragments.by_id.get(&id) else { continue };
-            let mut live = offsets - deletions::read(&table.root, fragment)?;
+            let mut live = offsets - table.deleted(fragment)?;
             if let Some(moved) = self.0.get(&(Route::Moved, id)).filter(|_| route == Route::Patched) {
                 live -= moved;
             }
@@ -164,7 +162,7 @@ impl Search<'_> {
             if shared.is_empty() {
                 continue;
             }
-            let live = shared - deletions::read(&self.table.root, fragment)?;
+            let live = shared - self.table.deleted(fragment)?;
             for run in &runs {
                 let mut rows = live.range(run.offsets());
                 while let Some(stretch) = rows.next_range() {

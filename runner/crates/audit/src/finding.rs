@@ -1,11 +1,15 @@
 //! What an audit says about a table.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{CheckId, releases::Releases, remedy::Remedy};
+use crate::{CheckId, profile::Profile, releases::Releases, remedy::Remedy};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// The example rows of one finding.
+pub const EXAMPLES: usize = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Severity {
     /// Wrong rows or a lost index can follow.
     Error,
@@ -43,9 +47,12 @@ pub struct Finding {
     pub rows: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub examples: Vec<ExampleRow>,
-    /// The index is sound, and only `releases` are at fault.
-    #[serde(skip)]
-    pub blames_reader: bool,
+    /// Its id in the catalogue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
+    /// The reason that a baseline gives for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -71,14 +78,19 @@ impl Finding {
             releases: Releases::default(),
             rows: None,
             examples: Vec::new(),
-            blames_reader: false,
+            fault: None,
+            accepted: None,
         }
     }
 
     /// `what` was not checked, because of `why`.
     pub fn unchecked(check: CheckId, rule: &'static str, what: &str, why: impl std::fmt::Display) -> Self {
         let finding = Self::error(check, rule, format!("Not checked: {what}, because {why}."));
-        let remedy = Remedy::advice("compare the index with a scan: lance-conformance audit --deep --adapter pylance");
+        let remedy = Remedy::advice(if check.is_about_entries() {
+            "lance-conformance audit --verify"
+        } else {
+            "compare the index with a scan: lance-conformance audit --deep --adapter pylance"
+        });
         finding.with_evidence(Evidence::Unchecked).mended_by(remedy)
     }
 
@@ -94,10 +106,6 @@ impl Finding {
 
     pub fn affecting(self, releases: Releases) -> Self {
         Self { releases, ..self }
-    }
-
-    pub fn blaming(self, readers: Releases) -> Self {
-        Self { releases: readers, blames_reader: true, ..self }
     }
 
     pub fn mended_by(self, remedy: Remedy) -> Self {
@@ -118,6 +126,16 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Unreadable => "could not be audited",
+            Self::Unsafe => "unsafe",
+            Self::Suspect => "suspect",
+            Self::NotFullyChecked => "not fully checked",
+            Self::Clean => "clean",
+        }
+    }
+
     pub fn of(finding: &Finding) -> Self {
         match (finding.severity, finding.evidence) {
             (Severity::Error, _) => Self::Unsafe,
@@ -140,6 +158,32 @@ pub struct TableReport {
     /// With `--deep`: how many indexed answers were checked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queries: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verified: Option<Verified>,
     #[serde(skip)]
     pub findings: Vec<Finding>,
+    #[serde(skip)]
+    pub profile: Profile,
+}
+
+/// What `--verify` compared.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Verified {
+    pub indexes: usize,
+    pub entries: u64,
+    /// Once for each index.
+    pub rows: u64,
+}
+
+impl TableReport {
+    pub fn unreadable(table: String, errors: Vec<String>) -> Self {
+        let (version, queries, verified, findings, profile) = Default::default();
+        Self { table, version, indexes: 0, verdict: Verdict::Unreadable, errors, queries, verified, findings, profile }
+    }
+
+    /// The verdict without the findings that a baseline accepts.
+    pub fn open_verdict(&self) -> Verdict {
+        let open = self.findings.iter().filter(|finding| finding.accepted.is_none()).map(Verdict::of);
+        if self.errors.is_empty() { open.min().unwrap_or(Verdict::Clean) } else { Verdict::Unreadable }
+    }
 }

@@ -11,6 +11,9 @@ use serde::Serialize;
 use table_files::Location;
 
 use crate::{
+    checks,
+    releases::Known,
+    settings::{self, Settings},
     table::{Index, Segment, Table},
     wording,
 };
@@ -53,6 +56,8 @@ pub struct SegmentView {
     pub target: Option<DetailsType>,
     pub type_url: Option<String>,
     pub details: Option<ShownDetails>,
+    /// What a rebuild must repeat, by pylance's names.
+    pub settings: Settings,
     /// Why the details or the coverage do not decode.
     pub errors: Vec<String>,
     pub index_version: Option<i32>,
@@ -80,7 +85,7 @@ impl Inspection {
             version: table.version,
             writer: writer.map(|writer| format!("{} {}", writer.library, writer.version)),
             stable_row_ids: table.has_stable_row_ids(),
-            caveat: super::obstacle(&super::Known::load()?, &table),
+            caveat: checks::table::obstacle(&Known::load()?, &table),
             fragments: Extent::of(&table, &table.fragments.ids)?,
             indexes: table.indexes.iter().map(|index| IndexView::of(&table, index)).collect::<Result<_>>()?,
         })
@@ -117,6 +122,7 @@ impl SegmentView {
             target: segment.json().and(segment.storage),
             type_url: segment.metadata.index_details.as_ref().map(|details| details.type_url.clone()),
             details: segment.decoded().map(details::show),
+            settings: settings::of(segment),
             errors: segment
                 .details
                 .as_ref()

@@ -1,15 +1,18 @@
 //! What is known of Lance's releases. It all comes from the catalogue: the runs of releases from its faults, and the
 //! rest from `faults/releases/format.toml`.
 //!
-//! A release is its major version. `checks/audit_grid.py` holds the facts against a real release.
+//! A release is its major version. `checks/verify.py` holds the facts against real releases.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use anyhow::{Context, Result};
 pub use catalogue::numbers_of;
-use catalogue::{Catalogue, PYLANCE};
+use catalogue::{Catalogue, Kind, Needs, PYLANCE};
 use conformance_spec::model::DetailsType;
-use reference_impl::rules::version::Ceilings;
+use reference_impl::rules::{analyzer, version::Ceilings};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -45,16 +48,17 @@ impl fmt::Display for Releases {
 }
 
 /// How a segment's entries name rows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Naming {
-    #[serde(rename = "by_id")]
     ById,
-    #[serde(rename = "by_address")]
     ByAddress,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Wrapping {
     Bare,
     Json,
@@ -66,6 +70,9 @@ pub enum Wrapping {
 pub struct TypeFacts {
     /// The ceiling, from each release that raised it. Earlier releases do not know the type.
     pub ceiling_from: BTreeMap<Release, i32>,
+    /// The `index_version` that a build writes, from each release that raised it.
+    pub written_from: BTreeMap<Release, i32>,
+    pub written_with_stable_ids_from: BTreeMap<Release, i32>,
     /// The lowest `index_version` that any release gives the bare index.
     pub lowest_version: i32,
     /// From this `index_version`, entries name addresses even in a table with stable ids.
@@ -87,6 +94,38 @@ pub struct TypeFacts {
     /// QRY-5, after a deferred remap.
     pub readers_not_translating: Option<Releases>,
     pub readers_trusting_unremapped: BTreeMap<Wrapping, Releases>,
+    /// Of a segment that does not record NULL lists.
+    pub readers_returning_null_lists: Releases,
+    /// OWN-3: an entry whose row is gone takes a place among the best hits.
+    pub readers_counting_dead: BTreeMap<Naming, Releases>,
+    /// Their optimize raises when it has to merge such an index under a JSON wrapper.
+    pub writers_refusing_json_merge: Option<Releases>,
+}
+
+/// How a run of releases turns English words into terms.
+#[derive(Debug, Clone)]
+pub struct Analysis {
+    pub releases: Releases,
+    pub has_old_stemmer: bool,
+    pub stop_words: BTreeSet<String>,
+}
+
+/// How the stop words of some releases differ from the reference's.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StopWords {
+    releases: Releases,
+    has_reference_words: bool,
+    words: String,
+}
+
+/// A fault by which a writer leaves wrong entries behind.
+#[derive(Debug)]
+pub struct Damaging {
+    pub id: String,
+    pub needs: Needs,
+    /// The last release that has it. Old ones may have it and be unable to take its cases.
+    pub last: Release,
 }
 
 #[derive(Debug, Deserialize)]
@@ -105,6 +144,17 @@ pub struct Known {
     /// Bits that change nothing that the checks read, or whose effect they notice where it occurs.
     pub harmless_reader_flags: Vec<u32>,
     pub reader_flag_names: BTreeMap<u32, String>,
+    /// By its bit, the first release that opens a table with that flag. Every release knows those that are not listed.
+    pub flags_from: BTreeMap<u32, Release>,
+    /// Likewise for a data file's format, such as `2.2`.
+    pub file_formats_from: BTreeMap<String, Release>,
+    stop_words: Vec<StopWords>,
+    faults_that_metadata_shows: Vec<String>,
+    #[serde(skip)]
+    pub damaging: Vec<Damaging>,
+    /// The id of the fault that each fact comes from, by the fact's path.
+    #[serde(skip)]
+    pub sources: BTreeMap<String, String>,
 }
 
 impl Known {
@@ -132,12 +182,54 @@ impl Known {
                     json!(Releases { from: fact.from, to: next.map(|next| next - 1) });
             }
         }
-        serde_json::from_value(facts).context("the audit's facts in faults/")
+        let mut known: Self = serde_json::from_value(facts).context("the audit's facts in faults/")?;
+        for fault in &catalogue.faults {
+            known.sources.extend(fault.audit.keys().map(|path| (path.clone(), fault.id.clone())));
+            let is_lasting = fault.kind == Kind::WrongRows && fault.outlives_upgrade && !fault.needs.indexes.is_empty();
+            if is_lasting && !known.faults_that_metadata_shows.contains(&fault.id) {
+                let having = fault.releases(measured);
+                let last = having.iter().filter_map(|name| measured.find(name)).map(|release| release.major()).max();
+                known.damaging.extend(last.map(|last| Damaging {
+                    id: fault.id.clone(),
+                    needs: fault.needs.clone(),
+                    last,
+                }));
+            }
+        }
+        Ok(known)
+    }
+
+    /// Oldest first.
+    pub fn analyses(&self) -> Vec<Analysis> {
+        let manner = |release: &Release| {
+            (!self.new_stemmer.contains(*release), self.stop_words.iter().position(|it| it.releases.contains(*release)))
+        };
+        let analysis = |run: &[Release]| {
+            let (has_old_stemmer, list) = manner(&run[0]);
+            let list = list.map(|position| &self.stop_words[position]);
+            let shared =
+                analyzer::stop_words().iter().copied().filter(|_| list.is_none_or(|it| it.has_reference_words));
+            let words = shared.chain(list.into_iter().flat_map(|it| it.words.split_whitespace()));
+            Analysis {
+                releases: self.span(run[0], run[run.len() - 1]),
+                has_old_stemmer,
+                stop_words: words.map(str::to_owned).collect(),
+            }
+        };
+        Vec::from_iter(OLDEST..=self.newest).chunk_by(|a, b| manner(a) == manner(b)).map(analysis).collect()
     }
 
     /// The releases before [`Self::new_stemmer`].
     pub fn old_stemmer(&self) -> Releases {
         Releases { from: None, to: self.new_stemmer.from.map(|first| first.saturating_sub(1)) }
+    }
+
+    /// The `index_version` of an index that `release` builds.
+    pub fn written_version(&self, index_type: DetailsType, has_stable_ids: bool, release: Release) -> i32 {
+        let Some(facts) = self.types.get(&index_type) else { return 0 };
+        let raised =
+            facts.written_from.iter().chain(facts.written_with_stable_ids_from.iter().filter(|_| has_stable_ids));
+        raised.filter(|(from, _)| **from <= release).map(|(_, &version)| version).fold(facts.lowest_version, i32::max)
     }
 
     pub fn ceilings(&self, release: Release) -> Ceilings {

@@ -1,51 +1,60 @@
 //! What mends a finding, as data. The program spells it as a call of the user's engine.
 
 use conformance_spec::model::{DataType, DetailsType};
-use reference_impl::rules::{
-    details::{self, Details},
-    recovery,
-};
-use serde_json::{Map, Value, json};
+use reference_impl::rules::{details, recovery};
+use serde::Serialize;
 
-pub use crate::settings::VectorSettings;
+pub use crate::settings::{Settings, VECTOR_TYPE};
 use crate::{
-    releases::Release,
-    settings::FullTextExtras,
-    table::{Index, Segment},
+    profile::IndexProfile,
+    releases::{Known, Release, Releases},
+    table::{Index, Segment, Table},
 };
 
 #[derive(Debug, Clone)]
 pub struct Remedy {
-    /// `None` where no call mends it.
-    pub action: Option<Action>,
+    /// In order. Only the first is the remedy proper. A second builds again what the first has dropped.
+    pub steps: Vec<Step>,
     pub advice: Option<String>,
 }
 
 #[derive(Debug, Clone)]
-pub enum Action {
-    Drop {
-        index: String,
-    },
-    /// Build the whole index again from the rows.
-    Rebuild {
-        index: String,
-        column: String,
-        build: Build,
-    },
+pub struct Step {
+    pub table: Place,
+    pub index: String,
+    /// `None` drops the index.
+    pub build: Option<Build>,
+    /// The Lance that is to run it.
+    pub release: Release,
+    pub when: When,
+    /// Set if another release would do harm, and not only be unwise.
+    pub only: Option<Releases>,
 }
 
-/// The settings that an index's metadata shows.
+/// A table as an engine in any folder finds it.
 #[derive(Debug, Clone)]
-pub enum Build {
-    /// `None` if its files do not tell.
-    Vector(Option<VectorSettings>),
-    /// By the names of the fields of its details.
-    FullText(Map<String, Value>),
-    Scalar {
-        storage: DetailsType,
-        page_rows: Option<u64>,
-        wrapper: Option<Wrapper>,
-    },
+pub struct Place {
+    pub uri: String,
+    pub branch: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum When {
+    Now,
+    BeforeUpgrade,
+    BeforeRollback,
+    AfterUpgrade,
+    AfterRollback,
+}
+
+/// A build of the whole index from the rows.
+#[derive(Debug, Clone)]
+pub struct Build {
+    pub column: String,
+    pub storage: DetailsType,
+    pub settings: Settings,
+    pub wrapper: Option<Wrapper>,
 }
 
 #[derive(Debug, Clone)]
@@ -54,60 +63,115 @@ pub struct Wrapper {
     pub data_type: Option<DataType>,
 }
 
-impl Remedy {
-    pub(crate) fn advice(advice: &str) -> Self {
-        Self { action: None, advice: Some(advice.to_owned()) }
-    }
-
-    pub(crate) fn drop_index(index: &Index, advice: Option<String>) -> Self {
-        Self { action: Some(Action::Drop { index: index.name.clone() }), advice }
-    }
-
-    /// For an index that is sound, but too new for releases up to `last`.
-    pub(crate) fn for_older_reader(index: &Index, last: Release) -> Self {
-        let advice =
-            format!("then build it with the older release; or keep it, and use only Lance {} or later", last + 1);
-        Self::drop_index(index, Some(advice))
-    }
-
-    pub(crate) fn rebuild(index: &Index) -> Self {
-        let typed = index.segments.iter().find_map(|segment| Some((segment, segment.storage?)));
-        // Current releases no longer wrap a full-text index.
-        let typed = typed.filter(|&(segment, storage)| segment.json().is_none() || storage != DetailsType::Inverted);
-        let Some(((segment, storage), column)) = typed.zip(index.column.as_ref()) else {
-            return Self::drop_index(index, Some("then create it again, if you need it".to_owned()));
-        };
-        let (build, advice) = if storage == DetailsType::Vector {
-            match index.segments.iter().find_map(VectorSettings::of) {
-                None => (Build::Vector(None), Some("its files do not tell the type and metric: give yours")),
-                settings => (Build::Vector(settings), Some("add any tuning that you built it with")),
-            }
-        } else if storage == DetailsType::Inverted {
-            (Build::FullText(full_text_settings(segment)), None)
-        } else {
-            let params = segment.decoded().and_then(|decoded| details::rebuild_params(decoded.innermost()).ok());
-            let wrapper = segment.json().map(|json| Wrapper { path: json.path.clone(), data_type: agreed_type(index) });
-            (Build::Scalar { storage, page_rows: params.and_then(|params| params.page_rows), wrapper }, None)
-        };
-        let action = Action::Rebuild { index: index.name.clone(), column: column.name(), build };
-        Self { action: Some(action), advice: advice.map(str::to_owned) }
+impl When {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Now => "now",
+            Self::BeforeUpgrade => "before the upgrade",
+            Self::BeforeRollback => "before the rollback",
+            Self::AfterUpgrade => "after the upgrade",
+            Self::AfterRollback => "after the rollback",
+        }
     }
 }
 
-fn full_text_settings(segment: &Segment) -> Map<String, Value> {
-    let mut settings = match segment.decoded() {
-        Some(decoded @ Details::Inverted(analyzer)) if !analyzer.language.is_empty() => json!(details::show(decoded)),
-        _ => json!({}),
-    };
-    if settings["base_tokenizer"] == "ngram" {
-        let extras = FullTextExtras::of(&segment.metadata);
-        settings["min_ngram_length"] = extras.min_ngram_length.into();
-        settings["max_ngram_length"] = extras.max_ngram_length.into();
-        settings["prefix_only"] = extras.prefix_only.into();
+impl Place {
+    pub(crate) fn of(table: &Table) -> Self {
+        let own = &table.roots.own;
+        let uri =
+            own.uri().map_or_else(|_| own.to_string(), |uri| uri.to_string_lossy().trim_end_matches('/').to_owned());
+        let root = table.manifest.branch.as_ref().and_then(|branch| uri.strip_suffix(&format!("/tree/{branch}")));
+        Self { branch: root.and(table.manifest.branch.clone()), uri: root.unwrap_or(&uri).to_owned() }
     }
-    let mut settings = settings.as_object().cloned().unwrap_or_default();
-    settings.retain(|name, value| name != "base_tokenizer" || !value.is_null());
-    settings
+}
+
+impl Remedy {
+    pub(crate) const NONE: Self = Self { steps: Vec::new(), advice: None };
+
+    pub(crate) fn advice(advice: &str) -> Self {
+        Self::NONE.and(advice)
+    }
+
+    /// For a file that holds rows.
+    pub(crate) fn restore() -> Self {
+        Self::advice(
+            "restore the file from a backup, or the table to a version that does not need it; no rebuild helps",
+        )
+    }
+
+    pub(crate) fn and(self, advice: impl Into<String>) -> Self {
+        Self { advice: Some(advice.into()), ..self }
+    }
+}
+
+/// Makes the remedies for one index.
+pub(crate) struct Mender<'a> {
+    pub table: &'a Table,
+    pub index: &'a Index,
+    pub profile: Option<&'a IndexProfile>,
+    pub known: &'a Known,
+    /// The release that the table is on.
+    pub current: Release,
+}
+
+impl Mender<'_> {
+    fn step(&self, build: Option<Build>, release: Release, when: When) -> Step {
+        Step { table: Place::of(self.table), index: self.index.name.clone(), build, release, when, only: None }
+    }
+
+    /// So that `reader` never meets the index.
+    pub fn drop_for(&self, reader: Release) -> Remedy {
+        let when = by_direction(self.current, reader, [When::BeforeRollback, When::Now, When::BeforeUpgrade]);
+        Remedy { steps: vec![self.step(None, self.current, when)], advice: None }
+    }
+
+    /// For an index that is sound, but too new for `reader`.
+    pub fn replace_for(&self, reader: Release, last: Release) -> Remedy {
+        let advice =
+            format!("then build it with the older release; or keep it, and use only Lance {} or later", last + 1);
+        // The table may have gone back already, and its last writer then cannot see the index.
+        let mut remedy = Self { current: self.current.max(last + 1), ..*self }.drop_for(reader).and(advice);
+        let knows_type = self.profile.is_some_and(|it| self.known.ceilings(reader).contains_key(&it.storage));
+        remedy.steps.extend(
+            self.build().filter(|_| knows_type).map(|build| self.step(Some(build), reader, When::AfterRollback)),
+        );
+        remedy
+    }
+
+    /// A rebuild that `reader` reads rightly.
+    pub fn rebuild_for(&self, reader: Release) -> Remedy {
+        let Some(build) = self.build() else {
+            return self.drop_for(reader).and("then create it again: the table does not show how it was built");
+        };
+        // These would build the damage in again.
+        let unsorted = self.known.types.get(&build.storage).and_then(|facts| facts.writers_not_sorting_json?.to);
+        let release = unsorted.filter(|_| build.wrapper.is_some()).map_or(reader, |last| reader.max(last + 1));
+        let when = by_direction(self.current, release, [When::AfterRollback, When::Now, When::AfterUpgrade]);
+        let stemmer = [self.known.new_stemmer, self.known.old_stemmer()].into_iter().find(|it| it.contains(release));
+        let only = stemmer.filter(|_| self.profile.is_some_and(IndexProfile::stems));
+        Remedy { steps: vec![Step { only, ..self.step(Some(build), release, when) }], advice: None }
+    }
+
+    fn build(&self) -> Option<Build> {
+        let IndexProfile { storage, settings, is_wrapped, .. } = self.profile?.clone();
+        let json = self.index.segments.iter().find_map(Segment::json).filter(|_| is_wrapped);
+        // Current releases no longer wrap a full-text index.
+        let is_known = match storage {
+            DetailsType::Inverted => !is_wrapped,
+            DetailsType::Vector => settings.contains_key(VECTOR_TYPE),
+            _ => true,
+        };
+        let wrapper = json.map(|json| Wrapper { path: json.path.clone(), data_type: agreed_type(self.index) });
+        is_known.then_some(Build { column: self.index.column.as_ref()?.name(), storage, settings, wrapper })
+    }
+}
+
+fn by_direction(from: Release, to: Release, [back, same, on]: [When; 3]) -> When {
+    match to.cmp(&from) {
+        std::cmp::Ordering::Less => back,
+        std::cmp::Ordering::Equal => same,
+        std::cmp::Ordering::Greater => on,
+    }
 }
 
 /// DET-11: a rebuild must not guess again. But where the segments are at odds, the rows have to decide.

@@ -1,28 +1,41 @@
 //! One version of a table, with its segments decoded and gathered into indexes.
 
-use std::collections::BTreeMap;
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use anyhow::{Context, Result, ensure};
 use conformance_spec::{
     model::{Any, DataType, DetailsType},
     wire::{
         file::Field,
-        table::{DataFragment, IndexMetadata, Manifest, manifest::WriterVersion},
+        table::{
+            DataFragment, IndexMetadata, Manifest, fragment_reuse_index_details::InlineContent, manifest::WriterVersion,
+        },
     },
 };
 use reference_impl::rules::details::{self, Details, JsonDetails};
 use roaring::RoaringBitmap;
 use table_files::{
-    Kind, Location,
+    Kind, Location, Roots,
     compactions::{self, Group},
     deletions, footer,
     manifest::{self, ManifestFile},
     state::FRAGMENT_REUSE_INDEX,
 };
 
-use crate::releases::{self, Wrapping};
+pub use crate::column::Column;
+use crate::releases::{self, Release, Wrapping};
 
-const SYSTEM_INDEX_PREFIX: &str = "__lance_";
+const SYSTEM_INDEXES: [&str; 2] = [FRAGMENT_REUSE_INDEX, "__lance_mem_wal"];
+/// The older manifests and the deletion files that the plain audit may fetch from a remote store: so many for the
+/// table, and so many more for each segment.
+const REMOTE_FILES: (usize, usize) = (12, 4);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the metadata that would tell takes too many requests")]
+pub struct TooManyRequests;
 
 /// The fragments of one version.
 pub struct Fragments {
@@ -58,8 +71,10 @@ impl Fragments {
 }
 
 pub struct Table {
-    pub root: Location,
+    pub roots: Roots,
     pub version: u64,
+    /// A later version that the table names as its newest, and does not have.
+    pub lost_version: Option<u64>,
     /// The manifest of each version that is kept, up to this one.
     pub versions: BTreeMap<u64, Location>,
     /// Its fragments are moved to `fragments`.
@@ -68,6 +83,8 @@ pub struct Table {
     pub indexes: Vec<Index>,
     /// The compactions whose remap is deferred, or why they could not be read.
     pub deferred: Result<Vec<Group>>,
+    pub reuse: InlineContent,
+    fetched: RefCell<BTreeSet<String>>,
 }
 
 pub struct Index {
@@ -78,19 +95,10 @@ pub struct Index {
     pub segments: Vec<Segment>,
 }
 
-pub struct Column {
-    /// The names from the top-level column down to the field.
-    pub path: Vec<String>,
-    pub field: Field,
-    /// The ids of the field and of all below it.
-    pub field_ids: Vec<i32>,
-}
-
 pub struct Segment {
     pub metadata: IndexMetadata,
     pub uuid: String,
-    /// `None` if the files lie under another table's root.
-    pub folder: Option<Location>,
+    pub folder: Location,
     /// `Ok(None)` in tables from before details existed.
     pub details: Result<Option<Details>, String>,
     /// The type that holds the entries: the target's, under a wrapper.
@@ -102,6 +110,8 @@ pub struct Segment {
 impl Table {
     /// Reads `version`, or the newest.
     pub fn open(root: &Location, version: Option<u64>) -> Result<Self> {
+        // Before the listing, so that a commit between the two does no harm.
+        let hinted = manifest::hinted_version(root);
         let mut versions = manifest::versions(root)?;
         let kept = versions.keys().next().zip(versions.keys().next_back());
         let (&oldest, &newest) = kept.with_context(|| format!("{}: has no manifest", root))?;
@@ -115,11 +125,25 @@ impl Table {
             ensure!(manifest.version == version, "the manifest says that it is version {}", manifest.version);
             let fragments = Fragments::new(std::mem::take(&mut manifest.fragments))?;
             let reuse = segments.iter().find(|segment| segment.name == FRAGMENT_REUSE_INDEX);
-            let deferred = reuse.map_or(Ok(Vec::new()), |reuse| compactions::deferred(root, reuse));
-            let mut table =
-                Self { root: root.to_owned(), version, versions, manifest, fragments, indexes: Vec::new(), deferred };
+            let (roots, mut content) = (Roots::new(root, &manifest), InlineContent::default());
+            let deferred = reuse.map_or(Ok(Vec::new()), |reuse| {
+                content = compactions::reuse_content(&roots, reuse)?;
+                compactions::deferred(&content, reuse.index_version)
+            });
+            let mut table = Self {
+                roots,
+                version,
+                lost_version: hinted.filter(|&hinted| hinted > newest),
+                versions,
+                manifest,
+                fragments,
+                indexes: Vec::new(),
+                deferred,
+                reuse: content,
+                fetched: RefCell::default(),
+            };
             let mut by_name = BTreeMap::<String, Vec<Segment>>::new();
-            for metadata in segments.into_iter().filter(|segment| !segment.name.starts_with(SYSTEM_INDEX_PREFIX)) {
+            for metadata in segments.into_iter().filter(|segment| !SYSTEM_INDEXES.contains(&segment.name.as_str())) {
                 by_name.entry(metadata.name.clone()).or_default().push(table.segment(metadata)?);
             }
             for (name, segments) in by_name {
@@ -133,7 +157,7 @@ impl Table {
     }
 
     fn segment(&self, metadata: IndexMetadata) -> Result<Segment> {
-        let (uuid, folder) = (footer::uuid_of(&metadata)?, footer::folder_of(&self.root, &metadata)?);
+        let (uuid, folder) = (footer::uuid_of(&metadata)?, self.roots.segment_folder(&metadata)?);
         for file in &metadata.files {
             folder.inside(&file.path).with_context(|| format!("a file of the index `{}`", metadata.name))?;
         }
@@ -148,7 +172,7 @@ impl Table {
         });
         Ok(Segment {
             uuid,
-            folder: metadata.base_id.is_none().then_some(folder),
+            folder,
             details: details.map_err(|cause| cause.to_string()),
             storage,
             coverage: coverage.map_err(|cause| cause.to_string()),
@@ -166,6 +190,30 @@ impl Table {
         Some(if is_label_list { DetailsType::LabelList } else { index_type })
     }
 
+    /// Counts a file that the plain audit is about to read, so that its requests grow only with the segments.
+    pub fn allow(&self, file: &Location) -> Result<(), TooManyRequests> {
+        let (mut fetched, name) = (self.fetched.borrow_mut(), file.to_string());
+        if !file.is_remote() || fetched.contains(&name) {
+            return Ok(());
+        }
+        let segments: usize = self.indexes.iter().map(|index| index.segments.len()).sum();
+        if fetched.len() >= REMOTE_FILES.0 + REMOTE_FILES.1 * segments {
+            return Err(TooManyRequests);
+        }
+        fetched.insert(name);
+        Ok(())
+    }
+
+    pub fn deleted(&self, fragment: &DataFragment) -> Result<RoaringBitmap> {
+        deletions::location(&self.roots, fragment)?.map_or(Ok(()), |file| self.allow(&file))?;
+        deletions::read(&self.roots, fragment)
+    }
+
+    /// The release that wrote this version, if it is Lance.
+    pub fn writer(&self) -> Option<Release> {
+        lance_version(self.manifest.writer_version.as_ref()).map(|numbers| numbers[0])
+    }
+
     pub fn deferred_groups(&self) -> &[Group] {
         self.deferred.as_deref().unwrap_or_default()
     }
@@ -178,7 +226,7 @@ impl Table {
     pub fn live_rows(&self, ids: &RoaringBitmap) -> Result<Option<u64>> {
         let live = |(_, fragment): (u32, &DataFragment)| {
             let deleted = match &fragment.deletion_file {
-                Some(file) if file.num_deleted_rows == 0 => deletions::read(&self.root, fragment)?.len(),
+                Some(file) if file.num_deleted_rows == 0 => self.deleted(fragment)?.len(),
                 file => file.as_ref().map_or(0, |file| file.num_deleted_rows),
             };
             Ok((fragment.physical_rows > 0).then(|| fragment.physical_rows.saturating_sub(deleted)))
@@ -203,56 +251,6 @@ impl Index {
     pub fn coverages(&self) -> Vec<RoaringBitmap> {
         self.segments.iter().map(|segment| segment.covered().cloned().unwrap_or_default()).collect()
     }
-}
-
-impl Column {
-    fn find(schema: &[Field], id: i32) -> Option<Self> {
-        // Parents come before their children, so a garbled schema cannot make these loops endless.
-        let position = schema.iter().position(|field| field.id == id)?;
-        let field = schema[position].clone();
-        let (mut path, mut parent) = (vec![field.name.clone()], field.parent_id);
-        for above in schema[..position].iter().rev() {
-            if above.id == parent {
-                path.insert(0, above.name.clone());
-                parent = above.parent_id;
-            }
-        }
-        let mut field_ids = vec![id];
-        for below in &schema[position + 1..] {
-            if field_ids.contains(&below.parent_id) {
-                field_ids.push(below.id);
-            }
-        }
-        Some(Self { path, field, field_ids })
-    }
-
-    /// The name as pylance's calls take it.
-    pub fn name(&self) -> String {
-        let needs_quotes = |part: &str| self.path.len() > 1 && part.contains(['.', '`']);
-        let parts = self.path.iter().map(|part| if needs_quotes(part) { quoted(part) } else { part.clone() });
-        parts.collect::<Vec<_>>().join(".")
-    }
-
-    /// The name in a filter.
-    pub fn identifier(&self) -> String {
-        self.path.iter().map(|part| quoted(part)).collect::<Vec<_>>().join(".")
-    }
-
-    /// The data files of a fragment that hold the column.
-    pub fn files_in<'a>(&self, fragment: &'a DataFragment) -> Vec<&'a str> {
-        let holding = fragment.files.iter().filter(|file| file.fields.iter().any(|id| self.field_ids.contains(id)));
-        holding.map(|file| file.path.as_str()).collect()
-    }
-
-    /// Whether the column lies in a file that was added after another lost a field, as a rewrite in place leaves it.
-    pub fn looks_rewritten_in(&self, fragment: &DataFragment) -> bool {
-        let mut later = fragment.files.iter().skip_while(|file| file.fields.iter().all(|&id| id >= 0)).skip(1);
-        later.any(|file| file.fields.iter().any(|id| self.field_ids.contains(id)))
-    }
-}
-
-fn quoted(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
 }
 
 impl Segment {
@@ -287,6 +285,6 @@ impl Segment {
     /// REC-2: the type in the target's files. A file that cannot be read gives none; the check of files reports it.
     pub fn type_in_files(&self) -> Option<DataType> {
         self.storage.filter(|&storage| reference_impl::rules::recovery::target_answers(storage))?;
-        footer::trained_type(self.folder.as_ref()?).ok()?
+        footer::trained_type(&self.folder).ok()?
     }
 }

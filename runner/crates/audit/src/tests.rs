@@ -20,10 +20,14 @@ use proptest::{
 };
 use prost::Message;
 use reference_impl::rules::details::encode_json;
-use table_files::{Object, Store, manifest::ManifestFile};
+use table_files::{Kind, Location, Object, Store, manifest::ManifestFile};
 use walkdir::WalkDir;
 
-use super::*;
+use crate::{
+    Audit, CheckId,
+    finding::{Severity, TableReport, Verdict},
+    releases::{Known, Release},
+};
 
 /// A table that is on no disk, so that a read which goes around the store fails.
 #[derive(Clone)]
@@ -78,12 +82,12 @@ impl Memory {
     }
 
     fn audit(&self, reader: Option<Release>) -> TableReport {
-        Audit { known: &Known::load().unwrap(), reader, deep: None }.table(&self.root()).unwrap()
+        Audit { reader, ..Audit::new(&Known::load().unwrap()) }.table(&self.root()).unwrap()
     }
 }
 
 /// The same cases on every run, unless `PROPTEST_RNG_SEED` says otherwise.
-fn seeded() -> Config {
+pub(crate) fn seeded() -> Config {
     let config = Config { failure_persistence: None, ..Config::default() };
     if config.rng_seed == RngSeed::Random { Config { rng_seed: RngSeed::Fixed(1), ..config } } else { config }
 }

@@ -23,7 +23,7 @@ use table_files::{
 use crate::{
     finding::Evidence,
     releases::{Known, Release},
-    table::{self, Fragments, Table},
+    table::{self, Fragments, Table, TooManyRequests},
 };
 
 /// A table that is optimized after each write has as many generations as versions. Older ones count as not kept.
@@ -97,7 +97,10 @@ impl<'a> KeptVersions<'a> {
             if found.len() == MAX_GENERATIONS {
                 return Ok((found, false));
             }
-            let birth = self.birth(&segment, listed_at)?;
+            let birth = match self.birth(&segment, listed_at) {
+                Err(cause) if cause.is::<TooManyRequests>() => return Ok((found, false)),
+                birth => birth?,
+            };
             let (parents, inherited) = match &birth.origin {
                 Origin::Built | Origin::Unknown => (&[][..], evidence),
                 Origin::Remapped(parent, _) => (std::slice::from_ref(&**parent), evidence),
@@ -111,15 +114,39 @@ impl<'a> KeptVersions<'a> {
         Ok((found, is_whole))
     }
 
+    /// Whether all commits after `version` are kept, and none of them changed or moved a row that was there.
+    pub fn is_quiet_since(&self, version: u64) -> Result<bool> {
+        use Operation::{Append, CreateIndex, Delete, Project, ReserveFragments, UpdateConfig};
+        let later = version.saturating_add(1)..=self.table.version;
+        if self.table.version.saturating_sub(version) > MAX_GENERATIONS as u64
+            || !later.clone().all(|it| self.table.versions.contains_key(&it))
+        {
+            return Ok(false);
+        }
+        for version in later.rev() {
+            let transaction = Outline::read(self.path_of(version)?)?.transaction(&self.table.roots.own)?;
+            let operation = transaction.and_then(|transaction| transaction.operation);
+            if !matches!(
+                operation,
+                Some(Append(_) | CreateIndex(_) | Delete(_) | Project(_) | ReserveFragments(_) | UpdateConfig(_))
+            ) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     fn path_of(&self, version: u64) -> Result<&Location> {
-        self.table.versions.get(&version).with_context(|| format!("version {version} is not kept"))
+        let path = self.table.versions.get(&version).with_context(|| format!("version {version} is not kept"))?;
+        self.table.allow(path)?;
+        Ok(path)
     }
 
     fn find_birth(&self, segment: &IndexMetadata, mut listed_at: u64) -> Result<Birth> {
         loop {
             let version = self.first_listing(segment, listed_at)?;
             let outline = Outline::read(self.path_of(version)?)?;
-            let transaction = outline.transaction(&self.table.root)?;
+            let transaction = outline.transaction(&self.table.roots.own)?;
             let operation = transaction.as_ref().map(|transaction| transaction.operation.as_ref());
             // A restore lists the segment anew, with coverage that may already have shrunk.
             let restored = match operation {
@@ -131,8 +158,8 @@ impl<'a> KeptVersions<'a> {
                 continue;
             }
             let metadata = listing(&outline, segment).unwrap_or(segment).clone();
-            let before = version.checked_sub(1).and_then(|before| self.table.versions.get(&before));
-            let before = before.map(Outline::read).transpose()?;
+            let before = version.checked_sub(1).filter(|before| self.table.versions.contains_key(before));
+            let before = before.map(|before| Outline::read(self.path_of(before)?)).transpose()?;
             let follows_build = version.checked_sub(1) == Some(metadata.dataset_version);
             let mut birth = Birth {
                 version,
@@ -155,7 +182,7 @@ impl<'a> KeptVersions<'a> {
         let earlier: Vec<_> = earlier.collect();
         let (mut low, mut high, mut probe) = (0, earlier.len(), 0);
         while low < high {
-            if listing(&Outline::read(earlier[probe].1)?, segment).is_some() {
+            if listing(&Outline::read(self.path_of(*earlier[probe].0)?)?, segment).is_some() {
                 high = probe;
             } else {
                 low = probe + 1;

@@ -99,9 +99,9 @@ pub fn check<'a>(outputs: impl IntoIterator<Item = &'a Path>, inputs: &[&Path]) 
     Ok(())
 }
 
-/// Whether writing to `output` would change something inside `folder`.
-pub fn lies_in(output: &Path, folder: &Path) -> bool {
-    matches!((target_of(output), folder.canonicalize()), (Ok(Target::File(path)), Ok(folder)) if path.starts_with(&folder))
+/// Whether writing to `output` would change something inside a Lance table.
+pub fn lies_in_table(output: &Path) -> bool {
+    matches!(target_of(output), Ok(Target::File(path)) if path.ancestors().skip(1).any(|folder| folder.join("_versions").is_dir()))
 }
 
 /// Replaces a file in one step, so that an interruption leaves the old content or the new. A stream is written to.

@@ -14,6 +14,11 @@ impl Shard {
     pub fn take<T>(self, cases: Vec<T>) -> Vec<T> {
         cases.into_iter().skip(self.index - 1).step_by(self.count).collect()
     }
+
+    /// By the name alone, so that the shards still add up if things come and go between their runs.
+    pub fn has(self, name: &str) -> bool {
+        u64::from_str_radix(&crate::text::digest(name), 16).unwrap_or(0) % self.count as u64 == self.index as u64 - 1
+    }
 }
 
 impl FromStr for Shard {

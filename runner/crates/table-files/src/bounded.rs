@@ -13,7 +13,7 @@ const MAX_READ_BYTES: u64 = 2 << 30;
 /// A file from which nothing is read, or allocated for, past its end.
 pub struct BoundedFile {
     file: Box<dyn Object>,
-    length: u64,
+    pub length: u64,
 }
 
 impl BoundedFile {

@@ -9,7 +9,7 @@ use conformance_spec::wire::table::{
 use prost::Message;
 use roaring::RoaringBitmap;
 
-use crate::{Location, bounded::BoundedFile, footer};
+use crate::{Roots, bounded::BoundedFile};
 
 /// The rows of the `old` fragments went into the `new` ones.
 pub struct Group {
@@ -32,13 +32,13 @@ pub fn of_commit(rewrite: &Rewrite) -> Result<Vec<Group>> {
 }
 
 /// What the fragment reuse index holds, in its details or in a file.
-pub fn reuse_content(table: &Location, reuse: &IndexMetadata) -> Result<InlineContent> {
+pub fn reuse_content(roots: &Roots, reuse: &IndexMetadata) -> Result<InlineContent> {
     let details = reuse.index_details.as_ref().context("it has no details")?;
     Ok(match FragmentReuseIndexDetails::decode(details.value.as_slice())?.content {
         None => InlineContent::default(),
         Some(Content::Inline(content)) => content,
         Some(Content::External(file)) => {
-            let path = footer::folder_of(table, reuse)?.inside(&file.path)?;
+            let path = roots.segment_folder(reuse)?.inside(&file.path)?;
             let bytes = BoundedFile::open(&path).and_then(|mut opened| opened.read(file.offset, file.size));
             InlineContent::decode(bytes.with_context(|| path.to_string())?.as_slice())?
         }
@@ -46,9 +46,8 @@ pub fn reuse_content(table: &Location, reuse: &IndexMetadata) -> Result<InlineCo
 }
 
 /// The compactions that the fragment reuse index lists, oldest first.
-pub fn deferred(table: &Location, reuse: &IndexMetadata) -> Result<Vec<Group>> {
-    let content = reuse_content(table, reuse)?;
-    ensure!(content.transitions.is_empty() && reuse.index_version.unwrap_or(0) == 0, "it has a newer format");
+pub fn deferred(content: &InlineContent, index_version: Option<i32>) -> Result<Vec<Group>> {
+    ensure!(content.transitions.is_empty() && index_version.unwrap_or(0) == 0, "it has a newer format");
     let groups = content.versions.iter().flat_map(|version| &version.groups);
     groups.map(|group| Group::new(&group.old_fragments, &group.new_fragments, |it| it.id)).collect()
 }

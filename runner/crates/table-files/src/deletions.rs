@@ -10,23 +10,40 @@ use arrow_ipc::{Block, CompressionType};
 use conformance_spec::wire::table::{DataFragment, deletion_file::DeletionFileType};
 use roaring::RoaringBitmap;
 
-use crate::{Location, bounded::BoundedFile};
+use crate::{Location, Roots, bounded::BoundedFile, roots::DELETIONS};
 
 const ARROW_MAGIC: &[u8] = b"ARROW1";
 /// Lance changes to a bitmap long before this.
 const MAX_ARROW_ROWS: usize = 16 << 20;
 
-pub fn read(table: &Location, fragment: &DataFragment) -> Result<RoaringBitmap> {
+pub fn read(roots: &Roots, fragment: &DataFragment) -> Result<RoaringBitmap> {
     let Some(file) = &fragment.deletion_file else { return Ok(RoaringBitmap::new()) };
-    ensure!(file.base_id.is_none(), "the deletions of fragment {} lie under another table's root", fragment.id);
-    let (extension, decode): (_, fn(&[u8]) -> _) = match DeletionFileType::try_from(file.file_type) {
-        Ok(DeletionFileType::ArrowArray) => ("arrow", from_arrow),
-        Ok(DeletionFileType::Bitmap) => ("bin", |bytes| Ok(RoaringBitmap::deserialize_from(bytes)?)),
+    let Some(path) = location(roots, fragment)? else {
+        let deleted = RoaringBitmap::deserialize_from(file.inline_offsets());
+        return deleted.with_context(|| format!("the deletions of fragment {}", fragment.id));
+    };
+    let read = || {
+        let bytes = BoundedFile::open(&path)?.read_all()?;
+        match file.file_type() {
+            DeletionFileType::ArrowArray => from_arrow(&bytes),
+            DeletionFileType::Bitmap => Ok(RoaringBitmap::deserialize_from(bytes.as_slice())?),
+        }
+    };
+    read().with_context(|| path.to_string())
+}
+
+/// `None` if the fragment has no deletions, or the manifest holds them.
+pub fn location(roots: &Roots, fragment: &DataFragment) -> Result<Option<Location>> {
+    let Some(file) = fragment.deletion_file.as_ref().filter(|file| file.inline_offsets.is_none()) else {
+        return Ok(None);
+    };
+    let extension = match DeletionFileType::try_from(file.file_type) {
+        Ok(DeletionFileType::ArrowArray) => "arrow",
+        Ok(DeletionFileType::Bitmap) => "bin",
         Err(_) => bail!("the deletions of fragment {} have the unknown format {}", fragment.id, file.file_type),
     };
-    let path = table.join("_deletions").join(format!("{}-{}-{}.{extension}", fragment.id, file.read_version, file.id));
-    let read = || decode(&BoundedFile::open(&path)?.read_all()?);
-    read().with_context(|| path.to_string())
+    let name = format!("{}-{}-{}.{extension}", fragment.id, file.read_version, file.id);
+    Ok(Some(roots.folder(file.base_id, DELETIONS)?.join(name)))
 }
 
 fn from_arrow(file: &[u8]) -> Result<RoaringBitmap> {

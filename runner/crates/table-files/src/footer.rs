@@ -1,4 +1,4 @@
-//! The schema at the end of an index file, which tells the type that a segment was trained on.
+//! The end of a Lance file: its schema, which tells the type that a segment was trained on, and its global buffers.
 
 use anyhow::{Context, Result, ensure};
 use conformance_spec::{
@@ -16,7 +16,7 @@ use crate::{Kind, Location, bounded::BoundedFile};
 const FOOTER_BYTES: u64 = 40;
 /// The end that all layouts share: an offset, two version numbers and the magic.
 const SHORT_FOOTER_BYTES: u64 = 16;
-const MAX_BUFFER_BYTES: u64 = 64 << 20;
+const MAX_BUFFER_BYTES: u64 = 512 << 20;
 
 /// A segment's uuid, as the name of its folder spells it.
 pub fn uuid_of(segment: &IndexMetadata) -> Result<String> {
@@ -33,7 +33,7 @@ pub fn trained_type(segment_folder: &Location) -> Result<Option<DataType>> {
     let typed_columns = DetailsType::ALL.iter().filter_map(|known| known.traits().typed_column);
     let mut present = typed_columns.map(|(file, column)| (segment_folder.join(file), column));
     let Some((path, column)) = present.find(|(path, _)| path.is(Kind::File)) else { return Ok(None) };
-    let fields = schema(&path)?.unwrap_or_default().fields;
+    let fields = Footer::read(&path)?.map(|footer| footer.schema.fields).unwrap_or_default();
     Ok(fields.iter().find(|field| field.name == column).and_then(|field| match field.logical_type.as_str() {
         "bool" => Some(DataType::Boolean),
         "int64" => Some(DataType::Int64),
@@ -44,10 +44,51 @@ pub fn trained_type(segment_folder: &Location) -> Result<Option<DataType>> {
     }))
 }
 
-/// Fails unless the file ends as a Lance file does. The schema is `None` in the legacy layout, which no JSON index has.
-pub fn schema(path: &Location) -> Result<Option<Schema>> {
-    let read = || descriptor(&mut BoundedFile::open(path)?);
-    Ok(read().with_context(|| path.to_string())?.map(|descriptor| descriptor.schema.unwrap_or_default()))
+/// What the end of a Lance file says.
+pub struct Footer {
+    pub schema: Schema,
+    pub rows: u64,
+    pub file_bytes: u64,
+}
+
+impl Footer {
+    /// `None` in the legacy layout. Fails unless all that the footer points at lies within the file.
+    pub fn read(path: &Location) -> Result<Option<Self>> {
+        let read = || {
+            let mut file = BoundedFile::open(path)?;
+            let Some(FileDescriptor { schema, length }) = descriptor(&mut file)? else { return Ok(None) };
+            check_columns(&mut file)?;
+            anyhow::Ok(Some(Self { schema: schema.unwrap_or_default(), rows: length, file_bytes: file.length }))
+        };
+        read().with_context(|| path.to_string())
+    }
+
+    /// The value of a key of the schema's metadata.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        std::str::from_utf8(self.schema.metadata.get(key)?).ok()
+    }
+
+    pub fn number(&self, key: &str) -> Option<u64> {
+        self.text(key)?.parse().ok()
+    }
+
+    /// The global buffer whose number is the value of `key`, if there is such a key.
+    pub fn buffer(&self, path: &Location, key: &str) -> Result<Option<Vec<u8>>> {
+        let read = |number: &str| global_buffer(&mut BoundedFile::open(path)?, number.parse()?);
+        self.text(key).map(read).transpose().with_context(|| format!("{path}: `{key}`"))
+    }
+}
+
+/// The footer starts with where the columns' metadata lies, and where the table of its parts does.
+fn check_columns(file: &mut BoundedFile) -> Result<()> {
+    let footer = file.footer(FOOTER_BYTES)?;
+    let numbers = |bytes: &[u8]| bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect::<Vec<_>>();
+    let (offsets, columns) = (numbers(&footer[..24]), u32::from_le_bytes(footer[28..32].try_into()?));
+    ensure!(offsets.is_sorted(), "the footer points past the end of the file");
+    let is_within = |part: &[u64]| part[0] >= offsets[0] && part[0].saturating_add(part[1]) <= offsets[1];
+    let parts = numbers(&file.read(offsets[1], 16 * u64::from(columns))?);
+    ensure!(parts.chunks(2).all(is_within), "the footer puts a column outside the file's metadata");
+    Ok(())
 }
 
 /// The schema and the number of rows. `None` in the legacy layout.

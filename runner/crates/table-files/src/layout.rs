@@ -18,10 +18,11 @@ use conformance_spec::{
     },
 };
 use prost::Message;
-use roaring::{RoaringBitmap, RoaringTreemap};
+use roaring::RoaringTreemap;
 
 use crate::{
-    Kind, Location, bounded::BoundedFile, compactions, footer, manifest::ManifestFile, state::FRAGMENT_REUSE_INDEX,
+    Kind, Location, Roots, bounded::BoundedFile, compactions, footer, manifest::ManifestFile, row_sets,
+    state::FRAGMENT_REUSE_INDEX,
 };
 
 /// A few bytes of a bitmap can stand for more addresses than memory holds. No case has that many rows.
@@ -36,7 +37,8 @@ pub fn read(table: &Location) -> Result<TableLayout> {
     (layout.reader_flags, layout.writer_flags) = (manifest.reader_feature_flags, manifest.writer_feature_flags);
     for segment in &segments {
         if segment.name == FRAGMENT_REUSE_INDEX {
-            let moved = compactions::reuse_content(table, segment).and_then(|content| moved_rows(&content));
+            let moved = compactions::reuse_content(&Roots::new(table, &manifest), segment)
+                .and_then(|content| moved_rows(&content));
             layout.reuse = moved.context("the fragment reuse index")?;
         } else {
             layout.segments.push(segment_layout(segment, &manifest.fields)?);
@@ -113,7 +115,7 @@ fn file_layout(path: &Location) -> Result<FileLayout> {
         schema.metadata.into_iter().map(|(key, value)| (key, String::from_utf8_lossy(&value).into_owned())).collect();
     let mut buffer = |key: &str| footer::global_buffer(&mut file, layout.metadata.get(key)?.parse().ok()?).ok();
     let (nulls, ivf) = (buffer("null_bitmap"), buffer("lance:ivf"));
-    layout.null_rows = nulls.and_then(|bytes| addresses(&row_set(&bytes)?).ok());
+    layout.null_rows = nulls.and_then(|bytes| addresses(&row_sets::decode(&bytes).ok()?).ok());
     let ivf =
         ivf.and_then(|bytes| Ivf::decode(bytes.as_slice()).ok()).filter(|it| it.offsets.len() == it.lengths.len());
     layout.partitions = ivf.map(|ivf| ivf.offsets.into_iter().zip(ivf.lengths).collect());
@@ -128,29 +130,9 @@ fn type_name(field: &Field, all: &[Field], depth: usize) -> String {
     }
 }
 
-/// A set of addresses as LAY-17 lays it out.
-fn row_set(mut bytes: &[u8]) -> Option<RoaringTreemap> {
-    let number = |bytes: &mut &[u8]| Some(u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?));
-    let mut bitmaps = Vec::new();
-    for _ in 0..number(&mut bytes)? {
-        let (fragment, size) = (number(&mut bytes)?, number(&mut bytes)?);
-        bitmaps.push((fragment, RoaringBitmap::deserialize_from(bytes.split_off(..size as usize)?).ok()?));
-    }
-    Some(RoaringTreemap::from_bitmaps(bitmaps))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_row_set_that_is_cut_short_is_none() {
-        let mut bitmap = Vec::new();
-        RoaringBitmap::from([1, 5]).serialize_into(&mut bitmap).unwrap();
-        let bytes = [[1, 7, bitmap.len() as u32].map(u32::to_le_bytes).concat(), bitmap].concat();
-        assert_eq!(addresses(&row_set(&bytes).unwrap()).unwrap(), [(7, 1), (7, 5)]);
-        assert!((0..bytes.len()).all(|length| row_set(&bytes[..length]).is_none()));
-    }
 
     #[test]
     fn a_list_that_is_its_own_item_has_a_name() {

@@ -15,12 +15,18 @@ pub mod layout;
 mod local;
 pub mod locate;
 pub mod manifest;
+pub mod overlays;
 pub mod patch;
+mod remote;
+pub mod roots;
 pub mod row_ids;
+pub mod row_sets;
 pub mod state;
 mod store;
 
-pub use store::{Kind, Location, Object, Store};
+pub use remote::without_secrets;
+pub use roots::Roots;
+pub use store::{Kind, Listing, Location, Object, Store, is_missing};
 
 /// The same cases on every run. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` turn the property tests into a fuzzer.
 #[cfg(test)]

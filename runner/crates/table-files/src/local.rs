@@ -40,7 +40,7 @@ impl Store for Disk {
         let metadata = fs::metadata(path)?;
         // Opening a pipe would wait for ever.
         if !metadata.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
+            return Err(io::Error::new(io::ErrorKind::IsADirectory, "it is not a regular file"));
         }
         Ok(Box::new(OpenFile { file: File::open(path)?, size: metadata.len() }))
     }

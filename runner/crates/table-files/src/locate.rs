@@ -2,45 +2,66 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
+use percent_encoding::percent_decode_str;
 
-use crate::{Kind, Location};
+use crate::{Kind, Location, is_missing, remote};
 
-/// The folder that a path or a `file://` URI names.
+/// A table's folder, or a place that may hide tables and why it cannot be looked into.
+pub type Found = Result<Location, (String, anyhow::Error)>;
+
+/// What a path or a URI names, whether or not it is there.
+pub fn place(given: &Path) -> Result<Location> {
+    let uri = given.to_str().filter(|text| text.contains("://") && Location::local(given).kind().is_err());
+    match uri.map(|uri| (uri, uri.strip_prefix("file://"))) {
+        None => Ok(Location::local(given)),
+        Some((_, Some(path))) if Location::local(path).kind().is_ok() => Ok(Location::local(path)),
+        Some((_, Some(path))) => Ok(Location::local(&*percent_decode_str(path).decode_utf8_lossy())),
+        Some((uri, None)) => remote::locate(uri),
+    }
+}
+
+/// The folder that a path or a URI names.
 pub fn folder(given: &Path) -> Result<Location> {
-    let uri = given.to_str().and_then(|text| text.split_once("://")).filter(|_| Location::local(given).kind().is_err());
-    ensure!(
-        uri.is_none_or(|(scheme, _)| scheme == "file"),
-        "{}: only local folders are read. Copy the table's `_versions`, `_transactions`, `_indices` and `_deletions` \
-         into one folder, and give that. Only --deep needs `data` too",
-        given.display()
-    );
-    let folder = Location::local(uri.map_or(given, |(_, rest)| Path::new(rest)));
+    let folder = place(given)?;
     ensure!(folder.kind()? == Kind::Folder, "{folder}: is a file; give the table's folder, which holds `_versions`");
     Ok(folder)
 }
 
-pub fn is_table(folder: &Location) -> bool {
-    folder.join("_versions").is(Kind::Folder)
+pub fn is_table(folder: &Location) -> Result<bool> {
+    let is_table = folder.join("_versions").is(Kind::Folder);
+    folder.take_failed_reads().pop().map_or(Ok(is_table), |cause| Err(anyhow!(cause)))
 }
 
-/// The table at `root`, or all tables below it, in the order of their names.
-pub fn tables(root: &Location) -> Result<Vec<Location>> {
-    let found = if is_table(root) { vec![root.clone()] } else { tables_below(root)? };
-    ensure!(!found.is_empty(), "{root}: is no Lance table and holds none: no folder has `_versions`");
-    Ok(found)
+/// The table that is given, or all tables below it, in the order of their names.
+pub fn tables(given: &Path) -> Vec<Found> {
+    let find = || {
+        let root = folder(given)?;
+        let found = if is_table(&root)? { vec![Ok(root.clone())] } else { tables_below(&root)? };
+        ensure!(!found.is_empty(), "{root}: is no Lance table and holds none: no folder has `_versions`");
+        Ok(found)
+    };
+    find().unwrap_or_else(|cause| vec![Err((remote::bare_url(&given.to_string_lossy()), cause))])
 }
 
-fn tables_below(folder: &Location) -> Result<Vec<Location>> {
+fn tables_below(folder: &Location) -> Result<Vec<Found>> {
     let mut found = Vec::new();
-    for entry in folder.list()? {
+    for entry in folder.folders()? {
         // One that has lost its `_versions` must be reported, not passed over.
         let is_named_so = entry.path().extension().is_some_and(|extension| extension == "lance");
-        match entry.kind()? {
-            Kind::Folder if is_named_so || is_table(&entry) => found.push(entry),
-            Kind::Folder => found.extend(tables_below(&entry)?),
-            Kind::File => {}
-        }
+        let look = || if is_named_so || is_table(&entry)? { Ok(vec![Ok(entry.clone())]) } else { tables_below(&entry) };
+        found.extend(look().unwrap_or_else(|cause| vec![Err((entry.to_string(), cause))]));
+        entry.take_failed_reads();
     }
     Ok(found)
+}
+
+/// The folders of a table's branches. Each has versions of its own.
+pub fn branches(table: &Location) -> Result<Vec<Location>> {
+    let references = match table.join("_refs").join("branches").list() {
+        Err(cause) if is_missing(&cause) => Vec::new(),
+        listed => listed?,
+    };
+    let names = references.iter().filter_map(|file| Some(file.name().strip_suffix(".json")?.to_owned()));
+    names.map(|name| table.join("tree").inside(&percent_decode_str(&name).decode_utf8_lossy())).collect()
 }

@@ -1,13 +1,13 @@
 //! Manifest files: which versions a table has, and what one of them says.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ffi::OsString};
 
 use anyhow::{Context, Result, ensure};
 use conformance_spec::wire::table::{IndexMetadata, IndexSection, Manifest, ManifestOutline, Transaction};
 use prost::Message;
 
 use crate::{
-    Kind, Location,
+    Kind, Listing, Location,
     bounded::{BoundedFile, MAGIC},
 };
 
@@ -17,11 +17,27 @@ pub const FOOTER_BYTES: usize = 16;
 /// In `reader_feature_flags`.
 pub const STABLE_ROW_IDS_FLAG: u64 = 1 << 1;
 
-/// The manifest file of each version. The folder is listed, because Lance's hint file may be stale.
+/// What one request lists.
+const LISTED_VERSIONS: usize = 1000;
+
+/// The version that the last writer noted as the newest. It may be stale, but it did exist.
+pub fn hinted_version(table: &Location) -> Option<u64> {
+    let hint = BoundedFile::open(&table.join("_versions").join("latest_version_hint.json")).ok()?.read_all().ok()?;
+    serde_json::from_slice::<serde_json::Value>(&hint).ok()?["version"].as_u64()
+}
+
+/// The manifest file of each version, or on a remote store of the newest ones.
 pub fn versions(table: &Location) -> Result<BTreeMap<u64, Location>> {
+    let folder = table.join("_versions");
+    let Listing { mut names, is_whole } = folder.first_files(LISTED_VERSIONS)?;
+    // Names of 20 digits count down, so a store that lists in order gives the newest first.
+    let counts_down = |name: &OsString| name.len() == u64::MAX.to_string().len() + ".manifest".len();
+    if !(is_whole || (names.is_sorted() && names.iter().all(counts_down))) {
+        names = folder.first_files(usize::MAX)?.names;
+    }
     let mut found = BTreeMap::new();
-    for path in table.join("_versions").list()? {
-        let name = path.name();
+    for name in names {
+        let (path, name) = (folder.join(&name), name.to_string_lossy());
         let stem = name.strip_suffix(".manifest");
         // A detached version starts with `d`, and is no number.
         if let Some((digits, number)) = stem.and_then(|stem| Some((stem.len(), stem.parse::<u64>().ok()?))) {

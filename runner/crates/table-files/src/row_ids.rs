@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use conformance_spec::wire::table::{
     DataFragment, EncodedU64Array, RowDatasetVersionSequence, RowIdSequence, U64Segment,
     data_fragment::{self, CreatedAtVersionSequence, LastUpdatedAtVersionSequence},
@@ -39,10 +39,25 @@ impl IdRun {
 /// The offsets of consecutive rows, and the table version that they share.
 pub type VersionRun = (Range<u32>, u64);
 
+/// The field id of the column that holds spilled row ids.
+pub const SPILLED_FIELD: i32 = -3;
+
+/// Whether the ids are in a data file, where [`ids`] cannot reach them.
+pub fn are_spilled(fragment: &DataFragment) -> bool {
+    matches!(fragment.row_id_sequence, Some(data_fragment::RowIdSequence::ColumnRowIds(_)))
+}
+
+/// The error of [`ids`] for such a fragment.
+#[derive(Debug, thiserror::Error)]
+#[error("the row ids are in a data file")]
+pub struct Spilled;
+
 pub fn ids(fragment: &DataFragment) -> Result<Vec<IdRun>> {
+    ensure!(!are_spilled(fragment), Spilled);
     let read = || {
-        let sequence = fragment.row_id_sequence.as_ref().context("they are kept outside the manifest")?;
-        let data_fragment::RowIdSequence::InlineRowIds(bytes) = sequence;
+        let Some(data_fragment::RowIdSequence::InlineRowIds(bytes)) = &fragment.row_id_sequence else {
+            bail!("the manifest does not hold them");
+        };
         let (mut runs, mut offset) = (Vec::new(), 0);
         for segment in RowIdSequence::decode(bytes.as_slice())?.segments {
             for ids in ranges_of(&segment)? {

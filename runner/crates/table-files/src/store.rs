@@ -4,12 +4,14 @@ use std::{
     ffi::OsString,
     fmt, io,
     path::{Component, Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex, PoisonError},
 };
 
 use anyhow::{Context, Result, ensure};
 
 /// A place that holds tables. It offers no way to write.
+///
+/// An error of a kind that [`is_absence`] names says that nothing is there. Any other says nothing about the table.
 pub trait Store: Send + Sync {
     fn kind(&self, path: &Path) -> io::Result<Kind>;
 
@@ -20,12 +22,42 @@ pub trait Store: Send + Sync {
 
     /// What an engine in another working folder must be given to find `path`.
     fn uri(&self, path: &Path) -> io::Result<PathBuf>;
+
+    /// Whether each call is a request. Such a store has cheaper ways to do what follows.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    fn is(&self, path: &Path, kind: Kind) -> io::Result<bool> {
+        Ok(self.kind(path)? == kind)
+    }
+
+    /// The names in a folder, but for those that are known to be files.
+    fn folders(&self, folder: &Path) -> io::Result<Vec<OsString>> {
+        let mut names = self.list(folder)?;
+        names.retain(|name| !matches!(self.kind(&folder.join(name)), Ok(Kind::File)));
+        Ok(names)
+    }
+
+    /// The files in a folder, or at least `_enough` of them.
+    fn first_files(&self, folder: &Path, _enough: usize) -> io::Result<Listing> {
+        Ok(Listing { names: self.list(folder)?, is_whole: true })
+    }
+
+    /// Says that these files are about to be opened.
+    fn prefetch(&self, _paths: &[&Path]) {}
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     File,
     Folder,
+}
+
+pub struct Listing {
+    /// In the store's order.
+    pub names: Vec<OsString>,
+    pub is_whole: bool,
 }
 
 /// An open file.
@@ -36,16 +68,59 @@ pub trait Object {
     fn read_at(&mut self, position: u64, buffer: &mut [u8]) -> io::Result<()>;
 }
 
+fn is_absence(error: &io::Error) -> bool {
+    use io::ErrorKind::{IsADirectory, NotADirectory, NotFound};
+    matches!(error.kind(), NotFound | NotADirectory | IsADirectory)
+}
+
+/// Whether the cause of an error is that a file or folder is not there.
+pub fn is_missing(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(is_absence)
+}
+
 /// A file or folder in a store. It shows as the user would write it.
 #[derive(Clone)]
 pub struct Location {
     store: Arc<dyn Store>,
     path: PathBuf,
+    /// Shared by all locations that are reached from one.
+    failed_reads: Arc<Mutex<Vec<String>>>,
 }
 
 impl Location {
     pub fn new(store: Arc<dyn Store>, path: impl Into<PathBuf>) -> Self {
-        Self { store, path: path.into() }
+        Self { store, path: path.into(), failed_reads: Arc::default() }
+    }
+
+    /// The same place, whose failed reads are counted apart from those of others.
+    pub fn apart(&self) -> Self {
+        Self::new(self.store.clone(), &self.path)
+    }
+
+    /// `other`, with its failed reads counted among this one's.
+    pub(crate) fn reaching(&self, other: Self) -> Self {
+        Self { failed_reads: self.failed_reads.clone(), ..other }
+    }
+
+    /// The reads that were refused or broke off since this was last asked, here or at a location reached from here.
+    /// Whatever was concluded meanwhile may rest on one of them.
+    pub fn take_failed_reads(&self) -> Vec<String> {
+        std::mem::take(&mut self.failed_reads.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub fn has_failed_reads(&self) -> bool {
+        !self.failed_reads.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
+    }
+
+    pub fn note_failed_read(&self, cause: impl fmt::Display) {
+        self.failed_reads.lock().unwrap_or_else(PoisonError::into_inner).push(format!("{self}: {cause}"));
+    }
+
+    fn watch<T>(&self, outcome: io::Result<T>) -> io::Result<T> {
+        if let Some(cause) = outcome.as_ref().err().filter(|cause| !is_absence(cause)) {
+            self.note_failed_read(cause);
+        }
+        outcome
     }
 
     pub fn path(&self) -> &Path {
@@ -56,9 +131,13 @@ impl Location {
         self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
+    pub fn is_remote(&self) -> bool {
+        self.store.is_remote()
+    }
+
     /// For a name of our own. One that a table gives goes through [`Self::inside`].
     pub fn join(&self, name: impl AsRef<Path>) -> Self {
-        Self::new(self.store.clone(), self.path.join(name))
+        Self { store: self.store.clone(), path: self.path.join(name), failed_reads: self.failed_reads.clone() }
     }
 
     /// What lies at `relative`, unless that is outside this folder.
@@ -69,26 +148,63 @@ impl Location {
     }
 
     pub fn kind(&self) -> Result<Kind> {
-        self.store.kind(&self.path).with_context(|| self.to_string())
+        self.watch(self.store.kind(&self.path)).with_context(|| self.to_string())
     }
 
     pub fn is(&self, kind: Kind) -> bool {
-        self.store.kind(&self.path).is_ok_and(|found| found == kind)
+        self.watch(self.store.is(&self.path, kind)).unwrap_or(false)
     }
 
     /// What a folder holds, in the order of the names.
     pub fn list(&self) -> Result<Vec<Self>> {
-        let mut names = self.store.list(&self.path).with_context(|| self.to_string())?;
+        self.sorted(self.store.list(&self.path))
+    }
+
+    /// The same without the files. What cannot be looked at stays in.
+    pub fn folders(&self) -> Result<Vec<Self>> {
+        self.sorted(self.store.folders(&self.path))
+    }
+
+    fn sorted(&self, names: io::Result<Vec<OsString>>) -> Result<Vec<Self>> {
+        let mut names = self.watch(names).with_context(|| self.to_string())?;
         names.sort();
         Ok(names.into_iter().map(|name| self.join(name)).collect())
     }
 
+    /// A remote store stops after `enough` names.
+    pub fn first_files(&self, enough: usize) -> Result<Listing> {
+        self.watch(self.store.first_files(&self.path, enough)).with_context(|| self.to_string())
+    }
+
     pub fn open(&self) -> io::Result<Box<dyn Object>> {
-        self.store.open(&self.path)
+        let object = self.watch(self.store.open(&self.path))?;
+        Ok(Box::new(Watched { object, location: self.clone() }))
+    }
+
+    /// Lets remote stores fetch at once what is about to be opened in turn.
+    pub fn prefetch(files: &[Self]) {
+        for run in files.chunk_by(|a, b| Arc::ptr_eq(&a.store, &b.store)) {
+            run[0].store.prefetch(&run.iter().map(Self::path).collect::<Vec<_>>());
+        }
     }
 
     pub fn uri(&self) -> Result<PathBuf> {
         self.store.uri(&self.path).with_context(|| self.to_string())
+    }
+}
+
+struct Watched {
+    object: Box<dyn Object>,
+    location: Location,
+}
+
+impl Object for Watched {
+    fn size(&self) -> u64 {
+        self.object.size()
+    }
+
+    fn read_at(&mut self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.location.watch(self.object.read_at(position, buffer))
     }
 }
 

@@ -164,6 +164,6 @@ fn check_deferred(
             segment.label(),
             fragment_list(&gained)
         );
-        Finding::error(CheckId::RemapNotApplied, "QRY-5", message).with_evidence(evidence).blaming(readers)
+        Finding::error(CheckId::RemapNotApplied, "QRY-5", message).with_evidence(evidence).affecting(readers)
     }))
 }

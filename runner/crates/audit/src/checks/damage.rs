@@ -1,7 +1,8 @@
 //! Damage that a writer left in a segment's files. It outlives an upgrade, and passes on through merges and remaps.
 
 use anyhow::Result;
-use conformance_spec::model::DetailsType;
+use conformance_spec::{model::DetailsType, wire::table::InvertedIndexDetails};
+use prost::Message;
 use reference_impl::rules::details::{Details, decode_coverage};
 use table_files::compactions;
 
@@ -11,7 +12,6 @@ use crate::{
     exposure::{Exposure, Search},
     finding::{Evidence, Finding, Severity},
     releases::{Releases, TypeFacts},
-    settings::FullTextExtras,
     table::Segment,
     traces,
     versions::{Ancestor, Birth, Origin},
@@ -26,7 +26,13 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
         }
         let (ancestors, is_whole) = subject.history.ancestry(&segment.metadata)?;
         let lineage = Lineage { subject, segment, facts, ancestors, is_whole };
-        findings.extend(lineage.unsorted_json().into_iter().chain(lineage.stemmer()).chain(lineage.merged_stale()?));
+        findings.extend(
+            lineage
+                .unsorted_json()
+                .into_iter()
+                .chain(lineage.stemmer().unwrap_or_default())
+                .chain(lineage.merged_stale()?),
+        );
     }
     Ok(())
 }
@@ -40,7 +46,8 @@ fn null_lists(subject: &Subject, segment: &Segment, facts: &TypeFacts) -> Option
             segment.label(),
             segment.version()
         );
-        Finding::error(CheckId::NullLists, "QRY-2", message)
+        let finding = Finding::error(CheckId::NullLists, "QRY-2", message);
+        finding.affecting(facts.readers_returning_null_lists).mended_by(subject.rebuild_with_null_lists())
     })
 }
 
@@ -77,7 +84,7 @@ impl Lineage<'_> {
         Some(Finding::error(CheckId::UnsortedPages, "QRY-1", message).with_evidence(evidence))
     }
 
-    fn stemmer(&self) -> Option<Finding> {
+    fn stemmer(&self) -> Option<Vec<Finding>> {
         let (known, label) = (self.subject.known, self.segment.label());
         // The oldest details are empty or absent, and do not say whether words were stemmed.
         let analyzer = match self.segment.decoded() {
@@ -98,17 +105,22 @@ impl Lineage<'_> {
             );
             Finding::error(CheckId::OtherStemmer, "ANA-7", message).with_evidence(evidence)
         };
-        let is_old = |birth: &Birth| FullTextExtras::of(&birth.metadata).posting_format_version.is_none();
-        match self.descends_from(is_old) {
-            Some(evidence) => Some(finding(evidence.max(at_best), known.old_stemmer()).affecting(known.new_stemmer)),
-            None if known.old_stemmer().contains(self.subject.oldest_reader) => {
-                Some(finding(at_best, known.new_stemmer).blaming(known.old_stemmer()))
-            }
-            None => {
-                let what = format!("was merged from words stemmed by {}", known.old_stemmer());
-                Some(self.untraced(CheckId::OtherStemmer, "ANA-7", &what)?.affecting(known.new_stemmer))
-            }
+        // The field came in the same release as the new stemmer, so it dates a segment whose history is gone.
+        let is_old = |birth: &Birth| {
+            let details =
+                birth.metadata.index_details.as_ref().map(|any| InvertedIndexDetails::decode(any.value.as_slice()));
+            details.and_then(|details| details.ok()?.posting_format_version).is_none()
+        };
+        if let Some(evidence) = self.descends_from(is_old) {
+            return Some(vec![finding(evidence.max(at_best), known.old_stemmer()).affecting(known.new_stemmer)]);
         }
+        let untraced = self.untraced(
+            CheckId::OtherStemmer,
+            "ANA-7",
+            &format!("was merged from words stemmed by {}", known.old_stemmer()),
+        );
+        let for_older = finding(at_best, known.new_stemmer).affecting(known.old_stemmer());
+        Some(untraced.map(|it| it.affecting(known.new_stemmer)).into_iter().chain([for_older]).collect())
     }
 
     /// OWN-6.

@@ -12,7 +12,6 @@ use super::Subject;
 use crate::{
     CheckId,
     finding::{Finding, Severity},
-    remedy::Remedy,
     table::Segment,
 };
 
@@ -97,7 +96,7 @@ fn check_type(
         (Some((DataType::LargeBinary, _)), _) => {
             let message = format!("Segment {label} holds arrays or objects, so no query can use it.");
             let finding = Finding::error(CheckId::UselessType, "DET-13", message).rated(Severity::Warning);
-            findings.push(finding.mended_by(Remedy::drop_index(subject.index, None)));
+            findings.push(finding.mended_by(subject.mender.drop_for(subject.mender.current)));
         }
         (Some((_, Origin::Recorded)), _) => {}
         (told, _) => {

@@ -2,25 +2,15 @@
 
 use anyhow::{Context, Result, ensure};
 use conformance_spec::model::DetailsType;
-use table_files::{Location, footer};
+use table_files::{Location, footer::Footer};
 
 use super::Subject;
-use crate::{CheckId, finding::Finding, remedy::Remedy, table::Segment};
+use crate::{CheckId, finding::Finding, table::Segment};
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
     for segment in &subject.index.segments {
         let label = segment.label();
-        let Some(folder) = &segment.folder else {
-            let finding = Finding::unchecked(
-                CheckId::FilesElsewhere,
-                "QRY-1",
-                &format!("the files of segment {label}"),
-                "they lie under another table's root",
-            );
-            findings
-                .push(finding.mended_by(Remedy::advice("audit the table that this one was cloned or branched from")));
-            continue;
-        };
+        let folder = &segment.folder;
         let is_untrained = segment.covered().is_some_and(|ids| ids.is_empty());
         let outcome = match segment.metadata.files.as_slice() {
             [] if is_untrained => Ok(()),
@@ -37,12 +27,13 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
 }
 
 fn check_listed(folder: &Location, segment: &Segment) -> Result<()> {
-    for file in &segment.metadata.files {
-        let path = folder.inside(&file.path)?;
+    let paths = segment.metadata.files.iter().map(|file| folder.inside(&file.path)).collect::<Result<Vec<_>>>()?;
+    Location::prefetch(&paths);
+    for (file, path) in segment.metadata.files.iter().zip(&paths) {
         let size = path.open().with_context(|| path.to_string())?.size();
         let listed = file.size_bytes;
         ensure!(listed == 0 || size == listed, "{}: has {size} bytes, and the manifest says {listed}", path);
-        check_footer(&path)?;
+        check_footer(path)?;
     }
     Ok(())
 }
@@ -51,10 +42,11 @@ fn check_listed(folder: &Location, segment: &Segment) -> Result<()> {
 fn check_unlisted(folder: &Location, storage: Option<DetailsType>) -> Result<()> {
     let paths = folder.list()?;
     ensure!(!paths.is_empty(), "{}: is empty", folder);
+    Location::prefetch(&paths);
     paths.iter().try_for_each(check_footer)?;
     let endings: &[&str] = match storage {
         // Only the legacy layout has everything in one file.
-        Some(DetailsType::Vector) if footer::schema(&folder.join("index.idx"))?.is_some() => &["auxiliary.idx"],
+        Some(DetailsType::Vector) if Footer::read(&folder.join("index.idx"))?.is_some() => &["auxiliary.idx"],
         other => other.map_or(&[], |storage| storage.traits().files),
     };
     let count = |ending: &str| paths.iter().filter(|path| path.name().ends_with(ending)).count();
@@ -69,7 +61,7 @@ fn check_unlisted(folder: &Location, storage: Option<DetailsType>) -> Result<()>
 
 fn check_footer(path: &Location) -> Result<()> {
     if path.path().extension().is_some_and(|extension| extension == "lance" || extension == "idx") {
-        footer::schema(path)?;
+        Footer::read(path)?;
     }
     Ok(())
 }

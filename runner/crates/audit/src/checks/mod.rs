@@ -1,20 +1,24 @@
-//! The checks that need only metadata. Each adds its findings about one index.
+//! The checks that need only metadata. Each adds its findings about one index, but for those of `table`.
 
 mod coverage;
 mod damage;
 mod details;
+mod doubt;
 mod files;
 mod readers;
 mod stale;
+pub mod table;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use conformance_spec::model::DetailsType;
 use reference_impl::rules::query;
+use table_files::row_ids::Spilled;
 
 use super::{
     finding::Finding,
-    releases::{Known, Naming, Release, TypeFacts},
-    table::{Index, Segment, Table},
+    releases::{Known, Naming, OLDEST, Release, Releases, TypeFacts},
+    remedy::{Mender, Remedy},
+    table::{Index, Segment, Table, TooManyRequests},
     versions::KeptVersions,
 };
 use crate::CheckId;
@@ -34,9 +38,23 @@ pub const ALL: &[Check] = &[
     Check { name: CheckId::Details, rule: "DET-5", subject: "details", needs_coverage: false, run: details::check },
     Check { name: CheckId::Readers, rule: "VER-1", subject: "versions", needs_coverage: false, run: readers::check },
     Check { name: CheckId::Coverage, rule: "OWN-4", subject: "coverage", needs_coverage: true, run: coverage::check },
-    Check { name: CheckId::Stale, rule: "OWN-2", subject: "stale entries", needs_coverage: true, run: stale::check },
     Check { name: CheckId::Damage, rule: "QRY-1", subject: "known damage", needs_coverage: true, run: damage::check },
+    Check {
+        name: CheckId::Unverified,
+        rule: "QRY-1",
+        subject: "other damage",
+        needs_coverage: true,
+        run: doubt::check,
+    },
+    // Last, because it reads the most, and often only for the sake of older readers.
+    Check { name: CheckId::Stale, rule: "OWN-2", subject: "stale entries", needs_coverage: true, run: stale::check },
 ];
+
+/// A doubt, if the cause of an error is only that the plain audit does not go so far.
+pub fn out_of_reach(cause: &Error, what: &str) -> Option<Finding> {
+    let is_ours = cause.is::<TooManyRequests>() || cause.is::<Spilled>();
+    is_ours.then(|| Finding::unchecked(CheckId::Unverified, "QRY-1", what, cause.root_cause()))
+}
 
 /// One index, and all that a check may ask about it.
 pub struct Subject<'a> {
@@ -44,23 +62,78 @@ pub struct Subject<'a> {
     pub index: &'a Index,
     pub history: &'a KeptVersions<'a>,
     pub known: &'a Known,
-    /// The oldest release whose faults as a reader are of interest.
-    pub oldest_reader: Release,
+    pub audience: Audience,
+    pub mender: Mender<'a>,
+}
+
+/// The readers for which a table is judged.
+#[derive(Clone, Copy)]
+pub struct Audience {
+    pub oldest: Release,
+    /// Otherwise all later releases count too.
+    pub is_alone: bool,
+}
+
+impl Audience {
+    pub fn minds(self, readers: Releases) -> bool {
+        if self.is_alone { readers.contains(self.oldest) } else { readers.to.is_none_or(|last| last >= self.oldest) }
+    }
+
+    /// The one of these readers that is nearest to the table's own release.
+    pub fn nearest(self, readers: Releases) -> Release {
+        self.oldest.min(readers.to.unwrap_or(Release::MAX)).max(readers.from.unwrap_or(OLDEST))
+    }
 }
 
 impl Subject<'_> {
+    pub fn minds(&self, readers: Releases) -> bool {
+        self.audience.minds(readers)
+    }
+
+    /// The first release that records NULL lists must run it.
+    pub fn rebuild_with_null_lists(&self) -> Remedy {
+        let facts = self.known.types.get(&DetailsType::LabelList);
+        let first = facts.and_then(|facts| facts.written_from.keys().next().copied());
+        self.mender.rebuild_for(self.audience.oldest.max(first.unwrap_or(OLDEST)))
+    }
+
+    /// The id of the fault from which a kind of finding is known.
+    pub fn fault(&self, check: CheckId) -> Option<String> {
+        let segment = self.index.segments.iter().find(|segment| segment.storage.is_some())?;
+        let (of_type, naming, wrapping) =
+            (format!("types.{}", segment.storage?.name()), self.naming(segment), segment.wrapping());
+        let path = match check {
+            CheckId::AddressesReadAsIds => format!("{of_type}.readers_taking_addresses_for_ids.{wrapping}"),
+            CheckId::BlocksOptimize => format!("{of_type}.writers_refusing_json_merge"),
+            CheckId::DeadEntries => format!("{of_type}.readers_counting_dead.{naming}"),
+            CheckId::DeletedByReader => "delete_newer_versions".to_owned(),
+            CheckId::MergedStale => format!("{of_type}.writers_merging_stale.{naming}"),
+            CheckId::NotRemapped => format!("{of_type}.writers_compacting_without_remap.{wrapping}"),
+            CheckId::NullLists => format!("{of_type}.readers_returning_null_lists"),
+            CheckId::NullsUnderNot => format!("{of_type}.readers_returning_nulls_under_not"),
+            CheckId::OtherStemmer => "new_stemmer".to_owned(),
+            CheckId::RemapNotApplied => format!("{of_type}.readers_not_translating"),
+            CheckId::StaleEntries => format!("{of_type}.readers_reviving_stale.{naming}"),
+            CheckId::StaleUncovered => format!("{of_type}.readers_masking_nothing.{naming}"),
+            CheckId::UnknownTarget => "abort_on_unknown_targets".to_owned(),
+            CheckId::UnsortedPages if segment.json().is_some() => format!("{of_type}.writers_not_sorting_json"),
+            _ => return None,
+        };
+        self.known.sources.get(&path).cloned()
+    }
+
     /// The segments of a known type that cover something.
     fn active_segments(&self) -> impl Iterator<Item = (&Segment, &TypeFacts)> {
         let covering = self.index.segments.iter().filter(|segment| segment.covered().is_none_or(|ids| !ids.is_empty()));
         covering.filter_map(|segment| Some((segment, self.facts(segment)?)))
     }
 
-    fn facts(&self, segment: &Segment) -> Option<&TypeFacts> {
+    pub fn facts(&self, segment: &Segment) -> Option<&TypeFacts> {
         self.known.types.get(&segment.storage?)
     }
 
     /// QRY-4, and the later formats that name addresses in every table.
-    fn naming(&self, segment: &Segment) -> Naming {
+    pub fn naming(&self, segment: &Segment) -> Naming {
         let has_moved_to_addresses = |index_type: DetailsType| {
             let from = self.known.types.get(&index_type).and_then(|facts| facts.names_addresses_from_version);
             from.is_some_and(|from| segment.version() >= from)

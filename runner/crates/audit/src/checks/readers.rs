@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use conformance_spec::model::{Any, DetailsType, Scheme};
-use reference_impl::rules::version::{self, Skip};
+use reference_impl::rules::{
+    ownership,
+    version::{self, Skip},
+};
 
 use super::Subject;
 use crate::{
@@ -38,16 +41,17 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
         }
     }
     for (fate, (segment, first, last)) in fates {
-        let finding = describe(fate, segment).blaming(subject.known.span(first, last));
+        let finding = describe(fate, segment).affecting(subject.known.span(first, last));
         let is_ever_read = self::fate(subject.known, segment, subject.known.newest).is_none();
         findings.push(if is_ever_read {
-            finding.mended_by(Remedy::for_older_reader(subject.index, last))
+            finding.mended_by(subject.mender.replace_for(subject.audience.oldest.min(last), last))
         } else {
             finding
         });
     }
     findings.extend(check_addresses(subject));
     findings.extend(check_negation(subject));
+    findings.extend(check_upkeep(subject));
     Ok(())
 }
 
@@ -108,14 +112,26 @@ fn check_negation(subject: &Subject) -> Option<Finding> {
          No rebuild mends that.",
         segment.label()
     );
-    let remedy =
-        Remedy::drop_index(subject.index, Some("or add `AND column IS NOT NULL` to negated filters".to_owned()));
+    let remedy = subject
+        .mender
+        .drop_for(subject.audience.nearest(readers))
+        .and("or add `AND column IS NOT NULL` to negated filters");
     Some(
         Finding::error(CheckId::NullsUnderNot, "QRY-2", message)
             .with_evidence(Evidence::Suggested)
-            .blaming(readers)
+            .affecting(readers)
             .mended_by(remedy),
     )
+}
+
+fn check_upkeep(subject: &Subject) -> Option<Finding> {
+    let mut wrapped = subject.active_segments().filter(|(segment, _)| segment.json().is_some());
+    let writers = wrapped.find_map(|(_, facts)| facts.writers_refusing_json_merge)?;
+    let is_due = !ownership::uncovered(&subject.table.fragments.ids, &subject.index.coverages()).is_empty();
+    let message = "An optimize raises when it has to merge new rows into this JSON index, and then optimizes no index of the table.";
+    let remedy = subject.mender.rebuild_for(subject.audience.nearest(writers)).and("repeat it before each optimize");
+    let finding = Finding::error(CheckId::BlocksOptimize, "REC-11", message).affecting(writers).mended_by(remedy);
+    Some(finding.rated(if is_due { Severity::Warning } else { Severity::Note }))
 }
 
 /// QRY-4. In fragment 0 an address equals its id, unless rows were moved there.
@@ -130,6 +146,6 @@ fn check_addresses(subject: &Subject) -> Option<Finding> {
         segment.label()
     );
     let upgrade = readers.to.map(|last| format!("or read with Lance {} or later", last + 1));
-    let remedy = Remedy::drop_index(subject.index, upgrade);
-    Some(Finding::error(CheckId::AddressesReadAsIds, "QRY-4", message).blaming(readers).mended_by(remedy))
+    let remedy = Remedy { advice: upgrade, ..subject.mender.drop_for(subject.audience.nearest(readers)) };
+    Some(Finding::error(CheckId::AddressesReadAsIds, "QRY-4", message).affecting(readers).mended_by(remedy))
 }

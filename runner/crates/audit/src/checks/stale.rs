@@ -38,28 +38,42 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
         else {
             continue;
         };
-        if let Some(&readers) = facts.readers_reviving_stale.get(&naming) {
+        let is_of_interest = |readers: &&Releases| !subject.audience.is_alone || subject.minds(**readers);
+        if let Some(&readers) = facts.readers_reviving_stale.get(&naming).filter(is_of_interest) {
             let is_unowned =
                 |&fragment: &u32| !ownership::owns(&coverages, position, Place { fragment, deleted: false });
             let unowned: RoaringBitmap = covered.iter().filter(is_unowned).collect();
             let owners = subject.index.segments.iter().zip(&coverages);
             let owners = owners.map(|(owner, coverage)| (coverage & &unowned, owner.metadata.dataset_version));
-            search(subject, segment, &unowned, owners, under_delta.of(naming, readers))?;
+            let searched = search(subject, segment, &unowned, owners, under_delta.of(naming, readers));
+            findings.extend(or_doubt(searched.map(|()| None), readers)?);
         }
         let readers = facts.readers_masking_nothing.get(&naming);
-        if let Some(&readers) = readers.filter(|readers| readers.contains(subject.oldest_reader)) {
-            search(subject, segment, &uncovered, [(uncovered.clone(), table.version)], under_none.of(naming, readers))?;
+        if let Some(&readers) = readers.filter(|readers| subject.minds(**readers)) {
+            let searched = search(
+                subject,
+                segment,
+                &uncovered,
+                [(uncovered.clone(), table.version)],
+                under_none.of(naming, readers),
+            );
+            findings.extend(or_doubt(searched.map(|()| None), readers)?);
         }
     }
     for (readers, traces) in under_delta.0.into_values() {
-        let found = report(subject, &traces, "A delta covers", (CheckId::StaleEntries, "OWN-2"))?;
-        findings.extend(found.map(|finding| finding.affecting(readers)));
+        let found = report(subject, &traces, "A delta covers", (CheckId::StaleEntries, "OWN-2"));
+        findings.extend(or_doubt(found, readers)?);
     }
     for (readers, traces) in under_none.0.into_values() {
-        let found = report(subject, &traces, "No segment covers", (CheckId::StaleUncovered, "OWN-7"))?;
-        findings.extend(found.map(|finding| finding.blaming(readers)));
+        let found = report(subject, &traces, "No segment covers", (CheckId::StaleUncovered, "OWN-7"));
+        findings.extend(or_doubt(found, readers)?);
     }
     Ok(())
+}
+
+fn or_doubt(found: Result<Option<Finding>>, readers: Releases) -> Result<Option<Finding>> {
+    let found = found.or_else(|cause| super::out_of_reach(&cause, "stale entries").map(Some).ok_or(cause))?;
+    Ok(found.map(|finding| finding.affecting(readers)))
 }
 
 /// `owners` divides `unowned` by the table version that its owner was built from.

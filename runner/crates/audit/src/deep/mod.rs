@@ -34,7 +34,7 @@ pub fn check(engine: &mut dyn Reader, table: &Table, index: &Index, findings: &m
     let hello = engine.hello().clone();
     let mut probe = Probe {
         engine,
-        path: &table.root,
+        path: &table.roots.own,
         index,
         column,
         rows: table.live_rows(&table.fragments.ids).ok().flatten(),

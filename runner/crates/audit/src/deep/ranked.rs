@@ -10,7 +10,7 @@ use reference_impl::rules::{
 use serde_json::Value;
 
 use super::{Probe, id_and_cell, spread};
-use crate::{NoAnswer, settings::VectorSettings, table::Segment};
+use crate::{NoAnswer, settings, table::Segment};
 
 const MAX_HITS: usize = 2000;
 const NEIGHBOURS: usize = 100;
@@ -61,8 +61,9 @@ impl Probe<'_> {
     }
 
     pub(super) fn check_nearest(&mut self, segment: &Segment, sample: &[(Value, Value)]) -> Result<(), NoAnswer> {
-        let is_exact = VectorSettings::of(segment)
-            .is_some_and(|found| found.kind == "IVF_FLAT" && found.distance_type == "l2")
+        let settings = Value::from(settings::of(segment));
+        let is_exact = settings[settings::VECTOR_TYPE] == "IVF_FLAT"
+            && settings["metric"] == "l2"
             && self.column.field.logical_type.starts_with("fixed_size_list:float:");
         if !is_exact {
             self.left_out = Some("its distances are approximate, so only rows that come twice can be told".to_owned());

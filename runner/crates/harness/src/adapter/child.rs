@@ -15,7 +15,7 @@ use conformance_spec::{
     model::{Reply, ReplyLine, Request, RequestLine},
     wording::clip,
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{RequestError, process::Process};
@@ -23,6 +23,8 @@ use crate::{interrupt, weight};
 
 /// How long an adapter may take to exit by itself once its stdin is closed.
 const GRACE: Duration = Duration::from_millis(300);
+const PART_START: &[u8] = br#"{"part""#;
+const MOST_PART_BYTES: u64 = 2 << 30;
 
 /// The bounds of one request.
 #[derive(Clone, Copy)]
@@ -56,10 +58,23 @@ struct Envelope {
     message: Value,
 }
 
+/// Bytes that an adapter sends ahead of a reply. A line with the other fields announces them.
+#[derive(Deserialize)]
+pub struct Part {
+    /// Which of the things that were asked for they belong to.
+    pub part: usize,
+    size: u64,
+    #[serde(skip)]
+    pub bytes: Vec<u8>,
+}
+
+/// A line, and the part that it announces.
+type Message = (Vec<u8>, Option<Part>);
+
 pub struct ChildLink {
     process: Process,
     requests: Option<Sender<Vec<u8>>>,
-    replies: Receiver<Vec<u8>>,
+    replies: Receiver<Message>,
     seq: u64,
     limits: Limits,
 }
@@ -84,23 +99,45 @@ impl ChildLink {
 
     pub fn send(&mut self, table: &str, request: Request) -> Result<Value, RequestError> {
         self.seq += 1;
-        let line = RequestLine::new(self.seq, table, request);
-        let mut line = serde_json::to_vec(&line).map_err(|cause| RequestError::Broken(cause.to_string()))?;
-        line.push(b'\n');
-        // If the child has closed its stdin, that shows below as its death or its silence.
-        let _ = self.requests.as_ref().map(|requests| requests.send(line));
+        self.write(&RequestLine::new(self.seq, table, request))?;
+        let (line, _) = self.next_message()?;
+        self.result_of(&line)
+    }
 
-        let line = self.next_line()?;
+    /// Sends a request whose reply comes after any number of parts. Those are then taken with [`Self::next_part`].
+    pub fn ask_for_parts(&mut self, mut request: Value) -> Result<(), RequestError> {
+        self.seq += 1;
+        request["seq"] = self.seq.into();
+        self.write(&request)
+    }
+
+    /// `None` once the reply has come.
+    pub fn next_part(&mut self) -> Result<Option<Part>, RequestError> {
+        match self.next_message()? {
+            (_, Some(part)) => Ok(Some(part)),
+            (line, None) => self.result_of(&line).map(|_| None),
+        }
+    }
+
+    fn write(&self, request: &impl Serialize) -> Result<(), RequestError> {
+        let mut line = serde_json::to_vec(request).map_err(|cause| RequestError::Broken(cause.to_string()))?;
+        line.push(b'\n');
+        // If the child has closed its stdin, that shows later as its death or its silence.
+        let _ = self.requests.as_ref().map(|requests| requests.send(line));
+        Ok(())
+    }
+
+    fn result_of(&mut self, line: &[u8]) -> Result<Value, RequestError> {
         self.process.forget_cause();
         let Limits { reply_bytes, reply_weight, .. } = self.limits;
         if line.len() > reply_bytes {
             return Err(self.garbled(&format!("its reply is longer than {} MiB", reply_bytes >> 20)));
         }
-        if weight::of_text(&line) > reply_weight {
+        if weight::of_text(line) > reply_weight {
             return Err(self.garbled(&format!("its reply would take more than {} MiB of memory", reply_weight >> 20)));
         }
         let quoted = || clip(String::from_utf8_lossy(&line[..line.len().min(1000)]).trim_end(), 200);
-        match read_reply(&line) {
+        match read_reply(line) {
             Ok(ReplyLine { seq, .. }) if seq != self.seq => {
                 Err(self.garbled(&format!("it answered request {} with `seq` {seq}: {}", self.seq, quoted())))
             }
@@ -114,7 +151,7 @@ impl ChildLink {
         }
     }
 
-    fn next_line(&mut self) -> Result<Vec<u8>, RequestError> {
+    fn next_message(&mut self) -> Result<Message, RequestError> {
         let start = Instant::now();
         loop {
             let received = self.replies.recv_timeout(interrupt::POLL);
@@ -123,7 +160,7 @@ impl ChildLink {
             }
             // A descendant may hold the pipe open after the child's death, so silence does not prove it alive.
             let status = match received {
-                Ok(line) => return Ok(line),
+                Ok(message) => return Ok(message),
                 Err(RecvTimeoutError::Disconnected) => Some(self.process.wait(GRACE)),
                 Err(RecvTimeoutError::Timeout) => self.process.wait(Duration::ZERO).map(Some),
             };
@@ -170,13 +207,22 @@ fn read_reply(line: &[u8]) -> serde_json::Result<ReplyLine> {
     Ok(ReplyLine { seq, reply: Reply::Failed(failure) })
 }
 
-fn forward_lines(stdout: impl Read, max_bytes: usize, lines: &SyncSender<Vec<u8>>) {
+fn forward_lines(stdout: impl Read, max_bytes: usize, messages: &SyncSender<Message>) {
     let mut stdout = BufReader::new(stdout);
     loop {
         let mut line = Vec::new();
         let read = stdout.by_ref().take(max_bytes as u64 + 1).read_until(b'\n', &mut line);
-        if !matches!(read, Ok(1..)) || lines.send(line).is_err() {
+        let part = line.starts_with(PART_START).then(|| read_part(&line, &mut stdout)).flatten();
+        if !matches!(read, Ok(1..)) || messages.send((line, part)).is_err() {
             return;
         }
     }
+}
+
+/// What is no whole part is left to be refused as a reply.
+fn read_part(line: &[u8], stdout: &mut impl Read) -> Option<Part> {
+    let mut part = serde_json::from_slice::<Part>(line).ok().filter(|part| part.size <= MOST_PART_BYTES)?;
+    part.bytes.try_reserve_exact(part.size as usize).ok()?;
+    let size = stdout.take(part.size).read_to_end(&mut part.bytes).ok()?;
+    (size as u64 == part.size).then_some(part)
 }

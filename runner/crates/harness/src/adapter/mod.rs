@@ -18,7 +18,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use child::ChildLink;
-pub use child::Limits;
+pub use child::{Limits, Part};
 use conformance_spec::model::{Engine, Hello, PROTOCOL, Request};
 pub use error::RequestError;
 pub use peer::Peer;
@@ -27,6 +27,9 @@ use tempfile::TempDir;
 /// The forms of an adapter's name.
 pub const NAMES: &str = "reference, pylance, lancedb or duckdb (this environment's), ENGINE:PYTHON, \
     pylance@VERSION or lancedb@VERSION (installed on first use), or exec:COMMAND";
+
+/// The request of `audit --verify`. No case sends it.
+pub const READ_FILES: &str = "read_files";
 
 pub struct Adapter {
     pub hello: Hello,

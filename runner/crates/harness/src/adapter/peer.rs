@@ -6,7 +6,7 @@ use conformance_spec::model::{Engine, Failure, Request, Storage};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Adapter, Launch, RequestError, child::ChildLink, machine};
+use super::{Adapter, Launch, Part, RequestError, child::ChildLink, machine};
 use crate::interrupt;
 
 enum Link {
@@ -71,6 +71,24 @@ impl<'a> Peer<'a> {
             };
             self.note(error)
         })
+    }
+
+    /// Sends a request whose result comes in parts. If `take` has enough before their end, the child is replaced.
+    pub fn stream(&mut self, request: Value, take: &mut dyn FnMut(Part) -> bool) -> Result<(), RequestError> {
+        let Link::Child(child) = self.link()? else {
+            return Err(RequestError::Failed(Failure::Unsupported("it reads no files".to_owned())));
+        };
+        child.ask_for_parts(request)?;
+        let last = loop {
+            match child.next_part().map(|part| part.map(&mut *take)) {
+                Ok(Some(true)) => {}
+                last => break last,
+            }
+        };
+        if !matches!(last, Ok(None) | Err(RequestError::Failed(_))) {
+            self.link = None;
+        }
+        last.map(drop)
     }
 
     /// Lets the implementation forget a table. One that takes no `close`, or has just died, holds nothing.

@@ -1,0 +1,110 @@
+//! LAY-11 and LAY-12: one entry for each row, on a page whose bounds lead to it.
+
+use anyhow::{Result, ensure};
+use roaring::RoaringTreemap;
+use table_files::{Kind, Location};
+
+use super::{
+    cells::{Cell, Cells},
+    contents::{Contents, Remark},
+    files::{Files, IndexFile},
+    ledger::{Entries, Key},
+};
+
+const PAGE_DATA: &str = "page_data.lance";
+pub const DEFAULT_PAGE_ROWS: u64 = 4096;
+
+pub struct Btree {
+    /// Several if it was built by ranges, and the pages are then not followed.
+    data: Vec<IndexFile>,
+    page_rows: u64,
+    /// By their numbers.
+    pages: Option<Vec<Option<Page>>>,
+    unreached: RoaringTreemap,
+}
+
+struct Page {
+    /// The columns `min` and `max`, and the page's row in them.
+    bounds: std::rc::Rc<[Cells; 2]>,
+    at: usize,
+    has_nulls: bool,
+}
+
+impl Btree {
+    pub fn open(files: &mut Files, folder: &Location) -> Result<Self> {
+        let lookup = IndexFile::open(folder.join("page_lookup.lance"))?;
+        let page_rows = lookup.footer.number("batch_size").unwrap_or(DEFAULT_PAGE_ROWS).max(1);
+        if lookup.footer.text("range_partitioned") == Some("true") && !folder.join(PAGE_DATA).is(Kind::File) {
+            let parts = folder.list()?.into_iter().filter(|file| file.name().ends_with(PAGE_DATA));
+            let data = parts.map(IndexFile::open).collect::<Result<_>>()?;
+            return Ok(Self { data, page_rows, pages: None, unreached: RoaringTreemap::new() });
+        }
+        let data = IndexFile::open(folder.join(PAGE_DATA))?;
+        let mut pages: Vec<Option<Page>> = Vec::new();
+        let most_pages = data.footer.rows.div_ceil(page_rows).max(lookup.footer.rows);
+        files.scan(
+            &lookup,
+            ["min", "max", "null_count", "page_idx"],
+            None,
+            |_, [min, max, nulls, numbers], rows| {
+                let bounds = std::rc::Rc::new([min, max]);
+                for at in 0..rows {
+                    let number = numbers.number(at);
+                    ensure!(number < most_pages, "it lists page {number}, and there are {most_pages}");
+                    pages.resize_with(pages.len().max(number as usize + 1), || None);
+                    pages[number as usize] = Some(Page { bounds: bounds.clone(), at, has_nulls: nulls.number(at) > 0 });
+                }
+                Ok(())
+            },
+        )?;
+        Ok(Self { data: vec![data], page_rows, pages: Some(pages), unreached: RoaringTreemap::new() })
+    }
+}
+
+impl Contents for Btree {
+    fn entries(&mut self, files: &mut Files, take: Entries) -> Result<()> {
+        for file in &self.data {
+            files.scan(file, ["values", "ids"], None, |first, [values, ids], rows| {
+                let mut start = 0;
+                while start < rows {
+                    let number = (first + start as u64) / self.page_rows;
+                    let end = ((number + 1).saturating_mul(self.page_rows) - first).min(rows as u64) as usize;
+                    let page = self.pages.as_ref().map(|pages| pages.get(number as usize).and_then(Option::as_ref));
+                    let bounds = page
+                        .flatten()
+                        .map(|page| (page.bounds[0].get(page.at), page.bounds[1].get(page.at), page.has_nulls));
+                    let leads_to = |value: Cell| match bounds {
+                        None => page.is_none(),
+                        Some((_, _, has_nulls)) if value.is_null() => has_nulls,
+                        // NULL sorts first, so a page whose last value is NULL has no other.
+                        Some((min, max, _)) => !(max.is_null() || value.is_below(min) || max.is_below(value)),
+                    };
+                    let mut before = if start > 0 { values.get(start - 1) } else { Cell::Null };
+                    for at in start..end {
+                        let (value, name) = (values.get(at), ids.number(at));
+                        if take(name, Key::once(value.hash())) && (!leads_to(value) || value.is_below(before)) {
+                            self.unreached.insert(name);
+                        }
+                        before = value;
+                    }
+                    start = end;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn expected(&mut self, cells: &Cells, at: usize, keys: &mut Vec<Key>) {
+        keys.push(Key::once(cells.get(at).hash()));
+    }
+
+    fn remarks(&mut self) -> Vec<Remark> {
+        let why = "out of order, or outside the bounds of their page";
+        let mut remarks = vec![Remark::OutOfReach { rule: "LAY-12", why, rows: std::mem::take(&mut self.unreached) }];
+        remarks.extend(
+            self.pages.is_none().then_some(Remark::NotCompared("the bounds of pages that were built by ranges")),
+        );
+        remarks
+    }
+}

@@ -1,0 +1,191 @@
+//! The rows of Lance files. An engine's plain file reader decodes them, and judges nothing.
+
+use std::{fmt, ops::Range};
+
+use anyhow::{Context, Result, anyhow, bail};
+use arrow_array::RecordBatch;
+use arrow_buffer::Buffer;
+use arrow_ipc::reader::StreamDecoder;
+use conformance_spec::{model::Failure, wording::clip};
+use table_files::{Location, footer::Footer, without_secrets};
+
+use super::cells::Cells;
+use crate::{NoAnswer, releases::Release};
+
+/// What Lance says when it could not get at a file, as opposed to not making sense of one.
+const SIGNS_OF_NO_ACCESS: [&str; 12] = [
+    "generic s3",
+    "generic gcs",
+    "generic microsoftazure",
+    "error sending request",
+    "error performing",
+    "credential",
+    "privileges",
+    "permission",
+    "os error",
+    "timed out",
+    "not found",
+    "memory",
+];
+
+pub struct FileRequest {
+    pub file: Location,
+    pub columns: Columns,
+    /// `None` for all.
+    pub rows: Option<Range<u64>>,
+}
+
+pub enum Columns {
+    Named(Vec<&'static str>),
+    /// The field of a data file that holds this column of the file, and its path in the table's schema.
+    Field {
+        column: i32,
+        names: Vec<String>,
+    },
+}
+
+pub trait FileReader {
+    /// The Lance that decodes the files.
+    fn release(&self) -> Option<Release>;
+
+    /// Gives `take` the number of a file with each of its batches, as an Arrow stream, until `take` returns false.
+    /// Each file begins with no bytes at all.
+    fn read(&mut self, files: &[FileRequest], take: &mut dyn FnMut(usize, Vec<u8>) -> bool) -> Result<(), NoAnswer>;
+}
+
+/// Why a segment was not verified. Any other error of this module means that a file is damaged.
+#[derive(Debug)]
+pub enum NoVerdict {
+    /// It has a form that is not known here.
+    Unknown(String),
+    /// Something kept a file from being read.
+    Unread(String),
+    /// The whole audit must stop.
+    Stopped(String),
+}
+
+impl fmt::Display for NoVerdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Unknown(why) | Self::Unread(why) | Self::Stopped(why)) = self;
+        f.write_str(why)
+    }
+}
+
+impl std::error::Error for NoVerdict {}
+
+pub fn unknown(why: impl fmt::Display) -> anyhow::Error {
+    NoVerdict::Unknown(why.to_string()).into()
+}
+
+/// An index file whose footer was read.
+pub struct IndexFile {
+    pub path: Location,
+    pub footer: Footer,
+}
+
+impl IndexFile {
+    pub fn open(path: Location) -> Result<Self> {
+        let legacy = || unknown("its files have the legacy layout, which Lance's plain file reader does not read");
+        Ok(Self { footer: Footer::read(&path)?.ok_or_else(legacy)?, path })
+    }
+
+    pub fn has(&self, column: &str) -> bool {
+        self.footer.schema.fields.iter().any(|field| field.name == column)
+    }
+
+    pub fn buffer(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        self.footer.buffer(&self.path, key)
+    }
+
+    pub fn number(&self, key: &str) -> Result<u64> {
+        self.footer.number(key).ok_or_else(|| unknown(format!("`{}` has no number `{key}`", self.path.name())))
+    }
+}
+
+pub struct Files<'a> {
+    pub reader: &'a mut dyn FileReader,
+    /// A reader that is older than the table's writer may fail on a sound file.
+    pub is_outdated: bool,
+    /// Hears how many more rows were read.
+    pub on_rows: &'a dyn Fn(u64),
+}
+
+impl Files<'_> {
+    /// Visits the columns of some rows of an index file, a batch at a time, with the number of the batch's first row.
+    pub fn scan<const N: usize>(
+        &mut self,
+        file: &IndexFile,
+        columns: [&'static str; N],
+        rows: Option<Range<u64>>,
+        mut visit: impl FnMut(u64, [Cells; N], usize) -> Result<()>,
+    ) -> Result<()> {
+        if let Some(absent) = columns.iter().find(|column| !file.has(column)) {
+            return Err(unknown(format!("`{}` has no column `{absent}`", file.path.name())));
+        }
+        let Range { mut start, end } = rows.unwrap_or(0..file.footer.rows);
+        let request =
+            FileRequest { file: file.path.clone(), columns: Columns::Named(columns.into()), rows: Some(start..end) };
+        self.each(&[request], &mut |_, batch| {
+            let column = |name: &&str| Cells::of(&batch.column_by_name(name).context("a column is lacking")?.to_data());
+            let cells: Vec<Cells> = columns.iter().map(column).collect::<Result<_>>()?;
+            visit(start, cells.try_into().ok().context("a column is lacking")?, batch.num_rows())?;
+            start += batch.num_rows() as u64;
+            Ok(())
+        })?;
+        anyhow::ensure!(start == end, "{}: has {start} rows where {end} are needed", file.path);
+        Ok(())
+    }
+
+    /// Visits the batches of each file in turn.
+    pub fn each(
+        &mut self,
+        files: &[FileRequest],
+        visit: &mut dyn FnMut(usize, &RecordBatch) -> Result<()>,
+    ) -> Result<()> {
+        let (mut current, mut outcome, on_rows) = (0, anyhow::Ok(()), self.on_rows);
+        let read = self.reader.read(files, &mut |number, bytes| {
+            current = number;
+            let mut take = |bytes: Vec<u8>| {
+                let file =
+                    &files.get(number).ok_or_else(|| unread("the adapter sent a file that was not asked for"))?.file;
+                let (mut decoder, mut buffer) = (StreamDecoder::new(), Buffer::from_vec(bytes));
+                let garbled = |cause| unread(format!("the adapter sent no Arrow stream for {file}: {cause}"));
+                while let Some(batch) = decoder.decode(&mut buffer).map_err(garbled)? {
+                    on_rows(batch.num_rows() as u64);
+                    visit(number, &batch).with_context(|| file.to_string())?;
+                }
+                Ok(())
+            };
+            outcome = take(bytes);
+            outcome.is_ok()
+        });
+        outcome?;
+        match (read, files.get(current)) {
+            (Err(error), Some(request)) => Err(self.explain(error, &request.file)),
+            (Err(error), None) => bail!(unread(error)),
+            (Ok(()), _) => Ok(()),
+        }
+    }
+
+    /// Only a file that we can reach, and that a current Lance cannot decode, is damaged.
+    fn explain(&self, error: NoAnswer, file: &Location) -> anyhow::Error {
+        let said = clip(&without_secrets(&error.to_string()), 400);
+        let lower = said.to_lowercase();
+        let is_about_access = SIGNS_OF_NO_ACCESS.iter().any(|sign| lower.contains(sign));
+        match (error, Footer::read(file)) {
+            (NoAnswer::Stopped(why), _) => NoVerdict::Stopped(why).into(),
+            (_, Err(cause)) => cause,
+            (NoAnswer::Failed(Failure::Unsupported(_)), _) => unknown(format!("of {file}: {said}")),
+            (NoAnswer::Failed(Failure::Refused(_) | Failure::Panicked(_)), _)
+                if !is_about_access && !self.is_outdated =>
+            {
+                anyhow!("{file}: Lance's file reader cannot decode it ({said})")
+            }
+            _ => unread(format!("{file}: Lance's file reader failed: {said}")),
+        }
+    }
+}
+
+fn unread(why: impl fmt::Display) -> anyhow::Error {
+    NoVerdict::Unread(why.to_string()).into()
+}

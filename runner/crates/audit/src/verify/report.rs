@@ -1,0 +1,235 @@
+//! From what was found in the segments of an index to findings, each with the readers that it affects.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use conformance_spec::wording::count;
+use reference_impl::rules::ownership;
+use roaring::RoaringTreemap;
+
+use super::{contents::Remark, ledger::Tally, moves::Moves, rows::Census, segment::Outcome};
+use crate::{
+    CheckId,
+    checks::Subject,
+    finding::{EXAMPLES, Evidence, ExampleRow, Finding, Severity},
+    releases::Releases,
+    remedy::Remedy,
+    table::Segment,
+};
+
+type Examples<'a> = &'a mut dyn FnMut(&RoaringTreemap) -> Result<Vec<ExampleRow>>;
+
+/// One finding, as it grows segment by segment.
+struct Entry {
+    /// Its message says what is the matter with the rows, and the segments and the count are put in front.
+    finding: Finding,
+    labels: Vec<String>,
+    is_cut_short: bool,
+}
+
+pub struct Report<'a> {
+    subject: &'a Subject<'a>,
+    entries: Vec<Entry>,
+    not_compared: BTreeSet<String>,
+    are_values_compared: bool,
+    null_lists: u64,
+    /// By the first release that makes them.
+    other_terms: BTreeMap<Option<u32>, (Releases, bool, u64)>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(subject: &'a Subject<'a>) -> Self {
+        let (entries, not_compared, other_terms) = Default::default();
+        Self { subject, entries, not_compared, are_values_compared: true, null_lists: 0, other_terms }
+    }
+
+    /// The readers that serve a stray whose row another segment covers, and those that do if none covers it.
+    fn reviving(&self, segment: &Segment) -> [Option<Releases>; 2] {
+        let (facts, naming) = (self.subject.facts(segment), self.subject.naming(segment));
+        [facts.map(|it| &it.readers_reviving_stale), facts.map(|it| &it.readers_masking_nothing)]
+            .map(|readers| readers?.get(&naming).copied())
+    }
+
+    pub fn minds_strays(&self, segment: &Segment) -> bool {
+        self.reviving(segment).into_iter().flatten().any(|readers| self.subject.minds(readers))
+    }
+
+    pub fn add(
+        &mut self,
+        segment: &Segment,
+        outcome: Outcome,
+        census: &Census,
+        moves: &Moves,
+        examples: Examples,
+    ) -> Result<()> {
+        let Outcome { tally, remarks, is_translated, owned_rows } = outcome;
+        let mut found = self.of_entries(segment, &tally, census);
+        for remark in remarks {
+            match remark {
+                Remark::NotCompared(what) => drop(self.not_compared.insert(what.to_owned())),
+                Remark::ValuesNotCompared(what) => {
+                    self.not_compared.insert(what.to_owned());
+                    self.are_values_compared = false;
+                }
+                Remark::NullLists(rows) => self.null_lists += rows,
+                Remark::OtherTerms { readers, by_stemmer, rows } => {
+                    self.other_terms.entry(readers.from).or_insert((readers, by_stemmer, 0)).2 += rows;
+                }
+                Remark::OutOfReach { rule, why, rows } => {
+                    let message = format!("the entries are {why}. A search can miss those rows");
+                    let rows = rows.iter().filter_map(|stored| moves.follow(stored)).collect();
+                    found.push((Finding::error(CheckId::UnsortedPages, rule, message), rows));
+                }
+            }
+        }
+        if tally.absent > 0 {
+            self.not_compared
+                .insert(format!("whether {} without an entry should have one", count(tally.absent as usize, "row")));
+        }
+        for (finding, rows) in found.into_iter().filter(|(_, rows)| !rows.is_empty()) {
+            self.enter(
+                segment,
+                Finding { rows: Some(rows.len()), examples: examples(&rows)?, ..finding },
+                tally.is_cut_short,
+            );
+        }
+
+        let Some(facts) = self.subject.facts(segment) else { return Ok(()) };
+        if let Some(readers) = facts.readers_not_translating.filter(|_| is_translated) {
+            let message = "the entries may need a remap that a compaction deferred. The reader does not apply it to this type, and loses rows";
+            let finding = Finding::error(CheckId::RemapNotApplied, "QRY-5", message).affecting(readers);
+            self.enter(segment, Finding { rows: Some(owned_rows), ..finding }, false);
+        }
+        let counting_dead = facts.readers_counting_dead.get(&self.subject.naming(segment));
+        if let Some(&readers) = counting_dead.filter(|_| !tally.gone.is_empty()) {
+            let message = "entries are left, though a compaction removed the deleted rows. They take places among the best hits, so a search returns too few";
+            let finding = Finding::error(CheckId::DeadEntries, "OWN-3", message).affecting(readers);
+            self.enter(segment, Finding { rows: Some(tally.gone.len()), ..finding }, false);
+        }
+        Ok(())
+    }
+
+    fn of_entries(&self, segment: &Segment, tally: &Tally, census: &Census) -> Vec<(Finding, RoaringTreemap)> {
+        let subject = self.subject;
+        let damage =
+            |check, message: &str, rows: &RoaringTreemap| (Finding::error(check, "QRY-1", message), rows.clone());
+        let mut found = vec![
+            damage(CheckId::MissingEntries, "there is no entry, so queries lose those rows", &tally.missing),
+            damage(CheckId::WrongEntries, "an entry has a value that the row does not have", &tally.wrong),
+            damage(
+                CheckId::DoubledEntries,
+                "there is more than one entry, so a row can come twice, or by an old value",
+                &tally.doubled,
+            ),
+        ];
+        let message =
+            "the entries are not as expected, but releases differ on such values. Compare those rows with a scan";
+        found.push((
+            Finding::error(CheckId::DoubtfulEntries, "QRY-1", message).with_evidence(Evidence::Suggested),
+            tally.doubtful.clone(),
+        ));
+        let own =
+            subject.known.analyses().into_iter().find(|analysis| analysis.releases.contains(subject.audience.oldest));
+        let message = "another release made the terms, with its own stemmer or stop words. The reader asks for others, and finds nothing";
+        let finding = Finding::error(CheckId::OtherStemmer, "ANA-7", message);
+        found.push((finding.affecting(own.map(|it| it.releases).unwrap_or_default()), tally.foreign.clone()));
+
+        let stale = &tally.strays - &tally.unchanged;
+        let uncovered = census.within(&ownership::uncovered(&subject.table.fragments.ids, &subject.index.coverages()));
+        let [under_delta, under_none] = self.reviving(segment);
+        let effect = "Such a row can match its old value, miss a negation, or come twice";
+        if let Some(readers) = under_delta {
+            let finding = Finding::error(
+                CheckId::StaleEntries,
+                "OWN-2",
+                format!("old entries are left, though a delta covers them now. {effect}"),
+            );
+            found.push((finding.affecting(readers), &stale - &uncovered));
+        }
+        if let Some(readers) = under_none {
+            let finding = Finding::error(
+                CheckId::StaleUncovered,
+                "OWN-7",
+                format!("old entries are left, though no segment covers them now. {effect}"),
+            );
+            found.push((finding.affecting(readers), stale & uncovered));
+        }
+        found
+    }
+
+    fn enter(&mut self, segment: &Segment, finding: Finding, is_cut_short: bool) {
+        let (label, is_same) =
+            (segment.label().to_owned(), |it: &Finding| (it.check, it.releases) == (finding.check, finding.releases));
+        let Some(entry) = self.entries.iter_mut().find(|entry| is_same(&entry.finding)) else {
+            return self.entries.push(Entry { finding, labels: vec![label], is_cut_short });
+        };
+        entry.finding.rows = Some(entry.finding.rows.unwrap_or(0) + finding.rows.unwrap_or(0));
+        entry.finding.examples.extend(finding.examples);
+        entry.finding.examples.truncate(EXAMPLES);
+        entry.labels.push(label);
+        entry.is_cut_short |= is_cut_short;
+    }
+
+    /// Whether a finding of the plain audit has been confirmed or refuted by now.
+    pub fn settles(&self, finding: &Finding) -> bool {
+        let is_about_values = matches!(finding.check, CheckId::RewrittenButCovered | CheckId::OtherStemmer);
+        let stands = !self.are_values_compared && is_about_values && finding.evidence == Evidence::Shown;
+        finding.check.is_about_entries() && !stands
+    }
+
+    pub fn findings(self) -> Vec<Finding> {
+        let worded = |Entry { finding, labels, is_cut_short }| {
+            let segments = match &labels[..] {
+                [one] => format!("segment {one}"),
+                several => count(several.len(), "segment"),
+            };
+            let rows = count(finding.rows.unwrap_or(0) as usize, "row");
+            let at_least = if is_cut_short { "at least " } else { "" };
+            Finding { message: format!("For {at_least}{rows} of {segments}, {}.", finding.message), ..finding }
+        };
+        let mut findings: Vec<Finding> = self.entries.into_iter().map(worded).collect();
+        if self.null_lists > 0 {
+            let message = "The index does not record NULL lists, and has such rows. A negated filter returns them.";
+            findings.push(
+                Finding::error(CheckId::NullLists, "QRY-2", message).mended_by(self.subject.rebuild_with_null_lists()),
+            );
+        }
+        // What other releases would lose was counted on the premise that the segments have the reader's terms.
+        if findings.iter().all(|finding| finding.check != CheckId::OtherStemmer) {
+            findings.extend(other_terms(self.other_terms.into_values()));
+        }
+        if !self.not_compared.is_empty() {
+            let message = format!("Not compared: {}.", Vec::from_iter(self.not_compared).join("; "));
+            findings.push(
+                Finding::error(CheckId::NotCompared, "QRY-1", message).rated(Severity::Note).mended_by(Remedy::NONE),
+            );
+        }
+        findings
+    }
+}
+
+fn other_terms(counts: impl Iterator<Item = (Releases, bool, u64)>) -> Vec<Finding> {
+    let mut losing: Vec<_> = counts.filter(|&(.., rows)| rows > 0).collect();
+    losing.dedup_by(|later, earlier| {
+        let is_one_run = later.1 == earlier.1 && earlier.0.to.map(|last| last + 1) == later.0.from;
+        if is_one_run {
+            (earlier.0.to, earlier.2) = (later.0.to, earlier.2.max(later.2));
+        }
+        is_one_run
+    });
+    let finding = |(readers, by_stemmer, rows): (Releases, bool, u64)| {
+        let some = count(rows as usize, "row");
+        let finding = if by_stemmer {
+            let message =
+                format!("The reader stems or keeps a word of {some} differently, and finds nothing for that word.");
+            Finding::error(CheckId::OtherStemmer, "ANA-7", message)
+        } else {
+            let message = format!(
+                "The index left out a stop word of {some} that the reader searches for, such as \"not\" or \"about\"."
+            );
+            Finding::error(CheckId::OtherStopWords, "ANA-8", message).rated(Severity::Note)
+        };
+        Finding { rows: Some(rows), ..finding.affecting(readers) }
+    };
+    losing.into_iter().map(finding).collect()
+}

@@ -1,0 +1,226 @@
+//! Verifies one segment, whatever its type.
+
+use anyhow::Result;
+use conformance_spec::model::{DataType, DetailsType};
+use reference_impl::rules::details;
+use roaring::RoaringTreemap;
+use table_files::Location;
+
+use super::{
+    btree::Btree,
+    cells::Cells,
+    contents::{Contents, Remark},
+    files::{Files, IndexFile, unknown},
+    fm::Fm,
+    ledger::{Books, Entries, Expected, Key, Ledger, Leeway, RowKeys, Tally},
+    moves::Moves,
+    rows::{Census, Rows, Source},
+    rtree::Rtree,
+    sets::{self, Bitmap, LabelList, Ngram, NullRows},
+    text::Partitions,
+    vectors::Vectors,
+    zones::Zones,
+};
+use crate::{
+    checks::Subject,
+    table::{Column, Segment},
+};
+
+/// What was found in a segment. Rows have the names that its entries use.
+#[derive(Default)]
+pub struct Outcome {
+    pub tally: Tally,
+    pub remarks: Vec<Remark>,
+    pub owned_rows: u64,
+    /// Whether some entry reaches its row only through a deferred remap.
+    pub is_translated: bool,
+}
+
+pub struct Comparison<'a> {
+    pub subject: &'a Subject<'a>,
+    pub segment: &'a Segment,
+    pub column: &'a Column,
+    pub rows: &'a Rows<'a>,
+    pub census: &'a Census,
+    pub moves: &'a Moves,
+    pub judges_strays: bool,
+    pub lists_gone: bool,
+}
+
+impl Comparison<'_> {
+    pub fn run(&self, files: &mut Files) -> Result<Outcome> {
+        let segment = self.segment;
+        let storage = segment.storage.ok_or_else(|| unknown("its type is unknown"))?;
+        let covered = segment.covered().ok_or_else(|| unknown("its coverage is unknown"))?;
+        let folder = &segment.folder;
+        if self
+            .subject
+            .known
+            .ceilings(self.subject.known.newest)
+            .get(&storage)
+            .is_some_and(|&it| it < segment.version())
+        {
+            return Err(unknown(format!("its version {} is newer than any that is known", segment.version())));
+        }
+        if covered.is_empty() && segment.metadata.files.is_empty() && !folder.is(table_files::Kind::Folder) {
+            return Ok(Outcome::default());
+        }
+        let mut best: Option<Outcome> = None;
+        for json in self.json_types(storage) {
+            let source = Source { column: self.column, naming: self.subject.naming(segment), json };
+            let overlaid = self.rows.overlaid_after(files, source, segment.metadata.dataset_version)?;
+            let owned = self.census.within(covered) - &overlaid;
+            let unowned = self.census.within(&(&self.subject.table.fragments.ids - covered)) - &overlaid;
+            let outcome = Outcome {
+                owned_rows: owned.len(),
+                ..self.compare(files, storage, folder, source, [&owned, &unowned])?
+            };
+            let faults = |outcome: &Outcome| {
+                outcome.tally.wrong.len() + outcome.tally.doubtful.len() + outcome.tally.missing.len()
+            };
+            if faults(&outcome) == 0 {
+                return Ok(outcome);
+            }
+            best = best.into_iter().chain([outcome]).min_by_key(faults);
+        }
+        Ok(best.unwrap_or_default())
+    }
+
+    /// REC-1 and REC-2. Where nothing tells the type, the one that fits best is taken.
+    fn json_types(&self, storage: DetailsType) -> Vec<Option<(&str, DataType)>> {
+        let Some(json) = self.segment.json() else { return vec![None] };
+        let told = self.segment.type_in_files().or(details::recorded_type(json.target_data_type).ok().flatten());
+        let types = match told {
+            Some(data_type) => vec![data_type],
+            None if storage == DetailsType::Bloomfilter => vec![DataType::Utf8, DataType::Int64, DataType::Float64],
+            None => vec![DataType::Utf8],
+        };
+        types.into_iter().map(|data_type| Some((json.path.as_str(), data_type))).collect()
+    }
+
+    fn compare(
+        &self,
+        files: &mut Files,
+        storage: DetailsType,
+        folder: &Location,
+        source: Source,
+        live: [&RoaringTreemap; 2],
+    ) -> Result<Outcome> {
+        let mut contents: Box<dyn Contents> = match storage {
+            DetailsType::Btree => Box::new(Btree::open(files, folder)?),
+            DetailsType::Bitmap => Box::new(Bitmap::open(folder)?),
+            DetailsType::LabelList => Box::new(LabelList::open(folder)?),
+            DetailsType::Ngram => Box::new(Ngram::open(folder)?),
+            DetailsType::Fm => Box::new(Fm::open(folder)?),
+            DetailsType::Rtree => Box::new(Rtree::open(folder, self.column)?),
+            DetailsType::Vector => Box::new(Vectors::open(folder, self.column)?),
+            DetailsType::Inverted => {
+                Partitions::open(folder)?.contents(self.column, self.subject.known, self.subject.audience.oldest)
+            }
+            DetailsType::Zonemap | DetailsType::Bloomfilter => {
+                return self.compare_zones(
+                    files,
+                    &IndexFile::open(folder.join(storage.traits().files[0]))?,
+                    source,
+                    live,
+                );
+            }
+            _ => return Err(unknown(format!("the entries of a {storage} index are not read"))),
+        };
+        self.balance(files, &mut *contents, source, live)
+    }
+
+    fn compare_zones(
+        &self,
+        files: &mut Files,
+        file: &IndexFile,
+        source: Source,
+        live: [&RoaringTreemap; 2],
+    ) -> Result<Outcome> {
+        let (zones, is_translated) =
+            Zones { file, rows: self.rows, source, moves: self.moves }.check(files, live[0])?;
+        let nulls =
+            sets::row_set_at(file, "null_bitmap")?.map(|rows| self.balance(files, &mut NullRows(rows), source, live));
+        let mut tally = nulls.transpose()?.unwrap_or_default().tally;
+        tally.entries += zones.entries;
+        tally.wrong |= zones.wrong;
+        tally.missing |= zones.missing;
+        tally.doubtful |= zones.doubtful;
+        Ok(Outcome { tally, is_translated, ..Outcome::default() })
+    }
+
+    fn balance(
+        &self,
+        files: &mut Files,
+        contents: &mut dyn Contents,
+        source: Source,
+        [owned, unowned]: [&RoaringTreemap; 2],
+    ) -> Result<Outcome> {
+        let (policy, judges_strays) = (contents.policy(), self.judges_strays && !contents.minds_repeats());
+        let mut books = Sides { comparison: self, files, contents, source, is_translated: false };
+        let mut tally =
+            Ledger { books: &mut books, policy, judges_strays, lists_gone: self.lists_gone }.balance(owned, unowned)?;
+        tally.gone -= &self.census.hidden;
+        Ok(Outcome { tally, is_translated: books.is_translated, remarks: books.contents.remarks(), owned_rows: 0 })
+    }
+}
+
+struct Sides<'a, 'b> {
+    comparison: &'a Comparison<'a>,
+    files: &'a mut Files<'b>,
+    contents: &'a mut dyn Contents,
+    source: Source<'a>,
+    is_translated: bool,
+}
+
+impl Books for Sides<'_, '_> {
+    fn entries(&mut self, take: Entries) -> Result<()> {
+        let moves = self.comparison.moves;
+        if self.comparison.subject.table.deferred_groups().is_empty() {
+            return self.contents.entries(self.files, take);
+        }
+        self.contents.entries(self.files, &mut |stored, key| {
+            let name = moves.follow(stored).unwrap_or(u64::MAX);
+            let is_owned = take(name, key);
+            self.is_translated |= is_owned && name != stored;
+            is_owned
+        })
+    }
+
+    fn rows(&mut self, names: &RoaringTreemap, take: Expected) -> Result<()> {
+        let (Comparison { rows, census, .. }, mut keys) = (self.comparison, Vec::new());
+        rows.each(self.files, self.source, &census.holding(names), &mut |batch| {
+            let mut row = OneRow {
+                contents: self.contents,
+                cells: &batch.cells,
+                doubtful: &batch.doubtful,
+                at: 0,
+                keys: &mut keys,
+            };
+            for next in batch.rows {
+                row.at = next.at;
+                take(next.name, &mut row);
+            }
+        })
+    }
+}
+
+struct OneRow<'a> {
+    contents: &'a mut dyn Contents,
+    cells: &'a Cells,
+    doubtful: &'a roaring::RoaringBitmap,
+    at: u32,
+    keys: &'a mut Vec<Key>,
+}
+
+impl RowKeys for OneRow<'_> {
+    fn keys(&mut self) -> &[Key] {
+        self.keys.clear();
+        self.contents.expected(self.cells, self.at as usize, self.keys);
+        self.keys
+    }
+
+    fn leeway(&mut self) -> Leeway {
+        if self.doubtful.contains(self.at) { Leeway::Doubt } else { self.contents.leeway(self.cells, self.at as usize) }
+    }
+}

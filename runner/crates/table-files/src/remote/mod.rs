@@ -1,0 +1,232 @@
+//! S3, Google Cloud Storage and Azure as stores. Only GET, HEAD and LIST are ever sent.
+
+mod connect;
+mod secrets;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    ffi::OsString,
+    io,
+    path::{Path, PathBuf},
+    sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError},
+};
+
+use anyhow::{Result, anyhow, ensure};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::{GetOptions, GetRange, ObjectStore, ObjectStoreExt, path::Path as Key};
+use percent_encoding::percent_decode_str;
+pub use secrets::{bare_url, without_secrets};
+use tokio::runtime::{self, Runtime};
+
+use crate::store::{Kind, Listing, Location, Object, Store};
+
+/// Footers, and most manifests, fit into this end of a file. So opening one is one request.
+const TAIL_BYTES: u64 = 64 << 10;
+const MOST_TAILS: usize = 2048;
+const RANGE_BYTES: usize = 4 << 20;
+const CONCURRENT_REQUESTS: usize = 16;
+
+static RUNTIME: LazyLock<io::Result<Runtime>> =
+    LazyLock::new(|| runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
+/// By `scheme://bucket`, so that the tables of a bucket share its connections and credentials.
+static BUCKETS: Mutex<BTreeMap<String, Arc<Bucket>>> = Mutex::new(BTreeMap::new());
+
+/// What a URI names. No request is made for the place itself.
+pub(crate) fn locate(uri: &str) -> Result<Location> {
+    let shown = bare_url(uri);
+    ensure!(shown == uri, "{shown}: a URI takes no credentials and no query; put those in the environment");
+    let (scheme, rest) = uri.split_once("://").unwrap_or_default();
+    let (name, key) = rest.split_once('/').unwrap_or((rest, ""));
+    let (root, key) = (format!("{scheme}://{name}"), percent_decode_str(key.trim_matches('/')).decode_utf8_lossy());
+    ensure!(
+        !name.is_empty() && Key::parse(&key).is_ok(),
+        "{uri}: expected SCHEME://BUCKET/PATH, with no empty part or `..`"
+    );
+    let mut buckets = lock(&BUCKETS);
+    let bucket = match buckets.get(&root) {
+        Some(bucket) => bucket.clone(),
+        None => {
+            let runtime = RUNTIME.as_ref().map_err(|cause| anyhow!("{uri}: {cause}"))?;
+            let client = runtime.block_on(connect::connect(scheme, name));
+            let client = client.map_err(|cause| anyhow!("{uri}: {}", without_secrets(&cause.to_string())))?;
+            let bucket = Bucket {
+                root: root.clone().into(),
+                client: Client { store: client, runtime },
+                tails: Mutex::default(),
+            };
+            buckets.entry(root.clone()).or_insert(Arc::new(bucket)).clone()
+        }
+    };
+    Ok(Location::new(bucket, if key.is_empty() { root } else { format!("{root}/{key}") }))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Clone)]
+struct Client {
+    store: Arc<dyn ObjectStore>,
+    runtime: &'static Runtime,
+}
+
+impl Client {
+    fn wait<T>(&self, request: impl Future<Output = object_store::Result<T>>) -> io::Result<T> {
+        self.runtime.block_on(request).map_err(|error| match error {
+            object_store::Error::NotFound { .. } => not_found(),
+            error => io::Error::other(without_secrets(&with_root_cause(&error))),
+        })
+    }
+}
+
+fn not_found() -> io::Error {
+    io::Error::new(io::ErrorKind::NotFound, "there is no such object")
+}
+
+/// The outer messages leave out what happened, such as a refused connection.
+fn with_root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
+    let message = error.to_string();
+    if message.contains(&root) { message } else { format!("{message}: {root}") }
+}
+
+struct Bucket {
+    root: PathBuf,
+    client: Client,
+    tails: Mutex<HashMap<Key, Arc<Tail>>>,
+}
+
+struct Tail {
+    file_size: u64,
+    bytes: Vec<u8>,
+}
+
+impl Bucket {
+    fn key(&self, path: &Path) -> io::Result<Key> {
+        let parts = path.strip_prefix(&self.root).map_err(io::Error::other)?.iter().map(|part| part.to_string_lossy());
+        Key::parse(parts.collect::<Vec<_>>().join("/")).map_err(io::Error::other)
+    }
+
+    async fn tail(&self, key: Key) -> object_store::Result<Arc<Tail>> {
+        if let Some(tail) = lock(&self.tails).get(&key) {
+            return Ok(tail.clone());
+        }
+        let store = &self.client.store;
+        let tail = match store.get_opts(&key, GetOptions::new().with_range(Some(GetRange::Suffix(TAIL_BYTES)))).await {
+            Ok(found) => Tail { file_size: found.meta.size, bytes: found.bytes().await?.into() },
+            // Azure takes no range from the end, and an empty object has no range at all.
+            Err(error) if matches!(error, object_store::Error::NotSupported { .. }) || is_about_range(&error) => {
+                let size = store.head(&key).await?.size;
+                let range = size.saturating_sub(TAIL_BYTES)..size;
+                Tail {
+                    file_size: size,
+                    bytes: if size == 0 { Vec::new() } else { store.get_range(&key, range).await?.into() },
+                }
+            }
+            Err(error) => return Err(error),
+        };
+        let mut tails = lock(&self.tails);
+        if tails.len() >= MOST_TAILS {
+            tails.clear();
+        }
+        Ok(tails.entry(key).or_insert(Arc::new(tail)).clone())
+    }
+
+    /// The names of the files, and of the folders.
+    fn children(&self, folder: &Path) -> io::Result<[Vec<OsString>; 2]> {
+        let found = self.client.wait(self.client.store.list_with_delimiter(Some(&self.key(folder)?)))?;
+        if found.objects.is_empty() && found.common_prefixes.is_empty() {
+            return Err(not_found());
+        }
+        let name = |key: &Key| key.filename().map(OsString::from);
+        let files = found.objects.iter().filter_map(|object| name(&object.location)).collect();
+        Ok([files, found.common_prefixes.iter().filter_map(name).collect()])
+    }
+}
+
+fn is_about_range(error: &object_store::Error) -> bool {
+    error.to_string().to_ascii_lowercase().contains("range")
+}
+
+impl Store for Bucket {
+    fn kind(&self, path: &Path) -> io::Result<Kind> {
+        match self.is(path, Kind::Folder)? || path == self.root {
+            true => Ok(Kind::Folder),
+            false => self.open(path).map(|_| Kind::File),
+        }
+    }
+
+    fn is(&self, path: &Path, kind: Kind) -> io::Result<bool> {
+        match kind {
+            Kind::File => self.open(path).map(|_| true),
+            Kind::Folder => Ok(self.client.wait(self.client.store.list(Some(&self.key(path)?)).try_next())?.is_some()),
+        }
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<Vec<OsString>> {
+        Ok(self.children(folder)?.concat())
+    }
+
+    fn folders(&self, folder: &Path) -> io::Result<Vec<OsString>> {
+        self.children(folder).map(|[_, folders]| folders)
+    }
+
+    fn first_files(&self, folder: &Path, enough: usize) -> io::Result<Listing> {
+        let prefix = self.key(folder)?;
+        let found: Vec<_> = self.client.wait(self.client.store.list(Some(&prefix)).take(enough).try_collect())?;
+        let below = |key: &Key| Some(key.as_ref().strip_prefix(prefix.as_ref())?.trim_start_matches('/').into());
+        let names = found.iter().filter_map(|object| below(&object.location)).collect();
+        if found.is_empty() { Err(not_found()) } else { Ok(Listing { names, is_whole: found.len() < enough }) }
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Object>> {
+        let key = self.key(path)?;
+        let tail = self.client.wait(self.tail(key.clone()))?;
+        Ok(Box::new(RemoteFile { client: self.client.clone(), key, tail }))
+    }
+
+    fn uri(&self, path: &Path) -> io::Result<PathBuf> {
+        let key = self.key(path)?.as_ref().replace('%', "%25").replace('#', "%23").replace('?', "%3F");
+        Ok(format!("{}/{key}", self.root.display()).into())
+    }
+
+    fn is_remote(&self) -> bool {
+        true
+    }
+
+    fn prefetch(&self, paths: &[&Path]) {
+        let keys = paths.iter().filter_map(|path| self.key(path).ok()).take(MOST_TAILS / 2);
+        let fetches = stream::iter(keys).map(|key| self.tail(key)).buffer_unordered(CONCURRENT_REQUESTS);
+        // What fails is met again by whoever opens that file.
+        let _ = self.client.wait(fetches.try_for_each(async |_| Ok(())));
+    }
+}
+
+struct RemoteFile {
+    client: Client,
+    key: Key,
+    tail: Arc<Tail>,
+}
+
+impl Object for RemoteFile {
+    fn size(&self) -> u64 {
+        self.tail.file_size
+    }
+
+    fn read_at(&mut self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let short = || io::Error::other("the store gave fewer bytes than were asked for");
+        let tail_start = self.tail.file_size.saturating_sub(self.tail.bytes.len() as u64);
+        let (front, back) = buffer.split_at_mut(tail_start.saturating_sub(position).min(buffer.len() as u64) as usize);
+        let cached = self.tail.bytes.get(position.saturating_sub(tail_start) as usize..);
+        back.copy_from_slice(cached.and_then(|cached| cached.get(..back.len())).ok_or_else(short)?);
+
+        let ranges = (position..).step_by(RANGE_BYTES).zip(front.chunks(RANGE_BYTES));
+        let reads =
+            ranges.map(|(start, part)| self.client.store.get_range(&self.key, start..start + part.len() as u64));
+        let parts: Vec<_> = self.client.wait(stream::iter(reads).buffered(CONCURRENT_REQUESTS).try_collect())?;
+        for (place, part) in front.chunks_mut(RANGE_BYTES).zip(parts) {
+            place.copy_from_slice(part.get(..place.len()).ok_or_else(short)?);
+        }
+        Ok(())
+    }
+}

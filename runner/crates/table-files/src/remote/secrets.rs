@@ -1,0 +1,49 @@
+//! Keeps credentials out of messages. Servers and clients quote requests in their errors.
+
+use std::env;
+
+/// Parts of the names of variables that hold a secret.
+const SECRET_NAMES: [&str; 6] = ["SECRET", "TOKEN", "KEY", "PASSWORD", "SAS", "CONNECTION_STRING"];
+/// A shorter value would also be found in harmless text.
+const SHORTEST_SECRET: usize = 6;
+
+pub fn without_secrets(message: &str) -> String {
+    let is_secret = |name: &str| SECRET_NAMES.iter().any(|part| name.to_ascii_uppercase().contains(part));
+    let variables = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_secret));
+    hide(message, &variables.filter_map(|(_, value)| value.into_string().ok()).collect::<Vec<_>>())
+}
+
+fn hide(message: &str, secrets: &[String]) -> String {
+    // The body of a reply can hold the signed request, with a token that no variable has.
+    let body = ["<?xml", "<Error", "<html", "<!DOCTYPE"].iter().filter_map(|start| message.find(start)).min();
+    let (prose, body) = message.split_at(body.unwrap_or(message.len()));
+    let code = body.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<')).map_or("", |(code, _)| code);
+    let words: Vec<String> = prose.split_whitespace().chain(code.split_whitespace()).map(bare_url).collect();
+    let secrets = secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
+    secrets.fold(words.join(" "), |text, secret| text.replace(secret, "***"))
+}
+
+/// A word, without the user and the query if it is a URL.
+pub fn bare_url(word: &str) -> String {
+    let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
+    // A secret key can hold a slash, so the user does not end at the first one.
+    let has_user = |(before, _): &(&str, &str)| before.contains(':') || !before.contains('/');
+    let rest = rest.split('?').next().unwrap_or_default();
+    format!("{scheme}://{}", rest.rsplit_once('@').filter(has_user).map_or(rest, |(_, after)| after))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quoted_request_loses_its_secrets() {
+        let message =
+            "GET https://me:p/w@host/t?sig=abc for hunter22 failed: <?xml?><Error><Code>Denied</Code>token:xyz";
+        assert_eq!(
+            hide(message, &["hunter22".to_owned(), "1".to_owned()]),
+            "GET https://host/t for *** failed: Denied"
+        );
+        assert_eq!(bare_url("s3://bucket/a@b/t.lance"), "s3://bucket/a@b/t.lance");
+    }
+}

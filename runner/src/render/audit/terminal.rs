@@ -1,0 +1,55 @@
+//! An audit's report for a terminal.
+
+use audit::{
+    finding::{Finding, Severity, TableReport, Verdict},
+    releases::Releases,
+};
+
+use crate::{
+    escape::on_one_line,
+    render::style::{BAD, BOLD, DIM, GOOD, WARN, paint},
+};
+
+pub fn table(report: &TableReport) -> String {
+    let heading =
+        format!("{}: {}{}\n", paint(BOLD, on_one_line(&report.table)), verdict(report.verdict), super::extent(report));
+    heading + &report.findings.iter().map(finding).collect::<String>()
+}
+
+fn verdict(verdict: Verdict) -> String {
+    let style = match verdict {
+        Verdict::Unreadable | Verdict::Unsafe => BAD.bold(),
+        Verdict::Suspect | Verdict::NotFullyChecked => WARN,
+        Verdict::Clean => GOOD,
+    };
+    paint(style, verdict.words())
+}
+
+fn title(finding: &Finding) -> String {
+    let style = match finding.severity {
+        Severity::Error => BAD.bold(),
+        Severity::Warning => WARN,
+        Severity::Note => DIM,
+    };
+    let index = finding.index.as_ref().map_or(String::new(), |index| format!(" in index `{}`", on_one_line(index)));
+    format!("  {} {} {}{index}", paint(style, finding.severity), finding.rule, finding.check)
+}
+
+/// Its first two lines.
+pub fn gist(finding: &Finding) -> String {
+    format!("{}\n    {}\n", title(finding), on_one_line(&finding.message))
+}
+
+fn finding(finding: &Finding) -> String {
+    if Verdict::of(finding) == Verdict::Clean {
+        let readers = Some(finding.releases).filter(|readers| *readers != Releases::default());
+        let readers = readers.map_or_else(String::new, |readers| format!(", for {readers}"));
+        return format!("{}{readers}: {}\n", title(finding), on_one_line(&finding.message));
+    }
+    let line = |(label, text): (&str, String)| format!("    {:8} {}\n", format!("{label}:"), on_one_line(&text));
+    gist(finding) + &super::particulars(finding).into_iter().map(line).collect::<String>()
+}
+
+pub fn summary(reports: &[TableReport]) -> String {
+    format!("\n{}\n", super::tally(reports, verdict))
+}

@@ -1,0 +1,159 @@
+//! What a move between two releases means, for a terminal and as JSON.
+
+use audit::{
+    finding::Finding,
+    remedy::{Step, When},
+    upgrade::{self, Outlook},
+};
+use catalogue::Fault;
+use conformance_spec::wording::count;
+use serde_json::{Value, json};
+
+use super::{
+    audit::{finding_json, terminal::gist},
+    faults::kind,
+    style::{BAD, BOLD, GOOD, WARN, paint},
+};
+use crate::{engines::Named, escape::on_one_line, python::remedy};
+
+pub struct Plan<'a> {
+    pub from: &'a Named,
+    pub to: &'a Named,
+    pub outlooks: &'a [Outlook],
+    pub going: Vec<&'a Fault>,
+    pub arriving: Vec<&'a Fault>,
+}
+
+/// The move itself is a step without a call.
+struct Item<'a> {
+    words: String,
+    step: Option<&'a Step>,
+}
+
+impl Plan<'_> {
+    pub fn stopping(&self) -> impl Iterator<Item = &Finding> {
+        self.outlooks.iter().flat_map(|outlook| &outlook.report.findings).filter(|it| upgrade::stops_working(it))
+    }
+
+    fn doubts(&self) -> impl Iterator<Item = &Finding> {
+        self.outlooks.iter().flat_map(Outlook::doubts)
+    }
+
+    pub fn unreadable(&self) -> usize {
+        self.outlooks.iter().filter(|outlook| !outlook.report.errors.is_empty()).count()
+    }
+
+    fn items(&self) -> Vec<Item<'_>> {
+        let item = |step| {
+            let Step { index, table, build, release, .. }: &Step = step;
+            let branch = table.branch.as_ref().map_or(String::new(), |branch| format!(", branch {branch}"));
+            let verb = if build.is_some() { "build" } else { "drop" };
+            Item {
+                words: format!("With Lance {release}, {verb} index `{index}` of {}{branch}.", table.uri),
+                step: Some(step),
+            }
+        };
+        let (before, after): (Vec<_>, Vec<_>) =
+            upgrade::steps(self.outlooks).into_iter().partition(|it| it.when < When::AfterUpgrade);
+        let plain = |words| [Item { words, step: None }];
+        let moving = plain(format!("Move every reader and writer to {}.", self.to.name));
+        let checking = plain(format!("Check with `audit --verify --reader {}`.", self.to.release));
+        before.into_iter().map(item).chain(moving).chain(after.into_iter().map(item)).chain(checking).collect()
+    }
+
+    pub fn render(&self) -> String {
+        let (from, to) = (self.from, self.to);
+        let section = |heading: String, body: String| {
+            if body.is_empty() { body } else { format!("\n{}\n{body}", paint(BOLD, heading)) }
+        };
+        let fault = |fault: &&Fault| format!("  {} ({}): {}\n", fault.id, kind(fault), fault.title);
+        let with_workaround = |it: &&Fault| format!("{}    Workaround: {}\n", fault(it), it.workaround);
+        let is_old = |finding: &&Finding| finding.releases.contains(from.release);
+        let ways_back = self.outlooks.iter().flat_map(|outlook| &outlook.ways_back);
+        let ways_back: String = ways_back
+            .map(|it| format!("  {}\n", on_one_line(&format!("`{}` of {}: {}", it.index, it.table, it.message))))
+            .collect();
+        let going_back = format!(
+            "{}  Before you go back, run `upgrade` again with the two swapped: it judges the tables as they then are.\n",
+            if ways_back.is_empty() {
+                format!("  {} can use the indexes that {} builds of these types.\n", from.name, to.name)
+            } else {
+                ways_back
+            }
+        );
+        let numbered = |(number, item): (usize, Item)| {
+            let calls =
+                item.step.into_iter().flat_map(|step| [Some(remedy::pylance_call(step)), remedy::lancedb_line(step)]);
+            let calls: String = calls.flatten().map(|call| format!("       {}\n", on_one_line(&call))).collect();
+            format!("  {}. {}\n{calls}", number + 1, on_one_line(&item.words))
+        };
+        [
+            format!("From {from} to {to}, for {}\n", count(self.outlooks.len(), "table")),
+            section("Stops working".to_owned(), by_table(self.stopping().filter(|it| !is_old(it)))),
+            section("Is wrong under both".to_owned(), by_table(self.stopping().filter(is_old))),
+            section("Not settled".to_owned(), by_table(self.doubts())),
+            section("Works again".to_owned(), by_table(self.outlooks.iter().flat_map(|outlook| &outlook.mended))),
+            section(format!("Faults that go away ({})", self.going.len()), self.going.iter().map(fault).collect()),
+            section(
+                format!("Faults that arrive ({})", self.arriving.len()),
+                self.arriving.iter().map(with_workaround).collect(),
+            ),
+            section("Steps".to_owned(), self.items().into_iter().enumerate().map(numbered).collect()),
+            section("Going back".to_owned(), going_back),
+            format!("\n{}\n", self.conclusion()),
+        ]
+        .concat()
+    }
+
+    fn conclusion(&self) -> String {
+        let to = on_one_line(&self.to.name);
+        match (self.unreadable(), self.stopping().count(), self.doubts().count()) {
+            (0, 0, 0) => paint(GOOD, format!("The tables work under {to} as they are.")),
+            (0, 0, doubts) => paint(
+                WARN,
+                format!("Nothing is known to stop working under {to}, with {} left.", count(doubts, "doubt")),
+            ),
+            (0, found, _) => paint(
+                BAD.bold(),
+                format!("The tables do not work under {to} as they are: {}.", count(found, "finding")),
+            ),
+            (tables, ..) => paint(BAD.bold(), format!("No answer: {} could not be audited.", count(tables, "table"))),
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        let end = |named: &Named| json!({"name": named.name, "lance": named.lance});
+        let faults = |faults: &[&Fault]| -> Value {
+            faults
+                .iter()
+                .map(|it| json!({"id": it.id, "title": it.title, "kind": it.kind, "workaround": it.workaround}))
+                .collect()
+        };
+        let item = |Item { words, step }| {
+            let (release, lancedb) = (step.map(|it| it.release), step.and_then(remedy::lancedb_line));
+            json!({"what": words, "release": release, "remedy": step.map(remedy::pylance_call), "remedy_lancedb": lancedb})
+        };
+        json!({
+            "format": 1,
+            "from": end(self.from),
+            "to": end(self.to),
+            "tables": Vec::from_iter(self.outlooks.iter().map(|outlook| &outlook.report)),
+            "findings": Value::from_iter(self.stopping().map(finding_json)),
+            "doubts": Value::from_iter(self.doubts().map(finding_json)),
+            "mended": Value::from_iter(self.outlooks.iter().flat_map(|outlook| &outlook.mended).map(finding_json)),
+            "faults_gone": faults(&self.going),
+            "faults_arriving": faults(&self.arriving),
+            "steps": Value::from_iter(self.items().into_iter().map(item)),
+            "going_back": Vec::from_iter(self.outlooks.iter().flat_map(|outlook| &outlook.ways_back)),
+        })
+    }
+}
+
+fn by_table<'a>(findings: impl Iterator<Item = &'a Finding>) -> String {
+    let of_table = |same: &[&Finding]| {
+        let with_fault =
+            |it: &&Finding| gist(it) + &it.fault.as_ref().map_or(String::new(), |id| format!("    fault: {id}\n"));
+        format!("{}\n{}", on_one_line(&same[0].table), same.iter().map(with_fault).collect::<String>())
+    };
+    Vec::from_iter(findings).chunk_by(|a, b| a.table == b.table).map(of_table).collect()
+}
