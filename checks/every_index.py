@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from lance.indices import IndexConfig
 
-ROWS = 1200
+ROWS, FRAGMENT_ROWS = 1200, 500
 WORDS = ["university", "running", "the", "not", "café", "oak", "getUser42", "generously", "x"]
 BOX = pa.struct([pa.field(name, pa.float64(), nullable=False) for name in ("xmin", "ymin", "xmax", "ymax")])
 GRAPH = {"m": 7, "ef_construction": 41}
@@ -91,7 +91,9 @@ def rows(ids: range, seed: int = 0) -> pa.Table:
 
 def make(path: Path, stable_ids: bool) -> list[str]:
     """Returns the indexes that this release refused to build."""
-    dataset = lance.write_dataset(rows(range(ROWS)), path, max_rows_per_file=500, enable_stable_row_ids=stable_ids)
+    dataset = lance.write_dataset(
+        rows(range(ROWS)), path, max_rows_per_file=FRAGMENT_ROWS, enable_stable_row_ids=stable_ids
+    )
     refused = []
     for name, (column, kind, settings) in INDEXES.items():
         build = dataset.create_index if str(kind).startswith("IVF") else dataset.create_scalar_index

@@ -115,6 +115,12 @@ def row_ids(dataset: lance.LanceDataset, **options: Any) -> list[int]:
     return sorted(dataset.to_table(columns=[], with_row_id=True, **options)["_rowid"].to_pylist())
 
 
+def hits(dataset: lance.LanceDataset, match: MatchQuery) -> Any:
+    """A limit that just lets all of them through shows whether something else takes their places."""
+    found = row_ids(dataset, full_text_query=match)
+    return found, len(row_ids(dataset, full_text_query=match, limit=len(found))) if found else 0
+
+
 def neighbours(dataset: lance.LanceDataset, build: Request, column: str, vector: list[float], k: int) -> Any:
     nearest = {"column": column, "q": vector, "k": k, "nprobes": 1000, "metric": build.get("metric", "l2")}
     found = dataset.to_table(columns=[], with_row_id=True, nearest=nearest)
@@ -125,14 +131,16 @@ def neighbours(dataset: lance.LanceDataset, build: Request, column: str, vector:
     return repeats if "hnsw" in build["type"] else (repeats, len(found))
 
 
-def questions(build: Request, column: str, cells: list[Any], asked: list[str]) -> Iterator[tuple[str, Question]]:
+def questions(
+    build: Request, column: str, cells: list[Any], asked: list[str], rows: int
+) -> Iterator[tuple[str, Question]]:
     if build["type"].startswith("ivf"):
-        for cell, k in [(cell, k) for cell in cells[:2] + cells[-2:] for k in (1, 2000)]:
+        for cell, k in [(cell, k) for cell in cells[:2] + cells[-2:] for k in (1, max(rows, 1), 2000)]:
             yield f"{k} near {cell}", lambda it, cell=cell, k=k: neighbours(it, build, column, cell, k)  # type: ignore[misc]
     elif build["type"] == "inverted":
         for word in list(dict.fromkeys(word for text in flat(cells) for word in text.split()))[: 2 * MOST_VALUES]:
             match = MatchQuery(word, column)
-            yield f"match {word}", lambda it, match=match: row_ids(it, full_text_query=match)  # type: ignore[misc]
+            yield f"match {word}", lambda it, match=match: hits(it, match)  # type: ignore[misc]
     else:
         for test in dict.fromkeys(filters(build, column, cells) + asked):
             yield test, lambda it, test=test: row_ids(it, filter=test)  # type: ignore[misc]
@@ -158,7 +166,7 @@ def judge(history: History, table: Path) -> str | None:
     asked = [request["filter"] for request in history.requests if request["op"] == "query" and "filter" in request]
     battery = {}
     for name, column in columns.items():
-        battery.update(questions(builds[name], column, cells_ever(dataset, column), asked[-MOST_VALUES:]))
+        battery.update(questions(builds[name], column, cells_ever(dataset, column), asked[-MOST_VALUES:], len(dataset)))
     dataset.cleanup_old_versions(timedelta(0), delete_unverified=True, error_if_tagged_old_versions=False)
 
     copy = Path(shutil.copytree(table, table.with_suffix(".copy")))

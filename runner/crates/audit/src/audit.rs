@@ -123,7 +123,7 @@ impl<'a> Audit<'a> {
             }
             if let Some(reader) = self.deep.as_mut().filter(|_| !root.has_failed_reads()) {
                 let mut answers = Vec::new();
-                *report.queries.get_or_insert(0) += deep::check(*reader, table, index, &mut answers)?;
+                *report.queries.get_or_insert(0) += deep::check(*reader, known, table, index, &mut answers)?;
                 report.findings.extend(answers.into_iter().map(|finding| complete(&subject, finding)));
             }
             if was_all_read(&mut report.errors) {
@@ -176,14 +176,16 @@ fn for_audience(finding: Finding, audience: Audience) -> Option<Finding> {
     (is_worth_a_note && finding.severity != Severity::Note).then(|| finding.rated(Severity::Note))
 }
 
-/// The general doubt adds nothing to an error, a warning or another doubt about the entries.
+/// `--verify` settles all doubts about an index's entries at once, and a rebuild does. So one is enough, and none is
+/// needed beside an error or a warning.
 fn one_doubt(mut findings: Vec<Finding>) -> Vec<Finding> {
-    let is_general = |finding: &Finding| finding.check == CheckId::Unverified;
-    let is_graver = |it: &Finding| {
+    let is_doubt = |finding: &Finding| finding.check.is_about_entries() && finding.evidence == Evidence::Unchecked;
+    let is_grave = |it: &Finding| {
         it.severity != Severity::Note && (it.check.is_about_entries() || it.check == CheckId::DamagedFile)
     };
-    let mut is_said = findings.iter().any(|finding| !is_general(finding) && is_graver(finding));
-    findings.retain(|finding| !is_general(finding) || !std::mem::replace(&mut is_said, true));
+    let mut is_said = findings.iter().any(|finding| !is_doubt(finding) && is_grave(finding));
+    findings.sort_by_key(|finding| (finding.severity, finding.check == CheckId::Unverified));
+    findings.retain(|finding| !is_doubt(finding) || !std::mem::replace(&mut is_said, true));
     findings
 }
 

@@ -22,7 +22,7 @@ pub type Release = u32;
 pub const OLDEST: Release = 1;
 
 /// An unbroken run of releases. An absent end is open.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Releases {
     pub from: Option<Release>,
@@ -78,8 +78,10 @@ pub struct TypeFacts {
     /// From this `index_version`, entries name addresses even in a table with stable ids.
     pub names_addresses_from_version: Option<i32>,
     pub knows_null_lists_from_version: Option<i32>,
-    /// They mask by the union of coverage (OWN-2). Types that recheck their hits have none.
+    /// They mask by the union of coverage (OWN-2). Of a type that rechecks its hits, only the NULL rows.
     pub readers_reviving_stale: BTreeMap<Naming, Releases>,
+    /// The last release that searches a segment that covers nothing. Absent if none does.
+    pub idle_segments_are_searched_to: Option<Release>,
     /// They serve stale entries even for rows that no segment covers (OWN-7).
     pub readers_masking_nothing: BTreeMap<Naming, Releases>,
     /// OWN-6.

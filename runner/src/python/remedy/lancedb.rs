@@ -70,7 +70,10 @@ fn renamed(build: &Build, release: Release) -> Option<Settings> {
         let (_, own, _) = SETTINGS.iter().find(|(theirs, _, from)| theirs == name && *from <= release)?;
         Some(((*own).to_owned(), value.clone()))
     };
-    build.settings.iter().filter(|(name, _)| *name != VECTOR_TYPE).map(rename).collect()
+    // LanceDB heeds the size of a partition only without their number. Up to 14, a size is recorded only if it was given.
+    let is_by_size = release < PLUGINS_FROM && build.settings.contains_key("target_partition_size");
+    let is_passed = |name: &String| name != VECTOR_TYPE && !(is_by_size && name == "num_partitions");
+    build.settings.iter().filter(|(name, _)| is_passed(name)).map(rename).collect()
 }
 
 fn config(build: &Build, release: Release) -> Option<String> {

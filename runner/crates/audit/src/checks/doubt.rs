@@ -15,7 +15,9 @@ use crate::{
 };
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
-    for (segment, _) in subject.active_segments() {
+    let is_used =
+        |segment: &&Segment| segment.covered().is_some_and(|ids| !ids.is_empty()) || would_be_revived(subject, segment);
+    for segment in subject.index.segments.iter().filter(|segment| subject.facts(segment).is_some()).filter(is_used) {
         if let Some(why) = doubt(subject, segment)? {
             findings.push(Finding::unchecked(
                 CheckId::Unverified,
@@ -34,7 +36,9 @@ fn doubt(subject: &Subject, segment: &Segment) -> Result<Option<String>> {
     let (ancestors, is_whole) = subject.history.ancestry(&segment.metadata)?;
     if !is_whole {
         let writer = ancestors.first().and_then(|(birth, _)| birth.writer).or(table.writer());
-        let why = trace(subject, segment)?.map(str::to_owned).or_else(|| fault_of(subject, writer));
+        let revived = would_be_revived(subject, segment)
+            .then_some("the reader would serve any entry for a row that it does not cover");
+        let why = trace(subject, segment)?.or(revived).map(str::to_owned).or_else(|| fault_of(subject, writer));
         return Ok(why.map(|why| format!("{why}, and its history is not all there")));
     }
     let births = || ancestors.iter().map(|(birth, _)| birth);
@@ -79,12 +83,13 @@ fn trace(subject: &Subject, segment: &Segment) -> Result<Option<&'static str>> {
             return Ok(Some("it covers rows that were changed"));
         }
     }
-    // A data file that is replaced whole leaves no other trace than a segment that does not cover its fragment.
-    let naming = subject.naming(segment);
-    let is_minded = |readers: Option<_>| readers.is_some_and(|&readers| subject.minds(readers));
-    let is_revived = subject.facts(segment).is_some_and(|facts| {
-        (subject.index.segments.len() > 1 && is_minded(facts.readers_reviving_stale.get(&naming)))
-            || (*covered != table.fragments.ids && is_minded(facts.readers_masking_nothing.get(&naming)))
-    });
-    Ok(is_revived.then_some("the reader would serve any entry that it has for rows that it does not cover"))
+    Ok(None)
+}
+
+/// A data file that is replaced whole leaves no other trace than a segment that does not cover its fragment.
+fn would_be_revived(subject: &Subject, segment: &Segment) -> bool {
+    let [under_delta, under_none] =
+        subject.reviving(segment).map(|readers| readers.is_some_and(|it| subject.minds(it)));
+    (under_delta && subject.index.segments.len() > 1)
+        || (under_none && segment.covered() != Some(&subject.table.fragments.ids))
 }

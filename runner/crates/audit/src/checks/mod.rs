@@ -90,6 +90,19 @@ impl Subject<'_> {
         self.audience.minds(readers)
     }
 
+    /// The readers that serve an entry for a row that another segment covers, and those that do if none covers it.
+    pub fn reviving(&self, segment: &Segment) -> [Option<Releases>; 2] {
+        let (Some(facts), naming) = (self.facts(segment), self.naming(segment)) else { return [None; 2] };
+        let is_idle = segment.covered().is_some_and(|ids| ids.is_empty());
+        let searching = |readers: Releases| {
+            let Some(last) = facts.idle_segments_are_searched_to.filter(|_| is_idle) else {
+                return (!is_idle).then_some(readers);
+            };
+            Some(Releases { to: Some(readers.to.map_or(last, |to| to.min(last))), ..readers })
+        };
+        [&facts.readers_reviving_stale, &facts.readers_masking_nothing].map(|readers| searching(*readers.get(&naming)?))
+    }
+
     /// The first release that records NULL lists must run it.
     pub fn rebuild_with_null_lists(&self) -> Remedy {
         let facts = self.known.types.get(&DetailsType::LabelList);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use conformance_spec::wording::count;
+use conformance_spec::{model::DetailsType, wording::count};
 use reference_impl::rules::ownership::{self, Place};
 use roaring::RoaringBitmap;
 
@@ -20,11 +20,11 @@ use crate::{
 
 /// Rows, by the readers that get them wrong.
 #[derive(Default)]
-struct Found(BTreeMap<Naming, (Releases, Traces)>);
+struct Found(BTreeMap<(Naming, Releases), Traces>);
 
 impl Found {
     fn of(&mut self, naming: Naming, readers: Releases) -> &mut Traces {
-        &mut self.0.entry(naming).or_insert_with(|| (readers, Traces::default())).1
+        self.0.entry((naming, readers)).or_default()
     }
 }
 
@@ -34,12 +34,13 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
     let covered = &table.fragments.ids - &uncovered;
     let (mut under_delta, mut under_none) = (Found::default(), Found::default());
     for (position, segment) in subject.index.segments.iter().enumerate() {
-        let (Some(facts), Some(_), naming) = (subject.facts(segment), segment.covered(), subject.naming(segment))
+        let (Some(_), naming, [reviving, masking_nothing]) =
+            (segment.covered(), subject.naming(segment), subject.reviving(segment))
         else {
             continue;
         };
-        let is_of_interest = |readers: &&Releases| !subject.audience.is_alone || subject.minds(**readers);
-        if let Some(&readers) = facts.readers_reviving_stale.get(&naming).filter(is_of_interest) {
+        let is_of_interest = |readers: &Releases| !subject.audience.is_alone || subject.minds(*readers);
+        if let Some(readers) = reviving.filter(is_of_interest) {
             let is_unowned =
                 |&fragment: &u32| !ownership::owns(&coverages, position, Place { fragment, deleted: false });
             let unowned: RoaringBitmap = covered.iter().filter(is_unowned).collect();
@@ -48,8 +49,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
             let searched = search(subject, segment, &unowned, owners, under_delta.of(naming, readers));
             findings.extend(or_doubt(searched.map(|()| None), readers)?);
         }
-        let readers = facts.readers_masking_nothing.get(&naming);
-        if let Some(&readers) = readers.filter(|readers| subject.minds(**readers)) {
+        if let Some(readers) = masking_nothing.filter(|&readers| subject.minds(readers)) {
             let searched = search(
                 subject,
                 segment,
@@ -60,11 +60,17 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
             findings.extend(or_doubt(searched.map(|()| None), readers)?);
         }
     }
-    for (readers, traces) in under_delta.0.into_values() {
+    let rechecking = [DetailsType::Zonemap, DetailsType::Bloomfilter, DetailsType::Rtree];
+    let rechecks = subject.mender.profile.is_some_and(|index| rechecking.contains(&index.storage));
+    for ((_, readers), traces) in under_delta.0 {
         let found = report(subject, &traces, "A delta covers", (CheckId::StaleEntries, "OWN-2"));
+        // Metadata does not show whether one of the rows was NULL.
+        let evidence =
+            |found: &Finding| found.evidence.max(if rechecks { Evidence::Suggested } else { Evidence::Shown });
+        let found = found.map(|found| found.map(|it| it.clone().with_evidence(evidence(&it))));
         findings.extend(or_doubt(found, readers)?);
     }
-    for (readers, traces) in under_none.0.into_values() {
+    for ((_, readers), traces) in under_none.0 {
         let found = report(subject, &traces, "No segment covers", (CheckId::StaleUncovered, "OWN-7"));
         findings.extend(or_doubt(found, readers)?);
     }
@@ -116,7 +122,7 @@ fn report(
         let message = match evidence {
             Evidence::Shown => format!(
                 "{who_covers} {fragments}, where an older segment has stale entries for {rows}. Such a row can match \
-                 its old value, miss a negation, or come twice."
+                 its old value, miss a negation, or come twice, unless it kept its value, which --verify tells."
             ),
             _ => format!(
                 "{who_covers} {fragments}, where an older segment may have stale entries for {rows}. The versions \

@@ -112,11 +112,20 @@ fn literal(value: &Value, logical_type: &str) -> Option<String> {
         ["timestamp", ..] => "timestamp ".to_owned(),
         ["date32" | "date64", ..] => "date ".to_owned(),
         ["decimal", _, precision, scale] => {
-            format!("decimal({},{}) ", precision.parse::<u8>().ok()?, scale.parse::<i8>().ok()?)
+            let (precision, scale) = (precision.parse::<u8>().ok()?, scale.parse::<i8>().ok()?);
+            return Some(format!("decimal({precision},{scale}) {}", quoted(&without_exponent(text)?)));
         }
         _ => return None,
     };
     Some(prefix + &quoted(text))
+}
+
+/// Python prints a small decimal as `0E-8` or `1.5E-7`, which Lance does not take.
+fn without_exponent(number: &str) -> Option<String> {
+    let Some((digits, exponent)) = number.split_once("E-") else { return Some(number.to_owned()) };
+    let (sign, digits) = digits.split_at(usize::from(digits.starts_with('-')));
+    let zeros = "0".repeat(exponent.parse::<u8>().ok()?.checked_sub(1)?.into());
+    Some(format!("{sign}0.{zeros}{}", digits.replace('.', "")))
 }
 
 #[cfg(test)]
@@ -131,6 +140,8 @@ mod tests {
         assert_eq!(literal(&json!("00'ff"), "binary").unwrap(), "X'00''ff'");
         assert_eq!(literal(&json!("1.50"), "decimal:128:5:2").unwrap(), "decimal(5,2) '1.50'");
         assert_eq!(literal(&json!("1.50"), "decimal:128:5) OR (1:2"), None);
+        assert_eq!(literal(&json!("0E-8"), "decimal:128:20:8").unwrap(), "decimal(20,8) '0.00000000'");
+        assert_eq!(literal(&json!("-1.5E-7"), "decimal:128:20:8").unwrap(), "decimal(20,8) '-0.00000015'");
         assert_eq!(literal(&json!("NaN"), "double"), None);
     }
 }

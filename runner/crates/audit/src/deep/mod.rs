@@ -15,7 +15,7 @@ use table_files::Location;
 
 use super::{
     finding::Finding,
-    releases::{self, Releases},
+    releases::{self, Known, Releases},
     table::{Column, Index, Table},
 };
 use crate::{CheckId, NoAnswer, Reader, remedy::Remedy};
@@ -29,11 +29,18 @@ const SAMPLE_VALUES: usize = 12;
 const MAX_ROWS_FOR_BROAD_FILTERS: u64 = 200_000;
 
 /// Returns how many answers were checked. Fails only if the adapter cannot go on.
-pub fn check(engine: &mut dyn Reader, table: &Table, index: &Index, findings: &mut Vec<Finding>) -> Result<usize> {
+pub fn check(
+    engine: &mut dyn Reader,
+    known: &Known,
+    table: &Table,
+    index: &Index,
+    findings: &mut Vec<Finding>,
+) -> Result<usize> {
     let Some(column) = &index.column else { return Ok(0) };
     let hello = engine.hello().clone();
     let mut probe = Probe {
         engine,
+        known,
         path: &table.roots.own,
         index,
         column,
@@ -46,6 +53,10 @@ pub fn check(engine: &mut dyn Reader, table: &Table, index: &Index, findings: &m
     match probe.run().and_then(|()| probe.engine.close(probe.path)) {
         Ok(()) => {}
         Err(NoAnswer::Stopped(why)) => bail!(why),
+        Err(error @ (NoAnswer::Failed(Failure::Panicked(_)) | NoAnswer::Died(_))) => {
+            probe.checked += 1;
+            probe.wrong.push(("QRY-1", format!("even a scan made the reader panic or die ({})", brief(&error))));
+        }
         Err(error) => probe.left_out = Some(format!("a query without the index failed: {}", brief(&error))),
     }
     let reader = format!("{} {}", hello.name, hello.version);
@@ -78,6 +89,7 @@ fn brief(error: &NoAnswer) -> String {
 
 struct Probe<'a> {
     engine: &'a mut dyn Reader,
+    known: &'a Known,
     path: &'a Location,
     index: &'a Index,
     column: &'a Column,
@@ -169,7 +181,7 @@ impl Probe<'_> {
         scan.scan = true;
         let shown = clip(filter, 200);
         let scanned = match self.ask(scan) {
-            Err(error @ NoAnswer::Failed(_)) => {
+            Err(error @ NoAnswer::Failed(Failure::Refused(_) | Failure::Unsupported(_))) => {
                 self.left_out = Some(format!("{shown} failed without the index: {}", brief(&error)));
                 return Ok(());
             }

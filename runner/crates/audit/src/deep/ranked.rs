@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use conformance_spec::model::{Analyzer, Answer, Nearest, TextMatch};
 use reference_impl::rules::{
-    analyzer::analyze,
+    analyzer::{analyze, stem},
     details::{self, Details},
 };
 use serde_json::Value;
@@ -14,8 +14,8 @@ use crate::{NoAnswer, settings, table::Segment};
 
 const MAX_HITS: usize = 2000;
 const NEIGHBOURS: usize = 100;
-/// Stop lists differ between releases, but none has a word this long that does not end in "selves".
-const NEVER_STOPPED_LETTERS: usize = 9;
+/// Stemmers differ most on words this long.
+const LONG_WORD_LETTERS: usize = 9;
 /// Stemmers differ in what they cut from the end of a word, so hits are judged by the start.
 const STEM_LETTERS: usize = 3;
 
@@ -36,6 +36,10 @@ impl Probe<'_> {
         if analyzer.is_none() {
             self.left_out = Some("with its analyzer only rows that come twice can be told".to_owned());
         }
+        let custom =
+            settings::of(segment).remove("custom_stop_words").and_then(|words| serde_json::from_value(words).ok());
+        let mut stop_words: BTreeSet<String> = custom.unwrap_or_default();
+        stop_words.extend(self.known.analyses().into_iter().flat_map(|analysis| analysis.stop_words));
         for (word, source) in words_to_ask(sample) {
             let shown = format!("a search for \"{word}\"");
             let mut query = self.ids_and_cells();
@@ -46,8 +50,8 @@ impl Probe<'_> {
                 let terms = analyze(text, analyzer.map(|analyzer| Analyzer { remove_stop_words: false, ..analyzer }));
                 terms.iter().map(|term| term.chars().take(STEM_LETTERS).collect()).collect()
             };
-            let (wanted, is_never_stopped) =
-                (starts(&word), word.len() >= NEVER_STOPPED_LETTERS && !word.to_lowercase().ends_with("selves"));
+            let forms = [word.to_lowercase(), stem(&word.to_lowercase())];
+            let (wanted, is_never_stopped) = (starts(&word), !forms.iter().any(|form| stop_words.contains(form)));
             if let Some((id, _)) = hits.iter().find(|(_, cell)| starts(&text_of(cell)).is_disjoint(&wanted)) {
                 self.wrong.push(("OWN-2", format!("{shown} gave _rowid {id}, which does not hold the word")));
             } else if (is_never_stopped || !hits.is_empty())
@@ -115,7 +119,7 @@ fn words_to_ask(sample: &[(Value, Value)]) -> Vec<(String, &Value)> {
     let mut words = std::collections::BTreeMap::new();
     for (id, cell) in sample {
         let is_plain =
-            |word: &String| word.len() >= STEM_LETTERS && word.bytes().all(|byte| byte.is_ascii_alphabetic());
+            |word: &String| word.len() >= STEM_LETTERS && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
         words.extend(
             analyze(&text_of(cell), None)
                 .into_iter()
@@ -124,7 +128,7 @@ fn words_to_ask(sample: &[(Value, Value)]) -> Vec<(String, &Value)> {
                 .map(|word| (word, id)),
         );
     }
-    let (long, short): (Vec<_>, Vec<_>) = words.into_iter().partition(|(word, _)| word.len() >= NEVER_STOPPED_LETTERS);
+    let (long, short): (Vec<_>, Vec<_>) = words.into_iter().partition(|(word, _)| word.len() >= LONG_WORD_LETTERS);
     [spread(&long), spread(&short)].concat()
 }
 

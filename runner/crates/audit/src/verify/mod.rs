@@ -102,11 +102,9 @@ impl<'a> Verifier<'a> {
         }
         if troubles.is_empty() {
             findings.retain(|finding| !report.settles(finding));
-            // It is a fault of queries, which leaves every entry sound.
-            findings
-                .iter_mut()
-                .filter(|it| it.check == CheckId::NullsUnderNot)
-                .for_each(|it| it.severity = Severity::Note);
+            // A fault of queries and a risk of later builds, which leave every entry sound.
+            let is_moot = |it: &&mut Finding| matches!(it.check, CheckId::NullsUnderNot | CheckId::NoRecordedType);
+            findings.iter_mut().filter(is_moot).for_each(|it| it.severity = Severity::Note);
             self.verified.indexes += 1;
         }
         // The plain audit may have met the same file.

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use conformance_spec::wording::count;
-use reference_impl::rules::ownership;
-use roaring::RoaringTreemap;
+use reference_impl::rules::{details, ownership};
+use roaring::{MultiOps, RoaringTreemap};
 
 use super::{contents::Remark, ledger::Tally, moves::Moves, rows::Census, segment::Outcome};
 use crate::{
@@ -43,15 +43,8 @@ impl<'a> Report<'a> {
         Self { subject, entries, not_compared, are_values_compared: true, null_lists: 0, other_terms }
     }
 
-    /// The readers that serve a stray whose row another segment covers, and those that do if none covers it.
-    fn reviving(&self, segment: &Segment) -> [Option<Releases>; 2] {
-        let (facts, naming) = (self.subject.facts(segment), self.subject.naming(segment));
-        [facts.map(|it| &it.readers_reviving_stale), facts.map(|it| &it.readers_masking_nothing)]
-            .map(|readers| readers?.get(&naming).copied())
-    }
-
     pub fn minds_strays(&self, segment: &Segment) -> bool {
-        self.reviving(segment).into_iter().flatten().any(|readers| self.subject.minds(readers))
+        self.subject.reviving(segment).into_iter().flatten().any(|readers| self.subject.minds(readers))
     }
 
     pub fn add(
@@ -102,11 +95,29 @@ impl<'a> Report<'a> {
         }
         let counting_dead = facts.readers_counting_dead.get(&self.subject.naming(segment));
         if let Some(&readers) = counting_dead.filter(|_| !tally.gone.is_empty()) {
-            let message = "entries are left, though a compaction removed the deleted rows. They take places among the best hits, so a search returns too few";
-            let finding = Finding::error(CheckId::DeadEntries, "OWN-3", message).affecting(readers);
+            let (severity, when) = if self.is_masked(segment) {
+                (Severity::Note, "Once all is compacted and optimized, they")
+            } else {
+                (Severity::Error, "They")
+            };
+            let message = format!(
+                "entries are left, though the rows are gone. {when} take places among the best hits, so a search returns too few"
+            );
+            let finding = Finding::error(CheckId::DeadEntries, "OWN-3", message).affecting(readers).rated(severity);
             self.enter(segment, Finding { rows: Some(tally.gone.len()), ..finding }, false);
         }
         Ok(())
+    }
+
+    /// Whether the reader sees a reason to hold hits against the live ids: a deletion, or coverage that is not whole.
+    fn is_masked(&self, segment: &Segment) -> bool {
+        let (table, segments) = (self.subject.table, &self.subject.index.segments);
+        let stored =
+            segments.iter().filter_map(|it| details::decode_coverage(&it.metadata.fragment_bitmap).ok()?).union();
+        let heeds_coverage = self.subject.reviving(segment)[1].is_none_or(|readers| !self.subject.minds(readers));
+        !stored.is_subset(&table.fragments.ids)
+            || table.fragments.among(&stored).any(|(_, fragment)| fragment.deletion_file.is_some())
+            || (heeds_coverage && stored != table.fragments.ids)
     }
 
     fn of_entries(&self, segment: &Segment, tally: &Tally, census: &Census) -> Vec<(Finding, RoaringTreemap)> {
@@ -136,7 +147,7 @@ impl<'a> Report<'a> {
 
         let stale = &tally.strays - &tally.unchanged;
         let uncovered = census.within(&ownership::uncovered(&subject.table.fragments.ids, &subject.index.coverages()));
-        let [under_delta, under_none] = self.reviving(segment);
+        let [under_delta, under_none] = self.subject.reviving(segment);
         let effect = "Such a row can match its old value, miss a negation, or come twice";
         if let Some(readers) = under_delta {
             let finding = Finding::error(

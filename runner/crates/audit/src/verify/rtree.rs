@@ -1,6 +1,7 @@
 //! An R-tree: its leaves have each shape's envelope, and another file has the NULL rows.
 
 use anyhow::Result;
+use roaring::RoaringTreemap;
 use table_files::{Location, row_sets};
 
 use super::{
@@ -8,6 +9,7 @@ use super::{
     contents::{Contents, Remark},
     files::{Files, IndexFile},
     ledger::{Entries, Key, Leeway},
+    sets::NullRows,
 };
 use crate::table::Column;
 
@@ -18,16 +20,18 @@ const NOWHERE: Envelope = [f64::INFINITY, f64::INFINITY, f64::NEG_INFINITY, f64:
 
 pub struct Rtree {
     pages: IndexFile,
-    nulls: IndexFile,
+    pub nulls: RoaringTreemap,
     /// Whether the shapes are coordinates, and not WKB or WKT.
     has_coordinates: bool,
 }
 
 impl Rtree {
-    pub fn open(folder: &Location, column: &Column) -> Result<Self> {
+    pub fn open(files: &mut Files, folder: &Location, column: &Column) -> Result<Self> {
         let is_encoded = ["binary", "string"].iter().any(|ending| column.field.logical_type.ends_with(ending));
-        let (pages, nulls) =
-            (IndexFile::open(folder.join("page_data.lance"))?, IndexFile::open(folder.join("nulls.lance"))?);
+        let (pages, mut nulls) = (IndexFile::open(folder.join("page_data.lance"))?, RoaringTreemap::new());
+        files.scan(&IndexFile::open(folder.join("nulls.lance"))?, ["nulls"], None, |_, [sets], rows| {
+            (0..rows).try_for_each(|at| row_sets::decode(sets.bytes(at)).map(|set| nulls |= set))
+        })?;
         Ok(Self { pages, nulls, has_coordinates: !is_encoded })
     }
 }
@@ -68,14 +72,7 @@ impl Contents for Rtree {
                 Ok(())
             },
         )?;
-        files.scan(&self.nulls, ["nulls"], None, |_, [sets], rows| {
-            for at in 0..rows {
-                for name in row_sets::decode(sets.bytes(at))? {
-                    take(name, Key::once(Cell::Null.hash()));
-                }
-            }
-            Ok(())
-        })
+        NullRows(self.nulls.clone()).entries(files, take)
     }
 
     fn expected(&mut self, cells: &Cells, at: usize, keys: &mut Vec<Key>) {

@@ -112,7 +112,7 @@ impl Comparison<'_> {
             DetailsType::LabelList => Box::new(LabelList::open(folder)?),
             DetailsType::Ngram => Box::new(Ngram::open(folder)?),
             DetailsType::Fm => Box::new(Fm::open(folder)?),
-            DetailsType::Rtree => Box::new(Rtree::open(folder, self.column)?),
+            DetailsType::Rtree => return self.compare_tree(files, folder, source, live),
             DetailsType::Vector => Box::new(Vectors::open(folder, self.column)?),
             DetailsType::Inverted => {
                 Partitions::open(folder)?.contents(self.column, self.subject.known, self.subject.audience.oldest)
@@ -128,6 +128,20 @@ impl Comparison<'_> {
             _ => return Err(unknown(format!("the entries of a {storage} index are not read"))),
         };
         self.balance(files, &mut *contents, source, live)
+    }
+
+    /// The reader rechecks the shapes that it finds, so only a stray among the NULL rows can do harm.
+    fn compare_tree(
+        &self,
+        files: &mut Files,
+        folder: &Location,
+        source: Source,
+        live: [&RoaringTreemap; 2],
+    ) -> Result<Outcome> {
+        let mut tree = Rtree::open(files, folder, self.column)?;
+        let mut outcome = self.balance(files, &mut tree, source, live)?;
+        outcome.tally.strays &= &tree.nulls;
+        Ok(outcome)
     }
 
     fn compare_zones(
