@@ -177,16 +177,20 @@ def judge(history: History, table: Path) -> str | None:
         stored, rebuilt = lance.dataset(table), lance.dataset(copy)
         for text, question in battery.items():
             found, right = answer(question, stored), answer(question, rebuilt)
-            if found != right and not isinstance(right, str) and not is_as_a_scan(text, found, stored):
+            if found != right and not isinstance(right, str) and (is_search(text) or right == scan(text, rebuilt)):
                 return f"{text}: {found}, and after a rebuild {right}"[:400]
         return None
     finally:
         shutil.rmtree(copy)
 
 
-def is_as_a_scan(test: str, found: Any, dataset: lance.LanceDataset) -> bool:
-    """A row that no segment covers can escape a fault of queries, which a rebuild then brings in."""
-    return bool(found == answer(lambda it: row_ids(it, filter=test, use_scalar_index=False), dataset))
+def is_search(text: str) -> bool:
+    return re.match(r"match |\d+ near ", text) is not None
+
+
+def scan(test: str, dataset: lance.LanceDataset) -> Any:
+    """Where even a fresh index differs from this, the fault is one of queries."""
+    return answer(lambda it: row_ids(it, filter=test, use_scalar_index=False), dataset)
 
 
 def work_through(histories: list[History], work: Path) -> None:

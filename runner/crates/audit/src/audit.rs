@@ -124,12 +124,16 @@ impl<'a> Audit<'a> {
             if let Some(reader) = self.deep.as_mut().filter(|_| !root.has_failed_reads()) {
                 let mut answers = Vec::new();
                 *report.queries.get_or_insert(0) += deep::check(*reader, known, table, index, &mut answers)?;
-                report.findings.extend(answers.into_iter().map(|finding| complete(&subject, finding)));
+                report
+                    .findings
+                    .extend(answers.into_iter().map(|finding| complete(&subject, finding, verifier.is_some())));
             }
             if was_all_read(&mut report.errors) {
                 report.errors.extend(errors);
                 let findings = findings.into_iter().filter_map(|finding| for_audience(finding, audience)).collect();
-                report.findings.extend(one_doubt(findings).into_iter().map(|finding| complete(&subject, finding)));
+                report.findings.extend(
+                    one_doubt(findings).into_iter().map(|finding| complete(&subject, finding, verifier.is_some())),
+                );
             }
         }
         (report.verified, report.profile) = (verifier.map(|verifier| verifier.verified), profile);
@@ -181,7 +185,8 @@ fn for_audience(finding: Finding, audience: Audience) -> Option<Finding> {
 fn one_doubt(mut findings: Vec<Finding>) -> Vec<Finding> {
     let is_doubt = |finding: &Finding| finding.check.is_about_entries() && finding.evidence == Evidence::Unchecked;
     let is_grave = |it: &Finding| {
-        it.severity != Severity::Note && (it.check.is_about_entries() || it.check == CheckId::DamagedFile)
+        it.severity != Severity::Note
+            && (it.check.is_about_entries() || matches!(it.check, CheckId::DamagedFile | CheckId::NotVerified))
     };
     let mut is_said = findings.iter().any(|finding| !is_doubt(finding) && is_grave(finding));
     findings.sort_by_key(|finding| (finding.severity, finding.check == CheckId::Unverified));
@@ -189,8 +194,12 @@ fn one_doubt(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings
 }
 
-fn complete(subject: &Subject, mut finding: Finding) -> Finding {
-    if finding.check.is_about_entries() && finding.evidence != Evidence::Shown && subject.minds(finding.releases) {
+fn complete(subject: &Subject, mut finding: Finding, is_verified: bool) -> Finding {
+    if !is_verified
+        && finding.check.is_about_entries()
+        && finding.evidence != Evidence::Shown
+        && subject.minds(finding.releases)
+    {
         finding.message += " --verify settles it.";
     }
     let reader = subject.audience.nearest(finding.releases);

@@ -29,6 +29,7 @@ pub enum CheckId {
     MissingData,
     MissingEntries,
     MissingVersion,
+    Mistyped,
     NoRecordedType,
     NotCompared,
     NotRemapped,

@@ -141,6 +141,8 @@ pub struct Known {
     /// Their merged segments keep the table version of the oldest source.
     pub tell_merges_from_rebuilds: Releases,
     pub record_json_types: Releases,
+    /// They answer an accessor of any type from a JSON index.
+    pub ignore_json_types: Releases,
     pub new_stemmer: Releases,
     pub coverage_is_right_from: Vec<u32>,
     /// Bits that change nothing that the checks read, or whose effect they notice where it occurs.

@@ -35,6 +35,9 @@ struct Memory(BTreeMap<PathBuf, Vec<u8>>);
 
 struct Bytes(Vec<u8>);
 
+/// The content of a file that may not be read.
+const REFUSED: &[u8] = b"refused";
+
 impl Store for Memory {
     fn kind(&self, path: &Path) -> io::Result<Kind> {
         if self.0.contains_key(path) { Ok(Kind::File) } else { self.list(path).map(|_| Kind::Folder) }
@@ -51,7 +54,10 @@ impl Store for Memory {
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Object>> {
-        Ok(Box::new(Bytes(self.0.get(path).ok_or(io::ErrorKind::NotFound)?.clone())))
+        match self.0.get(path).ok_or(io::ErrorKind::NotFound)? {
+            bytes if bytes == REFUSED => Err(io::ErrorKind::PermissionDenied.into()),
+            bytes => Ok(Box::new(Bytes(bytes.clone()))),
+        }
     }
 
     fn uri(&self, path: &Path) -> io::Result<PathBuf> {
@@ -173,6 +179,27 @@ fn a_path_that_leaves_the_table_is_refused() {
         let report = audit_after(None, |file| file.segments[0].files[0].path = path.to_owned());
         assert!(report.errors[0].contains("leaves its folder"), "{report:?}");
     }
+}
+
+#[test]
+fn a_refused_read_is_never_damage() {
+    let whole = Memory::copy_of("appended");
+    for path in whole.0.keys().filter(|path| path.starts_with("in-memory/_indices")) {
+        let mut copy = whole.clone();
+        copy.0.insert(path.clone(), REFUSED.to_vec());
+        let report = copy.audit(None);
+        assert_eq!(report.verdict, Verdict::Unreadable);
+        assert!(report.findings.iter().all(|finding| finding.severity == Severity::Note), "{report:?}");
+    }
+}
+
+#[test]
+fn what_only_older_readers_misread_is_a_note_unless_one_is_named() {
+    let (known, root) = (Known::load().unwrap(), Memory::copy_of("moved").root());
+    let under = |reader| Audit { reader, current: Some(15), ..Audit::new(&known) }.table(&root).unwrap();
+    assert_eq!(under(None).verdict, Verdict::Clean);
+    assert!(under(None).findings.iter().any(|finding| finding.check == CheckId::StaleEntries));
+    assert_finds(&under(Some(13)), CheckId::StaleEntries, Severity::Error);
 }
 
 proptest! {

@@ -103,11 +103,27 @@ impl Subject<'_> {
         [&facts.readers_reviving_stale, &facts.readers_masking_nothing].map(|readers| searching(*readers.get(&naming)?))
     }
 
+    /// The readers of a ranked index that do not always hold its hits against the live rows.
+    pub fn counting_dead(&self, segment: &Segment) -> Option<Releases> {
+        let by_id = *self.facts(segment)?.readers_counting_dead.get(&Naming::ById)?;
+        (self.naming(segment) == Naming::ById || self.reviving(segment)[0].is_some_and(|it| self.minds(it)))
+            .then_some(by_id)
+    }
+
     /// The first release that records NULL lists must run it.
     pub fn rebuild_with_null_lists(&self) -> Remedy {
         let facts = self.known.types.get(&DetailsType::LabelList);
         let first = facts.and_then(|facts| facts.written_from.keys().next().copied());
         self.mender.rebuild_for(self.audience.oldest.max(first.unwrap_or(OLDEST)))
+    }
+
+    /// The rows are to decide the type of a JSON index anew.
+    pub fn rebuild_with_new_type(&self) -> Remedy {
+        let mut remedy = self.mender.rebuild_for(self.audience.oldest);
+        for wrapper in remedy.steps.iter_mut().filter_map(|step| step.build.as_mut()?.wrapper.as_mut()) {
+            wrapper.data_type = None;
+        }
+        remedy
     }
 
     /// The id of the fault from which a kind of finding is known.
@@ -121,6 +137,7 @@ impl Subject<'_> {
             CheckId::DeadEntries => format!("{of_type}.readers_counting_dead.{naming}"),
             CheckId::DeletedByReader => "delete_newer_versions".to_owned(),
             CheckId::MergedStale => format!("{of_type}.writers_merging_stale.{naming}"),
+            CheckId::Mistyped => "ignore_json_types".to_owned(),
             CheckId::NotRemapped => format!("{of_type}.writers_compacting_without_remap.{wrapping}"),
             CheckId::NullLists => format!("{of_type}.readers_returning_null_lists"),
             CheckId::NullsUnderNot => format!("{of_type}.readers_returning_nulls_under_not"),

@@ -102,11 +102,14 @@ impl<'a> Verifier<'a> {
         }
         if troubles.is_empty() {
             findings.retain(|finding| !report.settles(finding));
-            // A fault of queries and a risk of later builds, which leave every entry sound.
-            let is_moot = |it: &&mut Finding| matches!(it.check, CheckId::NullsUnderNot | CheckId::NoRecordedType);
+            // A fault of queries and risks of later releases, which leave every entry sound.
+            let is_moot = |it: &&mut Finding| {
+                matches!(it.check, CheckId::NullsUnderNot | CheckId::NoRecordedType | CheckId::StampedBelowTarget)
+            };
             findings.iter_mut().filter(is_moot).for_each(|it| it.severity = Severity::Note);
             self.verified.indexes += 1;
         }
+        troubles.dedup_by_key(|trouble| trouble.check);
         // The plain audit may have met the same file.
         troubles.retain(|trouble| {
             trouble.check != CheckId::DamagedFile || findings.iter().all(|it| it.check != trouble.check)
@@ -126,8 +129,7 @@ impl<'a> Verifier<'a> {
             Entry::Vacant(place) => place.insert(rows.census(&mut self.files, naming)?),
         };
         let judges_strays = report.minds_strays(segment);
-        let counting_dead = subject.facts(segment).and_then(|facts| facts.readers_counting_dead.get(&naming));
-        let lists_gone = counting_dead.is_some_and(|&readers| subject.minds(readers));
+        let lists_gone = subject.counting_dead(segment).is_some_and(|readers| subject.minds(readers));
         let outcome = Comparison { subject, segment, column, rows, census, moves, judges_strays, lists_gone }
             .run(&mut self.files)?;
         self.verified.entries += outcome.tally.entries;

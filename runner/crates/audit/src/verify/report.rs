@@ -12,7 +12,7 @@ use crate::{
     CheckId,
     checks::Subject,
     finding::{EXAMPLES, Evidence, ExampleRow, Finding, Severity},
-    releases::Releases,
+    releases::{Naming, Releases},
     remedy::Remedy,
     table::Segment,
 };
@@ -55,7 +55,7 @@ impl<'a> Report<'a> {
         moves: &Moves,
         examples: Examples,
     ) -> Result<()> {
-        let Outcome { tally, remarks, is_translated, owned_rows } = outcome;
+        let Outcome { tally, remarks, is_translated, owned_rows, mistyped } = outcome;
         let mut found = self.of_entries(segment, &tally, census);
         for remark in remarks {
             match remark {
@@ -93,31 +93,53 @@ impl<'a> Report<'a> {
             let finding = Finding::error(CheckId::RemapNotApplied, "QRY-5", message).affecting(readers);
             self.enter(segment, Finding { rows: Some(owned_rows), ..finding }, false);
         }
-        let counting_dead = facts.readers_counting_dead.get(&self.subject.naming(segment));
-        if let Some(&readers) = counting_dead.filter(|_| !tally.gone.is_empty()) {
-            let (severity, when) = if self.is_masked(segment) {
-                (Severity::Note, "Once all is compacted and optimized, they")
-            } else {
-                (Severity::Error, "They")
-            };
-            let message = format!(
-                "entries are left, though the rows are gone. {when} take places among the best hits, so a search returns too few"
+        if mistyped > 0 {
+            let message = "the value is no text, though the index is of texts and no row has one. A filter by the values' own type raises, or gets wrong rows";
+            let finding =
+                Finding::error(CheckId::Mistyped, "QRY-7", message).affecting(self.subject.known.ignore_json_types);
+            self.enter(
+                segment,
+                Finding { rows: Some(mistyped), ..finding }.mended_by(self.subject.rebuild_with_new_type()),
+                false,
             );
-            let finding = Finding::error(CheckId::DeadEntries, "OWN-3", message).affecting(readers).rated(severity);
-            self.enter(segment, Finding { rows: Some(tally.gone.len()), ..finding }, false);
+        }
+        if let Some(finding) = self.of_gone(segment, &tally.gone) {
+            self.enter(segment, finding, false);
         }
         Ok(())
     }
 
-    /// Whether the reader sees a reason to hold hits against the live ids: a deletion, or coverage that is not whole.
-    fn is_masked(&self, segment: &Segment) -> bool {
-        let (table, segments) = (self.subject.table, &self.subject.index.segments);
-        let stored =
-            segments.iter().filter_map(|it| details::decode_coverage(&it.metadata.fragment_bitmap).ok()?).union();
-        let heeds_coverage = self.subject.reviving(segment)[1].is_none_or(|readers| !self.subject.minds(readers));
-        !stored.is_subset(&table.fragments.ids)
-            || table.fragments.among(&stored).any(|(_, fragment)| fragment.deletion_file.is_some())
-            || (heeds_coverage && stored != table.fragments.ids)
+    /// Such readers build their mask from the stored coverage of all segments, and build none if that shows no need.
+    fn of_gone(&self, segment: &Segment, gone: &RoaringTreemap) -> Option<Finding> {
+        let (subject, fragments) = (self.subject, &self.subject.table.fragments);
+        let stored = subject
+            .index
+            .segments
+            .iter()
+            .filter_map(|it| details::decode_coverage(&it.metadata.fragment_bitmap).ok()?)
+            .union();
+        let sees_deletions =
+            !stored.is_subset(&fragments.ids) || fragments.among(&stored).any(|(_, it)| it.deletion_file.is_some());
+        let heeds_coverage = subject.reviving(segment)[1].is_none_or(|readers| !subject.minds(readers));
+        let sees_uncovered = heeds_coverage && !fragments.ids.is_subset(&stored);
+        let (rows, is_masked) = match subject.naming(segment) {
+            Naming::ById => (gone.len(), sees_deletions || sees_uncovered),
+            // With deletions, the mask only names what to leave out.
+            Naming::ByAddress => {
+                let is_forgotten = |id: u32| id != u32::MAX && !stored.contains(id) && !fragments.ids.contains(id);
+                (
+                    gone.bitmaps().filter(|(id, _)| is_forgotten(*id)).map(|(_, rows)| rows.len()).sum(),
+                    sees_uncovered && !sees_deletions,
+                )
+            }
+        };
+        let (severity, when) =
+            if is_masked { (Severity::Note, "After more upkeep they can") } else { (Severity::Error, "They") };
+        let message = format!(
+            "entries are left, though the rows are gone. {when} take places among the best hits, so a search returns too few"
+        );
+        let finding = Finding::error(CheckId::DeadEntries, "OWN-3", message).affecting(subject.counting_dead(segment)?);
+        (rows > 0).then(|| Finding { rows: Some(rows), ..finding.rated(severity) })
     }
 
     fn of_entries(&self, segment: &Segment, tally: &Tally, census: &Census) -> Vec<(Finding, RoaringTreemap)> {

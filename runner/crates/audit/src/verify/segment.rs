@@ -34,6 +34,8 @@ pub struct Outcome {
     pub owned_rows: u64,
     /// Whether some entry reaches its row only through a deferred remap.
     pub is_translated: bool,
+    /// Under a JSON wrapper: the rows with a value of another type than the segment's, if none has one of that type.
+    pub mistyped: u64,
 }
 
 pub struct Comparison<'a> {
@@ -53,13 +55,11 @@ impl Comparison<'_> {
         let storage = segment.storage.ok_or_else(|| unknown("its type is unknown"))?;
         let covered = segment.covered().ok_or_else(|| unknown("its coverage is unknown"))?;
         let folder = &segment.folder;
-        if self
-            .subject
-            .known
-            .ceilings(self.subject.known.newest)
-            .get(&storage)
-            .is_some_and(|&it| it < segment.version())
-        {
+        // A wrapper's stamp is its own, or its target's.
+        let ceilings = self.subject.known.ceilings(self.subject.known.newest);
+        let own =
+            [Some(storage), segment.json().map(|_| DetailsType::Json)].into_iter().filter_map(|it| ceilings.get(&it?));
+        if own.max().is_some_and(|&ceiling| ceiling < segment.version()) {
             return Err(unknown(format!("its version {} is newer than any that is known", segment.version())));
         }
         if covered.is_empty() && segment.metadata.files.is_empty() && !folder.is(table_files::Kind::Folder) {
@@ -73,6 +73,7 @@ impl Comparison<'_> {
             let unowned = self.census.within(&(&self.subject.table.fragments.ids - covered)) - &overlaid;
             let outcome = Outcome {
                 owned_rows: owned.len(),
+                mistyped: self.mistyped(files, source)?,
                 ..self.compare(files, storage, folder, source, [&owned, &unowned])?
             };
             let faults = |outcome: &Outcome| {
@@ -84,6 +85,32 @@ impl Comparison<'_> {
             best = best.into_iter().chain([outcome]).min_by_key(faults);
         }
         Ok(best.unwrap_or_default())
+    }
+
+    /// A build that finds no value takes the type to be text (REC-4), whatever comes later. Only a btree then fails.
+    fn mistyped(&self, files: &mut Files, source: Source) -> Result<u64> {
+        let (mut others, mut has_text) = (0, false);
+        let is_text =
+            matches!(source.json, Some((_, DataType::Utf8))) && self.segment.storage == Some(DetailsType::Btree);
+        for id in self
+            .subject
+            .table
+            .fragments
+            .ids
+            .iter()
+            .filter(|_| is_text && self.subject.minds(self.subject.known.ignore_json_types))
+        {
+            self.rows.each(files, source, &[id].into(), &mut |batch| {
+                for row in batch.rows.iter().filter(|row| !batch.cells.is_null(row.at as usize)) {
+                    others += u64::from(batch.doubtful.contains(row.at));
+                    has_text |= !batch.doubtful.contains(row.at);
+                }
+            })?;
+            if has_text {
+                return Ok(0);
+            }
+        }
+        Ok(others)
     }
 
     /// REC-1 and REC-2. Where nothing tells the type, the one that fits best is taken.
@@ -175,7 +202,12 @@ impl Comparison<'_> {
         let mut tally =
             Ledger { books: &mut books, policy, judges_strays, lists_gone: self.lists_gone }.balance(owned, unowned)?;
         tally.gone -= &self.census.hidden;
-        Ok(Outcome { tally, is_translated: books.is_translated, remarks: books.contents.remarks(), owned_rows: 0 })
+        Ok(Outcome {
+            tally,
+            is_translated: books.is_translated,
+            remarks: books.contents.remarks(),
+            ..Outcome::default()
+        })
     }
 }
 

@@ -1,0 +1,91 @@
+"""Holds the audit against real Lance, on the tables that the grids and the fuzzer leave after a cleanup.
+
+Run it with the Python of the pylance that is to write and read them. `left_tables.py` says which tables are sound.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import lance
+import left_tables
+from suite import expect, result
+
+AREAS = ["ownership/", "commit/", "time/", "schema/", "search/", "query/", "analyzer/", "recovery/"]
+# Errors that no query confirms: a pattern of the index type and the checks, and the cause.
+UNCONFIRMED = {
+    r"rtree: (doubled-entries|wrong-entries| )+": "an R-tree has a row's old shape too, and the reader rechecks shapes",
+    r"fm: stale-entries": "an fm segment has a text that it does not own, and only its length is compared",
+}
+
+
+def audit(tables: list[Path], *options: str) -> dict[Path, tuple[str, str]]:
+    """Each table's verdict, and the checks that gave errors."""
+    found: dict[Path, tuple[str, str]] = {}
+    for start in range(0, len(tables), 2000):
+        report = result("audit", *map(str, tables[start : start + 2000]), "--reader", lance.__version__, *options)
+        errors: dict[str, set[str]] = {}
+        for finding in report["findings"]:
+            errors.setdefault(finding["table"], set()).update([finding["check"]] * (finding["severity"] == "error"))
+        found |= {
+            Path(it["table"]): (it["verdict"], " ".join(sorted(errors.get(it["table"], ())))) for it in report["tables"]
+        }
+    return found
+
+
+def excuse(table: Path, checks: str) -> str | None:
+    kinds = {
+        segment["target"] or segment["type"]
+        for it in result("inspect", str(table))["indexes"]
+        for segment in it["segments"]
+    }
+    fitting = (
+        why for pattern, why in UNCONFIRMED.items() for kind in kinds if re.fullmatch(pattern, f"{kind}: {checks}")
+    )
+    return next(fitting, None)
+
+
+def judge(truths: dict[Path, str | None]) -> None:
+    tables, wrong = list(truths), [table for table, query in truths.items() if query]
+    verified, plain = audit(tables, "--verify"), audit(tables)
+    missed = {table.name: truths[table] for table in wrong if not verified[table][1]}
+    expect(f"--verify gives an error on the {len(wrong)} of {len(tables)} tables that make a query wrong", missed, {})
+    expect("the plain audit calls none of those clean", [it.name for it in wrong if plain[it][0] == "clean"], [])
+    beyond_metadata = sum(not plain[table][1] for table in wrong)
+    expect(f"the same test fails without --verify, on {beyond_metadata}", beyond_metadata > 0, True)
+    expect("every doubt is settled", [it.name for it in tables if verified[it][0] == "not_fully_checked"], [])
+
+    # A reader can misread even a fresh index, so its answers are also held against a scan.
+    alarms = [table for table in tables if verified[table][1] and not truths[table]]
+    answered = audit(alarms, "--deep", "--adapter", f"pylance:{sys.executable}")
+    excuses = {it: excuse(it, verified[it][1]) for it in alarms if "wrong-answers" not in answered[it][1]}
+    print(f"{len(alarms)} others get an error, and {len(alarms) - len(excuses)} of them answer otherwise than a scan")
+    for why, number in Counter(filter(None, excuses.values())).items():
+        print(f"    in {number}, {why}")
+    expect("no other has an error", {it.name: verified[it][1] for it, why in excuses.items() if not why}, {})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("filters", nargs="*", default=AREAS, help="the cases to take")
+    parser.add_argument("--every", type=int, default=1, help="take only every Nth table of the cases")
+    parser.add_argument("--histories", type=int, default=2000, help="of the fuzzer")
+    parser.add_argument("--work", type=Path, help="keep the tables here, and use those that are there")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        work = options.work or Path(scratch)
+        histories = left_tables.of_cases(work, options.filters)[:: options.every]
+        made = left_tables.make(histories + left_tables.of_fuzzer(work, options.histories), work, os.cpu_count() or 1)
+        truths = {table: truth["wrong"] for table, truth in made.items() if "wrong" in truth}
+        print(f"pylance {lance.__version__} could not open or rebuild {len(made) - len(truths)} of {len(made)} tables")
+        judge(truths)
+
+
+if __name__ == "__main__":
+    main()
