@@ -29,6 +29,7 @@ INDEXES: dict[str, tuple[str, Any, dict[str, Any]]] = {
     "small_pages": ("when", IndexConfig("btree", {"zone_size": 64}), {}),
     "nested": ("point.x", "BTREE", {}),
     "bitmap": ("word", "BITMAP", {}),
+    "float_bitmap": ("price", "BITMAP", {}),
     "labels": ("words", "LABEL_LIST", {}),
     "ngram": ("text", "NGRAM", {}),
     "fm": ("text", IndexConfig("fm", {}), {}),

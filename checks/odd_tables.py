@@ -13,12 +13,13 @@ from pathlib import Path
 
 import lance
 import pyarrow as pa
+from lance.file import LanceFileReader
 from lance.indices import IndexConfig
 from suite import expect, output
 
 Recipe = Callable[[Path], object]
-# Each with the checks whose errors --verify must give.
-RECIPES: list[tuple[Recipe, set[str]]] = []
+# Each with the checks whose errors --verify must give, and whether the plain audit can notice.
+RECIPES: list[tuple[Recipe, set[str], bool]] = []
 BIRDS = pa.table({"id": range(6), "v": ["owl", "jay", "tit", None, "wren", "kite"], "w": [0] * 6})
 DAY = datetime.datetime(2020, 1, 2, 3, 4, 5)
 CELLS = [
@@ -35,8 +36,8 @@ CELLS = [
 ]
 
 
-def gives(*checks: str) -> Callable[[Recipe], None]:
-    return lambda recipe: RECIPES.append((recipe, set(checks)))
+def gives(*checks: str, is_in_metadata: bool = True) -> Callable[[Recipe], None]:
+    return lambda recipe: RECIPES.append((recipe, set(checks), is_in_metadata))
 
 
 def birds(path: Path, kind: str = "BTREE", **options: object) -> lance.LanceDataset:
@@ -164,6 +165,32 @@ def name_like_a_system_index(path: Path) -> None:
     shutil.rmtree(path / "_indices")
 
 
+@gives()
+def whole_lists_as_terms(path: Path) -> None:
+    table = lance.write_dataset(pa.table({"v": [["red kite", "owl"], ["jay"], []]}), path)
+    for tokenizer in ("raw", "ngram", "whitespace"):
+        table.create_scalar_index("v", "INVERTED", name=tokenizer, base_tokenizer=tokenizer)
+
+
+def garble(file: Path, column: int) -> None:
+    buffer = LanceFileReader(str(file)).metadata().columns[column].pages[0].buffers[0]
+    with file.open("r+b") as opened:
+        opened.seek(buffer.position)
+        opened.write(b"\xff" * buffer.size)
+
+
+@gives("damaged-file", is_in_metadata=False)
+def page_of_a_btree_garbled(path: Path) -> None:
+    birds(path)
+    garble(one(path, "_indices/*/page_data.lance"), 0)
+
+
+@gives("damaged-file", is_in_metadata=False)
+def page_that_is_never_compared_garbled(path: Path) -> None:
+    birds(path, "FM")
+    garble(one(path, "_indices/*/*_fm.lance"), 2)
+
+
 @gives("missing-data")
 def deletion_file_emptied(path: Path) -> None:
     birds(path).delete("id = 1")
@@ -186,14 +213,14 @@ def audit(path: Path, *options: str) -> tuple[set[str], set[str]]:
 
 
 if __name__ == "__main__":
-    for build, wanted in RECIPES:
+    for build, wanted, is_noticed in RECIPES:
         with tempfile.TemporaryDirectory() as folder:
             made, name = Path(folder, "t.lance"), build.__name__.replace("_", " ")
             build(made)
             clean_up(made)
             (plain, plain_errors), (verdicts, errors) = audit(made), audit(made, "--verify")
             if wanted:
-                expect(f"{name}: is not clean, and --verify says why", (plain != {"clean"}, errors), (True, wanted))
+                expect(f"{name}: is found", (plain != {"clean"} or not is_noticed, errors), (True, wanted))
             else:
                 expect(
                     f"{name}: has no error, and is clean under --verify", (plain_errors, verdicts), (set(), {"clean"})

@@ -56,7 +56,7 @@ class Proxy(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(b"" if self.command == "HEAD" else body)
 
-    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = forward  # noqa: N815
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = forward
 
 
 def free_ports(count: int) -> list[int]:

@@ -21,6 +21,7 @@ AREAS = ["ownership/", "commit/", "time/", "schema/", "search/", "query/", "anal
 # Errors that no query confirms: a pattern of the index type and the checks, and the cause.
 UNCONFIRMED = {
     r"rtree: (doubled-entries|wrong-entries| )+": "an R-tree has a row's old shape too, and the reader rechecks shapes",
+    r"\w+: (mistyped )?types-disagree": "the segments of a JSON index have different types, which breaks REC-11",
     r"fm: stale-entries": "an fm segment has a text that it does not own, and only its length is compared",
 }
 
@@ -59,7 +60,8 @@ def judge(truths: dict[Path, str | None]) -> None:
     expect("the plain audit calls none of those clean", [it.name for it in wrong if plain[it][0] == "clean"], [])
     beyond_metadata = sum(not plain[table][1] for table in wrong)
     expect(f"the same test fails without --verify, on {beyond_metadata}", beyond_metadata > 0, True)
-    expect("every doubt is settled", [it.name for it in tables if verified[it][0] == "not_fully_checked"], [])
+    undecided = [it.name for it in tables if verified[it][0] in ("not_fully_checked", "unreadable")]
+    expect("every table is read, and every doubt is settled", undecided, [])
 
     # A reader can misread even a fresh index, so its answers are also held against a scan.
     alarms = [table for table in tables if verified[table][1] and not truths[table]]
@@ -84,6 +86,7 @@ def main() -> None:
         made = left_tables.make(histories + left_tables.of_fuzzer(work, options.histories), work, os.cpu_count() or 1)
         truths = {table: truth["wrong"] for table, truth in made.items() if "wrong" in truth}
         print(f"pylance {lance.__version__} could not open or rebuild {len(made) - len(truths)} of {len(made)} tables")
+        expect("that is less than a tenth", len(truths) > 0.9 * len(made), True)
         judge(truths)
 
 

@@ -107,7 +107,7 @@ impl fmt::Display for Named {
     }
 }
 
-fn lance_of(hello: &Hello) -> Option<&str> {
+pub fn lance_of(hello: &Hello) -> Option<&str> {
     hello.lance.as_deref().or((hello.name == PYLANCE).then_some(&hello.version))
 }
 

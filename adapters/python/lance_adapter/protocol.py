@@ -20,6 +20,10 @@ Parts = Iterator[tuple[int, Any]]
 PANIC_IN_A_TASK = r"panicked|Task was aborted|reader producer terminated|^INTERNAL Error"
 
 
+class RefusedError(Exception):
+    """An error of the engine that reached the adapter through another library."""
+
+
 class UnsupportedError(Exception):
     """The engine has no such call, or the adapter does not know a field of the request."""
 
@@ -109,7 +113,7 @@ def failure(engine: Engine, error: BaseException) -> Request:
         status = "panicked"
     elif isinstance(error, UnsupportedError):
         status = "unsupported"
-    elif engine.raised(traceback.extract_tb(error.__traceback__)):
+    elif isinstance(error, RefusedError) or engine.raised(traceback.extract_tb(error.__traceback__)):
         status = "refused"
     else:
         status, message = "error", "".join(traceback.format_exception(type(error), error, error.__traceback__))

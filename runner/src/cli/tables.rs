@@ -14,7 +14,7 @@ use harness::{
     shard::Shard,
 };
 use indicatif::{ProgressBar, ProgressStyle};
-use table_files::{Location, locate};
+use table_files::{Location, locate, without_secrets};
 
 use super::{options::seconds, unless_plain};
 use crate::{engines, escape::on_one_line};
@@ -70,12 +70,10 @@ impl Tables {
 /// Checks that each report can be written, and not into a table.
 pub fn check_outputs<'a>(outputs: impl IntoIterator<Item = &'a Path>, inputs: &[&Path]) -> Result<()> {
     let outputs = Vec::from_iter(outputs);
+    for path in outputs.iter().chain(inputs).map(|path| path.to_string_lossy()) {
+        ensure!(!path.contains("://"), "{}: reports and baselines are local files", without_secrets(&path));
+    }
     for output in &outputs {
-        ensure!(
-            !output.to_string_lossy().contains("://"),
-            "{}: reports are written only to local files",
-            output.display()
-        );
         ensure!(
             !output::lies_in_table(output),
             "{}: lies inside a table, and tables are never changed",

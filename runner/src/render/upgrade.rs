@@ -58,7 +58,18 @@ impl Plan<'_> {
         let plain = |words| [Item { words, step: None }];
         let moving = plain(format!("Move every reader and writer to {}.", self.to.name));
         let checking = plain(format!("Check with `audit --verify --reader {}`.", self.to.release));
-        before.into_iter().map(item).chain(moving).chain(after.into_iter().map(item)).chain(checking).collect()
+        let by_hand = upgrade::advice(self.outlooks).into_iter().flat_map(|(finding, advice)| {
+            let index = finding.index.as_ref().map_or(String::new(), |index| format!("index `{index}` of "));
+            plain(format!("For {index}{}: {advice}.", finding.table))
+        });
+        before
+            .into_iter()
+            .map(item)
+            .chain(by_hand)
+            .chain(moving)
+            .chain(after.into_iter().map(item))
+            .chain(checking)
+            .collect()
     }
 
     pub fn render(&self) -> String {
@@ -93,13 +104,13 @@ impl Plan<'_> {
             section("Is wrong under both".to_owned(), by_table(self.stopping().filter(is_old))),
             section("Not settled".to_owned(), by_table(self.doubts())),
             section("Works again".to_owned(), by_table(self.outlooks.iter().flat_map(|outlook| &outlook.mended))),
+            section("Steps".to_owned(), self.items().into_iter().enumerate().map(numbered).collect()),
+            section("Going back".to_owned(), going_back),
             section(format!("Faults that go away ({})", self.going.len()), self.going.iter().map(fault).collect()),
             section(
                 format!("Faults that arrive ({})", self.arriving.len()),
                 self.arriving.iter().map(with_workaround).collect(),
             ),
-            section("Steps".to_owned(), self.items().into_iter().enumerate().map(numbered).collect()),
-            section("Going back".to_owned(), going_back),
             format!("\n{}\n", self.conclusion()),
         ]
         .concat()

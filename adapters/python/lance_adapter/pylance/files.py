@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 from lance.file import LanceFileReader
 
-from ..protocol import Parts, Request, UnsupportedError, only
+from ..protocol import Parts, RefusedError, Request, UnsupportedError, only
 
 BATCH_BYTES = 2 << 20
 MOST_BATCH_ROWS = 1 << 17
@@ -58,7 +58,10 @@ def start(file: Request) -> Iterator[pa.RecordBatch]:
 def in_ranges(reader: LanceFileReader, first: int, end: int, size: int) -> Iterator[pa.RecordBatch]:
     for row in range(first, end, size * BATCHES_IN_A_RANGE):
         count = min(size * BATCHES_IN_A_RANGE, end - row)
-        yield from reader.read_range(row, count, batch_size=size, batch_readahead=4).to_batches()
+        try:
+            yield from reader.read_range(row, count, batch_size=size, batch_readahead=4).to_batches()
+        except (pa.ArrowInvalid, OSError) as error:
+            raise RefusedError(str(error)) from error
 
 
 def quoted(name: str) -> str:
@@ -93,7 +96,7 @@ def with_columns(fields: list[pa.Field], first: int, metadata: Any) -> Iterator[
 
 
 def path_of(metadata: Any, column: int, names: list[str]) -> list[str]:
-    """The field of the file that holds this column. A file keeps the names from before a rename, so they come second."""
+    """The field of the file that holds this column. It keeps its names through a rename, so those come second."""
     fields, first, path = list(metadata.schema), 0, []
     if sum(column_count(field, metadata) for field in fields) != len(metadata.columns):
         if names[0] not in metadata.schema.names:

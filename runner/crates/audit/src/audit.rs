@@ -41,21 +41,16 @@ impl<'a> Audit<'a> {
 
     /// Fails only if the whole audit must stop. What is wrong with one table is in its report.
     pub fn table(&mut self, root: &Location) -> Result<TableReport> {
-        let mut report = self.attempt(&root.apart())?;
+        let (mut report, mut lacks_file) = self.attempt(&root.apart())?;
         for attempt in 1..=ATTEMPTS {
-            let lacks_file = |finding: &Finding| matches!(finding.check, CheckId::DamagedFile | CheckId::MissingData);
-            let lacks_manifest =
-                report.version.is_none() && report.errors.iter().any(|error| error.contains(".manifest"));
-            if !lacks_manifest
-                && (report.version.is_none() || (report.errors.is_empty() && !report.findings.iter().any(lacks_file)))
-            {
+            if !lacks_file {
                 break;
             }
             let versions = manifest::versions(&root.apart()).unwrap_or_default();
             if versions.keys().next_back().copied() <= report.version {
                 break;
             } else if attempt < ATTEMPTS {
-                report = self.attempt(&root.apart())?;
+                (report, lacks_file) = self.attempt(&root.apart())?;
             } else if let Some(version) = report.version.filter(|version| !versions.contains_key(version)) {
                 let why =
                     format!("{root}: version {version} was cleaned up during its audit, as were the two before it");
@@ -69,13 +64,22 @@ impl<'a> Audit<'a> {
         Ok(report)
     }
 
-    fn attempt(&mut self, root: &Location) -> Result<TableReport> {
+    /// Also says whether a cleanup could be the cause of what went wrong.
+    fn attempt(&mut self, root: &Location) -> Result<(TableReport, bool)> {
         let mut report = TableReport::unreadable(root.to_string(), Vec::new());
-        match Table::open(root, None) {
-            Ok(table) => self.fill(&table, &mut report)?,
-            Err(cause) => report.errors.push(format!("{cause:#}")),
-        }
-        Ok(report)
+        let table = match Table::open(root, None) {
+            Ok(table) => table,
+            Err(cause) => {
+                return Ok((
+                    TableReport { errors: vec![format!("{cause:#}")], ..report },
+                    table_files::is_missing(&cause),
+                ));
+            }
+        };
+        self.fill(&table, &mut report)?;
+        let is_about_a_file = |finding: &Finding| matches!(finding.check, CheckId::DamagedFile | CheckId::MissingData);
+        let lacks_file = !report.errors.is_empty() || report.findings.iter().any(is_about_a_file);
+        Ok((report, lacks_file))
     }
 
     fn fill(&mut self, table: &Table, report: &mut TableReport) -> Result<()> {
@@ -124,6 +128,7 @@ impl<'a> Audit<'a> {
             if let Some(reader) = self.deep.as_mut().filter(|_| !root.has_failed_reads()) {
                 let mut answers = Vec::new();
                 *report.queries.get_or_insert(0) += deep::check(*reader, known, table, index, &mut answers)?;
+                answers.retain(|_| !root.has_failed_reads());
                 report
                     .findings
                     .extend(answers.into_iter().map(|finding| complete(&subject, finding, verifier.is_some())));
@@ -204,6 +209,9 @@ fn complete(subject: &Subject, mut finding: Finding, is_verified: bool) -> Findi
     }
     let reader = subject.audience.nearest(finding.releases);
     let remedy = finding.remedy.take().unwrap_or_else(|| subject.mender.rebuild_for(reader));
+    let may_lose_settings =
+        finding.check == CheckId::DamagedFile && !remedy.steps.is_empty() && remedy.advice.is_none();
+    let remedy = if may_lose_settings { remedy.and("add any setting that only the damaged file had") } else { remedy };
     // Nothing is to be done for the sake of readers that the table has left behind.
     let is_left_behind = !subject.minds(finding.releases) && finding.severity == Severity::Note;
     let remedy = if is_left_behind {

@@ -1,6 +1,9 @@
 //! Findings that a team has looked at and accepts.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    path::{self, Path},
+};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -49,8 +52,8 @@ impl Entry {
 }
 
 fn is_same_table(a: &str, b: &str) -> bool {
-    let [a, b] = [a, b].map(|name| name.trim_start_matches("./").trim_end_matches('/'));
-    a == b
+    // Paths compare by their parts, and a relative one starts from the working folder.
+    Path::new(a).file_name() == Path::new(b).file_name() && path::absolute(a).ok() == path::absolute(b).ok()
 }
 
 impl Default for Baseline {

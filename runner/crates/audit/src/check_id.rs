@@ -22,6 +22,7 @@ pub enum CheckId {
     Files,
     HiddenFromReader,
     KindsDisagree,
+    LostFragment,
     MalformedCoverage,
     MalformedDetails,
     MergedStale,
@@ -30,6 +31,7 @@ pub enum CheckId {
     MissingEntries,
     MissingVersion,
     Mistyped,
+    NoData,
     NoRecordedType,
     NotCompared,
     NotRemapped,
@@ -41,12 +43,14 @@ pub enum CheckId {
     Overlap,
     Readers,
     RemapNotApplied,
+    RepeatedEntries,
     RepeatedFragment,
     RewrittenButCovered,
     Stale,
     StaleEntries,
     StaleUncovered,
     StampedBelowTarget,
+    TableReadOnly,
     TableTooNew,
     TargetTooNew,
     TypeContradictsFiles,
@@ -86,6 +90,6 @@ impl CheckId {
     /// Whether a release that lacks a part of the format is the only cause.
     pub fn is_about_age(self) -> bool {
         use CheckId::*;
-        matches!(self, DeletedByReader | HiddenFromReader | TableTooNew | TargetTooNew | UnknownTarget)
+        matches!(self, DeletedByReader | HiddenFromReader | TableReadOnly | TableTooNew | TargetTooNew | UnknownTarget)
     }
 }

@@ -100,6 +100,10 @@ pub struct TypeFacts {
     pub readers_returning_null_lists: Releases,
     /// OWN-3: an entry whose row is gone takes a place among the best hits.
     pub readers_counting_dead: BTreeMap<Naming, Releases>,
+    /// After a deferred remap that drops a deleted row.
+    pub readers_not_translating_graphs: Option<Releases>,
+    pub readers_raising_on_repeats: Option<Releases>,
+    pub readers_raising_on_lost_fragments: Option<Releases>,
     /// Their optimize raises when it has to merge such an index under a JSON wrapper.
     pub writers_refusing_json_merge: Option<Releases>,
 }
@@ -150,7 +154,8 @@ pub struct Known {
     pub reader_flag_names: BTreeMap<u32, String>,
     /// By its bit, the first release that opens a table with that flag. Every release knows those that are not listed.
     pub flags_from: BTreeMap<u32, Release>,
-    /// Likewise for a data file's format, such as `2.2`.
+    pub flag_of_stable_addresses: u32,
+    /// The first release that reads a data file's format, such as `2.2`.
     pub file_formats_from: BTreeMap<String, Release>,
     stop_words: Vec<StopWords>,
     faults_that_metadata_shows: Vec<String>,

@@ -52,6 +52,8 @@ pub enum When {
 #[derive(Debug, Clone)]
 pub struct Build {
     pub column: String,
+    /// As the manifest spells it, such as `int64` or `timestamp:us:UTC`.
+    pub column_type: String,
     pub storage: DetailsType,
     pub settings: Settings,
     pub wrapper: Option<Wrapper>,
@@ -162,7 +164,14 @@ impl Mender<'_> {
             _ => true,
         };
         let wrapper = json.map(|json| Wrapper { path: json.path.clone(), data_type: agreed_type(self.index) });
-        is_known.then_some(Build { column: self.index.column.as_ref()?.name(), storage, settings, wrapper })
+        let column = self.index.column.as_ref().filter(|_| is_known)?;
+        Some(Build {
+            column: column.name(),
+            column_type: column.field.logical_type.clone(),
+            storage,
+            settings,
+            wrapper,
+        })
     }
 }
 

@@ -93,6 +93,10 @@ fn full_text(segment: &Segment, details: &InvertedIndexDetails) -> Settings {
         name if CODE_SETTINGS.contains(&name) => tokenizer == "code",
         _ => !value.is_null(),
     });
+    // Only a pin for older readers, or a merge of what they built, gives a release that records it the first format.
+    if details.posting_format_version == Some(1) {
+        settings.insert("format_version".to_owned(), 1.into());
+    }
     if details.document_granularity() == DocumentGranularity::ListElement {
         settings.insert("document_granularity".to_owned(), "list_element".into());
     }

@@ -46,7 +46,7 @@ pub struct WayBack {
 
 /// Whether it means wrong rows, an exception or a lost index.
 pub fn stops_working(finding: &Finding) -> bool {
-    finding.severity == Severity::Error || finding.check == CheckId::HiddenFromReader
+    finding.severity == Severity::Error || matches!(finding.check, CheckId::HiddenFromReader | CheckId::TableReadOnly)
 }
 
 impl Move<'_> {
@@ -84,8 +84,18 @@ impl Move<'_> {
                 .is_some_and(|&ceiling| ceiling < known.written_version(index_type, table.has_stable_ids, new))
         };
         if is_too_new(index.storage) || (index.is_wrapped && is_too_new(DetailsType::Json)) {
-            let fate =
-                if known.delete_newer_versions.contains(old) { "deletes it at its next write" } else { "hides it" };
+            let is_flagged = table.has_stable_ids
+                && known
+                    .flags_from
+                    .get(&known.flag_of_stable_addresses)
+                    .is_some_and(|from| (old + 1..=new).contains(from))
+                && (index.is_wrapped
+                    || known.types.get(&index.storage).is_some_and(|it| !it.written_with_stable_ids_from.is_empty()));
+            let fate = match (is_flagged, known.delete_newer_versions.contains(old)) {
+                (true, _) => "hides it, and refuses to write to the table",
+                (false, true) => "deletes it at its next write",
+                (false, false) => "hides it",
+            };
             Some(format!(
                 "Once Lance {new} has rebuilt or optimized it, it can be too new for Lance {old}, which then {fate}."
             ))
@@ -122,14 +132,13 @@ impl Outlook {
     pub fn needs_entries(&self) -> bool {
         let findings = &self.report.findings;
         let is_open = |finding: &Finding| finding.check.is_about_entries() && Verdict::of(finding) != Verdict::Clean;
-        let has_no_rows =
-            |finding: &Finding| finding.check == CheckId::DataNotChecked && finding.message.contains("`data`");
+        let has_no_rows = |finding: &Finding| finding.check == CheckId::NoData;
         self.report.errors.is_empty() && findings.iter().any(is_open) && !findings.iter().any(has_no_rows)
     }
 
     /// What is neither shown nor ruled out.
     pub fn doubts(&self) -> impl Iterator<Item = &Finding> {
-        self.report.findings.iter().filter(|it| it.evidence != Evidence::Shown && it.check != CheckId::NullsUnderNot)
+        self.report.findings.iter().filter(|it| it.evidence != Evidence::Shown || it.check == CheckId::NoData)
     }
 }
 
@@ -145,4 +154,15 @@ pub fn steps(outlooks: &[Outlook]) -> Vec<&Step> {
     let mut steps: Vec<&Step> = remedies.into_iter().flatten().collect();
     steps.sort_by_key(|step| step.when);
     steps
+}
+
+/// What must be done by hand, because no call does it or does all of it.
+pub fn advice(outlooks: &[Outlook]) -> Vec<(&Finding, &str)> {
+    let findings =
+        outlooks.iter().flat_map(|outlook| &outlook.report.findings).filter(|finding| stops_working(finding));
+    let advice = findings.filter_map(|finding| {
+        let remedy = finding.remedy.as_ref().filter(|remedy| remedy.steps.iter().all(|step| step.build.is_none()))?;
+        Some((finding, remedy.advice.as_deref()?))
+    });
+    advice.collect()
 }

@@ -79,6 +79,11 @@ impl Footer {
     }
 }
 
+pub fn numbered_buffer(path: &Location, number: u64) -> Result<Vec<u8>> {
+    let read = || global_buffer(&mut BoundedFile::open(path)?, number.try_into()?);
+    read().with_context(|| path.to_string())
+}
+
 /// The footer starts with where the columns' metadata lies, and where the table of its parts does.
 fn check_columns(file: &mut BoundedFile) -> Result<()> {
     let footer = file.footer(FOOTER_BYTES)?;

@@ -72,12 +72,25 @@ fn renamed(build: &Build, release: Release) -> Option<Settings> {
     };
     // LanceDB heeds the size of a partition only without their number. Up to 14, a size is recorded only if it was given.
     let is_by_size = release < PLUGINS_FROM && build.settings.contains_key("target_partition_size");
-    let is_passed = |name: &String| name != VECTOR_TYPE && !(is_by_size && name == "num_partitions");
+    let is_passed = |name: &String| {
+        ![VECTOR_TYPE, "format_version"].contains(&name.as_str()) && !(is_by_size && name == "num_partitions")
+    };
     build.settings.iter().filter(|(name, _)| is_passed(name)).map(rename).collect()
 }
 
+/// LanceDB's own classes refuse some types of column that Lance indexes.
+fn takes_column(build: &Build) -> bool {
+    let is = |starts: &[&str]| starts.iter().any(|start| build.column_type.starts_with(start));
+    let is_common = is(&["int", "uint", "string", "bool"]);
+    match build.storage {
+        DetailsType::Btree => is_common || is(&["float", "double", "date", "timestamp"]),
+        DetailsType::Bitmap => is_common,
+        _ => true,
+    }
+}
+
 fn config(build: &Build, release: Release) -> Option<String> {
-    let is_plain = build.wrapper.is_none() && build.settings.is_empty();
+    let is_plain = build.wrapper.is_none() && build.settings.is_empty() && takes_column(build);
     let class = match build.storage {
         DetailsType::Btree if is_plain => "BTree",
         DetailsType::Bitmap if is_plain => "Bitmap",
@@ -106,7 +119,7 @@ fn config(build: &Build, release: Release) -> Option<String> {
 fn older_call(build: &Build, release: Release) -> Option<String> {
     let (column, mut settings) = (text(&build.column), renamed(build, release)?);
     match build.storage {
-        _ if build.wrapper.is_some() => None,
+        _ if build.wrapper.is_some() || !takes_column(build) => None,
         DetailsType::Btree | DetailsType::Bitmap | DetailsType::LabelList => {
             Some(format!("create_scalar_index({column}, index_type={}", text(&build.storage.name().to_uppercase())))
         }

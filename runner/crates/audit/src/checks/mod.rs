@@ -142,6 +142,9 @@ impl Subject<'_> {
             CheckId::NullLists => format!("{of_type}.readers_returning_null_lists"),
             CheckId::NullsUnderNot => format!("{of_type}.readers_returning_nulls_under_not"),
             CheckId::OtherStemmer => "new_stemmer".to_owned(),
+            CheckId::RemapNotApplied if segment.storage == Some(DetailsType::Vector) => {
+                format!("{of_type}.readers_not_translating_graphs")
+            }
             CheckId::RemapNotApplied => format!("{of_type}.readers_not_translating"),
             CheckId::StaleEntries => format!("{of_type}.readers_reviving_stale.{naming}"),
             CheckId::StaleUncovered => format!("{of_type}.readers_masking_nothing.{naming}"),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use conformance_spec::model::{Any, DetailsType, Scheme};
 use reference_impl::rules::{
-    ownership,
+    details, ownership,
     version::{self, Skip},
 };
 
@@ -16,6 +16,7 @@ use crate::{
     releases::{Known, OLDEST, Release},
     remedy::Remedy,
     table::Segment,
+    wording::fragment_list,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +53,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
     findings.extend(check_addresses(subject));
     findings.extend(check_negation(subject));
     findings.extend(check_upkeep(subject));
+    findings.extend(check_lost_fragments(subject));
     Ok(())
 }
 
@@ -122,6 +124,22 @@ fn check_negation(subject: &Subject) -> Option<Finding> {
             .affecting(readers)
             .mended_by(remedy),
     )
+}
+
+fn check_lost_fragments(subject: &Subject) -> Option<Finding> {
+    let (segment, lost, readers) = subject.active_segments().find_map(|(segment, facts)| {
+        let readers = facts
+            .readers_raising_on_lost_fragments
+            .filter(|_| subject.table.has_stable_row_ids() && segment.json().is_none())?;
+        let lost = details::decode_coverage(&segment.metadata.fragment_bitmap).ok()?? - &subject.table.fragments.ids;
+        (!lost.is_empty()).then_some((segment, lost, readers))
+    })?;
+    let message = format!(
+        "Segment {} has zones of {}, which the table no longer has. A query that meets one raises.",
+        segment.label(),
+        fragment_list(&lost)
+    );
+    Some(Finding::error(CheckId::LostFragment, "QRY-4", message).affecting(readers))
 }
 
 fn check_upkeep(subject: &Subject) -> Option<Finding> {

@@ -50,7 +50,7 @@ fn bits(flags: u64) -> impl Iterator<Item = u32> {
 
 /// With `is_thorough`, every file is opened, whatever that costs.
 pub fn check(known: &Known, table: &Table, is_thorough: bool) -> Vec<Finding> {
-    let mut findings = Vec::from_iter(too_new(known, table));
+    let mut findings = Vec::from_iter(too_new(known, table).into_iter().chain(read_only(known, table)));
     if !table.fragments.repeated.is_empty() {
         let fragments = wording::fragment_list(&table.fragments.repeated);
         let message = format!("The manifest lists {fragments} twice, so an address does not name one row.");
@@ -76,19 +76,15 @@ pub fn check(known: &Known, table: &Table, is_thorough: bool) -> Vec<Finding> {
         let message = format!("Reads fail on {some} that the manifest names. The first is {first}.");
         findings.push(Finding::error(CheckId::MissingData, "QRY-1", message).mended_by(Remedy::restore()));
     }
-    findings.extend(files.left_out.map(|why| {
-        let finding = Finding::error(
-            CheckId::DataNotChecked,
-            "QRY-1",
-            format!("Only --verify looks for all data files, because {why}."),
-        );
+    findings.extend(files.left_out.map(|(check, why)| {
+        let finding = Finding::error(check, "QRY-1", format!("Only --verify looks for all data files, because {why}."));
         finding.rated(Severity::Note).mended_by(Remedy::NONE)
     }));
     findings
 }
 
 fn too_new(known: &Known, table: &Table) -> Option<Finding> {
-    let flags = bits(table.manifest.reader_feature_flags | table.manifest.writer_feature_flags);
+    let flags = bits(table.manifest.reader_feature_flags);
     let flags = flags.filter_map(|bit| Some((*known.flags_from.get(&bit)?, format!("feature flag {bit}"))));
     let formats: FxHashSet<_> =
         data_files(table).map(|file| (file.file_major_version, file.file_minor_version)).collect();
@@ -96,11 +92,24 @@ fn too_new(known: &Known, table: &Table) -> Option<Finding> {
     let formats =
         formats.filter_map(|name| Some((*known.file_formats_from.get(&name)?, format!("file format {name}"))));
     let (first, what) = flags.chain(formats).max()?;
-    let message =
-        format!("The table uses {what}, which came with Lance {first}. The reader refuses to read or to write it.");
+    let message = format!("The table uses {what}, which came with Lance {first}. The reader refuses to open it.");
     let remedy = Remedy::advice("copy the rows to a new table that the older release writes");
     let readers = Releases { from: None, to: Some(first - 1) };
     Some(Finding::error(CheckId::TableTooNew, "VER-1", message).affecting(readers).mended_by(remedy))
+}
+
+fn read_only(known: &Known, table: &Table) -> Option<Finding> {
+    let flags = bits(table.manifest.writer_feature_flags & !table.manifest.reader_feature_flags);
+    let (first, bit) = flags.filter_map(|bit| Some((*known.flags_from.get(&bit)?, bit))).max()?;
+    let message = format!(
+        "The table has the writer flag {bit}, which came with Lance {first}. The reader reads the table, but refuses to write to it."
+    );
+    let remedy = Remedy::advice(match bit == known.flag_of_stable_addresses {
+        true => "the flag goes once the indexes that the older release hides are dropped",
+        false => "to write, copy the rows to a new table that the older release makes",
+    });
+    let finding = Finding::error(CheckId::TableReadOnly, "VER-1", message).rated(Severity::Warning);
+    Some(finding.affecting(Releases { from: None, to: Some(first - 1) }).mended_by(remedy))
 }
 
 fn data_files(table: &Table) -> impl Iterator<Item = &DataFile> {
@@ -114,7 +123,7 @@ struct RowFiles<'a> {
     is_thorough: bool,
     /// One for each file.
     troubles: Vec<String>,
-    left_out: Option<&'static str>,
+    left_out: Option<(CheckId, &'static str)>,
 }
 
 impl RowFiles<'_> {
@@ -124,7 +133,7 @@ impl RowFiles<'_> {
         for (base, files) in by_base {
             let folder = self.table.roots.folder(base, DATA)?;
             if !self.is_thorough && base.is_none() && !folder.is(table_files::Kind::Folder) {
-                self.left_out = Some("this copy of the table has no folder `data`");
+                self.left_out = Some((CheckId::NoData, "this copy of the table has no folder `data`"));
             } else if self.is_thorough || (!folder.is_remote() && files.len() <= FEW_FILES) {
                 let paths = files.iter().map(|file| folder.inside(&file.path)).collect::<Result<Vec<_>>>()?;
                 self.open_each(&paths, |number| check_data_file(&paths[number], files[number]));
@@ -179,7 +188,7 @@ impl RowFiles<'_> {
     fn look_for<'a>(&mut self, folder: &Location, names: impl Iterator<Item = &'a str>) -> Result<()> {
         let listed = match folder.first_files(REMOTE_NAMES) {
             Ok(listing) if !listing.is_whole => {
-                self.left_out = Some("there are too many to list");
+                self.left_out = Some((CheckId::DataNotChecked, "there are too many to list"));
                 return Ok(());
             }
             Err(cause) if is_missing(&cause) => Vec::new(),

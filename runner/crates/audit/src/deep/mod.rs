@@ -11,7 +11,7 @@ use conformance_spec::{
     wording::{clip, count},
 };
 use serde_json::Value;
-use table_files::Location;
+use table_files::{Location, without_secrets};
 
 use super::{
     finding::Finding,
@@ -84,7 +84,7 @@ pub fn check(
 }
 
 fn brief(error: &NoAnswer) -> String {
-    clip(error.to_string().lines().next().unwrap_or_default(), 200)
+    clip(&without_secrets(error.to_string().lines().next().unwrap_or_default()), 200)
 }
 
 struct Probe<'a> {
@@ -148,7 +148,13 @@ impl Probe<'_> {
 
     fn ask(&mut self, query: Query) -> Result<Answer, NoAnswer> {
         let explain = !query.scan;
-        self.engine.query(self.path, query, explain)
+        match self.engine.query(self.path, query, explain) {
+            Err(error) if error.is_about_access() => {
+                self.path.note_failed_read(format!("the reader could not get at a file: {}", brief(&error)));
+                Err(NoAnswer::Broke(brief(&error)))
+            }
+            answer => answer,
+        }
     }
 
     /// `None` if the implementation failed, which counts as a wrong answer.

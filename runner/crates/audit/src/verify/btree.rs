@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use roaring::RoaringTreemap;
+use rustc_hash::FxHashSet;
 use table_files::{Kind, Location};
 
 use super::{
@@ -14,6 +15,7 @@ use super::{
 const PAGE_DATA: &str = "page_data.lance";
 pub const DEFAULT_PAGE_ROWS: u64 = 4096;
 
+#[derive(Default)]
 pub struct Btree {
     /// Several if it was built by ranges, and the pages are then not followed.
     data: Vec<IndexFile>,
@@ -21,6 +23,10 @@ pub struct Btree {
     /// By their numbers.
     pages: Option<Vec<Option<Page>>>,
     unreached: RoaringTreemap,
+    /// The page at hand, and the rows on it that the segment does not own.
+    unowned: (u64, FxHashSet<u64>),
+    repeated: RoaringTreemap,
+    has_been_read: bool,
 }
 
 struct Page {
@@ -37,7 +43,7 @@ impl Btree {
         if lookup.footer.text("range_partitioned") == Some("true") && !folder.join(PAGE_DATA).is(Kind::File) {
             let parts = folder.list()?.into_iter().filter(|file| file.name().ends_with(PAGE_DATA));
             let data = parts.map(IndexFile::open).collect::<Result<_>>()?;
-            return Ok(Self { data, page_rows, pages: None, unreached: RoaringTreemap::new() });
+            return Ok(Self { data, page_rows, pages: None, ..Self::default() });
         }
         let data = IndexFile::open(folder.join(PAGE_DATA))?;
         let mut pages: Vec<Option<Page>> = Vec::new();
@@ -57,7 +63,7 @@ impl Btree {
                 Ok(())
             },
         )?;
-        Ok(Self { data: vec![data], page_rows, pages: Some(pages), unreached: RoaringTreemap::new() })
+        Ok(Self { data: vec![data], page_rows, pages: Some(pages), ..Self::default() })
     }
 }
 
@@ -82,7 +88,14 @@ impl Contents for Btree {
                     let mut before = if start > 0 { values.get(start - 1) } else { Cell::Null };
                     for at in start..end {
                         let (value, name) = (values.get(at), ids.number(at));
-                        if take(name, Key::once(value.hash())) && (!leads_to(value) || value.is_below(before)) {
+                        if !take(name, Key::once(value.hash())) {
+                            if std::mem::replace(&mut self.unowned.0, number) != number {
+                                self.unowned.1.clear();
+                            }
+                            if !self.has_been_read && !self.unowned.1.insert(name) {
+                                self.repeated.insert(name);
+                            }
+                        } else if !leads_to(value) || value.is_below(before) {
                             self.unreached.insert(name);
                         }
                         before = value;
@@ -92,6 +105,7 @@ impl Contents for Btree {
                 Ok(())
             })?;
         }
+        self.has_been_read = true;
         Ok(())
     }
 
@@ -105,6 +119,7 @@ impl Contents for Btree {
         remarks.extend(
             self.pages.is_none().then_some(Remark::NotCompared("the bounds of pages that were built by ranges")),
         );
+        remarks.push(Remark::Repeated(self.repeated.len()));
         remarks
     }
 }

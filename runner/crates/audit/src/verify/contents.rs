@@ -42,6 +42,8 @@ pub enum Remark {
     ValuesNotCompared(&'static str),
     /// Right entries that a search does not reach, by the name that the files have for their rows.
     OutOfReach { rule: &'static str, why: &'static str, rows: roaring::RoaringTreemap },
+    /// So many rows that the segment does not own stand twice on one page.
+    Repeated(u64),
     /// The segment does not record NULL lists, and this many of its rows have one.
     NullLists(u64),
     /// So many rows have a term that these releases make, and the segment lacks.

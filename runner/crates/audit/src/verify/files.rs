@@ -1,6 +1,6 @@
 //! The rows of Lance files. An engine's plain file reader decodes them, and judges nothing.
 
-use std::{fmt, ops::Range};
+use std::{collections::BTreeSet, fmt, ops::Range};
 
 use anyhow::{Context, Result, anyhow, bail};
 use arrow_array::RecordBatch;
@@ -12,22 +12,6 @@ use table_files::{Location, footer::Footer, without_secrets};
 use super::cells::Cells;
 use crate::{NoAnswer, releases::Release};
 
-/// What Lance says when it could not get at a file, as opposed to not making sense of one.
-const SIGNS_OF_NO_ACCESS: [&str; 12] = [
-    "generic s3",
-    "generic gcs",
-    "generic microsoftazure",
-    "error sending request",
-    "error performing",
-    "credential",
-    "privileges",
-    "permission",
-    "os error",
-    "timed out",
-    "not found",
-    "memory",
-];
-
 pub struct FileRequest {
     pub file: Location,
     pub columns: Columns,
@@ -36,7 +20,7 @@ pub struct FileRequest {
 }
 
 pub enum Columns {
-    Named(Vec<&'static str>),
+    Named(Vec<String>),
     /// The field of a data file that holds this column of the file, and its path in the table's schema.
     Field {
         column: i32,
@@ -98,7 +82,7 @@ impl IndexFile {
     }
 
     pub fn number(&self, key: &str) -> Result<u64> {
-        self.footer.number(key).ok_or_else(|| unknown(format!("`{}` has no number `{key}`", self.path.name())))
+        self.footer.number(key).with_context(|| format!("{}: has no number `{key}`", self.path))
     }
 }
 
@@ -108,6 +92,8 @@ pub struct Files<'a> {
     pub is_outdated: bool,
     /// Hears how many more rows were read.
     pub on_rows: &'a dyn Fn(u64),
+    /// The columns that were read whole, by their files.
+    pub decoded: BTreeSet<(String, String)>,
 }
 
 impl Files<'_> {
@@ -120,11 +106,17 @@ impl Files<'_> {
         mut visit: impl FnMut(u64, [Cells; N], usize) -> Result<()>,
     ) -> Result<()> {
         if let Some(absent) = columns.iter().find(|column| !file.has(column)) {
-            return Err(unknown(format!("`{}` has no column `{absent}`", file.path.name())));
+            bail!("{}: has no column `{absent}`", file.path);
+        }
+        if rows.is_none() {
+            self.decoded.extend(columns.map(|column| (file.path.to_string(), column.to_owned())));
         }
         let Range { mut start, end } = rows.unwrap_or(0..file.footer.rows);
-        let request =
-            FileRequest { file: file.path.clone(), columns: Columns::Named(columns.into()), rows: Some(start..end) };
+        let request = FileRequest {
+            file: file.path.clone(),
+            columns: Columns::Named(columns.map(str::to_owned).into()),
+            rows: Some(start..end),
+        };
         self.each(&[request], &mut |_, batch| {
             let column = |name: &&str| Cells::of(&batch.column_by_name(name).context("a column is lacking")?.to_data());
             let cells: Vec<Cells> = columns.iter().map(column).collect::<Result<_>>()?;
@@ -134,6 +126,25 @@ impl Files<'_> {
         })?;
         anyhow::ensure!(start == end, "{}: has {start} rows where {end} are needed", file.path);
         Ok(())
+    }
+
+    /// Decodes the columns of a segment's files that no comparison has read, since a query fails on those too.
+    pub fn decode_the_rest(&mut self, folder: &Location) -> Result<()> {
+        let (decoded, mut requests) = (std::mem::take(&mut self.decoded), Vec::new());
+        for file in
+            folder.list()?.into_iter().filter(|file| [".lance", ".idx"].iter().any(|it| file.name().ends_with(it)))
+        {
+            let Some(footer) = Footer::read(&file)?.filter(|footer| footer.rows > 0) else { continue };
+            let columns = footer.schema.fields.into_iter().filter(|field| field.parent_id < 0).map(|field| field.name);
+            let rest: Vec<String> =
+                columns.filter(|name| !decoded.contains(&(file.to_string(), name.clone()))).collect();
+            requests.extend((!rest.is_empty()).then_some(FileRequest {
+                file,
+                columns: Columns::Named(rest),
+                rows: None,
+            }));
+        }
+        if requests.is_empty() { Ok(()) } else { self.each(&requests, &mut |_, _| Ok(())) }
     }
 
     /// Visits the batches of each file in turn.
@@ -170,8 +181,7 @@ impl Files<'_> {
     /// Only a file that we can reach, and that a current Lance cannot decode, is damaged.
     fn explain(&self, error: NoAnswer, file: &Location) -> anyhow::Error {
         let said = clip(&without_secrets(&error.to_string()), 400);
-        let lower = said.to_lowercase();
-        let is_about_access = SIGNS_OF_NO_ACCESS.iter().any(|sign| lower.contains(sign));
+        let is_about_access = error.is_about_access() || error.may_be_about_a_lost_file();
         match (error, Footer::read(file)) {
             (NoAnswer::Stopped(why), _) => NoVerdict::Stopped(why).into(),
             (_, Err(cause)) => cause,

@@ -6,7 +6,7 @@ use table_files::Location;
 use super::{
     cells::Cells,
     contents::{Contents, Remark},
-    files::{Files, IndexFile, unknown},
+    files::{Files, IndexFile},
     ledger::{Entries, Key},
 };
 
@@ -19,7 +19,7 @@ impl Fm {
 }
 
 fn numbers(file: &IndexFile, key: &str) -> Result<Vec<u64>> {
-    let text = file.footer.text(key).ok_or_else(|| unknown(format!("`{}` has no `{key}`", file.path.name())))?;
+    let text = file.footer.text(key).with_context(|| format!("{}: has no `{key}`", file.path))?;
     let bytes = hex::decode(text).with_context(|| format!("{}: `{key}`", file.path))?;
     Ok(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect())
 }

@@ -54,7 +54,7 @@ pub struct Verifier<'a> {
 impl<'a> Verifier<'a> {
     pub fn new(reader: &'a mut dyn FileReader, table: &'a Table, on_rows: &'a dyn Fn(u64)) -> Self {
         let is_outdated = reader.release().zip(table.writer()).is_none_or(|(reader, writer)| reader < writer);
-        let files = Files { reader, is_outdated, on_rows };
+        let files = Files { reader, is_outdated, on_rows, decoded: Default::default() };
         Self { files, table, shared: None, censuses: BTreeMap::new(), verified: Verified::default() }
     }
 

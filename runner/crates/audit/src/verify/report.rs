@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use conformance_spec::wording::count;
+use conformance_spec::{
+    model::{DataType, IndexType},
+    wording::count,
+};
 use reference_impl::rules::{details, ownership};
 use roaring::{MultiOps, RoaringTreemap};
 
@@ -33,6 +36,8 @@ pub struct Report<'a> {
     not_compared: BTreeSet<String>,
     are_values_compared: bool,
     null_lists: u64,
+    /// The types that fit all segments of a JSON index.
+    shared_types: Option<Vec<DataType>>,
     /// By the first release that makes them.
     other_terms: BTreeMap<Option<u32>, (Releases, bool, u64)>,
 }
@@ -40,7 +45,15 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     pub fn new(subject: &'a Subject<'a>) -> Self {
         let (entries, not_compared, other_terms) = Default::default();
-        Self { subject, entries, not_compared, are_values_compared: true, null_lists: 0, other_terms }
+        Self {
+            subject,
+            entries,
+            not_compared,
+            are_values_compared: true,
+            null_lists: 0,
+            shared_types: None,
+            other_terms,
+        }
     }
 
     pub fn minds_strays(&self, segment: &Segment) -> bool {
@@ -55,7 +68,10 @@ impl<'a> Report<'a> {
         moves: &Moves,
         examples: Examples,
     ) -> Result<()> {
-        let Outcome { tally, remarks, is_translated, owned_rows, mistyped } = outcome;
+        let Outcome { tally, remarks, is_translated, owned_rows, mistyped, loses_entries, fitting_types } = outcome;
+        if !fitting_types.is_empty() && owned_rows > 0 {
+            self.shared_types.get_or_insert_with(|| fitting_types.clone()).retain(|it| fitting_types.contains(it));
+        }
         let mut found = self.of_entries(segment, &tally, census);
         for remark in remarks {
             match remark {
@@ -63,6 +79,15 @@ impl<'a> Report<'a> {
                 Remark::ValuesNotCompared(what) => {
                     self.not_compared.insert(what.to_owned());
                     self.are_values_compared = false;
+                }
+                Remark::Repeated(rows) => {
+                    let readers = self.subject.facts(segment).and_then(|facts| facts.readers_raising_on_repeats);
+                    let message =
+                        "a page has two entries. The rows are gone or moved, but a query that meets both raises";
+                    if let Some(readers) = readers.filter(|_| rows > 0) {
+                        let finding = Finding::error(CheckId::RepeatedEntries, "QRY-1", message).affecting(readers);
+                        self.enter(segment, Finding { rows: Some(rows), ..finding }, false);
+                    }
                 }
                 Remark::NullLists(rows) => self.null_lists += rows,
                 Remark::OtherTerms { readers, by_stemmer, rows } => {
@@ -92,6 +117,16 @@ impl<'a> Report<'a> {
             let message = "the entries may need a remap that a compaction deferred. The reader does not apply it to this type, and loses rows";
             let finding = Finding::error(CheckId::RemapNotApplied, "QRY-5", message).affecting(readers);
             self.enter(segment, Finding { rows: Some(owned_rows), ..finding }, false);
+        }
+        let has_graph = self.subject.mender.profile.is_some_and(|index| index.types.contains(&IndexType::IvfHnswSq));
+        if let Some(readers) = facts.readers_not_translating_graphs.filter(|_| has_graph && loses_entries) {
+            let message = "the graph still has rows that a compaction with a deferred remap has dropped. The reader raises, or finds wrong rows";
+            self.enter(
+                segment,
+                Finding { rows: Some(owned_rows), ..Finding::error(CheckId::RemapNotApplied, "QRY-5", message) }
+                    .affecting(readers),
+                false,
+            );
         }
         if mistyped > 0 {
             let message = "the value is no text, though the index is of texts and no row has one. A filter by the values' own type raises, or gets wrong rows";
@@ -207,7 +242,9 @@ impl<'a> Report<'a> {
     pub fn settles(&self, finding: &Finding) -> bool {
         let is_about_values = matches!(finding.check, CheckId::RewrittenButCovered | CheckId::OtherStemmer);
         let stands = !self.are_values_compared && is_about_values && finding.evidence == Evidence::Shown;
-        finding.check.is_about_entries() && !stands
+        let is_repeated =
+            finding.check == CheckId::TypesDisagree && self.shared_types.as_ref().is_some_and(Vec::is_empty);
+        is_repeated || (finding.check.is_about_entries() && !stands)
     }
 
     pub fn findings(self) -> Vec<Finding> {
@@ -221,6 +258,13 @@ impl<'a> Report<'a> {
             Finding { message: format!("For {at_least}{rows} of {segments}, {}.", finding.message), ..finding }
         };
         let mut findings: Vec<Finding> = self.entries.into_iter().map(worded).collect();
+        if self.shared_types.is_some_and(|types| types.is_empty()) {
+            let message = "The entries of the segments have different types, so queries lose rows or fail.";
+            findings.push(
+                Finding::error(CheckId::TypesDisagree, "REC-11", message)
+                    .mended_by(self.subject.rebuild_with_new_type()),
+            );
+        }
         if self.null_lists > 0 {
             let message = "The index does not record NULL lists, and has such rows. A negated filter returns them.";
             findings.push(

@@ -36,6 +36,10 @@ pub struct Outcome {
     pub is_translated: bool,
     /// Under a JSON wrapper: the rows with a value of another type than the segment's, if none has one of that type.
     pub mistyped: u64,
+    /// Whether a deferred remap drops the row of some entry.
+    pub loses_entries: bool,
+    /// Where nothing tells the type of a JSON index: those with which its entries are right.
+    pub fitting_types: Vec<DataType>,
 }
 
 pub struct Comparison<'a> {
@@ -65,7 +69,7 @@ impl Comparison<'_> {
         if covered.is_empty() && segment.metadata.files.is_empty() && !folder.is(table_files::Kind::Folder) {
             return Ok(Outcome::default());
         }
-        let mut best: Option<Outcome> = None;
+        let (mut best, mut fitting_types) = (None::<Outcome>, Vec::new());
         for json in self.json_types(storage) {
             let source = Source { column: self.column, naming: self.subject.naming(segment), json };
             let overlaid = self.rows.overlaid_after(files, source, segment.metadata.dataset_version)?;
@@ -79,12 +83,11 @@ impl Comparison<'_> {
             let faults = |outcome: &Outcome| {
                 outcome.tally.wrong.len() + outcome.tally.doubtful.len() + outcome.tally.missing.len()
             };
-            if faults(&outcome) == 0 {
-                return Ok(outcome);
-            }
+            fitting_types.extend(json.filter(|_| faults(&outcome) == 0).map(|(_, data_type)| data_type));
             best = best.into_iter().chain([outcome]).min_by_key(faults);
         }
-        Ok(best.unwrap_or_default())
+        files.decode_the_rest(folder)?;
+        Ok(Outcome { fitting_types, ..best.unwrap_or_default() })
     }
 
     /// A build that finds no value takes the type to be text (REC-4), whatever comes later. Only a btree then fails.
@@ -198,13 +201,14 @@ impl Comparison<'_> {
         [owned, unowned]: [&RoaringTreemap; 2],
     ) -> Result<Outcome> {
         let (policy, judges_strays) = (contents.policy(), self.judges_strays && !contents.minds_repeats());
-        let mut books = Sides { comparison: self, files, contents, source, is_translated: false };
+        let mut books = Sides { comparison: self, files, contents, source, is_translated: false, loses_entries: false };
         let mut tally =
             Ledger { books: &mut books, policy, judges_strays, lists_gone: self.lists_gone }.balance(owned, unowned)?;
         tally.gone -= &self.census.hidden;
         Ok(Outcome {
             tally,
             is_translated: books.is_translated,
+            loses_entries: books.loses_entries,
             remarks: books.contents.remarks(),
             ..Outcome::default()
         })
@@ -217,6 +221,7 @@ struct Sides<'a, 'b> {
     contents: &'a mut dyn Contents,
     source: Source<'a>,
     is_translated: bool,
+    loses_entries: bool,
 }
 
 impl Books for Sides<'_, '_> {
@@ -227,6 +232,7 @@ impl Books for Sides<'_, '_> {
         }
         self.contents.entries(self.files, &mut |stored, key| {
             let name = moves.follow(stored).unwrap_or(u64::MAX);
+            self.loses_entries |= name == u64::MAX;
             let is_owned = take(name, key);
             self.is_translated |= is_owned && name != stored;
             is_owned

@@ -49,13 +49,16 @@ impl Partitions {
     }
 
     pub fn contents(self, column: &Column, known: &Known, reader: Release) -> Box<dyn Contents> {
-        match Terms::of(&self.settings, known.analyses(), reader) {
+        let is_in_lists = column.field_ids.len() > 1 || column.lies_in_list;
+        let is = |name: &str, values: &[&str]| {
+            self.settings.get(name).and_then(Value::as_str).is_some_and(|it| values.contains(&it))
+        };
+        // Some releases join the elements of a list with spaces, which only these tokenizers keep.
+        let keeps_spaces = is("base_tokenizer", &["raw", "ngram"]);
+        let is_prose = !is("lance_tokenizer", &["json"]) && !keeps_spaces;
+        match Terms::of(&self.settings, known.analyses(), reader).filter(|_| !(is_in_lists && keeps_spaces)) {
             Some(terms) => Box::new(Text { partitions: self, lacking: vec![0; terms.analyses.len()], terms, looks: 0 }),
-            None => {
-                let is_in_lists = column.field_ids.len() > 1 || column.lies_in_list;
-                let is_prose = self.settings.get("lance_tokenizer").is_none_or(|kind| kind != "json");
-                Box::new(Documents { partitions: self, dictionary: FxHashSet::default(), is_in_lists, is_prose })
-            }
+            None => Box::new(Documents { partitions: self, dictionary: FxHashSet::default(), is_in_lists, is_prose }),
         }
     }
 
@@ -260,6 +263,6 @@ impl Contents for Documents {
     }
 
     fn remarks(&mut self) -> Vec<Remark> {
-        vec![Remark::ValuesNotCompared("the terms, since the reference lacks its tokenizer or its language")]
+        vec![Remark::ValuesNotCompared("the terms, since the reference lacks this analyzer")]
     }
 }

@@ -1,8 +1,10 @@
 //! LAY-27 and LAY-28: one entry for each vector, with the vector itself unless the index quantizes it.
 
 use anyhow::{Context, Result, ensure};
+use prost::Message;
 use reference_impl::rules::layout;
-use table_files::Location;
+use serde_json::Value;
+use table_files::{Location, footer};
 
 use super::{
     cells::{Cells, chain, mix},
@@ -42,6 +44,7 @@ impl Vectors {
         let index = IndexFile::open(folder.join("index.idx"))?;
         let has_graph = index.has("__neighbors");
         let file = IndexFile::open(folder.join("auxiliary.idx"))?;
+        check_model(&index, &file)?;
         if let Some(ivf) = file.buffer("lance:ivf")? {
             let partitions = layout::partitions(&ivf).with_context(|| file.path.to_string())?;
             let end =
@@ -61,6 +64,40 @@ impl Vectors {
             has_graph,
         })
     }
+}
+
+/// What a search reads beside the rows must at least parse.
+fn check_model(index: &IndexFile, storage: &IndexFile) -> Result<()> {
+    let parse = |file: &IndexFile, key: &str, text: &str| {
+        serde_json::from_str::<Value>(text).with_context(|| format!("{}: `{key}` is garbled", file.path))
+    };
+    for (file, key) in [(index, "lance:hnsw"), (storage, "storage_metadata")] {
+        let Some(text) = file.footer.text(key) else { continue };
+        for part in parse(file, key, text)?
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+            .filter(|it| !it.is_empty())
+        {
+            let Some(number) = parse(file, key, part)?["codebook_position"].as_u64().filter(|&it| it > 0) else {
+                continue;
+            };
+            let codebook = footer::numbered_buffer(&file.path, number)?;
+            <()>::decode(codebook.as_slice()).with_context(|| format!("{}: its codebook is garbled", file.path))?;
+        }
+    }
+    let about = parse(index, "lance:index", index.footer.text("lance:index").unwrap_or_default())?;
+    let is_name =
+        |text: &str| text.starts_with("IVF_") && text.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+    let is_metric = ["l2", "cosine", "dot", "hamming"].iter().any(|metric| about["distance_type"] == *metric);
+    ensure!(
+        about["type"].as_str().is_some_and(is_name) && is_metric,
+        "{}: its type or its metric is garbled",
+        index.path
+    );
+    let centroids = index.buffer("lance:ivf")?.with_context(|| format!("{}: has no partitions", index.path))?;
+    layout::partitions(&centroids).map(drop).with_context(|| index.path.to_string())
 }
 
 impl Fingerprint {
@@ -130,6 +167,11 @@ impl Contents for Vectors {
             cells.items(at).is_some_and(|(items, _)| !items.is_list()) && self.fingerprint.of(cells, at).is_none();
         if is_odd && matches!(self.fingerprint.keeps, Keeps::Codes) {
             Leeway::Foreign(vec![digest([Key::once(0)])])
+        } else if self.fingerprint.is_cosine
+            && !self.fingerprint.components.iter().map(|it| it * it).sum::<f32>().is_normal()
+        {
+            // Its length is beyond 32-bit floats.
+            Leeway::Absence
         } else {
             Leeway::None
         }

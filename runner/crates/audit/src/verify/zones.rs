@@ -10,7 +10,7 @@ use roaring::{RoaringBitmap, RoaringTreemap};
 
 use super::{
     cells::{Cell, Cells},
-    files::{Files, IndexFile},
+    files::{Files, IndexFile, unknown},
     ledger::Tally,
     moves::Moves,
     rows::{Batch, Rows, Source},
@@ -97,6 +97,9 @@ impl Zones<'_> {
     }
 
     fn read(&self, files: &mut Files, range: Range<u64>) -> Result<Vec<Zone>> {
+        if !self.file.has("zone_start") {
+            return Err(unknown("its zones have an early layout, which does not say where they lie"));
+        }
         let mut zones = Vec::new();
         let mut add = |place: [&Cells; 3], at: usize, summary: Summary| {
             let [fragment, start, length] = place.map(|cells| u32::try_from(cells.number(at)).ok());
