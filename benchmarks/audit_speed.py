@@ -24,7 +24,7 @@ print(os.waitstatus_to_exitcode(status), time.perf_counter() - start, usage.ru_u
 
 
 def make_table(path: str, fragments: int) -> None:
-    """Stable ids, a btree, an update and a delta: the audit has to read history, row ids and deletions."""
+    """Stable ids, a btree, an update and a delta: the audit has to read history and deletions."""
     rows = pa.table({"v": pa.array(range(fragments * ROWS_PER_FRAGMENT), pa.int64())})
     dataset = lance.write_dataset(rows, path, max_rows_per_file=ROWS_PER_FRAGMENT, enable_stable_row_ids=True)
     dataset.create_scalar_index("v", "BTREE")
@@ -35,7 +35,7 @@ def make_table(path: str, fragments: int) -> None:
 def time_audit(binary: str, path: str) -> tuple[float, ...]:
     output = subprocess.check_output([sys.executable, "-S", "-c", MEASURE, binary, "audit", path], text=True)
     code, *figures = output.splitlines()[-1].split()
-    assert code in "01" and "stale-entries" in output, output
+    assert code in ("0", "1") and "1 index" in output, output
     return tuple(map(float, figures))
 
 

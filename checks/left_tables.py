@@ -99,7 +99,7 @@ def cells_ever(dataset: lance.LanceDataset, column: str) -> list[Any]:
 
 
 def filters(build: Request, column: str, cells: list[Any]) -> list[str]:
-    kind, operand = build.get("target", build["type"]), ".".join(map("`{}`".format, column.split(".")))
+    kind, operand = str(build.get("target", build["type"])), ".".join(map("`{}`".format, column.split(".")))
     if build["type"] == "json":
         cells = [found.get(build["path"]) for found in map(json.loads, cells) if isinstance(found, dict)]
         first = next(flat(cells), "")
@@ -164,7 +164,7 @@ def judge(history: History, table: Path) -> str | None:
     builds = {request["name"]: request for request in history.requests if request["op"] == "create_index"}
     columns = {index["name"]: index["fields"][0] for index in dataset.list_indices() if index["name"] in builds}
     asked = [request["filter"] for request in history.requests if request["op"] == "query" and "filter" in request]
-    battery = {}
+    battery: dict[str, Question] = {}
     for name, column in columns.items():
         battery.update(questions(builds[name], column, cells_ever(dataset, column), asked[-MOST_VALUES:], len(dataset)))
     dataset.cleanup_old_versions(timedelta(0), delete_unverified=True, error_if_tagged_old_versions=False)

@@ -83,7 +83,11 @@ def sound_nights(server: Server, tables: list[Any]) -> None:
 
 
 def while_others_write(table: Any) -> None:
-    writer = threading.Thread(target=lambda: [night(table) for _ in range(4)])
+    def nights() -> None:
+        for _ in range(4):
+            night(table)
+
+    writer = threading.Thread(target=nights)
     writer.start()
     while writer.is_alive():
         code, findings, said = audit(f"{DATABASE}/stable.lance", "--verify", "--strict")

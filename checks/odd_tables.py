@@ -41,8 +41,8 @@ def gives(*checks: str, is_in_metadata: bool = True) -> Callable[[Recipe], None]
 
 
 def birds(path: Path, kind: str = "BTREE", **options: object) -> lance.LanceDataset:
-    table = lance.write_dataset(BIRDS, path, max_rows_per_file=3, **options)  # type: ignore[arg-type]
-    table.create_scalar_index("v", kind)  # type: ignore[arg-type]
+    table = lance.write_dataset(BIRDS, path, max_rows_per_file=3, **options)
+    table.create_scalar_index("v", kind)
     return table
 
 
@@ -80,7 +80,7 @@ def renamed_added_and_packed(path: Path) -> None:
     pairs = pa.array([{"a": number, "b": -number} for number in range(6)])
     table = BIRDS.append_column(pa.field("packed", pairs.type, metadata={"packed": "true"}), pairs)
     dataset = lance.write_dataset(table.append_column("loose", pairs), path, max_rows_per_file=3)
-    dataset.alter_columns({"path": "v", "name": "w2"}, {"path": "w", "name": "v"}, {"path": "loose.b", "name": "c"})  # type: ignore[arg-type]
+    dataset.alter_columns({"path": "v", "name": "w2"}, {"path": "w", "name": "v"}, {"path": "loose.b", "name": "c"})
     dataset.add_columns(pa.field("empty", pa.string()))
     dataset.drop_columns(["id"])
     for column in ("w2", "v", "loose.c", "packed.b", "empty"):

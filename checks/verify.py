@@ -55,22 +55,23 @@ def excuse(table: Path, checks: str) -> str | None:
 def judge(truths: dict[Path, str | None]) -> None:
     tables, wrong = list(truths), [table for table, query in truths.items() if query]
     verified, plain = audit(tables, "--verify"), audit(tables)
-    missed = {table.name: truths[table] for table in wrong if not verified[table][1]}
-    expect(f"--verify gives an error on the {len(wrong)} of {len(tables)} tables that make a query wrong", missed, {})
-    expect("the plain audit calls none of those clean", [it.name for it in wrong if plain[it][0] == "clean"], [])
-    beyond_metadata = sum(not plain[table][1] for table in wrong)
-    expect(f"the same test fails without --verify, on {beyond_metadata}", beyond_metadata > 0, True)
-    undecided = [it.name for it in tables if verified[it][0] in ("not_fully_checked", "unreadable")]
-    expect("every table is read, and every doubt is settled", undecided, [])
-
     # A reader can misread even a fresh index, so its answers are also held against a scan.
     alarms = [table for table in tables if verified[table][1] and not truths[table]]
     answered = audit(alarms, "--deep", "--adapter", f"pylance:{sys.executable}")
     excuses = {it: excuse(it, verified[it][1]) for it in alarms if "wrong-answers" not in answered[it][1]}
+    beyond_metadata = sum(not plain[table][1] for table in wrong)
+    print(f"{len(wrong)} of {len(tables)} make a query wrong, and {beyond_metadata} of those get no plain error")
     print(f"{len(alarms)} others get an error, and {len(alarms) - len(excuses)} of them answer otherwise than a scan")
     for why, number in Counter(filter(None, excuses.values())).items():
         print(f"    in {number}, {why}")
-    expect("no other has an error", {it.name: verified[it][1] for it, why in excuses.items() if not why}, {})
+    faults = {
+        "missed by --verify": {table.name: truths[table] for table in wrong if not verified[table][1]},
+        "wrong, and clean by the plain audit": [table.name for table in wrong if plain[table][0] == "clean"],
+        "left open by --verify": [it.name for it in tables if verified[it][0] in ("not_fully_checked", "unreadable")],
+        "with an error of no known cause": {it.name: verified[it][1] for it, why in excuses.items() if not why},
+    }
+    expect("no miss and no false alarm", {kind: found for kind, found in faults.items() if found}, {})
+    expect("without --verify, the same test would fail", beyond_metadata > 0, True)
 
 
 def main() -> None:

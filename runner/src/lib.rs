@@ -10,5 +10,6 @@ mod faults;
 mod gate_check;
 mod python;
 mod render;
+mod second_oracle;
 
 pub use cli::main;

@@ -172,8 +172,13 @@ fn small_checkout() -> Sandbox {
     let sandbox = Sandbox::new();
     let facts = ["tell_merges_from_rebuilds", "record_json_types", "new_stemmer", "abort_on_unknown_targets"];
     let facts = facts.iter().chain(&["delete_newer_versions", "delete_unknown_types", "types", "reader_flag_names"]);
+    let facts = facts.chain(&["ignore_json_types", "miss_reuse_files_of_clones", "flags_from", "file_formats_from"]);
     let format: String = facts.map(|fact| format!("{fact} = {{}}\n")).collect();
-    sandbox.write("faults/releases/format.toml", format + "coverage_is_right_from = []\nharmless_reader_flags = []");
+    sandbox.write(
+        "faults/releases/format.toml",
+        format
+            + "coverage_is_right_from = []\nharmless_reader_flags = []\nstop_words = []\nflag_of_stable_addresses = 0",
+    );
     let release = r#"releases = [{ engine = "pylance", version = "13.0.0", lance = "13.0.0" }]"#;
     sandbox.write("faults/releases/measured.toml", release);
     let fingerprint = &failure_of("pylance", "13.0.0", "13.0.0", "[[1],[2]]").0["fingerprint"];

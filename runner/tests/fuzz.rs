@@ -6,18 +6,18 @@ mod support;
 
 use std::{collections::BTreeSet, time::Duration};
 
-use conformance_spec::model::{Case, IndexType, Step};
-use fuzz::{Campaign, Op, Scope};
+use conformance_spec::model::{Case, Hello, IndexType, Step, Storage};
+use fuzz::{Campaign, Damage, Histories, Inspector, Op, Scope, Summary};
 use harness::{adapter::Adapter, corpus};
 use reference_impl::{Reference, filter, rules::ownership};
 use support::{BINARY, Sandbox};
 
-fn histories(seed: u64, count: u64, scope: &Scope) -> Vec<Case> {
-    (0..count).map(|number| Case::of_steps("h", fuzz::history(seed, number, scope))).collect()
+fn histories(seed: u64, count: usize, scope: &Scope) -> Vec<Case> {
+    Histories::new(seed, scope.clone()).take(count).map(|steps| Case::of_steps("h", steps)).collect()
 }
 
 fn vocabulary(cases: &[Case]) -> (BTreeSet<&'static str>, BTreeSet<IndexType>) {
-    let steps = || cases.iter().flat_map(|case| &case.steps);
+    let steps = || cases.iter().flat_map(|case| &case.steps).map(Step::inner);
     let types =
         steps().filter_map(|step| if let Step::CreateIndex(index) = step { Some(index.index_type) } else { None });
     (steps().filter_map(Step::write_request).map(|request| request.op()).collect(), types.collect())
@@ -30,22 +30,38 @@ fn one_seed_gives_the_same_histories() {
         let steps = histories(seed, 50, &Scope::default()).into_iter().flat_map(|case| case.steps);
         corpus::digest(&Case::of_steps("", steps.collect()))
     };
-    assert_eq!(digest(7), "e5f3e7b8ec22");
+    assert_eq!(digest(7), "7111662f4fa0");
     assert_ne!(digest(7), digest(8));
 }
 
 #[test]
 fn histories_are_valid_cases_over_the_whole_vocabulary() {
-    let cases = histories(1, 500, &Scope::default());
-    let has_query = |case: &&Case| case.steps.iter().any(|step| matches!(step, Step::Query(_)));
-    assert!(cases.iter().filter(has_query).all(|case| corpus::is_valid(case, filter::check)));
+    let cases = histories(1, 400, &Scope::default());
+    assert!(cases.iter().all(|case| corpus::is_valid(case, filter::check)));
     let (ops, types) = vocabulary(&cases);
-    assert_eq!((ops.len(), types.len()), (10, Scope::all_index_types().len()));
+    let writes = Op::NAMES.iter().copied().filter(|op| !["open", "race"].contains(op)).chain(["create"]);
+    assert_eq!((ops, types.len()), (writes.collect(), IndexType::ALL.len()));
+    let text = serde_json::to_string(&cases).unwrap();
+    for word in ["race", "session", "page_size", "phrase", "fuzziness", "range", "timestamp", "struct", "st_within"] {
+        assert!(text.contains(word), "{word}");
+    }
+}
+
+#[test]
+fn an_adapter_of_protocol_1_gets_only_what_it_knows() {
+    let ops = ["create", "create_index", "append", "optimize", "query"];
+    let scope = Scope { writer: Some(Hello::new("old", "1", Storage::Private, &ops, &[])), ..Scope::default() };
+    let cases = histories(1, 100, &scope);
+    assert!(vocabulary(&cases).0.iter().all(|op| ops.contains(op)));
+    for step in cases.iter().flat_map(|case| &case.steps) {
+        let request = if let Step::Query(asked) = step { asked.request() } else { step.write_request().unwrap() };
+        assert_eq!(request.features(), [], "{step:?}");
+    }
 }
 
 #[test]
 fn a_scope_narrows_the_histories() {
-    let scope = Scope { index_types: vec![IndexType::Ngram], ops: vec![Op::Update] };
+    let scope = Scope { index_types: vec![IndexType::Ngram], ops: vec![Op::Update], ..Scope::default() };
     assert_eq!(
         vocabulary(&histories(1, 100, &scope)),
         (["create", "create_index", "update"].into(), [IndexType::Ngram].into())
@@ -61,6 +77,34 @@ fn the_reference_gives_no_finding_through_the_protocol() {
         .says("; 0 findings");
 }
 
+fn campaign<'a>(
+    adapter: &'a Adapter,
+    most_histories: u64,
+    inspector: &'a (dyn Fn() -> Option<Inspector<'a>> + Sync),
+) -> Summary {
+    Campaign {
+        adapter,
+        reader: None,
+        inspector,
+        seed: 1,
+        scope: Scope { index_types: vec![IndexType::Btree], ops: vec![Op::Update, Op::Optimize], ..Scope::default() },
+        duration: Duration::MAX,
+        most_histories,
+        jobs: 1,
+        on_finding: &|_| Ok(()),
+        on_progress: &|_| {},
+    }
+    .run()
+}
+
+#[test]
+fn damage_that_no_query_shows_is_a_finding() {
+    let adapter = Adapter::in_process(|| Box::new(Reference::default())).unwrap();
+    let always = |_: &std::path::Path| Some(Damage { check: "wrong-entries".to_owned(), message: String::new() });
+    let summary = campaign(&adapter, 1, &|| Some(Box::new(always)));
+    assert_eq!(Vec::from_iter(summary.findings.keys().map(|cause| cause.to_string())), ["wrong-entries: no-index"]);
+}
+
 #[test]
 fn a_union_mask_is_shrunk_to_the_stale_delta_and_blamed_on_the_index() {
     let adapter = Adapter::in_process(|| {
@@ -69,18 +113,7 @@ fn a_union_mask_is_shrunk_to_the_stale_delta_and_blamed_on_the_index() {
         Box::new(reference)
     })
     .unwrap();
-    let summary = Campaign {
-        adapter: &adapter,
-        seed: 1,
-        scope: Scope { index_types: vec![IndexType::Btree], ops: vec![Op::Update, Op::Optimize] },
-        duration: Duration::MAX,
-        most_histories: 600,
-        jobs: 1,
-        on_finding: &|_| Ok(()),
-        on_progress: &|_| {},
-    }
-    .run();
-
+    let summary = campaign(&adapter, 150, &|| None);
     assert_eq!(
         summary.findings.keys().map(|cause| cause.to_string()).collect::<Vec<_>>(),
         ["wrong rows: btree stable-ids optimize update"]

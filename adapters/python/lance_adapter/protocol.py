@@ -9,7 +9,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from typing import IO, Any, Protocol
+from typing import IO, Any, Protocol, cast
 
 Request = dict[str, Any]
 # Bytes that go ahead of a reply, each with the number of the thing that was asked for.
@@ -64,7 +64,7 @@ def serve(start: Callable[[], Engine]) -> None:
         try:
             result = answer(engine, table, request)
             if isinstance(result, Iterator):
-                send_parts(result, replies.buffer)
+                send_parts(result, cast(IO[bytes], replies.buffer))
                 result = None
             reply: Request = {"status": "ok", "result": result}
         except BaseException as error:  # A Rust panic is no Exception.

@@ -1,20 +1,16 @@
 //! `audit`.
 
-use std::{
-    fs,
-    io::ErrorKind,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use audit::{
     Audit, FileReader, Reader,
-    baseline::Baseline,
+    baseline::{self, Baseline},
     finding::{TableReport, Verdict},
     releases::Known,
 };
 use conformance_spec::model::Storage;
-use harness::{output, shard::Shard};
+use harness::{files, output, shard::Shard};
 
 use super::{
     Exit, complain, print,
@@ -103,21 +99,21 @@ pub fn execute(args: &Args) -> Result<Exit> {
         })
     })?;
 
-    let (mildest_failing, mut files) =
+    let (mildest_failing, mut written) =
         (if args.strict { Verdict::NotFullyChecked } else { Verdict::Unsafe }, Reports::default());
     if reports.len() != 1 || baseline.is_some() {
-        files.print(&terminal::summary(&reports));
+        written.print(&terminal::summary(&reports));
     }
-    files.write(&args.json, |path| output::write_json(path, &render::json(&reports)));
-    files.write(&args.junit, |path| output::write(path, junit::render(&reports, mildest_failing)?.as_bytes()));
-    files.write(&args.markdown, |path| output::write(path, markdown::render(&reports).as_bytes()));
-    files.write(updated, |path| {
+    written.write(&args.json, |path| output::write_json(path, &render::json(&reports)));
+    written.write(&args.junit, |path| output::write(path, junit::render(&reports, mildest_failing)?.as_bytes()));
+    written.write(&args.markdown, |path| output::write(path, markdown::render(&reports).as_bytes()));
+    written.write(updated, |path| {
         // Other shards may have updated it meanwhile.
         let (_lock, mut latest) = (output::lock(path), read_baseline(path, true)?);
         reports.iter().for_each(|report| latest.update(report));
         output::write_json(path, &latest)
     });
-    Ok(files.exit(match reports.iter().map(TableReport::open_verdict).min() {
+    Ok(written.exit(match reports.iter().map(TableReport::open_verdict).min() {
         Some(Verdict::Unreadable) => Exit::CouldNotRun,
         Some(worst) if worst <= mildest_failing => Exit::Findings,
         _ => Exit::Clean,
@@ -145,7 +141,7 @@ fn audit_each(args: &Args, show: &mut dyn FnMut(&mut TableReport) -> Result<()>)
     let (total, mut reports) = (found.len(), Vec::new());
     for (number, table) in found.into_iter().enumerate() {
         let mut report = match table {
-            Err(report) => report,
+            Err(report) => *report,
             Ok(table) => {
                 let bar = tables::progress(number, total, &table)?;
                 let report = Audit {
@@ -167,10 +163,11 @@ fn audit_each(args: &Args, show: &mut dyn FnMut(&mut TableReport) -> Result<()>)
 }
 
 fn read_baseline(path: &Path, may_be_new: bool) -> Result<Baseline> {
-    match fs::read_to_string(path) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound && may_be_new => Ok(Baseline::default()),
-        Err(cause) => Err(cause)
-            .with_context(|| format!("{}: cannot read the baseline (--update-baseline creates one)", path.display())),
-        Ok(text) => Baseline::parse(&text).with_context(|| format!("{}: is no baseline of an audit", path.display())),
+    if !path.exists() {
+        ensure!(may_be_new, "{}: there is no such baseline; --update-baseline creates one", path.display());
+        return Ok(Baseline::default());
     }
+    let baseline: Baseline = files::read_versioned(path, "baseline of an audit", baseline::FORMAT)?;
+    baseline.check().with_context(|| path.display().to_string())?;
+    Ok(baseline)
 }

@@ -10,9 +10,13 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use conformance_spec::{model::IndexType, wording::count};
+use conformance_spec::{
+    model::{IndexType, Storage},
+    wording::count,
+};
 use fuzz::{Campaign, FoundFault, Op, Scope, Summary};
 use harness::{
+    adapter::Adapter,
     baseline::{Baseline, KnownFailure},
     corpus, interrupt, output,
     record::Identity,
@@ -32,6 +36,7 @@ use crate::{
         run,
         style::{BAD, BOLD, DIM, indented, paint},
     },
+    second_oracle::Verifier,
 };
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
@@ -46,6 +51,15 @@ const LOG_EVERY_SECONDS: u64 = 30;
 pub struct Args {
     #[arg(long, value_name = "A", default_value = "reference", help = ADAPTER_HELP)]
     adapter: String,
+    /// With --reader, the adapter that writes, in place of --adapter
+    #[arg(long, value_name = "A", requires = "reader", conflicts_with = "adapter")]
+    writer: Option<String>,
+    /// The adapter that answers the queries
+    #[arg(long, value_name = "A", requires = "writer")]
+    reader: Option<String>,
+    /// Do not hold the indexes of each table against its rows, as `audit --verify` does
+    #[arg(long)]
+    no_verify: bool,
     /// One seed gives the same histories on every machine
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -59,7 +73,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     /// Only these index types
-    #[arg(long, value_name = "TYPE", value_delimiter = ',', value_parser = PossibleValuesParser::new(Scope::all_index_types().into_iter().map(IndexType::name)).try_map(|name| name.parse::<IndexType>()))]
+    #[arg(long, value_name = "TYPE", value_delimiter = ',', value_parser = PossibleValuesParser::new(IndexType::ALL.iter().copied().map(IndexType::name)).try_map(|name| name.parse::<IndexType>()))]
     index: Vec<IndexType>,
     /// Only these steps, beside making the table and its first indexes, and queries
     #[arg(long, value_name = "OP", value_delimiter = ',', value_parser = PossibleValuesParser::new(Op::NAMES).try_map(|name| name.parse::<Op>()))]
@@ -82,7 +96,21 @@ pub fn execute(args: &Args) -> Result<Exit> {
     fs::create_dir_all(&args.out).with_context(|| args.out.display().to_string())?;
     output::check([args.out.join("finding.json").as_path()], &[])?;
     output::check(args.baseline.as_deref().filter(|_| args.update_baseline), &[])?;
-    let adapter = args.timeout.open(&args.adapter)?;
+    let adapter = args.timeout.open(args.writer.as_ref().unwrap_or(&args.adapter))?;
+    let reader = args.reader.as_ref().map(|name| args.timeout.open(name)).transpose()?;
+    let is_lance = |adapter: &Adapter| adapter.hello.storage == Storage::Lance;
+    ensure!(
+        reader.iter().all(|reader| is_lance(reader) && is_lance(&adapter)),
+        "--writer and --reader must both use Lance's files"
+    );
+    let wants_verify = is_lance(&adapter) && !args.no_verify;
+    let verifier =
+        wants_verify.then(|| Verifier::new(reader.as_ref().unwrap_or(&adapter), args.timeout.duration)).transpose();
+    // It is an addition, and a machine that cannot install pylance can still fuzz.
+    let verifier = verifier.unwrap_or_else(|cause| {
+        complain(&format!("the tables are not verified: {cause:#}"));
+        None
+    });
     let baseline = baseline.unwrap_or_else(|| Baseline::empty((&adapter.hello).into()));
 
     let (start, spinner) = (Instant::now(), unless_plain(ProgressBar::new_spinner()));
@@ -98,8 +126,10 @@ pub fn execute(args: &Args) -> Result<Exit> {
     };
     let summary = Campaign {
         adapter: &adapter,
+        reader: reader.as_ref(),
+        inspector: &|| verifier.as_ref().map(Verifier::inspector),
         seed: args.seed,
-        scope: Scope { index_types: args.index.clone(), ops: args.op.clone() },
+        scope: Scope { index_types: args.index.clone(), ops: args.op.clone(), ..Scope::default() },
         duration: args.seconds.unwrap_or(if args.histories.is_some() { Duration::MAX } else { DEFAULT_DURATION }),
         most_histories: args.histories.unwrap_or(u64::MAX),
         jobs: args.jobs.count(),
@@ -169,7 +199,11 @@ fn describe(finding: &FoundFault, known: Option<&KnownFailure>, args: &Args) -> 
         .collect();
     lines.extend(run::problem_lines(&finding.problem));
     let (case, script) = (file_of(finding, &args.out, "json"), file_of(finding, &args.out, "py"));
-    let replay = command_line(["run", "--adapter", &args.adapter, "--vectors", &case.to_string_lossy()]);
+    let parties = match args.writer.as_ref().zip(args.reader.as_ref()) {
+        Some((writer, reader)) => vec!["interop", "--writer", writer, "--reader", reader],
+        None => vec!["run", "--adapter", &args.adapter],
+    };
+    let replay = command_line(parties.into_iter().chain(["--vectors", &case.to_string_lossy()]));
     lines.extend([
         finding.diagnosis.clone(),
         format!("replay: {replay}"),

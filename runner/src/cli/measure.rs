@@ -123,7 +123,6 @@ fn settle(checkout: &mut Checkout) -> Result<bool> {
 
 /// Whether any file was not as it should be.
 fn rewrite(checkout: &Checkout, only_tells: bool) -> Result<bool> {
-    audit::releases::Known::of(&checkout.catalogue)?;
     let stale = checkout.stale_files(faults_page::render(&checkout.catalogue))?;
     for (path, text) in &stale {
         match only_tells {

@@ -30,7 +30,7 @@ pub struct Tables {
 }
 
 /// A table, or the report of a place that could not be looked into.
-pub type Found = Result<Location, TableReport>;
+pub type Found = Result<Location, Box<TableReport>>;
 
 impl Tables {
     pub fn limits(&self) -> Limits {
@@ -39,8 +39,9 @@ impl Tables {
 
     /// Each once, and followed by its branches. Every shard reports the places that may hide tables.
     pub fn find(&self, shard: Option<Shard>) -> Vec<Found> {
-        let unreadable =
-            |place: String, cause: anyhow::Error| Err(TableReport::unreadable(place, vec![format!("{cause:#}")]));
+        let unreadable = |place: String, cause: anyhow::Error| {
+            Err(Box::new(TableReport::unreadable(place, vec![format!("{cause:#}")])))
+        };
         let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
         for table in self.given.iter().flat_map(|given| locate::tables(given)) {
             match table {

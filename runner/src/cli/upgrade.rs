@@ -85,7 +85,7 @@ fn look_at_each(args: &Args, planned: &Move) -> Result<Vec<Outlook>> {
         let table = match table {
             Ok(table) => table,
             Err(report) => {
-                outlooks.push(Outlook { report, mended: Vec::new(), ways_back: Vec::new() });
+                outlooks.push(Outlook { report: *report, mended: Vec::new(), ways_back: Vec::new() });
                 continue;
             }
         };

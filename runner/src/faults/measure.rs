@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use audit::releases::{DIGEST, Known};
 use catalogue::{Catalogue, Failure, Release, Trial};
 use harness::{
     baseline::{Baseline, KnownFailure},
@@ -133,6 +134,7 @@ impl Checkout {
     pub fn stale_files(&self, page: String) -> Result<Vec<(PathBuf, String)>> {
         let own = self.catalogue.to_files().into_iter().map(|(name, text)| (format!("faults/{name}"), text));
         let mut files: Vec<(String, String)> = own.chain([("docs/lance-faults.md".to_owned(), page)]).collect();
+        files.push((DIGEST.to_owned(), serde_json::to_string_pretty(&Known::digest(&self.catalogue)?)? + "\n"));
         for release in self.catalogue.releases.all() {
             if let Some(baseline) = self.baselines.get(&release.name()) {
                 let text = serde_json::to_string_pretty(&self.regrouped(baseline))? + "\n";

@@ -14,23 +14,19 @@ pub fn mutants() -> Vec<Mutant> {
     [of_ownership(), of_the_analyzer(), of_queries()].concat()
 }
 
-fn wrong_rows(rule: &'static str, name: &'static str, rules: Rulebook) -> Mutant {
-    Mutant::of(rule, name, rules).changing_rows()
-}
-
 fn of_ownership() -> Vec<Mutant> {
     vec![
-        wrong_rows(
+        Mutant::of_rows(
             "OWN-1",
             "deletions ignored",
             Rulebook { owns: |all, own, place| all[own].contains(place.fragment), ..SPEC },
         ),
-        wrong_rows(
+        Mutant::of_rows(
             "OWN-2",
             "union mask",
             Rulebook { owns: |all, _, place| (0..all.len()).any(|any| ownership::owns(all, any, place)), ..SPEC },
         ),
-        wrong_rows(
+        Mutant::of_rows(
             "OWN-3",
             "mask after top-k",
             Rulebook {
@@ -47,17 +43,17 @@ fn of_ownership() -> Vec<Mutant> {
             "only neighbours are checked",
             Rulebook { overlap: |all| all.windows(2).flat_map(ownership::overlap).collect(), ..SPEC },
         ),
-        wrong_rows(
+        Mutant::of_rows(
             "OWN-5",
             "a rewritten fragment stays covered",
             Rulebook { coverage_after_rewrite: |coverage, _, _, _| coverage.clone(), ..SPEC },
         ),
-        wrong_rows(
+        Mutant::of_rows(
             "OWN-6",
             "a merge keeps the entries of all live rows",
             Rulebook { merge_keeps: |_, _, place| !place.deleted, ..SPEC },
         ),
-        wrong_rows(
+        Mutant::of_rows(
             "OWN-7",
             "only fragments above the coverage are scanned",
             Rulebook {
@@ -86,7 +82,7 @@ fn of_ownership() -> Vec<Mutant> {
                 ..SPEC
             },
         ),
-        wrong_rows(
+        Mutant::of_rows(
             "OWN-9",
             "covered and uncovered fragments are joined, and the result is covered",
             Rulebook {
@@ -115,12 +111,12 @@ fn of_the_analyzer() -> Vec<Mutant> {
     let everywhere =
         |analyze| Rulebook { analyze_indexed: analyze, analyze_scanned: analyze, analyze_query: analyze, ..SPEC };
     vec![
-        wrong_rows(
+        Mutant::of_rows(
             "ANA-1",
             "an untrained segment covers the table, as any build does",
             Rulebook { untrained_coverage: RoaringBitmap::clone, ..SPEC },
         ),
-        wrong_rows(
+        Mutant::of_rows(
             "ANA-2",
             "scanned rows get the bare tokenizer",
             Rulebook { analyze_scanned: |text, _| analyze(text, None), ..SPEC },
@@ -131,7 +127,7 @@ fn of_the_analyzer() -> Vec<Mutant> {
             Rulebook { analyze_scanned: |text, analyzer| analyze(text, analyzer.map(|_| Analyzer::default())), ..SPEC },
         ),
         Mutant::of("ANA-3", "the scan scores in 64-bit floats", Rulebook { score_scanned: bm25_in_doubles, ..SPEC }),
-        wrong_rows("ANA-5", "no stemming", everywhere(without_stemming)),
+        Mutant::of_rows("ANA-5", "no stemming", everywhere(without_stemming)),
         Mutant::of(
             "ANA-5",
             "a token of exactly the greatest length is kept",
@@ -163,7 +159,7 @@ fn of_the_analyzer() -> Vec<Mutant> {
                 )
             }),
         ),
-        wrong_rows("ANA-7", "the query is not stemmed", Rulebook { analyze_query: without_stemming, ..SPEC }),
+        Mutant::of_rows("ANA-7", "the query is not stemmed", Rulebook { analyze_query: without_stemming, ..SPEC }),
     ]
 }
 
@@ -171,7 +167,7 @@ const NOT_AS_COMPLEMENT: Rulebook = Rulebook { not: |truth| Some(truth != Some(t
 
 fn of_queries() -> Vec<Mutant> {
     vec![
-        wrong_rows(
+        Mutant::of_rows(
             "QRY-1",
             "a zone's upper bound is exclusive",
             Rulebook {
@@ -181,13 +177,13 @@ fn of_queries() -> Vec<Mutant> {
                 ..SPEC
             },
         ),
-        wrong_rows("QRY-2", "NOT as set complement", NOT_AS_COMPLEMENT),
-        wrong_rows(
+        Mutant::of_rows("QRY-2", "NOT as set complement", NOT_AS_COMPLEMENT),
+        Mutant::of_rows(
             "QRY-3",
             "candidates are not rechecked",
             Rulebook { recheck: |is_candidate, _| Some(is_candidate), ..SPEC },
         ),
-        wrong_rows(
+        Mutant::of_rows(
             "QRY-3",
             "a short needle matches nothing",
             Rulebook {
@@ -195,18 +191,18 @@ fn of_queries() -> Vec<Mutant> {
                 ..SPEC
             },
         ),
-        wrong_rows(
+        Mutant::of_rows(
             "QRY-4",
             "zone addresses read as stable ids",
             Rulebook { reads_addresses: |_, stable| !stable, ..SPEC },
         ),
-        wrong_rows(
+        Mutant::of_rows(
             "QRY-5",
             "nothing is remapped in a table with stable ids",
             Rulebook { remaps: |_, stable| !stable, ..SPEC },
         ),
-        wrong_rows("QRY-5", "addresses are not translated", Rulebook { translate: |address, _| address, ..SPEC }),
-        wrong_rows(
+        Mutant::of_rows("QRY-5", "addresses are not translated", Rulebook { translate: |address, _| address, ..SPEC }),
+        Mutant::of_rows(
             "QRY-5",
             "only the last compaction is followed",
             Rulebook {
@@ -214,7 +210,7 @@ fn of_queries() -> Vec<Mutant> {
                 ..SPEC
             },
         ),
-        wrong_rows(
+        Mutant::of_rows(
             "QRY-6",
             "the limit comes before the filter",
             Rulebook {
@@ -224,7 +220,7 @@ fn of_queries() -> Vec<Mutant> {
                 ..SPEC
             },
         ),
-        wrong_rows("QRY-7", "an index serves every key", Rulebook { serves_key: |_, _| true, ..SPEC }),
+        Mutant::of_rows("QRY-7", "an index serves every key", Rulebook { serves_key: |_, _| true, ..SPEC }),
         Mutant::of(
             "QRY-7",
             "path and key are compared as text",
@@ -238,8 +234,8 @@ fn of_queries() -> Vec<Mutant> {
                 ..SPEC
             },
         ),
-        wrong_rows("QRY-8", "writes negate by set complement", NOT_AS_COMPLEMENT).only_in(&["delete", "update"]),
-        wrong_rows(
+        Mutant::of_rows("QRY-8", "writes negate by set complement", NOT_AS_COMPLEMENT).only_in(&["delete", "update"]),
+        Mutant::of_rows(
             "QRY-8",
             "a merge through an index sees only covered fragments",
             Rulebook {
@@ -248,9 +244,13 @@ fn of_queries() -> Vec<Mutant> {
             },
         )
         .only_in(&["merge_insert"]),
-        wrong_rows("QRY-9", "OR is NULL if a side is", Rulebook { or: |a, b| Some(a? | b?), ..SPEC }),
-        wrong_rows("QRY-9", "AND forgets NULL", Rulebook { and: |a, b| Some(query::and(a, b) == Some(true)), ..SPEC }),
-        wrong_rows(
+        Mutant::of_rows("QRY-9", "OR is NULL if a side is", Rulebook { or: |a, b| Some(a? | b?), ..SPEC }),
+        Mutant::of_rows(
+            "QRY-9",
+            "AND forgets NULL",
+            Rulebook { and: |a, b| Some(query::and(a, b) == Some(true)), ..SPEC },
+        ),
+        Mutant::of_rows(
             "QRY-10",
             "zones order floats by their bits",
             Rulebook {

@@ -18,18 +18,22 @@ pub fn mutants() -> Vec<Mutant> {
 
 fn of_writes() -> Vec<Mutant> {
     vec![
-        Mutant::of(
+        Mutant::of_rows(
             "OWN-11",
             "readers ignore overlays",
             Rulebook { coverage_for_reading: |all, _, _| all.clone(), ..SPEC },
         ),
-        Mutant::of(
+        Mutant::of_rows(
             "OWN-12",
             "upkeep ignores overlays",
             Rulebook { coverage_for_upkeep: |all, _, _| all.clone(), ..SPEC },
         ),
-        Mutant::of("QRY-11", "the key is the first column", Rulebook { source_key: |_, columns| &columns[0], ..SPEC }),
-        Mutant::of(
+        Mutant::of_rows(
+            "QRY-11",
+            "the key is the first column",
+            Rulebook { source_key: |_, columns| &columns[0], ..SPEC },
+        ),
+        Mutant::of_rows(
             "QRY-11",
             "only rows with a partner are looked at",
             Rulebook { merge_deletes: |delete, is_matched| is_matched && delete == Some(MergeDelete::Matched), ..SPEC },
@@ -61,12 +65,12 @@ fn of_the_schema() -> Vec<Mutant> {
             "a struct is not its fields",
             Rulebook { changes_field: |column, path| column == path, ..SPEC },
         ),
-        Mutant::of(
+        Mutant::of_rows(
             "SCH-4",
             "unsigned is read as signed",
             Rulebook { compare: |a, b| compare_as(a, b, signed), ..SPEC },
         ),
-        Mutant::of(
+        Mutant::of_rows(
             "SCH-5",
             "a literal is cut to seconds",
             Rulebook { compare: |a, b| compare_as(a, b, whole_seconds), ..SPEC },
@@ -76,8 +80,8 @@ fn of_the_schema() -> Vec<Mutant> {
 
 fn of_commits() -> Vec<Mutant> {
     vec![
-        Mutant::of("COM-1", "the last writer wins", Rulebook { redone_on: |read, _| read, ..SPEC }),
-        Mutant::of(
+        Mutant::of_rows("COM-1", "the last writer wins", Rulebook { redone_on: |read, _| read, ..SPEC }),
+        Mutant::of_rows(
             "COM-2",
             "a late build covers all it read",
             Rulebook { coverage_after_race: |all, _, _| all.clone(), ..SPEC },
@@ -88,8 +92,12 @@ fn of_commits() -> Vec<Mutant> {
 
 fn of_time() -> Vec<Mutant> {
     vec![
-        Mutant::of("TIM-1", "a handle reads the newest version", Rulebook { version_read: |_, newest| newest, ..SPEC }),
-        Mutant::of(
+        Mutant::of_rows(
+            "TIM-1",
+            "a handle reads the newest version",
+            Rulebook { version_read: |_, newest| newest, ..SPEC },
+        ),
+        Mutant::of_rows(
             "TIM-2",
             "a cache outlives its table",
             Rulebook { cache_key: |key| VersionKey { incarnation: 0, ..key }, ..SPEC },
@@ -109,6 +117,6 @@ fn of_time() -> Vec<Mutant> {
             "cleanup forgets branches",
             Rulebook { outlives_cleanup: |version, newest, _| version == newest, ..SPEC },
         ),
-        Mutant::of("TIM-6", "a fork writes to its table", Rulebook { line_written: |_| Line::Main, ..SPEC }),
+        Mutant::of_rows("TIM-6", "a fork writes to its table", Rulebook { line_written: |_| Line::Main, ..SPEC }),
     ]
 }

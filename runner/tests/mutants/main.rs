@@ -10,10 +10,13 @@ mod mutant;
 mod search;
 mod storage;
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
-use conformance_spec::rules::{self, Level};
-use fuzz::Scope;
+use conformance_spec::{
+    model::Step,
+    rules::{self, Level},
+};
+use fuzz::{Histories, Scope};
 use harness::{
     adapter::Adapter,
     corpus::Corpus,
@@ -24,8 +27,11 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use mutant::Mutant;
 use reference_impl::filter;
 
-const HISTORIES: u64 = 5000;
+const HISTORIES: usize = 5000;
 
+/// Those made so far, which all mutants share, and the source of more.
+static MADE: LazyLock<Mutex<(Vec<Vec<Step>>, Histories)>> =
+    LazyLock::new(|| Mutex::new((Vec::new(), Histories::new(1, Scope::default()))));
 static CORPUS: LazyLock<Corpus> = LazyLock::new(|| Corpus::load(None, filter::check).unwrap());
 
 fn main() -> std::process::ExitCode {
@@ -67,6 +73,12 @@ fn corpus_kills(mutant: Mutant) -> Result<(), Failed> {
 fn fuzzer_kills(mutant: Mutant) -> Result<(), Failed> {
     let adapter = Adapter::in_process(move || Box::new(mutant.start()))?;
     let mut parties = Parties::new(&adapter, None);
-    let kills = |number| is_caught(drive::history(&fuzz::history(1, number, &Scope::default()), &mut parties));
+    let kills = |number| is_caught(drive::history(&history(number), &mut parties));
     if (0..HISTORIES).any(kills) { Ok(()) } else { Err(format!("it survives {HISTORIES} histories").into()) }
+}
+
+fn history(number: usize) -> Vec<Step> {
+    let (made, source) = &mut *MADE.lock().unwrap();
+    made.extend(source.take((number + 1).saturating_sub(made.len())));
+    made[number].clone()
 }

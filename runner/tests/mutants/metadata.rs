@@ -165,7 +165,7 @@ fn of_recovery() -> Vec<Mutant> {
             "each worker infers from its own fragments",
             Rulebook { inferred_from: |own, _| own.clone(), ..SPEC },
         ),
-        Mutant::of(
+        Mutant::of_rows(
             "REC-12",
             "numbers serve each other",
             Rulebook {
@@ -175,8 +175,7 @@ fn of_recovery() -> Vec<Mutant> {
                 },
                 ..SPEC
             },
-        )
-        .changing_rows(),
+        ),
     ]
 }
 

@@ -23,12 +23,12 @@ impl Mutant {
         Self { rule, name, changes_rows: false, rules, ops: &[] }
     }
 
-    pub fn only_in(self, ops: &'static [&'static str]) -> Self {
-        Self { ops, ..self }
+    pub fn of_rows(rule: &'static str, name: &'static str, rules: Rulebook) -> Self {
+        Self { changes_rows: true, ..Self::of(rule, name, rules) }
     }
 
-    pub fn changing_rows(self) -> Self {
-        Self { changes_rows: true, ..self }
+    pub fn only_in(self, ops: &'static [&'static str]) -> Self {
+        Self { ops, ..self }
     }
 
     pub fn start(self) -> impl Engine {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::finding::{Finding, Severity, TableReport, Verdict};
 
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 const NO_REASON: &str = "No reason is given.";
 
 /// The findings that `--json` writes have these fields too, so such a file serves as a baseline.
@@ -63,13 +63,11 @@ impl Default for Baseline {
 }
 
 impl Baseline {
-    pub fn parse(text: &str) -> Result<Self> {
-        let baseline: Self = serde_json::from_str(text)?;
-        ensure!(baseline.format == FORMAT, "it has format {}, and this release reads {FORMAT}", baseline.format);
-        for entry in &baseline.findings {
+    pub fn check(&self) -> Result<()> {
+        for entry in &self.findings {
             ensure!(!entry.kind().is_empty(), "an entry for {} has neither `fault` nor `check`", entry.table);
         }
-        Ok(baseline)
+        Ok(())
     }
 
     pub fn accept(&self, report: &mut TableReport) {

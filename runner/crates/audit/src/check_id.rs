@@ -45,6 +45,7 @@ pub enum CheckId {
     RemapNotApplied,
     RepeatedEntries,
     RepeatedFragment,
+    ReuseElsewhere,
     RewrittenButCovered,
     Stale,
     StaleEntries,

@@ -14,9 +14,11 @@ use catalogue::{Catalogue, Kind, Needs, PYLANCE};
 use conformance_spec::model::DetailsType;
 use reference_impl::rules::{analyzer, version::Ceilings};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub type Release = u32;
+
+pub const DIGEST: &str = "faults/releases/audit.json";
 
 /// The oldest release of which anything was measured.
 pub const OLDEST: Release = 1;
@@ -126,7 +128,7 @@ struct StopWords {
 }
 
 /// A fault by which a writer leaves wrong entries behind.
-#[derive(Debug)]
+#[derive(Debug, Deserialize)]
 pub struct Damaging {
     pub id: String,
     pub needs: Needs,
@@ -145,6 +147,7 @@ pub struct Known {
     /// Their merged segments keep the table version of the oldest source.
     pub tell_merges_from_rebuilds: Releases,
     pub record_json_types: Releases,
+    pub miss_reuse_files_of_clones: Releases,
     /// They answer an accessor of any type from a JSON index.
     pub ignore_json_types: Releases,
     pub new_stemmer: Releases,
@@ -158,20 +161,19 @@ pub struct Known {
     /// The first release that reads a data file's format, such as `2.2`.
     pub file_formats_from: BTreeMap<String, Release>,
     stop_words: Vec<StopWords>,
-    faults_that_metadata_shows: Vec<String>,
-    #[serde(skip)]
     pub damaging: Vec<Damaging>,
     /// The id of the fault that each fact comes from, by the fact's path.
-    #[serde(skip)]
     pub sources: BTreeMap<String, String>,
 }
 
 impl Known {
+    /// From the digest that `measure` writes. To parse the catalogue would take longer than most audits.
     pub fn load() -> Result<Self> {
-        Self::of(Catalogue::built_in()?)
+        serde_json::from_str(include_str!("../../../../faults/releases/audit.json")).context(DIGEST)
     }
 
-    pub fn of(catalogue: &Catalogue) -> Result<Self> {
+    /// What [`DIGEST`] should hold.
+    pub fn digest(catalogue: &Catalogue) -> Result<Value> {
         let measured = &catalogue.releases;
         let newest = measured.newest(PYLANCE).context("no release of pylance was measured")?.major();
         let mut facts = catalogue.format.clone();
@@ -191,21 +193,20 @@ impl Known {
                     json!(Releases { from: fact.from, to: next.map(|next| next - 1) });
             }
         }
-        let mut known: Self = serde_json::from_value(facts).context("the audit's facts in faults/")?;
-        for fault in &catalogue.faults {
-            known.sources.extend(fault.audit.keys().map(|path| (path.clone(), fault.id.clone())));
+        let sources = catalogue.faults.iter().flat_map(|fault| fault.audit.keys().map(|path| (path, &fault.id)));
+        facts["sources"] = json!(sources.collect::<BTreeMap<_, _>>());
+        let shown =
+            facts.as_object_mut().and_then(|facts| facts.remove("faults_that_metadata_shows")).unwrap_or_default();
+        let damaging = catalogue.faults.iter().filter_map(|fault| {
             let is_lasting = fault.kind == Kind::WrongRows && fault.outlives_upgrade && !fault.needs.indexes.is_empty();
-            if is_lasting && !known.faults_that_metadata_shows.contains(&fault.id) {
-                let having = fault.releases(measured);
-                let last = having.iter().filter_map(|name| measured.find(name)).map(|release| release.major()).max();
-                known.damaging.extend(last.map(|last| Damaging {
-                    id: fault.id.clone(),
-                    needs: fault.needs.clone(),
-                    last,
-                }));
-            }
-        }
-        Ok(known)
+            let last =
+                fault.releases(measured).iter().filter_map(|name| measured.find(name)).map(|it| it.major()).max()?;
+            (is_lasting && !shown.as_array()?.contains(&json!(fault.id)))
+                .then(|| json!({"id": fault.id, "needs": fault.needs, "last": last}))
+        });
+        facts["damaging"] = damaging.collect();
+        serde_json::from_value::<Self>(facts.clone()).context("the audit's facts in faults/")?;
+        Ok(facts)
     }
 
     /// Oldest first.

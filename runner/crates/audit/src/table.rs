@@ -84,6 +84,8 @@ pub struct Table {
     /// The compactions whose remap is deferred, or why they could not be read.
     pub deferred: Result<Vec<Group>>,
     pub reuse: InlineContent,
+    /// Whether that lies in a file under the root of another table.
+    pub is_reuse_elsewhere: bool,
     fetched: RefCell<BTreeSet<String>>,
 }
 
@@ -140,6 +142,8 @@ impl Table {
                 indexes: Vec::new(),
                 deferred,
                 reuse: content,
+                is_reuse_elsewhere: reuse
+                    .is_some_and(|reuse| reuse.base_id.is_some() && compactions::is_in_a_file(reuse)),
                 fetched: RefCell::default(),
             };
             let mut by_name = BTreeMap::<String, Vec<Segment>>::new();

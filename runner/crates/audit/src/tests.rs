@@ -170,7 +170,7 @@ fn a_newer_version_is_deleted_then_hidden_then_read() {
 fn an_unknown_feature_names_the_checks_that_were_not_made() {
     let report = audit_after(None, |file| file.manifest.reader_feature_flags |= 1 << 12);
     assert_eq!(report.verdict, Verdict::Unreadable);
-    assert!(report.findings[0].message.contains("stale entries, known damage, because the table uses a fragment tree"));
+    assert!(report.findings[0].message.contains("stale entries, because the table uses a fragment tree"));
 }
 
 #[test]

@@ -29,6 +29,8 @@ use crate::{
 /// A table that is optimized after each write has as many generations as versions. Older ones count as not kept.
 pub const MAX_GENERATIONS: usize = 256;
 
+const KEPT_OUTLINES: usize = 16;
+
 /// A segment in the oldest kept version that lists it.
 pub struct Birth {
     pub version: u64,
@@ -58,13 +60,20 @@ pub struct KeptVersions<'a> {
     table: &'a Table,
     known: &'a Known,
     births: RefCell<BTreeMap<Vec<u8>, Rc<Birth>>>,
+    outlines: RefCell<BTreeMap<u64, Rc<Outline>>>,
     /// Only the last, since each can be as large as the table's manifest.
     last_fragments: RefCell<Option<(u64, Rc<Fragments>)>>,
 }
 
 impl<'a> KeptVersions<'a> {
     pub fn new(table: &'a Table, known: &'a Known) -> Self {
-        Self { table, known, births: RefCell::default(), last_fragments: RefCell::default() }
+        Self {
+            table,
+            known,
+            births: RefCell::default(),
+            outlines: RefCell::default(),
+            last_fragments: RefCell::default(),
+        }
     }
 
     pub fn fragments_at(&self, version: u64) -> Result<Rc<Fragments>> {
@@ -124,7 +133,7 @@ impl<'a> KeptVersions<'a> {
             return Ok(false);
         }
         for version in later.rev() {
-            let transaction = Outline::read(self.path_of(version)?)?.transaction(&self.table.roots.own)?;
+            let transaction = self.outline(version)?.transaction(&self.table.roots.own)?;
             let operation = transaction.and_then(|transaction| transaction.operation);
             if !matches!(
                 operation,
@@ -136,6 +145,18 @@ impl<'a> KeptVersions<'a> {
         Ok(true)
     }
 
+    fn outline(&self, version: u64) -> Result<Rc<Outline>> {
+        let mut outlines = self.outlines.borrow_mut();
+        if let Some(outline) = outlines.get(&version) {
+            return Ok(outline.clone());
+        }
+        if outlines.len() == KEPT_OUTLINES {
+            outlines.clear();
+        }
+        let outline = Rc::new(Outline::read(self.path_of(version)?)?);
+        Ok(outlines.entry(version).or_insert(outline).clone())
+    }
+
     fn path_of(&self, version: u64) -> Result<&Location> {
         let path = self.table.versions.get(&version).with_context(|| format!("version {version} is not kept"))?;
         self.table.allow(path)?;
@@ -145,7 +166,7 @@ impl<'a> KeptVersions<'a> {
     fn find_birth(&self, segment: &IndexMetadata, mut listed_at: u64) -> Result<Birth> {
         loop {
             let version = self.first_listing(segment, listed_at)?;
-            let outline = Outline::read(self.path_of(version)?)?;
+            let outline = self.outline(version)?;
             let transaction = outline.transaction(&self.table.roots.own)?;
             let operation = transaction.as_ref().map(|transaction| transaction.operation.as_ref());
             // A restore lists the segment anew, with coverage that may already have shrunk.
@@ -159,7 +180,7 @@ impl<'a> KeptVersions<'a> {
             }
             let metadata = listing(&outline, segment).unwrap_or(segment).clone();
             let before = version.checked_sub(1).filter(|before| self.table.versions.contains_key(before));
-            let before = before.map(|before| Outline::read(self.path_of(before)?)).transpose()?;
+            let before = before.map(|before| self.outline(before)).transpose()?;
             let follows_build = version.checked_sub(1) == Some(metadata.dataset_version);
             let mut birth = Birth {
                 version,
@@ -170,7 +191,7 @@ impl<'a> KeptVersions<'a> {
                 origin: Origin::Unknown,
             };
             if birth.is_commit {
-                birth.origin = self.origin(&birth, &outline, before.as_ref(), operation)?;
+                birth.origin = self.origin(&birth, &outline, before.as_deref(), operation)?;
             }
             return Ok(birth);
         }
@@ -182,7 +203,7 @@ impl<'a> KeptVersions<'a> {
         let earlier: Vec<_> = earlier.collect();
         let (mut low, mut high, mut probe) = (0, earlier.len(), 0);
         while low < high {
-            if listing(&Outline::read(self.path_of(*earlier[probe].0)?)?, segment).is_some() {
+            if listing(&*self.outline(*earlier[probe].0)?, segment).is_some() {
                 high = probe;
             } else {
                 low = probe + 1;

@@ -6,32 +6,36 @@
 
 mod cause;
 mod dice;
-mod domain;
 mod generate;
+mod guide;
 mod oracle;
+mod scope;
 mod shrink;
 mod simplify;
+mod trial;
 
 use std::{
     collections::BTreeMap,
-    sync::{
-        Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU64, Ordering},
-    },
+    iter::Zip,
+    ops::Range,
+    sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
 pub use cause::Cause;
-use conformance_spec::model::{Case, GENERATED, Step};
-pub use generate::{Op, Scope};
+use conformance_spec::model::{Case, GENERATED};
+pub use guide::Histories;
 use harness::{
     adapter::Adapter,
     drive::{self, Parties},
     grade, interrupt,
     record::{Identity, Outcome, Problem, Symptom},
 };
-use shrink::{Failing, Shrinker};
+pub use scope::{Op, Scope};
+use shrink::Shrinker;
+use trial::{Bench, Failing};
+pub use trial::{Damage, Inspector};
 
 /// The longest that one failure is shrunk. It matters for a hang, where each try costs a time-out.
 const SHRINK_TIME: Duration = Duration::from_secs(40);
@@ -39,13 +43,12 @@ const SHRINK_TIME: Duration = Duration::from_secs(40);
 const LOOKALIKE_SHARE: f64 = 0.1;
 const MOST_ERRORS_IN_A_ROW: u32 = 10;
 
-/// History number `number` of a seed, with the reference's answers.
-pub fn history(seed: u64, number: u64, scope: &Scope) -> Vec<Step> {
-    oracle::answered(generate::history(seed, number, scope))
-}
-
 pub struct Campaign<'a> {
     pub adapter: &'a Adapter,
+    /// Who answers the queries, if not `adapter`.
+    pub reader: Option<&'a Adapter>,
+    /// Gives each worker its second oracle.
+    pub inspector: &'a (dyn Fn() -> Option<Inspector<'a>> + Sync),
     pub seed: u64,
     pub scope: Scope,
     pub duration: Duration,
@@ -64,6 +67,8 @@ pub struct FoundFault {
     pub diagnosis: String,
     /// How many histories failed for this cause.
     pub histories: u64,
+    /// Since the start of the run.
+    pub found_after: Duration,
 }
 
 #[derive(Debug, Default)]
@@ -85,7 +90,7 @@ pub struct Summary {
 
 struct Shared {
     start: Instant,
-    next_history: AtomicU64,
+    histories: Mutex<Zip<Range<u64>, Histories>>,
     summary: Mutex<Summary>,
 }
 
@@ -100,41 +105,50 @@ impl Shared {
     }
 }
 
-impl Campaign<'_> {
+impl<'a> Campaign<'a> {
     pub fn run(&self) -> Summary {
-        let shared = Shared { start: Instant::now(), next_history: AtomicU64::new(0), summary: Mutex::default() };
+        let (writer, reader) = (Some(self.adapter.hello.clone()), self.reader.map(|reader| reader.hello.clone()));
+        let scope = Scope { writer, reader, ..self.scope.clone() };
+        let summary = Summary { stopped_because: scope.obstacle().map(str::to_owned), ..Summary::default() };
+        let histories = Mutex::new((0..self.most_histories).zip(Histories::new(self.seed, scope)));
+        let shared = Shared { start: Instant::now(), histories, summary: Mutex::new(summary) };
         grade::on_workers(self.jobs, || self.work(&shared), |why| shared.summary().stopped_because = Some(why));
         shared.summary.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn work(&self, shared: &Shared) {
-        let mut parties = Parties::new(self.adapter, None);
+        let mut bench = Bench { parties: Parties::new(self.adapter, self.reader), inspector: (self.inspector)() };
         let (mut on_lookalikes, mut errors_in_a_row) = (Duration::ZERO, 0);
-        while shared.start.elapsed() < self.duration && !interrupt::requested() {
-            let number = shared.next_history.fetch_add(1, Ordering::Relaxed);
-            if number >= self.most_histories || shared.summary().stopped_because.is_some() {
+        while shared.start.elapsed() < self.duration
+            && !interrupt::requested()
+            && shared.summary().stopped_because.is_none()
+        {
+            let Some((number, steps)) = shared.histories.lock().unwrap_or_else(PoisonError::into_inner).next() else {
                 return;
-            }
-            let steps = history(self.seed, number, &self.scope);
+            };
             // A plan costs as much as its query, and one use is enough to show that indexes are being tested.
-            parties.explains = !shared.summary().has_used_index;
-            let observed = drive::history(&steps, &mut parties);
-            parties.explains = false;
+            bench.parties.explains = !shared.summary().has_used_index;
+            let (observed, mut failures) = bench.run(&steps, true);
+            bench.parties.explains = false;
             errors_in_a_row = if observed.outcome() == Outcome::Error { errors_in_a_row + 1 } else { 0 };
             self.tally(shared, &observed, errors_in_a_row);
-            let Some(failing) = Failing::of(&steps, observed).filter(|failing| {
+
+            failures.retain(|failing| {
                 failing.problem.symptom == Symptom::WrongAnswer || !shared.has_seen(&failing.cause())
-            }) else {
+            });
+            let is_lookalike =
+                |failing: &Failing| shared.summary().findings.keys().any(|known| failing.looks_like(known));
+            let Some((is_lookalike, failing)) =
+                failures.into_iter().map(|it| (is_lookalike(&it), it)).min_by_key(|it| it.0)
+            else {
                 continue;
             };
-            let is_lookalike = failing.problem.symptom == Symptom::WrongAnswer
-                && shared.summary().findings.keys().any(|known| Cause::is_suspected(known, &failing.steps));
             if is_lookalike && on_lookalikes > shared.start.elapsed().mul_f64(LOOKALIKE_SHARE) {
                 shared.summary().lookalikes += 1;
                 continue;
             }
             let start = Instant::now();
-            self.examine(shared, failing, number, &mut parties);
+            self.examine(shared, failing, number, &mut bench);
             on_lookalikes += if is_lookalike { start.elapsed() } else { Duration::ZERO };
         }
     }
@@ -158,19 +172,28 @@ impl Campaign<'_> {
         (self.on_progress)(&summary);
     }
 
-    fn examine(&self, shared: &Shared, failing: Failing, number: u64, parties: &mut Parties) {
-        let mut shrinker = Shrinker { parties, deadline: Instant::now() + SHRINK_TIME };
+    fn examine(&self, shared: &Shared, failing: Failing, number: u64, bench: &mut Bench<'a>) {
+        let mut shrinker = Shrinker { bench, deadline: Instant::now() + SHRINK_TIME };
         let failing = shrinker.shrink(failing, simplify::COARSE);
         if shared.has_seen(&failing.cause()) {
             return;
         }
         let failing = shrinker.shrink(failing, simplify::ALL);
         let (cause, diagnosis) = (failing.cause(), shrinker.diagnose(&failing));
-        let found_on = Identity::from(&self.adapter.hello);
+        let reader =
+            self.reader.map_or_else(String::new, |reader| format!(", read by {}", Identity::from(&reader.hello)));
+        let found_on = format!("{}{reader}", Identity::from(&self.adapter.hello));
         let mut case = Case::of_steps(&format!("fuzz/{}", cause.slug()), failing.steps);
         case.why = format!("Found on {found_on}, in history {number} of seed {}: {cause}. {diagnosis}", self.seed);
         GENERATED.clone_into(&mut case.source);
-        let new = FoundFault { cause: cause.clone(), case, problem: failing.problem, diagnosis, histories: 0 };
+        let new = FoundFault {
+            cause: cause.clone(),
+            case,
+            problem: failing.problem,
+            diagnosis,
+            histories: 0,
+            found_after: shared.start.elapsed(),
+        };
         let mut summary = shared.summary();
         let finding = summary.findings.entry(cause).or_insert(new);
         finding.histories += 1;

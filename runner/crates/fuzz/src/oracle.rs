@@ -1,36 +1,114 @@
 //! Takes the right answers to a history's queries from the reference.
 
-use conformance_spec::model::{Answer, Engine, Query, QueryExpectation, Request, Row, Step};
+use std::collections::BTreeMap;
+
+use conformance_spec::model::{
+    Answer, Ending, Engine, Query, QueryExpectation, Request, SegmentsExpectation, Step, TableState,
+};
+use harness::corpus::race;
 use reference_impl::Reference;
 
+/// Distances that differ by less may come out in either order.
+const ROUNDING: f32 = 1e-4;
+
 /// The history with its expectations filled in. Steps that the reference refuses are left out, and so are queries
-/// that have no one right answer.
+/// that have no one right answer. It is empty if its race makes no sense.
 pub fn answered(steps: Vec<Step>) -> Vec<Step> {
-    let mut reference = Reference::default();
-    let answer = |mut step: Step| {
-        match &mut step {
-            Step::Query(asked) => {
-                asked.expect = QueryExpectation::default();
-                asked.expect.rows = rows(&mut reference, &asked.query)?;
-            }
-            write => drop(reference.handle("", write.write_request()?).ok()?),
-        }
-        Some(step)
-    };
-    steps.into_iter().filter_map(answer).collect()
+    match race::position(&steps) {
+        None => play(&steps).into_iter().flatten().collect(),
+        Some(race) => raced(&steps, race).unwrap_or_default(),
+    }
 }
 
-fn rows(reference: &mut Reference, query: &Query) -> Option<Vec<Row>> {
+/// Each step with its answer, or `None`.
+fn play(steps: &[Step]) -> Vec<Option<Step>> {
+    let mut reference = Reference::default();
+    steps.iter().map(|step| answer(&mut reference, step)).collect()
+}
+
+pub fn answer(engine: &mut dyn Engine, step: &Step) -> Option<Step> {
+    let mut step = step.clone();
+    match &mut step {
+        Step::Query(asked) => {
+            let may_be_refused = asked.expect.may_be_refused;
+            asked.expect = rows(engine, &asked.query)?;
+            asked.expect.may_be_refused = may_be_refused;
+        }
+        // How many segments there are is the engine's choice.
+        Step::Segments(check) => {
+            let state: TableState =
+                serde_json::from_value(engine.handle("", Request::Describe { handle: None }).ok()?).ok()?;
+            check.expect = SegmentsExpectation::default();
+            match state.segments.iter().any(|segment| segment.index == check.index) {
+                true => check.expect.disjoint = true,
+                false => check.expect.count = Some(0),
+            }
+        }
+        Step::Open(open) => drop(engine.handle("", Request::Open(open.clone())).ok()?),
+        Step::Attempt { step, .. } => drop(engine.handle("", step.write_request()?)),
+        write => drop(engine.handle("", write.write_request()?).ok()?),
+    }
+    Some(step)
+}
+
+fn rows(engine: &mut dyn Engine, query: &Query) -> Option<QueryExpectation> {
     // Any rows may fill a limit. Full-text scores depend on history, so that holds for `match` too.
     let mut whole = query.clone();
     whole.limit = None;
-    whole.nearest.iter_mut().for_each(|nearest| nearest.k += 1);
-    let result = reference.handle("", Request::Query { query: whole, explain: false }).ok()?;
-    let Answer { mut rows, scores, .. } = serde_json::from_value(result).ok()?;
-    if let Some((nearest, distances)) = query.nearest.as_ref().zip(scores) {
-        let cuts_a_tie = distances.len() > nearest.k && distances[nearest.k - 1] == distances[nearest.k];
-        rows.truncate(nearest.k);
-        return (!cuts_a_tie).then_some(rows);
+    whole.nearest.iter_mut().for_each(|nearest| (nearest.k, nearest.range) = (10_000, None));
+    let result = engine.handle("", Request::Query { query: whole, explain: false }).ok()?;
+    let (Answer { rows, scores, .. }, mut expect) = (serde_json::from_value(result).ok()?, QueryExpectation::default());
+    let Some(nearest) = &query.nearest else {
+        expect.rows = rows;
+        return Some(expect);
+    };
+    let ([low, high], distances) = (nearest.range.unwrap_or_default(), scores?);
+    let is_close = |a: f32, b: f32| (a - b).abs() < ROUNDING;
+    if distances.iter().any(|&distance| low.into_iter().chain(high).any(|bound| is_close(bound, distance))) {
+        return None;
     }
-    Some(rows)
+    let is_within = |distance: f32| low.is_none_or(|low| low <= distance) && high.is_none_or(|high| distance < high);
+    let hits: Vec<_> = rows.into_iter().zip(distances).filter(|(_, distance)| is_within(*distance)).collect();
+    let last = hits.get(nearest.k - 1).map_or(f32::INFINITY, |hit| hit.1);
+    let possible = || hits.iter().filter(|hit| hit.1 < last || is_close(hit.1, last));
+    expect.rows = possible().map(|hit| hit.0.clone()).collect();
+    if expect.rows.len() > nearest.k {
+        expect.includes = possible().filter(|hit| !is_close(hit.1, last)).map(|hit| hit.0.clone()).collect();
+    }
+    Some(expect)
+}
+
+/// COM-1: the answers are those of the serial orders.
+fn raced(steps: &[Step], race: usize) -> Option<Vec<Step>> {
+    let mut by_ending = BTreeMap::<Ending, Vec<Option<Step>>>::new();
+    for (ending, order) in race::serial_orders(steps, race).ok()? {
+        let played = play(&order);
+        let is_done = |at: usize| played[at].is_some() || matches!(order[at], Step::Query(_));
+        if (0..=race).all(is_done) {
+            // A later write must be possible however the race has ended.
+            (race + 1..order.len()).all(is_done).then_some(())?;
+            by_ending.insert(ending, played);
+        }
+    }
+    let mut answered: Vec<Step> = by_ending.get(&Ending::Refused)?[..race].iter().flatten().cloned().collect();
+    let mut late = steps[race].clone();
+    if let Step::Race { expect, .. } = &mut late {
+        expect.endings = by_ending.keys().copied().collect();
+    }
+    answered.push(late);
+    let merged = |at: usize| {
+        let mut each = by_ending.iter().map(|(&ending, played)| Some((ending, played[at].clone()?)));
+        let (_, first) = each.next()??;
+        let mut usual = first.clone();
+        for (ending, other) in each.collect::<Option<Vec<_>>>()?.into_iter().filter(|(_, other)| *other != first) {
+            match (&mut usual, other) {
+                (Step::Query(usual), Step::Query(other)) => drop(usual.expect.or.insert(ending, other.expect)),
+                (Step::Segments(usual), Step::Segments(other)) => drop(usual.expect.or.insert(ending, other.expect)),
+                _ => {}
+            }
+        }
+        Some(usual)
+    };
+    answered.extend((race + 1..steps.len()).filter_map(merged));
+    Some(answered)
 }

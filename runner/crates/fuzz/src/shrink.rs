@@ -2,49 +2,18 @@
 
 use std::time::Instant;
 
-use conformance_spec::model::{Case, QueryStep, Step};
-use harness::{
-    corpus,
-    drive::{self, Observation, Parties},
-    interrupt,
-    record::{Outcome, Problem, Symptom},
-};
+use conformance_spec::model::{Case, Step};
+use harness::{corpus, interrupt, record::Outcome};
 use reference_impl::filter;
 
-use crate::{cause::Cause, oracle, simplify::Pass};
-
-/// A history, and what the implementation got wrong at its end.
-#[derive(Debug, Clone)]
-pub struct Failing {
-    pub steps: Vec<Step>,
-    pub problem: Problem,
-}
-
-impl Failing {
-    /// The gravest problem of a run, with the steps up to it.
-    pub fn of(steps: &[Step], observed: Observation) -> Option<Self> {
-        let problem = observed.problems.into_iter().min_by_key(|problem| problem.symptom)?;
-        let mut steps = steps[..problem.step.unwrap_or(steps.len())].to_vec();
-        // A case must expect something, also when it is a write that fails.
-        if !matches!(steps.last(), Some(Step::Query(_))) {
-            steps.push(Step::Query(QueryStep::default()));
-            steps = oracle::answered(steps);
-        }
-        Some(Self { steps, problem })
-    }
-
-    pub fn cause(&self) -> Cause {
-        Cause::of(&self.steps, &self.problem)
-    }
-
-    fn is_like(&self, other: &Self) -> bool {
-        let (a, b) = (&self.problem, &other.problem);
-        a.symptom == b.symptom && (a.symptom == Symptom::WrongAnswer || a.gist() == b.gist())
-    }
-}
+use crate::{
+    oracle,
+    simplify::Pass,
+    trial::{Bench, Failing},
+};
 
 pub struct Shrinker<'a, 'p> {
-    pub parties: &'a mut Parties<'p>,
+    pub bench: &'a mut Bench<'p>,
     /// After this, the smallest history so far is taken.
     pub deadline: Instant,
 }
@@ -56,9 +25,10 @@ impl Shrinker<'_, '_> {
         for pass in passes.iter().cycle() {
             let (mut next, before) = (0, failing.steps.clone());
             // After a success the list of candidates has moved up by one, so the same position is tried again.
-            while let Some(candidate) = pass(&failing.steps).into_iter().nth(next) {
-                match self.fails_alike(candidate, &failing) {
-                    Some(smaller) => failing = smaller,
+            let mut candidates = pass(&failing.steps);
+            while let Some(candidate) = candidates.get(next).filter(|_| self.may_go_on()) {
+                match self.fails_alike(candidate.clone(), &failing).filter(|smaller| smaller.steps != failing.steps) {
+                    Some(smaller) => (candidates, failing) = (pass(&smaller.steps), smaller),
                     None => next += 1,
                 }
             }
@@ -78,8 +48,9 @@ impl Shrinker<'_, '_> {
         let length = candidate.len();
         let steps = self.may_go_on().then(|| oracle::answered(candidate)).filter(|steps| steps.len() == length)?;
         let case = Case::of_steps("candidate", steps);
-        let observed = corpus::is_valid(&case, filter::check).then(|| drive::history(&case.steps, self.parties))?;
-        Failing::of(&case.steps, observed).filter(|failing| failing.is_like(like))
+        let (_, failures) =
+            corpus::is_valid(&case, filter::check).then(|| self.bench.run(&case.steps, like.damage.is_some()))?;
+        failures.into_iter().find(|failing| failing.is_like(like))
     }
 
     /// Two sentences: whether the failure repeats, and what the index has to do with it.
@@ -92,8 +63,14 @@ impl Shrinker<'_, '_> {
         format!("It repeated in {repeats} of {REPLAYS} replays. {}", self.blame(failing))
     }
 
-    fn blame(&mut self, Failing { steps, problem }: &Failing) -> &'static str {
+    fn blame(&mut self, Failing { steps, problem, damage }: &Failing) -> &'static str {
         let builds: Vec<Step> = steps.iter().filter(|step| matches!(step, Step::CreateIndex(_))).cloned().collect();
+        if damage.is_some() {
+            return "No query shows it: run `audit --verify` on the table that the case leaves.";
+        }
+        if steps.iter().any(|step| matches!(step, Step::Open(_))) {
+            return "It needs its handles, so the blame is open.";
+        }
         if builds.is_empty() {
             return "No index is to blame: the history has none.";
         }
@@ -101,7 +78,7 @@ impl Shrinker<'_, '_> {
             |step: &Step| matches!(step, Step::CreateIndex(_) | Step::DropIndex(_) | Step::Optimize(_));
         let unindexed = steps.iter().filter(|step| !is_about_indexes(step)).cloned().collect();
         let (before, rest) = steps.split_at(problem.step.unwrap_or(steps.len()).saturating_sub(1).max(1));
-        let mut outcome = |steps| drive::history(&oracle::answered(steps), self.parties).outcome();
+        let mut outcome = |steps| self.bench.run(&oracle::answered(steps), false).0.outcome();
         match (outcome(unindexed), outcome([before, &builds, rest].concat())) {
             (Outcome::Fail, _) => "The index is not to blame: it also fails with none.",
             (Outcome::Error, _) => "The run with no index broke, so the blame is open.",

@@ -45,6 +45,12 @@ pub fn reuse_content(roots: &Roots, reuse: &IndexMetadata) -> Result<InlineConte
     })
 }
 
+pub fn is_in_a_file(reuse: &IndexMetadata) -> bool {
+    let details =
+        reuse.index_details.as_ref().and_then(|any| FragmentReuseIndexDetails::decode(any.value.as_slice()).ok());
+    matches!(details.and_then(|details| details.content), Some(Content::External(_)))
+}
+
 /// The compactions that the fragment reuse index lists, oldest first.
 pub fn deferred(content: &InlineContent, index_version: Option<i32>) -> Result<Vec<Group>> {
     ensure!(content.transitions.is_empty() && index_version.unwrap_or(0) == 0, "it has a newer format");

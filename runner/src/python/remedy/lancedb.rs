@@ -72,10 +72,9 @@ fn renamed(build: &Build, release: Release) -> Option<Settings> {
     };
     // LanceDB heeds the size of a partition only without their number. Up to 14, a size is recorded only if it was given.
     let is_by_size = release < PLUGINS_FROM && build.settings.contains_key("target_partition_size");
-    let is_passed = |name: &String| {
-        ![VECTOR_TYPE, "format_version"].contains(&name.as_str()) && !(is_by_size && name == "num_partitions")
-    };
-    build.settings.iter().filter(|(name, _)| is_passed(name)).map(rename).collect()
+    let is_left_out =
+        |name: &str| name == VECTOR_TYPE || name == "format_version" || (is_by_size && name == "num_partitions");
+    build.settings.iter().filter(|(name, _)| !is_left_out(name)).map(rename).collect()
 }
 
 /// LanceDB's own classes refuse some types of column that Lance indexes.

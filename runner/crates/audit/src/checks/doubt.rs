@@ -8,10 +8,10 @@ use crate::{
     CheckId,
     finding::Finding,
     profile,
-    releases::{OLDEST, Release},
+    releases::{Naming, OLDEST, Release},
     table::Segment,
     traces,
-    versions::Origin,
+    versions::{Ancestor, Origin},
 };
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
@@ -34,6 +34,11 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
 fn doubt(subject: &Subject, segment: &Segment) -> Result<Option<String>> {
     let table = subject.table;
     let (ancestors, is_whole) = subject.history.ancestry(&segment.metadata)?;
+    if subject.counting_dead(segment).is_some_and(|readers| subject.minds(readers))
+        && may_have_lost_rows(subject, segment, &ancestors, is_whole)
+    {
+        return Ok(Some("the reader would count any entry for a row that is gone".to_owned()));
+    }
     if !is_whole {
         let writer = ancestors.first().and_then(|(birth, _)| birth.writer).or(table.writer());
         let revived = would_be_revived(subject, segment)
@@ -55,6 +60,15 @@ fn doubt(subject: &Subject, segment: &Segment) -> Result<Option<String>> {
         }
         _ => None,
     })
+}
+
+/// Whether a fragment that it had entries for is gone. A remap takes addresses along, but leaves ids as they are.
+fn may_have_lost_rows(subject: &Subject, segment: &Segment, ancestors: &[Ancestor], is_whole: bool) -> bool {
+    let (fragments, by_id) = (&subject.table.fragments.ids, subject.naming(segment) == Naming::ById);
+    if !is_whole {
+        return subject.table.manifest.max_fragment_id.is_some_and(|last| u64::from(last) >= fragments.len());
+    }
+    ancestors.iter().take(if by_id { usize::MAX } else { 1 }).any(|(birth, _)| !birth.coverage.is_subset(fragments))
 }
 
 /// A known way in which that writer, or one that does not name itself, damages such an index.

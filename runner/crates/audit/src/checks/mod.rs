@@ -146,6 +146,7 @@ impl Subject<'_> {
                 format!("{of_type}.readers_not_translating_graphs")
             }
             CheckId::RemapNotApplied => format!("{of_type}.readers_not_translating"),
+            CheckId::ReuseElsewhere => "miss_reuse_files_of_clones".to_owned(),
             CheckId::StaleEntries => format!("{of_type}.readers_reviving_stale.{naming}"),
             CheckId::StaleUncovered => format!("{of_type}.readers_masking_nothing.{naming}"),
             CheckId::UnknownTarget => "abort_on_unknown_targets".to_owned(),

@@ -53,6 +53,14 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
     findings.extend(check_addresses(subject));
     findings.extend(check_negation(subject));
     findings.extend(check_upkeep(subject));
+    if subject.table.is_reuse_elsewhere {
+        let message = "The fragment reuse index lies in the table that this one was cloned from. The reader looks for it here, and raises.";
+        let finding = Finding::error(CheckId::ReuseElsewhere, "LAY-3", message)
+            .affecting(subject.known.miss_reuse_files_of_clones);
+        findings.push(
+            finding.mended_by(Remedy::advice("read the clone with a later release, or copy its rows to a new table")),
+        );
+    }
     findings.extend(check_lost_fragments(subject));
     Ok(())
 }

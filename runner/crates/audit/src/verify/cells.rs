@@ -9,7 +9,7 @@ use arrow_schema::DataType;
 use half::f16;
 use twox_hash::XxHash64;
 
-use super::files::unknown;
+use super::no_verdict::unknown;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Cell<'a> {

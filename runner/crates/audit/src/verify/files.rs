@@ -1,6 +1,6 @@
 //! The rows of Lance files. An engine's plain file reader decodes them, and judges nothing.
 
-use std::{collections::BTreeSet, fmt, ops::Range};
+use std::{collections::BTreeSet, ops::Range};
 
 use anyhow::{Context, Result, anyhow, bail};
 use arrow_array::RecordBatch;
@@ -9,7 +9,10 @@ use arrow_ipc::reader::StreamDecoder;
 use conformance_spec::{model::Failure, wording::clip};
 use table_files::{Location, footer::Footer, without_secrets};
 
-use super::cells::Cells;
+use super::{
+    cells::Cells,
+    no_verdict::{NoVerdict, unknown, unread},
+};
 use crate::{NoAnswer, releases::Release};
 
 pub struct FileRequest {
@@ -35,30 +38,6 @@ pub trait FileReader {
     /// Gives `take` the number of a file with each of its batches, as an Arrow stream, until `take` returns false.
     /// Each file begins with no bytes at all.
     fn read(&mut self, files: &[FileRequest], take: &mut dyn FnMut(usize, Vec<u8>) -> bool) -> Result<(), NoAnswer>;
-}
-
-/// Why a segment was not verified. Any other error of this module means that a file is damaged.
-#[derive(Debug)]
-pub enum NoVerdict {
-    /// It has a form that is not known here.
-    Unknown(String),
-    /// Something kept a file from being read.
-    Unread(String),
-    /// The whole audit must stop.
-    Stopped(String),
-}
-
-impl fmt::Display for NoVerdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Unknown(why) | Self::Unread(why) | Self::Stopped(why)) = self;
-        f.write_str(why)
-    }
-}
-
-impl std::error::Error for NoVerdict {}
-
-pub fn unknown(why: impl fmt::Display) -> anyhow::Error {
-    NoVerdict::Unknown(why.to_string()).into()
 }
 
 /// An index file whose footer was read.
@@ -154,20 +133,19 @@ impl Files<'_> {
         visit: &mut dyn FnMut(usize, &RecordBatch) -> Result<()>,
     ) -> Result<()> {
         let (mut current, mut outcome, on_rows) = (0, anyhow::Ok(()), self.on_rows);
+        let mut take = |number: usize, bytes: Vec<u8>| {
+            let file = &files.get(number).ok_or_else(|| unread("the adapter sent a file that was not asked for"))?.file;
+            let (mut decoder, mut buffer) = (StreamDecoder::new(), Buffer::from_vec(bytes));
+            let garbled = |cause| unread(format!("the adapter sent no Arrow stream for {file}: {cause}"));
+            while let Some(batch) = decoder.decode(&mut buffer).map_err(garbled)? {
+                on_rows(batch.num_rows() as u64);
+                visit(number, &batch).with_context(|| file.to_string())?;
+            }
+            Ok(())
+        };
         let read = self.reader.read(files, &mut |number, bytes| {
             current = number;
-            let mut take = |bytes: Vec<u8>| {
-                let file =
-                    &files.get(number).ok_or_else(|| unread("the adapter sent a file that was not asked for"))?.file;
-                let (mut decoder, mut buffer) = (StreamDecoder::new(), Buffer::from_vec(bytes));
-                let garbled = |cause| unread(format!("the adapter sent no Arrow stream for {file}: {cause}"));
-                while let Some(batch) = decoder.decode(&mut buffer).map_err(garbled)? {
-                    on_rows(batch.num_rows() as u64);
-                    visit(number, &batch).with_context(|| file.to_string())?;
-                }
-                Ok(())
-            };
-            outcome = take(bytes);
+            outcome = take(number, bytes);
             outcome.is_ok()
         });
         outcome?;
@@ -194,8 +172,4 @@ impl Files<'_> {
             _ => unread(format!("{file}: Lance's file reader failed: {said}")),
         }
     }
-}
-
-fn unread(why: impl fmt::Display) -> anyhow::Error {
-    NoVerdict::Unread(why.to_string()).into()
 }

@@ -9,7 +9,7 @@ use conformance_spec::model::DataType;
 use reference_impl::{json, rules::recovery, value::Value};
 use roaring::RoaringBitmap;
 
-use super::{cells::Cells, files::unknown};
+use super::{cells::Cells, no_verdict::unknown};
 
 const MAX_DEPTH: usize = 128;
 

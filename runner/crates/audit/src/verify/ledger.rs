@@ -263,7 +263,7 @@ impl Ledger<'_> {
         items.sort_unstable();
         for of_row in items.chunk_by_mut(|a, b| a.row == b.row) {
             let row = of_row[0].row;
-            let name = wanted[row as usize >> BLOCK_BITS].0 << BLOCK_BITS | u64::from(row) % BLOCK_ROWS as u64;
+            let name = (wanted[row as usize >> BLOCK_BITS].0 << BLOCK_BITS) | (u64::from(row) % BLOCK_ROWS as u64);
             let difference = Difference::of(of_row, self.policy);
             if blocks[&(name >> BLOCK_BITS)].owned.rows.has(name) {
                 difference.enter(name, leeways.get(&row).unwrap_or(&Leeway::None), self.policy, tally);

@@ -8,7 +8,7 @@ use reference_impl::rules::reuse::{self, Extent, Mapping};
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 
-use super::files::unknown;
+use super::no_verdict::unknown;
 
 #[derive(Default)]
 pub struct Moves {

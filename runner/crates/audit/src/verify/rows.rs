@@ -16,8 +16,9 @@ use table_files::{
 
 use super::{
     cells::Cells,
-    files::{Columns, FileRequest, Files, unknown},
+    files::{Columns, FileRequest, Files},
     json,
+    no_verdict::unknown,
 };
 use crate::{
     finding::{EXAMPLES, ExampleRow},

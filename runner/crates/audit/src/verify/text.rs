@@ -12,8 +12,9 @@ use table_files::Location;
 use super::{
     cells::Cells,
     contents::{Contents, Remark},
-    files::{Files, IndexFile, unknown},
+    files::{Files, IndexFile},
     ledger::{self, Entries, Key, Leeway, Policy},
+    no_verdict::unknown,
     postings::Codec,
     terms::{self, Terms},
 };

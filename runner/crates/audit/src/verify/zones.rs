@@ -10,9 +10,10 @@ use roaring::{RoaringBitmap, RoaringTreemap};
 
 use super::{
     cells::{Cell, Cells},
-    files::{Files, IndexFile, unknown},
+    files::{Files, IndexFile},
     ledger::Tally,
     moves::Moves,
+    no_verdict::unknown,
     rows::{Batch, Rows, Source},
 };
 

@@ -1,0 +1,220 @@
+//! The table of one history: its columns, its indexes and its rows.
+
+use conformance_spec::model::{Analyzer, Column, ColumnType, Create, CreateIndex, Holds, IndexType, Metric, Row, Step};
+use serde_json::{Value, json};
+
+use super::domain::Domain;
+use crate::dice::Dice;
+
+const JSON_TARGETS: &[IndexType] = {
+    use IndexType::*;
+    &[Btree, Btree, Bitmap, Zonemap, Bloomfilter, Ngram, Fm]
+};
+pub const KEY: &str = "id";
+/// No index is on it.
+pub const SPARE: &str = "w";
+/// Lance trains product quantization on no fewer.
+const ROWS_FOR_CODES: usize = 256;
+const ROWS_FOR_PARTITIONS: usize = 16;
+
+#[derive(Clone)]
+pub struct Table {
+    pub domains: Vec<Domain>,
+    /// Those on a column that is gone stay, and cannot be built.
+    pub indexes: Vec<CreateIndex>,
+    /// The key, the domains and the spare column, in any order.
+    pub columns: Vec<Column>,
+    pub has_stable_ids: bool,
+    pub defers_remaps: bool,
+    has_null_keys: bool,
+    /// Rows are changed among the ids up to this.
+    pub last_id: usize,
+    /// Rows that only make the table large enough.
+    filling: usize,
+}
+
+impl Table {
+    pub fn new(dice: &mut Dice, types: &[IndexType]) -> Self {
+        // Quantized indexes are slow to build and much alike, and a full-text index has the most to go wrong.
+        let weight = |index_type: IndexType| match index_type {
+            IndexType::IvfPq => 1,
+            IndexType::IvfRq | IndexType::IvfSq | IndexType::IvfHnswSq => 3,
+            IndexType::Inverted => 24,
+            IndexType::Btree | IndexType::Json => 16,
+            _ => 10,
+        };
+        let types: Vec<IndexType> = types.iter().flat_map(|&it| std::iter::repeat_n(it, weight(it))).collect();
+        let (mut domains, mut indexes, mut filling) = (Vec::new(), Vec::new(), 0);
+        for name in ["a", "b"].into_iter().take(if dice.percent(22) { 2 } else { 1 }) {
+            let mut index = any_build(name, dice.pick(&types), dice);
+            let domain = Domain::for_index(name, index.storage(), index.target.is_some(), dice);
+            index.column = domain.path();
+            filling = filling.max(match index.index_type {
+                IndexType::IvfPq => ROWS_FOR_CODES,
+                _ if index.partitions.is_some() => ROWS_FOR_PARTITIONS,
+                _ => 0,
+            });
+            domains.push(domain);
+            indexes.push(index);
+        }
+        let key_index = dice.pick(&types);
+        if key_index.details_type().traits().holds == Holds::Scalars && dice.percent(35) {
+            indexes.push(CreateIndex::new("id_idx", KEY, key_index));
+        }
+        let [key, spare] = [KEY, SPARE].map(|name| Column::new(name, ColumnType::Int64));
+        let mut columns: Vec<Column> =
+            [key].into_iter().chain(domains.iter().map(Domain::column)).chain([spare]).collect();
+        if dice.percent(15) {
+            dice.shuffle(&mut columns);
+        }
+        let has_stable_ids = dice.percent(50);
+        // Lance refuses to defer a remap under stable ids, and a refusal ends the history.
+        let defers_remaps = dice.percent(if has_stable_ids { 2 } else { 55 });
+        Self {
+            domains,
+            indexes,
+            columns,
+            has_stable_ids,
+            defers_remaps,
+            has_null_keys: dice.percent(5),
+            last_id: 0,
+            filling,
+        }
+    }
+
+    pub fn create(&mut self, dice: &mut Dice) -> Create {
+        let (mut create, names) = (Create::default(), self.names());
+        (create.columns, create.rows) = (self.columns.clone(), self.new_rows(&names, dice.between(2, 7), dice));
+        let mut full = Self { has_null_keys: false, ..self.clone() };
+        full.domains.iter_mut().for_each(|domain| domain.null_percent = 0);
+        create.rows.extend((0..self.filling).map(|number| full.row(&names, 1000 + number, dice)));
+        create.stable_row_ids = self.has_stable_ids;
+        let size = if self.filling > 0 { self.filling / 2 } else { dice.between(2, 3) };
+        create.rows_per_fragment = dice.percent(90).then_some(size);
+        create.file_version = self.domains.iter().any(Domain::is_shape).then(|| "2.1".to_owned());
+        create
+    }
+
+    pub fn builds(&self) -> Vec<CreateIndex> {
+        self.indexes.clone()
+    }
+
+    /// Takes over what a step has done to the schema.
+    pub fn follow(&mut self, step: &Step) {
+        match step {
+            Step::AddColumn(add) => {
+                self.columns.push(Column::new(&add.column, add.column_type.clone()));
+                let like = self.domains.iter().find(|domain| domain.column().column_type == add.column_type).cloned();
+                let Some(mut domain) = like else { return };
+                let index = self.indexes.iter().find(|index| index.column == domain.path()).cloned();
+                domain.name.clone_from(&add.column);
+                self.indexes.extend(index.map(|mut index| {
+                    (index.name, index.column) = (format!("{}_idx", add.column), domain.path());
+                    index
+                }));
+                self.domains.push(domain);
+            }
+            Step::DropColumn(dropped) => {
+                self.columns.retain(|column| column.name != dropped.column);
+                self.domains.retain(|domain| domain.name != dropped.column);
+            }
+            Step::RenameColumn(rename) => {
+                let names = self
+                    .columns
+                    .iter_mut()
+                    .map(|it| &mut it.name)
+                    .chain(self.domains.iter_mut().map(|it| &mut it.name));
+                for name in names.chain(self.indexes.iter_mut().map(|it| &mut it.column)) {
+                    if name.split('.').next() == Some(&rename.column) {
+                        name.replace_range(..rename.column.len(), &rename.to);
+                    }
+                }
+            }
+            Step::CastColumn(cast) => {
+                self.columns
+                    .iter_mut()
+                    .filter(|it| it.name == cast.column)
+                    .for_each(|it| it.column_type = cast.column_type.clone());
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes an earlier schema again. Ids are not given out twice.
+    pub fn go_back_to(&mut self, earlier: Self) {
+        let later = std::mem::replace(self, earlier);
+        self.last_id = later.last_id;
+        for (domain, later) in self.domains.iter_mut().zip(later.domains).filter(|(own, later)| own.name == later.name)
+        {
+            domain.changed = later.changed;
+        }
+    }
+
+    /// Lance refuses to train a vector index on too few vectors. Each of `rows` has the key, and then the domains.
+    pub fn can_train(&self, step: &Step, rows: &[Row]) -> bool {
+        let Step::CreateIndex(index) = step else { return true };
+        let is_its =
+            |domain: &Domain| domain.name == index.column && matches!(domain.value_type, ColumnType::Vector(_));
+        let Some(at) = self.domains.iter().position(is_its) else { return true };
+        rows.iter().filter(|row| row.get(at + 1).is_some_and(|cell| !cell.is_null())).count() >= self.filling.max(1)
+    }
+
+    pub fn is_small(&self) -> bool {
+        self.filling == 0
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.columns.iter().map(|column| column.name.clone()).collect()
+    }
+
+    pub fn row(&self, columns: &[String], id: usize, dice: &mut Dice) -> Row {
+        let mut cell = |name: &String| match self.domains.iter().find(|domain| domain.name == *name) {
+            Some(domain) => domain.cell(dice),
+            None if name == KEY => json!(Some(id).filter(|_| !self.has_null_keys || dice.percent(70))),
+            None => dice.pick(&[json!(0), json!(0), json!(1), Value::Null]),
+        };
+        columns.iter().map(&mut cell).collect()
+    }
+
+    pub fn new_rows(&mut self, columns: &[String], count: usize, dice: &mut Dice) -> Vec<Row> {
+        self.last_id += count;
+        (self.last_id + 1 - count..=self.last_id).map(|id| self.row(columns, id, dice)).collect()
+    }
+
+    /// One or two that were given out, and may have been deleted since.
+    pub fn some_ids(&self, dice: &mut Dice) -> Vec<usize> {
+        let mut ids: Vec<usize> = (0..dice.between(1, 2)).map(|_| dice.between(1, self.last_id)).collect();
+        ids.dedup();
+        ids
+    }
+}
+
+fn any_build(column: &str, index_type: IndexType, dice: &mut Dice) -> CreateIndex {
+    let mut index = CreateIndex::new(&format!("{column}_idx"), column, index_type);
+    let holds = index_type.details_type().traits().holds;
+    match holds {
+        Holds::Documents => {
+            (index.path, index.target) =
+                (Some(dice.pick(&["p", "p", "p", "$.p"]).to_owned()), Some(dice.pick(JSON_TARGETS)))
+        }
+        Holds::Prose => {
+            index.positions = dice.percent(40);
+            let bare = Analyzer {
+                stem: false,
+                ascii_folding: false,
+                remove_stop_words: dice.percent(50),
+                ..Analyzer::default()
+            };
+            index.analyzer = dice.percent(25).then_some(bare);
+        }
+        Holds::Vectors => {
+            index.partitions = dice.percent(15).then_some(2);
+            index.metric = dice.percent(35).then(|| dice.pick(&[Metric::Cosine, Metric::Dot]));
+        }
+        _ => {}
+    }
+    let has_pages = index.storage().details_type().traits().has_pages;
+    index.page_rows = (has_pages && dice.percent(35)).then(|| dice.between(2, 3) as u32);
+    index.train = matches!(holds, Holds::Documents | Holds::Vectors) || dice.percent(93);
+    index
+}

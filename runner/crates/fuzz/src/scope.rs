@@ -1,0 +1,112 @@
+//! What a history may be made of.
+
+use conformance_spec::model::{Feature, Hello, IndexType, Request, Step};
+use strum::{EnumString, IntoStaticStr, VariantArray, VariantNames};
+
+/// What a history may do after its table and first indexes are made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum Op {
+    Append,
+    Delete,
+    Update,
+    MergeInsert,
+    RewriteColumns,
+    ReplaceData,
+    Overlay,
+    Optimize,
+    Compact,
+    Maintain,
+    Cleanup,
+    CreateIndex,
+    DropIndex,
+    AddColumn,
+    DropColumn,
+    RenameColumn,
+    CastColumn,
+    Overwrite,
+    Recreate,
+    /// Queries through a handle that has seen an earlier version.
+    Open,
+    Race,
+    Restore,
+    Branch,
+    Clone,
+}
+
+impl Op {
+    pub const NAMES: &[&str] = <Self as VariantNames>::VARIANTS;
+
+    pub(crate) fn changes_rows(self) -> bool {
+        use Op::*;
+        matches!(self, Append | Delete | Update | MergeInsert | RewriteColumns | ReplaceData | Overlay)
+    }
+
+    /// Whether it shapes a whole history, and is no single write.
+    pub(crate) fn is_plot(self) -> bool {
+        matches!(self, Self::Open | Self::Race | Self::Restore | Self::Branch | Self::Clone)
+    }
+
+    pub(crate) fn weight(self) -> usize {
+        match self {
+            Self::Optimize => 12,
+            Self::Compact => 10,
+            Self::MergeInsert => 8,
+            Self::Update | Self::Append | Self::Delete | Self::Race => 5,
+            Self::RewriteColumns | Self::Maintain => 4,
+            Self::ReplaceData | Self::Overlay | Self::CreateIndex | Self::Open => 2,
+            _ => 1,
+        }
+    }
+}
+
+/// Empty lists mean everything.
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    pub index_types: Vec<IndexType>,
+    pub ops: Vec<Op>,
+    /// Only what it takes is drawn. Absent: it takes all.
+    pub writer: Option<Hello>,
+    /// Who answers the queries, if not the writer.
+    pub reader: Option<Hello>,
+}
+
+impl Scope {
+    pub(crate) fn usable_index_types(&self) -> Vec<IndexType> {
+        let asked = if self.index_types.is_empty() { IndexType::ALL } else { &self.index_types };
+        asked.iter().copied().filter(|it| it.feature().is_none_or(|feature| lists(&self.writer, feature))).collect()
+    }
+
+    pub(crate) fn usable_ops(&self) -> Vec<Op> {
+        let is_usable = |op: &Op| {
+            let request = if *op == Op::Race { "open" } else { op.into() };
+            // Only the writer has the handles.
+            let is_seen = self.reader.is_none() || !matches!(op, Op::Open | Op::Branch | Op::Clone);
+            let is_taken = self.writer.as_ref().is_none_or(|writer| writer.ops.iter().any(|listed| listed == request));
+            is_seen && is_taken && (!op.is_plot() || lists(&self.writer, Feature::Handles))
+        };
+        let asked = if self.ops.is_empty() { <Op as VariantArray>::VARIANTS } else { &self.ops };
+        asked.iter().copied().filter(is_usable).collect()
+    }
+
+    /// Why no history can be made, if so.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        let lacks_types =
+            self.usable_index_types().is_empty().then_some("the adapter builds none of these index types");
+        lacks_types.or(self.usable_ops().is_empty().then_some("the adapter takes none of these steps"))
+    }
+
+    pub(crate) fn allows(&self, step: &Step) -> bool {
+        let (party, request) = match step {
+            Step::Query(asked) if self.reader.is_some() => (&self.reader, Some(asked.request())),
+            Step::Query(asked) => (&self.writer, Some(asked.request())),
+            write => (&self.writer, write.inner().write_request()),
+        };
+        let pages = matches!(step, Step::Query(asked) if asked.page_size.is_some()).then_some(Feature::Offset);
+        request.iter().flat_map(Request::features).chain(pages).all(|feature| lists(party, feature))
+    }
+}
+
+fn lists(party: &Option<Hello>, feature: Feature) -> bool {
+    party.as_ref().is_none_or(|party| party.features.iter().any(|listed| listed == feature.name()))
+}

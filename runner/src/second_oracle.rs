@@ -1,0 +1,55 @@
+//! `audit --verify` on the table that a history of the fuzzer leaves.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::Result;
+use audit::{
+    Audit, CheckId,
+    finding::{Finding, Severity},
+    releases::{self, Known, Release},
+};
+use fuzz::{Damage, Inspector};
+use harness::adapter::{Adapter, Limits};
+use table_files::Location;
+
+use crate::engines::{self, PeerAsReader};
+
+pub struct Verifier {
+    decoder: Adapter,
+    known: Known,
+    reader: Option<Release>,
+}
+
+impl Verifier {
+    pub fn new(reader: &Adapter, timeout: Duration) -> Result<Self> {
+        let reader = engines::lance_of(&reader.hello).and_then(|lance| releases::numbers_of(lance).first().copied());
+        let decoder = engines::open(&engines::newest_pylance()?, Limits::for_real_tables(timeout))?;
+        Ok(Self { decoder, known: Known::load()?, reader })
+    }
+
+    pub fn inspector(&self) -> Inspector<'_> {
+        let mut decoder = PeerAsReader(self.decoder.peer());
+        Box::new(move |table: &Path| {
+            let mut audit = Audit { reader: self.reader, verify: Some(&mut decoder), ..Audit::new(&self.known) };
+            let found = audit.table(&Location::local(table)).ok()?.findings.into_iter().find(is_damage)?;
+            Some(Damage { check: found.check.to_string(), message: found.message })
+        })
+    }
+}
+
+/// The audit's other errors only repeat what the catalogue says of the reader.
+fn is_damage(finding: &Finding) -> bool {
+    use CheckId::*;
+    let is_in_files = matches!(
+        finding.check,
+        DamagedFile
+            | DoubledEntries
+            | MissingColumn
+            | MissingData
+            | MissingEntries
+            | Overlap
+            | UnsortedPages
+            | WrongEntries
+    );
+    is_in_files && finding.severity == Severity::Error
+}
