@@ -1,6 +1,7 @@
 //! `fuzz`.
 
 use std::{
+    collections::BTreeMap,
     fs,
     io::Write,
     path::{Path, PathBuf},
@@ -9,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use catalogue::{Catalogue, Release};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use conformance_spec::{
     model::{IndexType, Storage},
@@ -23,6 +25,7 @@ use harness::{
     text::one_line,
 };
 use indicatif::ProgressBar;
+use serde_json::json;
 
 use super::{
     Exit, command_line, complain,
@@ -31,10 +34,15 @@ use super::{
 };
 use crate::{
     escape::printable,
+    faults::{
+        self,
+        triage::{Judge, Triage},
+    },
     python::export,
     render::{
         run,
         style::{BAD, BOLD, DIM, indented, paint},
+        triage as render_triage,
     },
     second_oracle::Verifier,
 };
@@ -60,6 +68,12 @@ pub struct Args {
     /// Do not hold the indexes of each table against its rows, as `audit --verify` does
     #[arg(long)]
     no_verify: bool,
+    /// Do not try the findings on other releases, to match them with the catalogue and to say where they began
+    #[arg(long)]
+    no_triage: bool,
+    /// Write each finding's cause, its known fault and when it was found to this file
+    #[arg(long, value_name = "F")]
+    json: Option<PathBuf>,
     /// One seed gives the same histories on every machine
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -95,7 +109,10 @@ pub fn execute(args: &Args) -> Result<Exit> {
         args.baseline.as_deref().map(|path| Baseline::read_or_none(path, args.update_baseline)).transpose()?.flatten();
     fs::create_dir_all(&args.out).with_context(|| args.out.display().to_string())?;
     output::check([args.out.join("finding.json").as_path()], &[])?;
-    output::check(args.baseline.as_deref().filter(|_| args.update_baseline), &[])?;
+    output::check(
+        args.baseline.as_deref().filter(|_| args.update_baseline).into_iter().chain(args.json.as_deref()),
+        &[],
+    )?;
     let adapter = args.timeout.open(args.writer.as_ref().unwrap_or(&args.adapter))?;
     let reader = args.reader.as_ref().map(|name| args.timeout.open(name)).transpose()?;
     let is_lance = |adapter: &Adapter| adapter.hello.storage == Storage::Lance;
@@ -141,16 +158,25 @@ pub fn execute(args: &Args) -> Result<Exit> {
 
     let mut findings: Vec<&FoundFault> = summary.findings.values().collect();
     findings.sort_by_key(|finding| finding.problem.symptom);
-    for finding in &findings {
-        print(&describe(finding, known(&baseline, finding), args))?;
+    let elapsed = start.elapsed();
+    let triages = triage(args, &adapter, verifier.as_ref(), &findings)?;
+    for (finding, triage) in findings.iter().zip(&triages) {
+        print(&describe(finding, known(&baseline, finding), triage.as_ref(), args))?;
+        let path = file_of(finding, &args.out, "toml");
+        if let Some(triage) = triage.as_ref().filter(|triage| triage.fault.is_none() && !path.exists()) {
+            output::write(&path, render_triage::draft(finding, triage).as_bytes())?;
+        }
+    }
+    if let Some(path) = &args.json {
+        let entry = |(finding, triage): (&&FoundFault, &Option<Triage>)| {
+            let fault = triage.as_ref().and_then(|triage| Some(&triage.fault?.id));
+            json!({"cause": finding.cause.to_string(), "fault": fault, "seconds": finding.found_after.as_secs_f64()})
+        };
+        let findings: Vec<_> = findings.iter().zip(&triages).map(entry).collect();
+        output::write_json(path, &json!({"format": 1, "histories": summary.histories, "findings": findings}))?;
     }
     let title = format!("{}, seed {}", Identity::from(&adapter.hello), args.seed);
-    print(&format!(
-        "{}: {}\n{}",
-        paint(BOLD, printable(&title)),
-        progress(&summary, start.elapsed()),
-        caveats(&summary)
-    ))?;
+    print(&format!("{}: {}\n{}", paint(BOLD, printable(&title)), progress(&summary, elapsed), caveats(&summary)))?;
 
     findings.retain(|finding| known(&baseline, finding).is_none());
     if let Some(path) = args.baseline.as_ref().filter(|_| args.update_baseline && !findings.is_empty()) {
@@ -161,6 +187,27 @@ pub fn execute(args: &Args) -> Result<Exit> {
         print(&format!("Updated {}. Move each new cause to its reason there.\n", path.display()))?;
     }
     exit_code(&summary, !findings.is_empty())
+}
+
+/// One for each finding. Only those of one engine with Lance inside are judged.
+fn triage(
+    args: &Args,
+    adapter: &Adapter,
+    verifier: Option<&Verifier>,
+    findings: &[&FoundFault],
+) -> Result<Vec<Option<Triage<'static>>>> {
+    let (identity, catalogue) = (Identity::from(&adapter.hello), Catalogue::built_in()?);
+    let is_measured = !catalogue.releases.of_engine(&identity.name).is_empty();
+    if args.no_triage || args.reader.is_some() || findings.is_empty() || !is_measured {
+        return Ok(findings.iter().map(|_| None).collect());
+    }
+    let (judge, mut started) = (Judge::new(catalogue, faults::party(&identity))?, BTreeMap::new());
+    let mut replay = |finding: &FoundFault, release: &Release| {
+        let open = || args.timeout.open(&release.name()).inspect_err(|cause| complain(&format!("{cause:#}"))).ok();
+        let adapter: &Option<Adapter> = started.entry(release.name()).or_insert_with(open);
+        finding.shows_on(adapter.as_ref()?, verifier.map(Verifier::inspector))
+    };
+    Ok(findings.iter().map(|finding| (!interrupt::requested()).then(|| judge.triage(finding, &mut replay))).collect())
 }
 
 /// A cause is known if the baseline lists it, or lists the case that it was saved as.
@@ -188,7 +235,7 @@ fn progress(summary: &Summary, elapsed: Duration) -> String {
     format!("{histories} histories in {seconds:.1} s, {:.1} a second; {findings}", histories as f64 / seconds)
 }
 
-fn describe(finding: &FoundFault, known: Option<&KnownFailure>, args: &Args) -> String {
+fn describe(finding: &FoundFault, known: Option<&KnownFailure>, triage: Option<&Triage>, args: &Args) -> String {
     let (cause, times) = (printable(&finding.cause.to_string()), count(finding.histories as usize, "time"));
     if let Some(known) = known {
         return format!("{} {cause} ({times})\n  {}\n\n", paint(DIM, "KNOWN"), printable(&known.summary()));
@@ -204,11 +251,9 @@ fn describe(finding: &FoundFault, known: Option<&KnownFailure>, args: &Args) -> 
         None => vec!["run", "--adapter", &args.adapter],
     };
     let replay = command_line(parties.into_iter().chain(["--vectors", &case.to_string_lossy()]));
-    lines.extend([
-        finding.diagnosis.clone(),
-        format!("replay: {replay}"),
-        printable(&format!("script: {}", script.display())),
-    ]);
+    lines.push(finding.diagnosis.clone());
+    lines.extend(triage.into_iter().flat_map(render_triage::lines));
+    lines.extend([format!("replay: {replay}"), printable(&format!("script: {}", script.display()))]);
     format!("{} {} ({times})\n{}\n", paint(BAD.bold(), "FOUND"), paint(BOLD, cause), indented(&lines))
 }
 

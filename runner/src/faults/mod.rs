@@ -2,6 +2,7 @@
 
 pub mod measure;
 pub mod probe;
+pub mod triage;
 
 use anyhow::Result;
 use catalogue::{Catalogue, Failure, Fault, Party, Recognition, Trial};

@@ -12,4 +12,5 @@ pub mod regen;
 pub mod review;
 pub mod run;
 pub mod style;
+pub mod triage;
 pub mod upgrade;

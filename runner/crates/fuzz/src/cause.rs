@@ -4,7 +4,7 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use conformance_spec::model::{ColumnType, MergeInsert, Metric, OptimizeMode, Query, QueryStep, Step};
+use conformance_spec::model::{ColumnType, IndexType, MergeInsert, Metric, OptimizeMode, Query, QueryStep, Step};
 use harness::record::{Problem, Symptom};
 
 const NO_INDEX: &str = "no-index";
@@ -67,6 +67,20 @@ impl Cause {
         let present: BTreeSet<&str> = steps.iter().flat_map(of_step).chain(stable_ids(steps)).collect();
         indexes.is_subset(&steps.iter().filter_map(index_of).collect())
             && features.iter().all(|feature| present.contains(feature))
+    }
+
+    /// The types of index in a history. One under a JSON wrapper counts as both.
+    pub fn index_types(steps: &[Step]) -> Vec<IndexType> {
+        let builds = steps
+            .iter()
+            .filter_map(|step| if let Step::CreateIndex(index) = step.inner() { Some(index) } else { None });
+        builds.flat_map(|index| [index.index_type, index.storage()]).collect()
+    }
+
+    /// What a history does to move rows or to rewrite segments, and whether two writers race in it.
+    pub fn upheavals(steps: &[Step]) -> BTreeSet<&'static str> {
+        let race = steps.iter().any(|step| matches!(step, Step::Race { .. })).then_some("race");
+        steps.iter().filter_map(main_feature).chain(race).collect()
     }
 
     /// Safe as a file name.

@@ -33,7 +33,7 @@ use harness::{
     record::{Identity, Outcome, Problem, Symptom},
 };
 pub use scope::{Op, Scope};
-use shrink::Shrinker;
+use shrink::{REPLAYS, Shrinker};
 use trial::{Bench, Failing};
 pub use trial::{Damage, Inspector};
 
@@ -69,6 +69,24 @@ pub struct FoundFault {
     pub histories: u64,
     /// Since the start of the run.
     pub found_after: Duration,
+}
+
+impl FoundFault {
+    /// Whether another implementation fails in the same way. `None` if it cannot take the case, or fails in another.
+    pub fn shows_on<'a>(&self, adapter: &'a Adapter, inspector: Option<Inspector<'a>>) -> Option<bool> {
+        let mut bench = Bench { parties: Parties::new(adapter, None), inspector };
+        let damage = self.cause.damage().map(str::to_owned);
+        let own = Failing { steps: self.case.steps.clone(), problem: self.problem.clone(), damage };
+        // Some faults show only now and then.
+        for _ in 0..REPLAYS {
+            let (observed, failures) = bench.run(&own.steps, own.damage.is_some());
+            if failures.iter().any(|failing| failing.is_like(&own)) {
+                return Some(true);
+            }
+            (observed.outcome() == Outcome::Pass && failures.is_empty()).then_some(())?;
+        }
+        Some(false)
+    }
 }
 
 #[derive(Debug, Default)]

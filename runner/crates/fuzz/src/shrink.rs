@@ -12,6 +12,8 @@ use crate::{
     trial::{Bench, Failing},
 };
 
+pub const REPLAYS: usize = 3;
+
 pub struct Shrinker<'a, 'p> {
     pub bench: &'a mut Bench<'p>,
     /// After this, the smallest history so far is taken.
@@ -55,7 +57,6 @@ impl Shrinker<'_, '_> {
 
     /// Two sentences: whether the failure repeats, and what the index has to do with it.
     pub fn diagnose(&mut self, failing: &Failing) -> String {
-        const REPLAYS: usize = 3;
         if !self.may_go_on() {
             return "The run ended before it was shrunk and replayed.".to_owned();
         }

@@ -15,8 +15,11 @@ use crate::{
 };
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
-    let is_used =
-        |segment: &&Segment| segment.covered().is_some_and(|ids| !ids.is_empty()) || would_be_revived(subject, segment);
+    let is_used = |segment: &&Segment| {
+        segment.covered().is_some_and(|ids| !ids.is_empty())
+            || would_be_revived(subject, segment)
+            || subject.counting_dead(segment).is_some_and(|it| subject.minds(it))
+    };
     for segment in subject.index.segments.iter().filter(|segment| subject.facts(segment).is_some()).filter(is_used) {
         if let Some(why) = doubt(subject, segment)? {
             findings.push(Finding::unchecked(

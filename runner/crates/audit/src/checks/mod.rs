@@ -105,9 +105,16 @@ impl Subject<'_> {
 
     /// The readers of a ranked index that do not always hold its hits against the live rows.
     pub fn counting_dead(&self, segment: &Segment) -> Option<Releases> {
-        let by_id = *self.facts(segment)?.readers_counting_dead.get(&Naming::ById)?;
-        (self.naming(segment) == Naming::ById || self.reviving(segment)[0].is_some_and(|it| self.minds(it)))
-            .then_some(by_id)
+        let facts = self.facts(segment)?;
+        let is_idle = segment.covered().is_some_and(|ids| ids.is_empty());
+        let is_searched =
+            !is_idle || facts.idle_segments_are_searched_to.is_some_and(|last| self.audience.oldest <= last);
+        let shares_mask = self.reviving(segment)[0].is_some_and(|readers| self.minds(readers));
+        facts
+            .readers_counting_dead
+            .get(&Naming::ById)
+            .copied()
+            .filter(|_| is_searched && (self.naming(segment) == Naming::ById || shares_mask))
     }
 
     /// The first release that records NULL lists must run it.

@@ -26,6 +26,7 @@ pub struct Btree {
     /// The page at hand, and the rows on it that the segment does not own.
     unowned: (u64, FxHashSet<u64>),
     repeated: RoaringTreemap,
+    last_owned: Option<u64>,
     has_been_read: bool,
 }
 
@@ -95,8 +96,12 @@ impl Contents for Btree {
                             if !self.has_been_read && !self.unowned.1.insert(name) {
                                 self.repeated.insert(name);
                             }
-                        } else if !leads_to(value) || value.is_below(before) {
-                            self.unreached.insert(name);
+                            // A search can go astray at a dead entry too, and then misses its neighbour.
+                            self.unreached
+                                .extend(self.last_owned.filter(|_| !self.has_been_read && value.is_below(before)));
+                        } else {
+                            self.last_owned = Some(name);
+                            self.unreached.extend((!leads_to(value) || value.is_below(before)).then_some(name));
                         }
                         before = value;
                     }

@@ -144,15 +144,12 @@ impl<'a> Report<'a> {
         Ok(())
     }
 
-    /// Such readers build their mask from the stored coverage of all segments, and build none if that shows no need.
+    /// Such readers build their mask from the stored coverage, and build none if that shows no need.
     fn of_gone(&self, segment: &Segment, gone: &RoaringTreemap) -> Option<Finding> {
         let (subject, fragments) = (self.subject, &self.subject.table.fragments);
-        let stored = subject
-            .index
-            .segments
-            .iter()
-            .filter_map(|it| details::decode_coverage(&it.metadata.fragment_bitmap).ok()?)
-            .union();
+        let shares_mask = subject.reviving(segment)[0].is_some_and(|readers| subject.minds(readers));
+        let masked = subject.index.segments.iter().filter(|it| shares_mask || it.uuid == segment.uuid);
+        let stored = masked.filter_map(|it| details::decode_coverage(&it.metadata.fragment_bitmap).ok()?).union();
         let sees_deletions =
             !stored.is_subset(&fragments.ids) || fragments.among(&stored).any(|(_, it)| it.deletion_file.is_some());
         let heeds_coverage = subject.reviving(segment)[1].is_none_or(|readers| !subject.minds(readers));
