@@ -1,6 +1,8 @@
 """Holds `audit` against real pylance, on the tables that the ownership grid leaves.
 
-Run it with a Python that has pylance 13.0.0. The misses that it allows are those that docs/audit.md explains.
+Run it with a Python that has pylance 13.0.0.
+
+The misses that it allows are tables whose metadata shows no damage, which `--verify` is for.
 """
 
 from __future__ import annotations

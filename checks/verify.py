@@ -27,6 +27,7 @@ UNCONFIRMED = {
     r"btree: unsorted-pages.*": "a JSON btree is not sorted, and no query happens to show it",
     r"ivf_flat: remap-not-applied": "a graph has rows that a deferred remap dropped, and no query happens to show it",
     r"btree: wrong-entries in commit_same-rows.*cleanup.*": "a late writer has given two live rows one stable id",
+    r"bitmap: wrong-entries in query_json_bitmap_extract.*": "Lance 8 has indexed a JSON null as a text",
     r"fm: stale-entries": "an fm segment has a text that it does not own, and only its length is compared",
 }
 

@@ -1,7 +1,9 @@
 //! The audit of one table, from its checks to its verdict.
 
+use std::thread;
+
 use anyhow::Result;
-use table_files::{Location, manifest};
+use table_files::{Listing, Location, manifest, roots::DATA};
 
 use crate::{
     CheckId,
@@ -67,7 +69,13 @@ impl<'a> Audit<'a> {
     /// Also says whether a cleanup could be the cause of what went wrong.
     fn attempt(&mut self, root: &Location) -> Result<(TableReport, bool)> {
         let mut report = TableReport::unreadable(root.to_string(), Vec::new());
-        let table = match Table::open(root, None) {
+        // To list many data files takes as long as to decode their manifest, so do both at once.
+        let (opened, data_files) = thread::scope(|scope| {
+            let listing =
+                (!root.is_remote()).then(|| scope.spawn(|| root.apart().join(DATA).first_files(usize::MAX).ok()));
+            (Table::open(root, None), listing.and_then(|listing| listing.join().ok()?))
+        });
+        let table = match opened {
             Ok(table) => table,
             Err(cause) => {
                 return Ok((
@@ -76,13 +84,13 @@ impl<'a> Audit<'a> {
                 ));
             }
         };
-        self.fill(&table, &mut report)?;
+        self.fill(&table, data_files, &mut report)?;
         let is_about_a_file = |finding: &Finding| matches!(finding.check, CheckId::DamagedFile | CheckId::MissingData);
         let lacks_file = !report.errors.is_empty() || report.findings.iter().any(is_about_a_file);
         Ok((report, lacks_file))
     }
 
-    fn fill(&mut self, table: &Table, report: &mut TableReport) -> Result<()> {
+    fn fill(&mut self, table: &Table, data_files: Option<Listing>, report: &mut TableReport) -> Result<()> {
         let (known, root) = (self.known, &table.roots.own);
         // What was concluded from a read that failed says nothing about the table.
         let was_all_read = |errors: &mut Vec<String>| {
@@ -106,7 +114,7 @@ impl<'a> Audit<'a> {
             Audience { oldest: self.reader.unwrap_or(current).min(known.newest), is_alone: self.reader.is_some() };
         let verify = self.verify.as_deref_mut().filter(|_| obstacle.is_none());
         let mut verifier = verify.map(|reader| Verifier::new(reader, table, self.on_rows));
-        let findings = checks::table::check(known, table, verifier.is_some());
+        let findings = checks::table::check(known, table, data_files, verifier.is_some());
         let has_rows = findings.iter().all(|finding| finding.check != CheckId::MissingData);
         if was_all_read(&mut report.errors) {
             report.findings.extend(findings.into_iter().filter_map(|finding| for_audience(finding, audience)));

@@ -51,7 +51,7 @@ impl Exposure {
     pub fn live(&self, table: &Table, fragments: &Fragments) -> Result<Exposed> {
         let mut exposed = Exposed::default();
         for (&(route, id), offsets) in &self.0 {
-            let Some(fragment) = fragments.by_id.get(&id) else { continue };
+            let Some(fragment) = fragments.get(id) else { continue };
             let mut live = offsets - table.deleted(fragment)?;
             if let Some(moved) = self.0.get(&(Route::Moved, id)).filter(|_| route == Route::Patched) {
                 live -= moved;

@@ -39,29 +39,35 @@ pub struct TooManyRequests;
 
 /// The fragments of one version.
 pub struct Fragments {
-    pub by_id: BTreeMap<u32, DataFragment>,
+    /// By rising id.
+    pub all: Vec<DataFragment>,
     pub ids: RoaringBitmap,
     /// Ids that occur twice, as some old writers left them.
     pub repeated: RoaringBitmap,
 }
 
 impl Fragments {
-    pub fn new(fragments: Vec<DataFragment>) -> Result<Self> {
-        let (mut pairs, mut ids, mut repeated) = (Vec::new(), RoaringBitmap::new(), RoaringBitmap::new());
-        for fragment in fragments {
+    pub fn new(mut all: Vec<DataFragment>) -> Result<Self> {
+        let (mut ids, mut repeated) = (RoaringBitmap::new(), RoaringBitmap::new());
+        for fragment in &all {
             let id = u32::try_from(fragment.id).context("a fragment id has over 32 bits")?;
             ensure!(fragment.physical_rows <= u32::MAX.into(), "fragment {id} claims {} rows", fragment.physical_rows);
             if !ids.insert(id) {
                 repeated.insert(id);
             }
-            pairs.push((id, fragment));
         }
-        Ok(Self { by_id: pairs.into_iter().collect(), ids, repeated })
+        all.sort_unstable_by_key(|fragment| fragment.id);
+        all.dedup_by_key(|fragment| fragment.id);
+        Ok(Self { all, ids, repeated })
+    }
+
+    pub fn get(&self, id: u32) -> Option<&DataFragment> {
+        self.all.get(self.all.binary_search_by_key(&id.into(), |fragment| fragment.id).ok()?)
     }
 
     pub fn among<'a>(&'a self, ids: &'a RoaringBitmap) -> impl Iterator<Item = (u32, &'a DataFragment)> {
         // A garbled coverage can hold billions of ids.
-        (ids & &self.ids).into_iter().filter_map(|id| Some((id, self.by_id.get(&id)?)))
+        (ids & &self.ids).into_iter().filter_map(|id| Some((id, self.get(id)?)))
     }
 
     /// The lowest id that is not in use. No fragment below it can have come from a compaction, which retires lower ids.

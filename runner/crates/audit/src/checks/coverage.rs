@@ -65,7 +65,7 @@ fn check_rewritten(subject: &Subject, segment: &Segment, covered: &RoaringBitmap
     let then = subject.history.fragments_at(birth.version)?;
     let rewritten: RoaringBitmap = now
         .into_iter()
-        .filter(|(id, now)| then.by_id.get(id).is_some_and(|then| column.files_in(then) != column.files_in(now)))
+        .filter(|(id, now)| then.get(*id).is_some_and(|then| column.files_in(then) != column.files_in(now)))
         .map(|(id, _)| id)
         .collect();
     if rewritten.is_empty() && !birth.is_commit {

@@ -9,7 +9,7 @@ use conformance_spec::{
 };
 use rustc_hash::FxHashSet;
 use table_files::{
-    Location, deletions,
+    Listing, Location, deletions,
     footer::Footer,
     is_missing,
     roots::{DATA, DELETIONS},
@@ -48,8 +48,8 @@ fn bits(flags: u64) -> impl Iterator<Item = u32> {
     (0..u64::BITS).filter(move |bit| flags >> bit & 1 == 1)
 }
 
-/// With `is_thorough`, every file is opened, whatever that costs.
-pub fn check(known: &Known, table: &Table, is_thorough: bool) -> Vec<Finding> {
+/// With `is_thorough`, every file is opened, whatever that costs. `data_files` may have those of a local `data`.
+pub fn check(known: &Known, table: &Table, data_files: Option<Listing>, is_thorough: bool) -> Vec<Finding> {
     let mut findings = Vec::from_iter(too_new(known, table).into_iter().chain(read_only(known, table)));
     if !table.fragments.repeated.is_empty() {
         let fragments = wording::fragment_list(&table.fragments.repeated);
@@ -68,7 +68,7 @@ pub fn check(known: &Known, table: &Table, is_thorough: bool) -> Vec<Finding> {
         findings.push(Finding::error(CheckId::MissingVersion, "QRY-1", message).mended_by(remedy));
     }
     let mut files = RowFiles { table, is_thorough, troubles: Vec::new(), left_out: None };
-    if let Err(cause) = files.check_data().and_then(|()| files.check_deletions()) {
+    if let Err(cause) = files.check_data(data_files).and_then(|()| files.check_deletions()) {
         files.troubles.push(format!("{cause:#}"));
     }
     if let Some(first) = files.troubles.first() {
@@ -113,7 +113,7 @@ fn read_only(known: &Known, table: &Table) -> Option<Finding> {
 }
 
 fn data_files(table: &Table) -> impl Iterator<Item = &DataFile> {
-    table.fragments.by_id.values().flat_map(|fragment| {
+    table.fragments.all.iter().flat_map(|fragment| {
         fragment.files.iter().chain(fragment.overlays.iter().filter_map(|overlay| overlay.data_file.as_ref()))
     })
 }
@@ -127,7 +127,7 @@ struct RowFiles<'a> {
 }
 
 impl RowFiles<'_> {
-    fn check_data(&mut self) -> Result<()> {
+    fn check_data(&mut self, mut own: Option<Listing>) -> Result<()> {
         let mut by_base = BTreeMap::<Option<u32>, Vec<&DataFile>>::new();
         data_files(self.table).for_each(|file| by_base.entry(file.base_id).or_default().push(file));
         for (base, files) in by_base {
@@ -138,7 +138,7 @@ impl RowFiles<'_> {
                 let paths = files.iter().map(|file| folder.inside(&file.path)).collect::<Result<Vec<_>>>()?;
                 self.open_each(&paths, |number| check_data_file(&paths[number], files[number]));
             } else {
-                self.look_for(&folder, files.iter().map(|file| file.path.as_str()))?;
+                self.look_for(&folder, own.take_if(|_| base.is_none()), files.iter().map(|file| file.path.as_str()))?;
             }
         }
         Ok(())
@@ -146,7 +146,7 @@ impl RowFiles<'_> {
 
     fn check_deletions(&mut self) -> Result<()> {
         let (roots, mut by_base) = (&self.table.roots, BTreeMap::<_, (Vec<&DataFragment>, Vec<Location>)>::new());
-        for fragment in self.table.fragments.by_id.values() {
+        for fragment in self.table.fragments.all.iter() {
             let Some(path) = deletions::location(roots, fragment)? else { continue };
             let (fragments, paths) =
                 by_base.entry(fragment.deletion_file.as_ref().and_then(|file| file.base_id)).or_default();
@@ -156,7 +156,11 @@ impl RowFiles<'_> {
         for (base, (fragments, paths)) in by_base {
             let folder = roots.folder(base, DELETIONS)?;
             if folder.is_remote() && !self.is_thorough {
-                self.look_for(&folder, Vec::from_iter(paths.iter().map(Location::name)).iter().map(String::as_str))?;
+                self.look_for(
+                    &folder,
+                    None,
+                    Vec::from_iter(paths.iter().map(Location::name)).iter().map(String::as_str),
+                )?;
                 continue;
             }
             self.open_each(&paths, |number| {
@@ -185,8 +189,13 @@ impl RowFiles<'_> {
         }
     }
 
-    fn look_for<'a>(&mut self, folder: &Location, names: impl Iterator<Item = &'a str>) -> Result<()> {
-        let listed = match folder.first_files(REMOTE_NAMES) {
+    fn look_for<'a>(
+        &mut self,
+        folder: &Location,
+        known: Option<Listing>,
+        names: impl Iterator<Item = &'a str>,
+    ) -> Result<()> {
+        let listed = match known.map_or_else(|| folder.first_files(REMOTE_NAMES), Ok) {
             Ok(listing) if !listing.is_whole => {
                 self.left_out = Some((CheckId::DataNotChecked, "there are too many to list"));
                 return Ok(());
@@ -197,7 +206,7 @@ impl RowFiles<'_> {
         let listed: FxHashSet<&OsStr> = listed.iter().map(AsRef::as_ref).collect();
         for name in names.filter(|name| !listed.contains(OsStr::new(name))) {
             let path = folder.inside(name)?;
-            // A local listing leaves out what lies in a folder below.
+            // A local listing leaves out what lies in a folder below, and what was written since.
             if folder.is_remote() || !path.is(table_files::Kind::File) {
                 self.troubles.push(format!("{path}: is not there"));
             }

@@ -93,12 +93,13 @@ struct Piece<'a> {
 
 impl<'a> Rows<'a> {
     pub fn of(table: &'a Table) -> Result<Self> {
-        let fragments: Vec<_> = table.fragments.by_id.iter().filter(|(_, it)| it.deletion_file.is_some()).collect();
+        let fragments: Vec<_> =
+            table.fragments.among(&table.fragments.ids).filter(|(_, it)| it.deletion_file.is_some()).collect();
         let mut deleted = BTreeMap::new();
         for some in fragments.chunks(256) {
             let files = some.iter().filter_map(|(_, fragment)| deletions::location(&table.roots, fragment).transpose());
             Location::prefetch(&files.collect::<Result<Vec<_>>>()?);
-            for &(&id, fragment) in some {
+            for &(id, fragment) in some {
                 deleted.insert(id, deletions::read(&table.roots, fragment)?);
             }
         }
@@ -107,7 +108,7 @@ impl<'a> Rows<'a> {
 
     pub fn census(&self, files: &mut Files, naming: Naming) -> Result<Census> {
         let (mut by_fragment, mut hidden) = (BTreeMap::new(), RoaringTreemap::new());
-        for (&id, fragment) in &self.table.fragments.by_id {
+        for (id, fragment) in self.table.fragments.among(&self.table.fragments.ids) {
             let (runs, mut live) = (self.runs(files, fragment, naming)?, RoaringBitmap::new());
             live.insert_range(0..fragment.physical_rows as u32);
             if let Some(deleted) = self.deleted.get(&id) {
@@ -122,7 +123,7 @@ impl<'a> Rows<'a> {
     /// OWN-11: the rows whose cell was overlaid after `version`.
     pub fn overlaid_after(&self, files: &mut Files, source: Source, version: u64) -> Result<RoaringTreemap> {
         let mut names = RoaringTreemap::new();
-        for fragment in self.table.fragments.by_id.values() {
+        for fragment in self.table.fragments.all.iter() {
             for overlay in
                 overlays::of_fields(fragment, &source.column.field_ids)?.iter().filter(|it| it.version > version)
             {
@@ -262,7 +263,7 @@ impl<'a> Rows<'a> {
         let mut examples = Vec::new();
         for name in names.iter().take(EXAMPLES) {
             let found = census.by_fragment.iter().find(|(_, own)| own.contains(name));
-            let Some((id, fragment)) = found.and_then(|(id, _)| self.table.fragments.by_id.get_key_value(id)) else {
+            let Some((id, fragment)) = found.and_then(|(id, _)| Some((id, self.table.fragments.get(*id)?))) else {
                 continue;
             };
             let runs = self.runs(files, fragment, Naming::ById)?;
