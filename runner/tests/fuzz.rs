@@ -30,7 +30,7 @@ fn one_seed_gives_the_same_histories() {
         let steps = histories(seed, 50, &Scope::default()).into_iter().flat_map(|case| case.steps);
         corpus::digest(&Case::of_steps("", steps.collect()))
     };
-    assert_eq!(digest(7), "7111662f4fa0");
+    assert_eq!(digest(7), "41c930430581");
     assert_ne!(digest(7), digest(8));
 }
 

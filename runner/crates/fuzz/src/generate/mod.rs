@@ -173,8 +173,12 @@ impl<'a> Generator<'a> {
     fn race(&mut self) {
         self.ops.retain(|op| *op != Op::Recreate);
         self.writes(0, 2);
-        let late =
-            self.any_op().and_then(|op| self.table.write(op, &mut self.dice)).filter(|late| self.scope.allows(late));
+        // Builds and upkeep take longest, so they are overtaken most.
+        let slow = Vec::from_iter(
+            self.scope.usable_ops().into_iter().filter(|op| matches!(op, Op::CreateIndex | Op::Optimize)),
+        );
+        let op = if !slow.is_empty() && self.dice.percent(35) { Some(self.dice.pick(&slow)) } else { self.any_op() };
+        let late = op.and_then(|op| self.table.write(op, &mut self.dice)).filter(|late| self.scope.allows(late));
         let Some((late, handle)) = late.zip(self.open("late", |_| {})) else { return };
         let opened = self.steps.len();
         let schema = self.table.columns.clone();
