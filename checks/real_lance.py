@@ -106,7 +106,7 @@ def fuzzer() -> None:
         scope = ["--index", "btree", "--op", "update,optimize", "--histories", "150", "--seed", "1"]
         found = output("fuzz", "--adapter", "pylance@13.0.0", *scope, "--out", folder, codes=(1,))
         expect("the fuzzer finds the stale delta of 13", "wrong rows: btree stable-ids optimize update" in found, True)
-        expect("and names it", "It is the known fault delta-revives-old-entries" in found, True)
+        expect("and sees its likeness to the known fault", "delta-revives-old-entries" in found, True)
         saved = next(Path(folder).glob("wrong-rows-btree-stable-ids-optimize-update-*.json"))
         replays = [
             [*outcomes("run", "--vectors", str(saved), "--adapter", adapter).values()]
