@@ -114,7 +114,8 @@ impl<'a> Audit<'a> {
             Audience { oldest: self.reader.unwrap_or(current).min(known.newest), is_alone: self.reader.is_some() };
         let verify = self.verify.as_deref_mut().filter(|_| obstacle.is_none());
         let mut verifier = verify.map(|reader| Verifier::new(reader, table, self.on_rows));
-        let findings = checks::table::check(known, table, data_files, verifier.is_some());
+        let mut findings = checks::table::check(known, table, data_files, verifier.is_some());
+        report.has_no_data = findings.pop_if(|finding| finding.check == CheckId::NoData).is_some();
         let has_rows = findings.iter().all(|finding| finding.check != CheckId::MissingData);
         if was_all_read(&mut report.errors) {
             report.findings.extend(findings.into_iter().filter_map(|finding| for_audience(finding, audience)));

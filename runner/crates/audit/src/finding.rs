@@ -160,6 +160,9 @@ pub struct TableReport {
     pub queries: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verified: Option<Verified>,
+    /// It is a copy without its folder `data`, which only `--verify` needs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_no_data: bool,
     #[serde(skip)]
     pub findings: Vec<Finding>,
     #[serde(skip)]
@@ -178,7 +181,18 @@ pub struct Verified {
 impl TableReport {
     pub fn unreadable(table: String, errors: Vec<String>) -> Self {
         let (version, queries, verified, findings, profile) = Default::default();
-        Self { table, version, indexes: 0, verdict: Verdict::Unreadable, errors, queries, verified, findings, profile }
+        Self {
+            table,
+            version,
+            indexes: 0,
+            verdict: Verdict::Unreadable,
+            errors,
+            queries,
+            verified,
+            has_no_data: false,
+            findings,
+            profile,
+        }
     }
 
     /// The verdict without the findings that a baseline accepts.

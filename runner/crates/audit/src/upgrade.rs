@@ -132,13 +132,12 @@ impl Outlook {
     pub fn needs_entries(&self) -> bool {
         let findings = &self.report.findings;
         let is_open = |finding: &Finding| finding.check.is_about_entries() && Verdict::of(finding) != Verdict::Clean;
-        let has_no_rows = |finding: &Finding| finding.check == CheckId::NoData;
-        self.report.errors.is_empty() && findings.iter().any(is_open) && !findings.iter().any(has_no_rows)
+        self.report.errors.is_empty() && findings.iter().any(is_open) && !self.report.has_no_data
     }
 
     /// What is neither shown nor ruled out.
     pub fn doubts(&self) -> impl Iterator<Item = &Finding> {
-        self.report.findings.iter().filter(|it| it.evidence != Evidence::Shown || it.check == CheckId::NoData)
+        self.report.findings.iter().filter(|it| it.evidence != Evidence::Shown)
     }
 }
 

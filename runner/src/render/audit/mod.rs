@@ -25,7 +25,11 @@ fn extent(report: &TableReport) -> String {
         format!("{} verified ({} {entries} against {})", it.indexes, it.entries, count(it.rows as usize, "row"))
     });
     let queries = report.queries.map(|queries| format!("{} checked", count(queries, "answer")));
-    [version, verified, queries].into_iter().flatten().map(|fact| format!(", {fact}")).collect()
+    [version, report.has_no_data.then(|| "no folder `data`".to_owned()), verified, queries]
+        .into_iter()
+        .flatten()
+        .map(|fact| format!(", {fact}"))
+        .collect()
 }
 
 /// How many tables have each verdict, from the worst.
