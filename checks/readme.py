@@ -4,6 +4,7 @@
 with `...` for what is left out.
 
 Commands that need a checkout run in this one. The others run in an empty folder, and use what the README installs.
+`readme.py all` also runs `cargo install`, which compiles the program once more.
 `readme.py tutorial` runs only the tutorial, with the `lance-conformance` on PATH.
 """
 
@@ -17,7 +18,7 @@ from pathlib import Path
 from suite import PROJECT
 
 # The test command has its own step in CI.
-SKIPPED = ("cargo test",)
+SKIPPED = ("cargo test",) if sys.argv[1:] == ["all"] else ("cargo test", "cargo install")
 TUTORIAL = PROJECT / "docs/tutorial.md"
 # The install is the same, but with no optimization it takes a fifth of the time.
 BUILD = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "0", "CARGO_TARGET_DIR": str(PROJECT / "target/install")}
@@ -65,7 +66,8 @@ def check_readme(scratch: Path) -> dict[str, str]:
     path = os.pathsep.join([str(environment / "bin"), os.environ["PATH"]])
     variables = {"PATH": path, "REPO": PROJECT.as_uri(), "CARGO_INSTALL_ROOT": str(cargo_root)}
     follow(PROJECT / "README.md", folder, variables)
-    for program in (cargo_root / "bin/lance-conformance", environment / "bin/lance-conformance"):
+    roots = [environment] if "cargo install" in SKIPPED else [environment, cargo_root]
+    for program in (root / "bin/lance-conformance" for root in roots):
         for arguments in (
             "details/",
             "--adapter pylance@15.0.0 ownership/stale-delta/",
@@ -76,10 +78,10 @@ def check_readme(scratch: Path) -> dict[str, str]:
 
 
 def main() -> None:
-    if sys.argv[1:] not in ([], ["tutorial"]):
-        raise SystemExit("expected no argument, or `tutorial`")
+    if sys.argv[1:] not in ([], ["all"], ["tutorial"]):
+        raise SystemExit("expected no argument, `all` or `tutorial`")
     with tempfile.TemporaryDirectory() as scratch:
-        variables = {} if sys.argv[1:] else check_readme(Path(scratch))
+        variables = {} if sys.argv[1:] == ["tutorial"] else check_readme(Path(scratch))
         follow(TUTORIAL, Path(scratch, "tutorial"), variables)
 
 

@@ -120,5 +120,5 @@ if __name__ == "__main__":
     nested_columns()
     interop()
     oldest_release()
-    exported_scripts(every=1 if sys.argv[1:] == ["--all"] else 5)
+    exported_scripts(every=1 if sys.argv[1:] == ["--all"] else 10)
     fuzzer()
