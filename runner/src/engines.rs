@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Context, Result, ensure};
 use audit::{
     Columns, FileReader, FileRequest, NoAnswer, Reader,
-    releases::{self, OLDEST, Release},
+    releases::{OLDEST, Release},
     upgrade::End,
 };
 use catalogue::{Catalogue, PYLANCE, Party};
@@ -76,7 +76,7 @@ impl Named {
                 (hello.name, hello.version, lance)
             }
         };
-        let major = releases::numbers_of(&lance).first().copied().unwrap_or(0);
+        let major = catalogue::major_of(&lance).unwrap_or(0);
         ensure!(major >= OLDEST, "`{given}`: expected a version of Lance such as 13.0.0, from {OLDEST}.0.0 on");
         let release = major.min(measured.newest(PYLANCE).map_or(major, |newest| newest.major()));
         Ok(Self { name: format!("{engine} {version}"), engine, version, lance, release })
@@ -84,7 +84,7 @@ impl Named {
 
     /// What to tell the user, if it is newer than all that is known.
     pub fn caveat(&self) -> String {
-        match releases::numbers_of(&self.lance).first().filter(|&&major| major > self.release) {
+        match catalogue::major_of(&self.lance).filter(|&major| major > self.release) {
             Some(major) => {
                 format!("Nothing is known of Lance {major}. It is taken to behave as {} does.\n", self.release)
             }
@@ -111,6 +111,10 @@ pub fn lance_of(hello: &Hello) -> Option<&str> {
     hello.lance.as_deref().or((hello.name == PYLANCE).then_some(&hello.version))
 }
 
+pub fn major_of(hello: &Hello) -> Option<Release> {
+    lance_of(hello).and_then(catalogue::major_of)
+}
+
 pub struct PeerAsReader<'a>(pub Peer<'a>);
 
 impl Reader for PeerAsReader<'_> {
@@ -130,7 +134,7 @@ impl Reader for PeerAsReader<'_> {
 
 impl FileReader for PeerAsReader<'_> {
     fn release(&self) -> Option<Release> {
-        releases::numbers_of(lance_of(self.hello())?).first().copied()
+        major_of(self.hello())
     }
 
     fn read(&mut self, files: &[FileRequest], take: &mut dyn FnMut(usize, Vec<u8>) -> bool) -> Result<(), NoAnswer> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use audit::{
     Audit, CheckId,
     finding::{Finding, Severity},
-    releases::{self, Known, Release},
+    releases::Known,
 };
 use fuzz::{Damage, Inspector};
 use harness::adapter::{Adapter, Limits};
@@ -17,20 +17,19 @@ use crate::engines::{self, PeerAsReader};
 pub struct Verifier {
     decoder: Adapter,
     known: Known,
-    reader: Option<Release>,
 }
 
 impl Verifier {
-    pub fn new(reader: &Adapter, timeout: Duration) -> Result<Self> {
-        let reader = engines::lance_of(&reader.hello).and_then(|lance| releases::numbers_of(lance).first().copied());
+    pub fn new(timeout: Duration) -> Result<Self> {
         let decoder = engines::open(&engines::newest_pylance()?, Limits::for_real_tables(timeout))?;
-        Ok(Self { decoder, known: Known::load()?, reader })
+        Ok(Self { decoder, known: Known::load()? })
     }
 
-    pub fn inspector(&self) -> Inspector<'_> {
-        let mut decoder = PeerAsReader(self.decoder.peer());
+    /// For the tables that `reader` is to read.
+    pub fn inspector(&self, reader: &Adapter) -> Inspector<'_> {
+        let (mut decoder, reader) = (PeerAsReader(self.decoder.peer()), engines::major_of(&reader.hello));
         Box::new(move |table: &Path| {
-            let mut audit = Audit { reader: self.reader, verify: Some(&mut decoder), ..Audit::new(&self.known) };
+            let mut audit = Audit { reader, verify: Some(&mut decoder), ..Audit::new(&self.known) };
             let found = audit.table(&Location::local(table)).ok()?.findings.into_iter().find(is_damage)?;
             Some(Damage { check: found.check.to_string(), message: found.message })
         })

@@ -7,7 +7,7 @@ mod support;
 use std::{collections::BTreeSet, time::Duration};
 
 use conformance_spec::model::{Case, Hello, IndexType, Step, Storage};
-use fuzz::{Campaign, Damage, Histories, Inspector, Op, Scope, Summary};
+use fuzz::{Campaign, Damage, Histories, Inspector, Op, Scope, Source, Summary};
 use harness::{adapter::Adapter, corpus};
 use reference_impl::{Reference, filter, rules::ownership};
 use support::{BINARY, Sandbox};
@@ -82,12 +82,12 @@ fn campaign<'a>(
     most_histories: u64,
     inspector: &'a (dyn Fn() -> Option<Inspector<'a>> + Sync),
 ) -> Summary {
+    let scope = Scope { index_types: vec![IndexType::Btree], ops: vec![Op::Update, Op::Optimize], ..Scope::default() };
     Campaign {
         adapter,
         reader: None,
         inspector,
-        seed: 1,
-        scope: Scope { index_types: vec![IndexType::Btree], ops: vec![Op::Update, Op::Optimize], ..Scope::default() },
+        source: Source::Random { seed: 1, scope },
         duration: Duration::MAX,
         most_histories,
         jobs: 1,

@@ -1,7 +1,6 @@
 //! `fuzz`.
 
 use std::{
-    collections::BTreeMap,
     fs,
     io::Write,
     path::{Path, PathBuf},
@@ -10,22 +9,18 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use catalogue::{Catalogue, Release};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use conformance_spec::{
-    model::{IndexType, Storage},
-    wording::count,
-};
-use fuzz::{Campaign, FoundFault, Op, Scope, Summary};
+use conformance_spec::model::{IndexType, Storage};
+use fuzz::{Campaign, FoundFault, Op, Scope, Source, Summary};
 use harness::{
     adapter::Adapter,
     baseline::{Baseline, KnownFailure},
-    corpus, interrupt, output,
+    corpus::{self, Corpus},
+    interrupt, output,
     record::Identity,
-    text::one_line,
 };
 use indicatif::ProgressBar;
-use serde_json::json;
+use reference_impl::filter;
 
 use super::{
     Exit, command_line, complain,
@@ -34,15 +29,11 @@ use super::{
 };
 use crate::{
     escape::printable,
-    faults::{
-        self,
-        triage::{Judge, Triage},
-    },
+    faults::{self, replays::Replays, triage::Triage},
     python::export,
     render::{
-        run,
-        style::{BAD, BOLD, DIM, indented, paint},
-        triage as render_triage,
+        fuzz::{self as render, Judged},
+        style::{BOLD, paint},
     },
     second_oracle::Verifier,
 };
@@ -71,13 +62,19 @@ pub struct Args {
     /// Do not try the findings on other releases, to match them with the catalogue and to say where they began
     #[arg(long)]
     no_triage: bool,
+    /// Findings that match a known fault do not fail the run
+    #[arg(long, conflicts_with = "no_triage")]
+    only_new: bool,
+    /// Play the cases in this file or folder in place of random histories, and shrink and match what fails
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["seed", "index", "op"])]
+    from: Option<PathBuf>,
     /// Write each finding's cause, its known fault and when it was found to this file
     #[arg(long, value_name = "F")]
     json: Option<PathBuf>,
     /// One seed gives the same histories on every machine
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// How long to search [default: 60, or no bound with --histories]
+    /// How long to search [default: 60, or no bound with --histories or --from]
     #[arg(long, value_name = "N", value_parser = seconds)]
     seconds: Option<Duration>,
     /// Stop after this many histories
@@ -113,6 +110,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         args.baseline.as_deref().filter(|_| args.update_baseline).into_iter().chain(args.json.as_deref()),
         &[],
     )?;
+    let source = source(args)?;
     let adapter = args.timeout.open(args.writer.as_ref().unwrap_or(&args.adapter))?;
     let reader = args.reader.as_ref().map(|name| args.timeout.open(name)).transpose()?;
     let is_lance = |adapter: &Adapter| adapter.hello.storage == Storage::Lance;
@@ -120,9 +118,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         reader.iter().all(|reader| is_lance(reader) && is_lance(&adapter)),
         "--writer and --reader must both use Lance's files"
     );
-    let wants_verify = is_lance(&adapter) && !args.no_verify;
-    let verifier =
-        wants_verify.then(|| Verifier::new(reader.as_ref().unwrap_or(&adapter), args.timeout.duration)).transpose();
+    let verifier = (is_lance(&adapter) && !args.no_verify).then(|| Verifier::new(args.timeout.duration)).transpose();
     // It is an addition, and a machine that cannot install pylance can still fuzz.
     let verifier = verifier.unwrap_or_else(|cause| {
         complain(&format!("the tables are not verified: {cause:#}"));
@@ -130,24 +126,74 @@ pub fn execute(args: &Args) -> Result<Exit> {
     });
     let baseline = baseline.unwrap_or_else(|| Baseline::empty((&adapter.hello).into()));
 
+    let start = Instant::now();
+    let summary = search(args, source, &adapter, reader.as_ref(), verifier.as_ref());
+    let elapsed = start.elapsed();
+    let mut findings: Vec<&FoundFault> = summary.findings.values().collect();
+    findings.sort_by_key(|finding| finding.problem.symptom);
+    let triages = triage(args, [&adapter].into_iter().chain(&reader).collect(), verifier.as_ref(), &findings)?;
+    let mut judged: Vec<Judged> =
+        findings.into_iter().zip(triages).map(|(finding, triage)| judge(finding, triage, &baseline, args)).collect();
+
+    print(&render::findings(&judged))?;
+    for new in judged.iter().filter(|it| it.fault().is_none() && !it.stem.with_extension("toml").exists()) {
+        let draft = new.triage.as_ref().map(|triage| render::draft(new.finding, triage));
+        draft.map_or(Ok(()), |draft| output::write(&new.stem.with_extension("toml"), draft.as_bytes()))?;
+    }
+    if let Some(path) = &args.json {
+        output::write_json(path, &render::as_json(&summary, &judged))?;
+    }
+    let origin = args.from.as_ref().map_or(format!("seed {}", args.seed), |path| path.display().to_string());
+    let title = paint(BOLD, printable(&format!("{}, {origin}", Identity::from(&adapter.hello))));
+    print(&format!("{title}: {}\n{}", render::progress(&summary, elapsed), render::caveats(&summary, &judged)))?;
+
+    judged.retain(|it| it.accepted.is_none() && !(args.only_new && it.fault().is_some()));
+    if let Some(path) = args.baseline.as_ref().filter(|_| args.update_baseline && !judged.is_empty()) {
+        Baseline::change(path, &(&adapter.hello).into(), |baseline| {
+            for new in judged.drain(..) {
+                let group = baseline.group(new.fault().map(faults::as_reason));
+                baseline.failures[group].causes.push(new.finding.cause.to_string());
+            }
+        })?;
+        print(&format!("Updated {}. Give each new cause its reason there.\n", path.display()))?;
+    }
+    exit_code(&summary, !judged.is_empty(), args.from.is_none())
+}
+
+fn source(args: &Args) -> Result<Source> {
+    let Some(path) = &args.from else {
+        let scope = Scope { index_types: args.index.clone(), ops: args.op.clone(), ..Scope::default() };
+        return Ok(Source::Random { seed: args.seed, scope });
+    };
+    let cases = Corpus::load(Some(path), filter::check)?.entries.into_iter().map(|entry| entry.case);
+    Ok(Source::Cases(cases.filter(|case| case.call.is_none()).collect()))
+}
+
+fn search(
+    args: &Args,
+    source: Source,
+    adapter: &Adapter,
+    reader: Option<&Adapter>,
+    verifier: Option<&Verifier>,
+) -> Summary {
     let (start, spinner) = (Instant::now(), unless_plain(ProgressBar::new_spinner()));
     spinner.enable_steady_tick(Duration::from_millis(200));
     let lines_logged = AtomicU64::new(0);
     let show_progress = |summary: &Summary| {
         let lines_due = start.elapsed().as_secs() / LOG_EVERY_SECONDS;
         if !spinner.is_hidden() {
-            spinner.set_message(progress(summary, start.elapsed()));
+            spinner.set_message(render::progress(summary, start.elapsed()));
         } else if lines_logged.swap(lines_due, Ordering::Relaxed) < lines_due {
-            let _ = writeln!(std::io::stderr(), "{}", progress(summary, start.elapsed()));
+            let _ = writeln!(std::io::stderr(), "{}", render::progress(summary, start.elapsed()));
         }
     };
+    let has_other_bound = args.histories.is_some() || args.from.is_some();
     let summary = Campaign {
-        adapter: &adapter,
-        reader: reader.as_ref(),
-        inspector: &|| verifier.as_ref().map(Verifier::inspector),
-        seed: args.seed,
-        scope: Scope { index_types: args.index.clone(), ops: args.op.clone(), ..Scope::default() },
-        duration: args.seconds.unwrap_or(if args.histories.is_some() { Duration::MAX } else { DEFAULT_DURATION }),
+        adapter,
+        reader,
+        inspector: &|| verifier.map(|verifier| verifier.inspector(reader.unwrap_or(adapter))),
+        source,
+        duration: args.seconds.unwrap_or(if has_other_bound { Duration::MAX } else { DEFAULT_DURATION }),
         most_histories: args.histories.unwrap_or(u64::MAX),
         jobs: args.jobs.count(),
         on_finding: &|finding| save(finding, &args.out),
@@ -155,122 +201,66 @@ pub fn execute(args: &Args) -> Result<Exit> {
     }
     .run();
     spinner.finish_and_clear();
-
-    let mut findings: Vec<&FoundFault> = summary.findings.values().collect();
-    findings.sort_by_key(|finding| finding.problem.symptom);
-    let elapsed = start.elapsed();
-    let triages = triage(args, &adapter, verifier.as_ref(), &findings)?;
-    for (finding, triage) in findings.iter().zip(&triages) {
-        print(&describe(finding, known(&baseline, finding), triage.as_ref(), args))?;
-        let path = file_of(finding, &args.out, "toml");
-        if let Some(triage) = triage.as_ref().filter(|triage| triage.fault.is_none() && !path.exists()) {
-            output::write(&path, render_triage::draft(finding, triage).as_bytes())?;
-        }
-    }
-    if let Some(path) = &args.json {
-        let entry = |(finding, triage): (&&FoundFault, &Option<Triage>)| {
-            let fault = triage.as_ref().and_then(|triage| Some(&triage.fault?.id));
-            json!({"cause": finding.cause.to_string(), "fault": fault, "seconds": finding.found_after.as_secs_f64()})
-        };
-        let findings: Vec<_> = findings.iter().zip(&triages).map(entry).collect();
-        output::write_json(path, &json!({"format": 1, "histories": summary.histories, "findings": findings}))?;
-    }
-    let title = format!("{}, seed {}", Identity::from(&adapter.hello), args.seed);
-    print(&format!("{}: {}\n{}", paint(BOLD, printable(&title)), progress(&summary, elapsed), caveats(&summary)))?;
-
-    findings.retain(|finding| known(&baseline, finding).is_none());
-    if let Some(path) = args.baseline.as_ref().filter(|_| args.update_baseline && !findings.is_empty()) {
-        Baseline::change(path, &(&adapter.hello).into(), |baseline| {
-            let group = baseline.group(None);
-            baseline.failures[group].causes.extend(findings.drain(..).map(|finding| finding.cause.to_string()));
-        })?;
-        print(&format!("Updated {}. Move each new cause to its reason there.\n", path.display()))?;
-    }
-    exit_code(&summary, !findings.is_empty())
+    summary
 }
 
-/// One for each finding. Only those of one engine with Lance inside are judged.
+/// One for each finding.
 fn triage(
     args: &Args,
-    adapter: &Adapter,
+    parties: Vec<&Adapter>,
     verifier: Option<&Verifier>,
     findings: &[&FoundFault],
 ) -> Result<Vec<Option<Triage<'static>>>> {
-    let (identity, catalogue) = (Identity::from(&adapter.hello), Catalogue::built_in()?);
-    let is_measured = !catalogue.releases.of_engine(&identity.name).is_empty();
-    if args.no_triage || args.reader.is_some() || findings.is_empty() || !is_measured {
+    if args.no_triage || findings.is_empty() {
         return Ok(findings.iter().map(|_| None).collect());
     }
-    let (judge, mut started) = (Judge::new(catalogue, faults::party(&identity))?, BTreeMap::new());
-    let mut replay = |finding: &FoundFault, release: &Release| {
-        let open = || args.timeout.open(&release.name()).inspect_err(|cause| complain(&format!("{cause:#}"))).ok();
-        let adapter: &Option<Adapter> = started.entry(release.name()).or_insert_with(open);
-        finding.shows_on(adapter.as_ref()?, verifier.map(Verifier::inspector))
+    let open = |release: &catalogue::Release| {
+        args.timeout.open(&release.name()).inspect_err(|cause| complain(&format!("{cause:#}"))).ok()
     };
-    Ok(findings.iter().map(|finding| (!interrupt::requested()).then(|| judge.triage(finding, &mut replay))).collect())
+    Replays { parties, verifier, open: &open, jobs: args.jobs.count() }.triage(findings)
 }
 
-/// A cause is known if the baseline lists it, or lists the case that it was saved as.
-fn known<'a>(baseline: &'a Baseline, finding: &FoundFault) -> Option<&'a KnownFailure> {
-    let by_cause = baseline.failures.iter().find(|failure| failure.causes.contains(&finding.cause.to_string()));
-    by_cause.or_else(|| baseline.failure_of(&finding.case.id))
-}
-
-fn file_of(finding: &FoundFault, folder: &Path, extension: &str) -> PathBuf {
-    folder.join(format!("{}.{extension}", finding.cause.slug()))
-}
-
-/// A cause that an earlier run saved keeps its files, which the user may have edited.
-fn save(finding: &FoundFault, folder: &Path) -> Result<()> {
-    if file_of(finding, folder, "json").exists() {
-        return Ok(());
-    }
-    output::write(&file_of(finding, folder, "py"), export::script(&finding.case)?.as_bytes())?;
-    output::write(&file_of(finding, folder, "json"), corpus::to_text(&finding.case)?.as_bytes())
-}
-
-fn progress(summary: &Summary, elapsed: Duration) -> String {
-    let (histories, seconds) = (summary.histories, elapsed.as_secs_f64());
-    let findings = count(summary.findings.len(), "finding");
-    format!("{histories} histories in {seconds:.1} s, {:.1} a second; {findings}", histories as f64 / seconds)
-}
-
-fn describe(finding: &FoundFault, known: Option<&KnownFailure>, triage: Option<&Triage>, args: &Args) -> String {
-    let (cause, times) = (printable(&finding.cause.to_string()), count(finding.histories as usize, "time"));
-    if let Some(known) = known {
-        return format!("{} {cause} ({times})\n  {}\n\n", paint(DIM, "KNOWN"), printable(&known.summary()));
-    }
-    let mut lines: Vec<String> = (1..)
-        .zip(&finding.case.steps)
-        .map(|(number, step)| printable(&format!("{number}. {}", one_line(step))))
-        .collect();
-    lines.extend(run::problem_lines(&finding.problem));
-    let (case, script) = (file_of(finding, &args.out, "json"), file_of(finding, &args.out, "py"));
+fn judge<'a>(
+    finding: &'a FoundFault,
+    triage: Option<Triage<'static>>,
+    baseline: &'a Baseline,
+    args: &Args,
+) -> Judged<'a> {
+    let stem = args.out.join(finding.cause.slug());
     let parties = match args.writer.as_ref().zip(args.reader.as_ref()) {
         Some((writer, reader)) => vec!["interop", "--writer", writer, "--reader", reader],
         None => vec!["run", "--adapter", &args.adapter],
     };
-    let replay = command_line(parties.into_iter().chain(["--vectors", &case.to_string_lossy()]));
-    lines.push(finding.diagnosis.clone());
-    lines.extend(triage.into_iter().flat_map(render_triage::lines));
-    lines.extend([format!("replay: {replay}"), printable(&format!("script: {}", script.display()))]);
-    format!("{} {} ({times})\n{}\n", paint(BAD.bold(), "FOUND"), paint(BOLD, cause), indented(&lines))
+    let replay = command_line(parties.into_iter().chain(["--vectors", &stem.with_extension("json").to_string_lossy()]));
+    Judged { finding, accepted: accepted(baseline, finding, triage.as_ref()), triage, stem, replay }
 }
 
-fn caveats(summary: &Summary) -> String {
-    let lines = [
-        (summary.unsupported, "met a step that was unsupported, or done another way"),
-        (summary.lookalikes, "failed with all the features of a finding above, and were not shrunk"),
-        (summary.errors, "ended because the adapter broke"),
-    ];
-    lines
-        .iter()
-        .filter(|(histories, _)| *histories > 0)
-        .map(|(histories, what)| format!("  {histories} {what}\n"))
-        .collect()
+/// A baseline accepts a finding by its fault, by its cause, or by the case that it was saved as.
+fn accepted<'a>(baseline: &'a Baseline, finding: &FoundFault, triage: Option<&Triage>) -> Option<&'a KnownFailure> {
+    let causes = [finding.cause.clone(), finding.cause.broadly()];
+    let lists_it = |entry: &KnownFailure| {
+        causes
+            .iter()
+            .any(|cause| entry.causes.contains(&cause.to_string()) || entry.cases.contains_key(&cause.case_id()))
+    };
+    // An entry that names a fault is no excuse for what has been found to be another.
+    baseline.failures.iter().find(|entry| match (faults::of_reason(entry), triage) {
+        (Some(named), Some(triage)) => triage.fault.is_some_and(|fault| fault.id == named.id),
+        _ => lists_it(entry),
+    })
 }
 
-fn exit_code(summary: &Summary, has_new_findings: bool) -> Result<Exit> {
+/// A cause that an earlier run saved keeps its files, which the user may have edited.
+fn save(finding: &FoundFault, folder: &Path) -> Result<()> {
+    let file = |extension| folder.join(finding.cause.slug()).with_extension(extension);
+    if file("json").exists() {
+        return Ok(());
+    }
+    output::write(&file("py"), export::script(&finding.case)?.as_bytes())?;
+    output::write(&file("json"), corpus::to_text(&finding.case)?.as_bytes())
+}
+
+fn exit_code(summary: &Summary, has_new_findings: bool, is_random: bool) -> Result<Exit> {
     let stopped = summary.stopped_because.as_deref().or(interrupt::requested().then_some("interrupted"));
     let broke = summary.last_error.iter().cloned();
     let error: Vec<String> =
@@ -282,9 +272,13 @@ fn exit_code(summary: &Summary, has_new_findings: bool) -> Result<Exit> {
     if !error.is_empty() {
         bail!(error.join("\n"));
     }
+    // Given cases may all fail, and need no index.
+    if !is_random && !summary.findings.is_empty() {
+        return Ok(Exit::Clean);
+    }
     ensure!(summary.passed > 0, "no history ran to its end as asked, so nothing was tested");
     ensure!(
-        summary.has_used_index,
+        summary.has_used_index || !is_random,
         "no query used an index, or the adapter does not report it, so no index was tested"
     );
     Ok(Exit::Clean)

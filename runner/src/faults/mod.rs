@@ -2,6 +2,7 @@
 
 pub mod measure;
 pub mod probe;
+pub mod replays;
 pub mod triage;
 
 use anyhow::Result;
@@ -100,4 +101,9 @@ pub fn speaks_against(fault: &Fault, case: &CaseResult, record: &Record, catalog
 /// The fault as a baseline gives it, with no case yet.
 pub fn as_reason(fault: &Fault) -> KnownFailure {
     KnownFailure { reason: format!("{}: {}", fault.id, fault.title), link: fault.link.clone(), ..Default::default() }
+}
+
+/// The fault that an entry of a baseline has as its reason.
+pub fn of_reason(entry: &KnownFailure) -> Option<&'static Fault> {
+    Catalogue::built_in().ok()?.find(entry.reason.split_once(": ")?.0)
 }

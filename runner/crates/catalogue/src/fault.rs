@@ -6,7 +6,8 @@ use conformance_spec::model::IndexType;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    release::{PYLANCE, Party, Release, Releases, numbers_of},
+    recipe::Recipe,
+    release::{PYLANCE, Party, Release, Releases, major_of},
     sightings::{Sightings, Trial, Ways},
 };
 
@@ -47,8 +48,15 @@ pub struct Fault {
     /// By case, the fingerprints that it has only when one release writes and another reads.
     #[serde(default)]
     pub between_releases: BTreeMap<String, Vec<String>>,
+    /// The shipped baselines list these.
     #[serde(default)]
     pub fuzz_causes: Vec<String>,
+    /// A finding of wrong rows or entries meets one of these.
+    #[serde(default)]
+    pub fuzz_needs: Vec<Recipe>,
+    /// As `says`, but too common to tell the fault by, unless the releases agree too.
+    #[serde(default)]
+    pub fuzz_says: Vec<String>,
     /// By the path of a fact of the audit.
     #[serde(default)]
     pub audit: BTreeMap<String, AuditFact>,
@@ -125,7 +133,7 @@ impl Fault {
         let mut releases = measured.around(party.engine, party.version);
         if let Some(lance) = party.lance.filter(|_| self.engine.is_none()) {
             // A neighbour may have a much older Lance.
-            releases.retain(|release| Some(&release.major()) == numbers_of(lance).first());
+            releases.retain(|release| Some(release.major()) == major_of(lance));
             releases.extend(measured.around(PYLANCE, lance));
         }
         releases.into_iter().map(Release::name).collect()

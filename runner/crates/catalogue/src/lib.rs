@@ -12,6 +12,7 @@ mod fault;
 mod files;
 mod measure;
 mod probes;
+mod recipe;
 mod recognize;
 mod release;
 mod sightings;
@@ -20,8 +21,9 @@ use std::{collections::BTreeSet, path::Path, sync::LazyLock};
 
 use anyhow::{Result, anyhow};
 pub use fault::{AuditFact, Fault, Kind, Needs, RowIds};
+pub use recipe::Recipe;
 pub use recognize::{Failure, Recognition};
-pub use release::{PYLANCE, Party, Release, Releases, numbers_of};
+pub use release::{PYLANCE, Party, Release, Releases, major_of, numbers_of};
 pub use sightings::{Sightings, Trial};
 
 #[derive(Debug, Clone, PartialEq)]

@@ -38,7 +38,7 @@ impl Release {
     }
 
     pub fn major(&self) -> u32 {
-        numbers_of(&self.lance).first().copied().unwrap_or_default()
+        major_of(&self.lance).unwrap_or_default()
     }
 }
 
@@ -120,4 +120,8 @@ impl Releases {
 /// The numbers at the start of a version such as `13.0.0` or `0.8.14-beta.1`.
 pub fn numbers_of(version: &str) -> Vec<u32> {
     version.split(['.', '-', '+']).map_while(|part| part.parse().ok()).collect()
+}
+
+pub fn major_of(version: &str) -> Option<u32> {
+    numbers_of(version).first().copied()
 }

@@ -1,12 +1,12 @@
 //! Takes the right answers to a history's queries from the reference.
 
-use std::collections::BTreeMap;
+use std::{cmp::Ordering, collections::BTreeMap};
 
 use conformance_spec::model::{
-    Answer, Ending, Engine, Query, QueryExpectation, Request, SegmentsExpectation, Step, TableState,
+    Analyzer, Answer, Ending, Engine, Query, QueryExpectation, Request, Row, SegmentsExpectation, Step, TableState,
 };
 use harness::corpus::race;
-use reference_impl::Reference;
+use reference_impl::{Reference, rulebook::Rulebook, rules::analyzer::analyze};
 
 /// Distances that differ by less may come out in either order.
 const ROUNDING: f32 = 1e-4;
@@ -22,43 +22,94 @@ pub fn answered(steps: Vec<Step>) -> Vec<Step> {
 
 /// Each step with its answer, or `None`.
 fn play(steps: &[Step]) -> Vec<Option<Step>> {
-    let mut reference = Reference::default();
-    steps.iter().map(|step| answer(&mut reference, step)).collect()
+    let mut oracle = Oracle::default();
+    steps.iter().map(|step| oracle.answer(step)).collect()
 }
 
-pub fn answer(engine: &mut dyn Engine, step: &Step) -> Option<Step> {
-    let mut step = step.clone();
-    match &mut step {
-        Step::Query(asked) => {
-            let may_be_refused = asked.expect.may_be_refused;
-            asked.expect = rows(engine, &asked.query)?;
-            asked.expect.may_be_refused = may_be_refused;
-        }
-        // How many segments there are is the engine's choice.
-        Step::Segments(check) => {
-            let state: TableState =
-                serde_json::from_value(engine.handle("", Request::Describe { handle: None }).ok()?).ok()?;
-            check.expect = SegmentsExpectation::default();
-            match state.segments.iter().any(|segment| segment.index == check.index) {
-                true => check.expect.disjoint = true,
-                false => check.expect.count = Some(0),
-            }
-        }
-        Step::Open(open) => drop(engine.handle("", Request::Open(open.clone())).ok()?),
-        Step::Attempt { step, .. } => drop(engine.handle("", step.write_request()?)),
-        write => drop(engine.handle("", write.write_request()?).ok()?),
+#[derive(Default)]
+pub struct Oracle {
+    reference: Reference,
+    /// Those of all builds so far.
+    analyzers: Vec<Analyzer>,
+}
+
+impl Oracle {
+    pub fn with_rules(rules: Rulebook) -> Self {
+        let mut oracle = Self::default();
+        oracle.reference.rules = rules;
+        oracle
     }
-    Some(step)
+
+    pub fn answer(&mut self, step: &Step) -> Option<Step> {
+        let mut step = step.clone();
+        if let Step::CreateIndex(index) = step.inner() {
+            self.analyzers.push(index.analyzer.unwrap_or_default());
+        }
+        let engine = &mut self.reference;
+        match &mut step {
+            Step::Query(asked) => {
+                let may_be_refused = asked.expect.may_be_refused;
+                asked.expect = rows(engine, &asked.query)?;
+                asked.expect.may_be_refused = may_be_refused;
+                if let Some(best) = self.best_texts(&asked.query) {
+                    asked.expect.includes = best;
+                }
+            }
+            // How many segments there are is the engine's choice.
+            Step::Segments(check) => {
+                let state: TableState =
+                    serde_json::from_value(engine.handle("", Request::Describe { handle: None }).ok()?).ok()?;
+                check.expect = SegmentsExpectation::default();
+                match state.segments.iter().any(|segment| segment.index == check.index) {
+                    true => check.expect.disjoint = true,
+                    false => check.expect.count = Some(0),
+                }
+            }
+            Step::Open(open) => drop(engine.handle("", Request::Open(open.clone())).ok()?),
+            Step::Attempt { step, .. } => drop(engine.handle("", step.write_request()?)),
+            write => drop(engine.handle("", write.inner().write_request()?).ok()?),
+        }
+        Some(step)
+    }
+
+    /// SEA-6: the rows that a limit keeps under any statistics, because they beat all but a few of the others.
+    fn best_texts(&mut self, query: &Query) -> Option<Vec<Row>> {
+        let wanted = query.text_match.as_ref().filter(|it| it.fuzziness == 0)?;
+        let (limit, mut with_text) = (query.limit?, query.clone());
+        with_text.select.push(wanted.column.clone());
+        let rows = rows(&mut self.reference, &with_text)?.rows;
+        let texts: Vec<&str> = rows.iter().map(|row| row.last()?.as_str()).collect::<Option<_>>()?;
+        // Which analyzer is in force is not followed, so it must hold of each, and of a search with no index.
+        let analyzers = || self.analyzers.iter().copied().map(Some).chain([None]);
+        let is_best = |own: &str| {
+            texts.iter().filter(|other| !analyzers().all(|it| beats(own, other, &wanted.text, it))).count() <= limit
+        };
+        let best = rows.iter().zip(&texts).filter(|(_, text)| texts.len() > limit && is_best(text));
+        Some(best.map(|(row, _)| row[..row.len() - 1].to_vec()).collect())
+    }
+}
+
+/// Whether a text holds each term at least as often as another, is no longer, and differs in one of these.
+fn beats(own: &str, other: &str, query: &str, analyzer: Option<Analyzer>) -> bool {
+    let [own, other, terms] = [own, other, query].map(|text| analyze(text, analyzer));
+    let count = |text: &[String], term: &String| text.iter().filter(|it| *it == term).count();
+    let by_term = terms.iter().map(|term| count(&own, term).cmp(&count(&other, term)));
+    let orders: Vec<Ordering> = by_term.chain([other.len().cmp(&own.len())]).collect();
+    orders.contains(&Ordering::Greater) && !orders.contains(&Ordering::Less)
 }
 
 fn rows(engine: &mut dyn Engine, query: &Query) -> Option<QueryExpectation> {
     // Any rows may fill a limit. Full-text scores depend on history, so that holds for `match` too.
-    let mut whole = query.clone();
+    let mut whole = query.offset.is_none().then(|| query.clone())?;
     whole.limit = None;
-    whole.nearest.iter_mut().for_each(|nearest| (nearest.k, nearest.range) = (10_000, None));
+    whole
+        .nearest
+        .iter_mut()
+        .for_each(|nearest| (nearest.k, nearest.range, nearest.approximate) = (10_000, None, false));
     let result = engine.handle("", Request::Query { query: whole, explain: false }).ok()?;
     let (Answer { rows, scores, .. }, mut expect) = (serde_json::from_value(result).ok()?, QueryExpectation::default());
-    let Some(nearest) = &query.nearest else {
+    // SEA-9: an approximate search may return any live row that passes the filter.
+    let Some(nearest) = query.nearest.as_ref().filter(|nearest| !nearest.approximate) else {
         expect.rows = rows;
         return Some(expect);
     };

@@ -1,6 +1,9 @@
 //! Makes a failing history small, checks that it repeats, and finds out whether the index is to blame.
 
-use std::time::Instant;
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
 
 use conformance_spec::model::{Case, Step};
 use harness::{corpus, interrupt, record::Outcome};
@@ -14,13 +17,28 @@ use crate::{
 
 pub const REPLAYS: usize = 3;
 
+/// The longest that one failure is shrunk. It matters for a hang, where each try costs a time-out.
+const SHRINK_TIME: Duration = Duration::from_secs(40);
+
 pub struct Shrinker<'a, 'p> {
-    pub bench: &'a mut Bench<'p>,
+    bench: &'a mut Bench<'p>,
     /// After this, the smallest history so far is taken.
-    pub deadline: Instant,
+    deadline: Instant,
+    /// The digests of the candidates so far. The passes come upon many a second time.
+    tried: HashSet<String>,
 }
 
-impl Shrinker<'_, '_> {
+pub struct Diagnosis {
+    /// Two sentences: whether the failure repeats, and what the index has to do with it.
+    pub text: String,
+    pub is_steady: bool,
+}
+
+impl<'a, 'p> Shrinker<'a, 'p> {
+    pub fn new(bench: &'a mut Bench<'p>) -> Self {
+        Self { bench, deadline: Instant::now() + SHRINK_TIME, tried: HashSet::new() }
+    }
+
     /// Applies the passes until none of them gives a smaller history that fails alike.
     pub fn shrink(&mut self, mut failing: Failing, passes: &[Pass]) -> Failing {
         let mut idle_passes = 0;
@@ -29,7 +47,9 @@ impl Shrinker<'_, '_> {
             // After a success the list of candidates has moved up by one, so the same position is tried again.
             let mut candidates = pass(&failing.steps);
             while let Some(candidate) = candidates.get(next).filter(|_| self.may_go_on()) {
-                match self.fails_alike(candidate.clone(), &failing).filter(|smaller| smaller.steps != failing.steps) {
+                let is_new = self.tried.insert(corpus::digest(&Case::of_steps("", candidate.clone())));
+                let smaller = is_new.then(|| self.fails_alike(candidate.clone(), &failing)).flatten();
+                match smaller.filter(|smaller| smaller.steps != failing.steps) {
                     Some(smaller) => (candidates, failing) = (pass(&smaller.steps), smaller),
                     None => next += 1,
                 }
@@ -55,13 +75,13 @@ impl Shrinker<'_, '_> {
         failures.into_iter().find(|failing| failing.is_like(like))
     }
 
-    /// Two sentences: whether the failure repeats, and what the index has to do with it.
-    pub fn diagnose(&mut self, failing: &Failing) -> String {
+    pub fn diagnose(&mut self, failing: &Failing) -> Diagnosis {
         if !self.may_go_on() {
-            return "The run ended before it was shrunk and replayed.".to_owned();
+            return Diagnosis { text: "The run ended before it was shrunk and replayed.".to_owned(), is_steady: false };
         }
         let repeats = (0..REPLAYS).filter(|_| self.fails_alike(failing.steps.clone(), failing).is_some()).count();
-        format!("It repeated in {repeats} of {REPLAYS} replays. {}", self.blame(failing))
+        let text = format!("It repeated in {repeats} of {REPLAYS} replays. {}", self.blame(failing));
+        Diagnosis { text, is_steady: repeats == REPLAYS }
     }
 
     fn blame(&mut self, Failing { steps, problem, damage }: &Failing) -> &'static str {
@@ -74,6 +94,9 @@ impl Shrinker<'_, '_> {
         }
         if builds.is_empty() {
             return "No index is to blame: the history has none.";
+        }
+        if matches!(steps.last(), Some(Step::Query(asked)) if asked.query.text_column().is_some()) {
+            return "A full-text search needs its index, so the blame is open.";
         }
         let is_about_indexes =
             |step: &Step| matches!(step, Step::CreateIndex(_) | Step::DropIndex(_) | Step::Optimize(_));

@@ -1,14 +1,22 @@
 //! Takes a history through an engine, and says what went wrong.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use conformance_spec::model::{QueryStep, Step};
 use harness::{
     drive::{self, Observation, Parties},
+    fingerprint,
     record::{Outcome, Problem, Symptom},
 };
 
-use crate::{cause::Cause, oracle};
+use crate::{
+    cause::Cause,
+    ingredients::{Ingredients, NO_TEXT_INDEX},
+    oracle,
+};
+
+/// How long a reply is awaited once the engine is known to hang. A step takes milliseconds.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// What a second look at a table's files has found.
 pub struct Damage {
@@ -35,6 +43,11 @@ pub struct Failing {
 }
 
 impl Bench<'_> {
+    pub fn expect_hangs(&mut self) {
+        let peers = [&mut self.parties.writer].into_iter().chain(&mut self.parties.reader);
+        peers.for_each(|peer| peer.patience = Some(PATIENCE));
+    }
+
     /// Each problem, gravest first. The table is inspected only if that `is_wanted`.
     pub fn run(&mut self, steps: &[Step], is_wanted: bool) -> (Observation, Vec<Failing>) {
         let mut damage = None;
@@ -63,15 +76,19 @@ impl Bench<'_> {
     }
 }
 
-fn without_queries(steps: &[Step]) -> Vec<Step> {
-    steps.iter().filter(|step| !matches!(step, Step::Query(_) | Step::Segments(_))).cloned().collect()
+fn is_check(step: &Step) -> bool {
+    matches!(step, Step::Query(_) | Step::Segments(_))
+}
+
+pub fn without_queries(steps: &[Step]) -> Vec<Step> {
+    steps.iter().filter(|step| !is_check(step)).cloned().collect()
 }
 
 impl Failing {
     fn of(steps: &[Step], problem: Problem) -> Self {
         let mut steps = steps[..problem.step.unwrap_or(steps.len())].to_vec();
         // A case must expect something, also when it is a write that fails.
-        if !matches!(steps.last(), Some(Step::Query(_) | Step::Segments(_))) {
+        if !steps.last().is_some_and(is_check) {
             let (mut everything, plain) = (QueryStep::default(), steps.clone());
             everything.query.handle =
                 steps.last().filter(|last| last.is_write()).and_then(Step::handle).map(str::to_owned);
@@ -81,26 +98,33 @@ impl Failing {
         Self { steps, problem, damage: None }
     }
 
-    pub fn cause(&self) -> Cause {
-        let cause = Cause::of(&self.steps, &self.problem);
-        match &self.damage {
-            Some(check) => Cause::Damage { check: check.clone(), history: Box::new(cause) },
-            None => cause,
-        }
+    /// The queries before the last have no part in them, and none has if no query went wrong.
+    pub fn ingredients(&self) -> Ingredients {
+        let last = self.steps.last().filter(|last| is_check(last));
+        Ingredients::of(&[without_queries(&self.steps), Vec::from_iter(last.cloned())].concat())
     }
 
-    /// Whether it may have the same fault as a finding. The queries before the last have no part in that.
-    pub fn looks_like(&self, known: &Cause) -> bool {
-        let Some((last, before)) = self.steps.split_last() else { return false };
-        let steps = [without_queries(before), vec![last.clone()]].concat();
-        self.problem.symptom == Symptom::WrongAnswer
-            && known.damage() == self.damage.as_deref()
-            && Cause::is_suspected(known, &steps)
+    pub fn cause(&self) -> Cause {
+        Cause::of(&self.ingredients(), &self.problem, self.damage.as_deref())
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
-        let (a, b) = (&self.problem, &other.problem);
-        let has_same_gist = a.symptom == Symptom::WrongAnswer || a.gist() == b.gist();
-        a.symptom == b.symptom && self.damage == other.damage && has_same_gist
+        match self.problem.symptom {
+            // With no index, a full-text search is another piece of code, which has faults of its own.
+            Symptom::WrongAnswer => {
+                (other.problem.symptom, &other.damage) == (Symptom::WrongAnswer, &self.damage)
+                    && self.ingredients().has(NO_TEXT_INDEX) == other.ingredients().has(NO_TEXT_INDEX)
+            }
+            _ => self.has_error_like(&other.problem),
+        }
+    }
+
+    /// A message may start by quoting the query, or by naming the layers that passed it on. So only its end counts.
+    pub fn has_error_like(&self, other: &Problem) -> bool {
+        let end = |problem: &Problem| {
+            let parts = problem.message.lines().next().unwrap_or_default().rsplit(": ").map(fingerprint::gist);
+            parts.into_iter().find(|part| part.split(' ').count() > 2).unwrap_or_else(|| problem.gist())
+        };
+        self.problem.symptom == other.symptom && (other.symptom == Symptom::Crash || end(&self.problem) == end(other))
     }
 }

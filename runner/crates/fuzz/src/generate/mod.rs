@@ -5,38 +5,62 @@
 //! they change, for the queries to ask about.
 
 mod domain;
+mod plots;
 mod queries;
 mod sql;
 mod table;
 mod writes;
 
-use conformance_spec::model::{
-    Answer, Engine, Fork, Open, Query, RaceExpectation, Request, Restore, Row, Step, TableState,
-};
+use std::collections::BTreeSet;
+
+use conformance_spec::model::{Answer, Engine, Open, Query, QueryStep, Request, Row, Step, TableState};
 use reference_impl::Reference;
 use serde_json::json;
 use table::Table;
 
 use crate::{
     dice::Dice,
+    ingredients,
     scope::{Op, Scope},
 };
 
 /// How often a step is drawn again, if it cannot be done.
 const DRAWS: usize = 4;
+const MOST_WRITES: usize = 6;
 const PLOT_PERCENT: usize = 35;
-const SESSION: &str = "shared";
 
-/// A history, and more queries than it is to end with. None expects anything yet.
-pub struct Draft {
-    pub steps: Vec<Step>,
-    pub queries: Vec<Step>,
+/// A history that has no queries at its end yet, and no answers.
+pub struct Draft<'a> {
+    generator: Generator<'a>,
     /// As the reference has it at the end.
     pub state: TableState,
 }
 
-/// `None` if the table that was drawn cannot be made.
-pub fn draft(dice: Dice, scope: &Scope, queries: usize) -> Option<Draft> {
+impl Draft<'_> {
+    pub fn steps(&self) -> &[Step] {
+        &self.generator.steps
+    }
+
+    pub fn queries(&mut self, count: usize) -> Vec<Step> {
+        (0..count).filter_map(|_| self.generator.allowed_query()).collect()
+    }
+
+    /// What every history ends with: all its rows, and where writers met, its indexes.
+    pub fn closing(&self) -> Vec<Step> {
+        let Generator { table, steps, writer, .. } = &self.generator;
+        let mut everything = QueryStep::default();
+        everything.query.select = table.names();
+        let everything = through(Step::Query(everything), writer.as_deref());
+        let has_raced = steps.iter().any(|step| matches!(step, Step::Race { .. }));
+        let names = BTreeSet::from_iter(ingredients::builds(steps).map(|index| &index.name).filter(|_| has_raced));
+        let segments =
+            names.into_iter().filter_map(|name| parse(json!({"op": "segments", "index": name, "expect": {}})));
+        segments.chain(table.is_small().then_some(everything)).collect()
+    }
+}
+
+/// `None` if the table that was drawn cannot be made. `most_writes` bounds a history that has no plot.
+pub fn draft(dice: Dice, scope: &Scope, most_writes: usize) -> Option<Draft<'_>> {
     let mut generator = Generator::start(dice, scope)?;
     let plots: Vec<Op> = weighted(scope.usable_ops().into_iter().filter(|op| op.is_plot()));
     let has_plot = !plots.is_empty() && (generator.ops.is_empty() || generator.dice.percent(PLOT_PERCENT));
@@ -45,11 +69,10 @@ pub fn draft(dice: Dice, scope: &Scope, queries: usize) -> Option<Draft> {
         Some(Op::Open) => generator.long_lived_handle(),
         Some(Op::Restore) => generator.restore(),
         Some(fork) => generator.fork(fork),
-        None => generator.writes(0, 5),
+        None => generator.writes(0, most_writes.min(MOST_WRITES)),
     }
     let state = generator.reference.handle("", Request::Describe { handle: generator.writer.clone() }).ok()?;
-    let queries = (0..queries).filter_map(|_| generator.allowed_query()).collect();
-    Some(Draft { steps: generator.steps, queries, state: serde_json::from_value(state).ok()? })
+    Some(Draft { generator, state: serde_json::from_value(state).ok()? })
 }
 
 fn weighted(ops: impl IntoIterator<Item = Op>) -> Vec<Op> {
@@ -90,7 +113,12 @@ impl<'a> Generator<'a> {
     }
 
     fn builds(&mut self) -> bool {
-        self.table.builds().into_iter().map(Step::CreateIndex).filter(|build| self.take(build.clone())).count() > 0
+        let mut builds = self.table.indexes.clone();
+        // Only in a table that was just made is it certain how an engine numbers the fragments.
+        if let [Step::Create(create)] = &self.steps[..] {
+            builds.iter_mut().for_each(|build| table::split_now_and_then(build, create, &mut self.dice));
+        }
+        builds.into_iter().map(Step::CreateIndex).filter(|build| self.take(build.clone())).count() > 0
     }
 
     /// Adds a write or an `open`, if the adapter takes it and the reference can do it.
@@ -125,6 +153,9 @@ impl<'a> Generator<'a> {
         for row in [differing(&self.rows, &rows), differing(&rows, &self.rows)].concat() {
             self.table.domains.iter_mut().zip(&row[1..]).for_each(|(domain, cell)| domain.note_change(cell));
         }
+        for (at, domain) in self.table.domains.iter_mut().enumerate() {
+            domain.note_held(rows.iter().take(20).filter_map(|row| row.get(at + 1)));
+        }
         self.rows = rows;
     }
 
@@ -143,7 +174,7 @@ impl<'a> Generator<'a> {
                 let Some(op) = self.any_op() else { return };
                 if self.table.write(op, &mut self.dice).is_some_and(|step| self.take(step)) {
                     self.has_just_changed_rows = op.changes_rows();
-                    if matches!(op, Op::Overwrite | Op::Recreate) {
+                    if matches!(op, Op::Overwrite | Op::Recreate) && self.dice.percent(85) {
                         self.builds();
                     }
                     break;
@@ -154,8 +185,10 @@ impl<'a> Generator<'a> {
 
     fn allowed_query(&mut self) -> Option<Step> {
         let handle = self.reader.clone().filter(|_| self.dice.percent(85));
+        let may_search_text = ingredients::has_text_index(&self.steps) || self.dice.percent(10);
+        let is_text_search = |step: &Step| matches!(step, Step::Query(asked) if asked.query.text_column().is_some());
         let draws = std::iter::repeat_with(|| through(self.table.query(&mut self.dice), handle.as_deref()));
-        draws.take(DRAWS).find(|query| self.scope.allows(query))
+        draws.take(DRAWS).find(|query| self.scope.allows(query) && (may_search_text || !is_text_search(query)))
     }
 
     fn ask(&mut self) {
@@ -168,85 +201,6 @@ impl<'a> Generator<'a> {
         handle.clone_into(&mut open.handle);
         edit(&mut open);
         self.take(Step::Open(open)).then(|| handle.to_owned())
-    }
-
-    fn race(&mut self) {
-        self.ops.retain(|op| *op != Op::Recreate);
-        self.writes(0, 2);
-        // Builds and upkeep take longest, so they are overtaken most.
-        let slow = Vec::from_iter(
-            self.scope.usable_ops().into_iter().filter(|op| matches!(op, Op::CreateIndex | Op::Optimize)),
-        );
-        let op = if !slow.is_empty() && self.dice.percent(35) { Some(self.dice.pick(&slow)) } else { self.any_op() };
-        let late = op.and_then(|op| self.table.write(op, &mut self.dice)).filter(|late| self.scope.allows(late));
-        let Some((late, handle)) = late.zip(self.open("late", |_| {})) else { return };
-        let opened = self.steps.len();
-        let schema = self.table.columns.clone();
-        self.writes(1, 1);
-        // A late write names its columns as it saw them, so no serial order can put it after a change of the schema.
-        // With only that change between, it makes no difference that the write comes first.
-        if schema == self.table.columns {
-            self.ops.retain(|op| !matches!(op, Op::AddColumn | Op::DropColumn | Op::RenameColumn | Op::CastColumn));
-            self.writes(0, 1);
-        }
-        if self.steps[opened..].iter().any(Step::is_write) {
-            let step = Box::new(through(late.clone(), Some(&handle)));
-            self.steps.push(Step::Race { step, expect: RaceExpectation::default() });
-            // The generator goes on as if it came last.
-            if self.take(late) {
-                self.steps.pop();
-            }
-            self.writes(0, 1);
-            self.steps.extend(
-                self.table
-                    .indexes
-                    .iter()
-                    .filter_map(|index| parse(json!({"op": "segments", "index": index.name, "expect": {}}))),
-            );
-        }
-    }
-
-    fn long_lived_handle(&mut self) {
-        let session = self.dice.percent(60).then(|| SESSION.to_owned());
-        self.reader = self.open("server", |open| open.session.clone_from(&session));
-        self.ask();
-        let (reader, opened) = (self.reader.take(), self.steps.len());
-        self.writes(1, 4);
-        let is_cut_off =
-            |step: &Step| !step.is_write() || matches!(step, Step::Cleanup(_) | Step::Maintain(_) | Step::Recreate(_));
-        let stays = !self.steps[opened..].iter().any(is_cut_off) && self.dice.percent(25);
-        self.reader = if stays { reader } else { self.open("server", |open| open.session = session) };
-    }
-
-    fn restore(&mut self) {
-        self.ops.retain(|op| !matches!(op, Op::Recreate | Op::Cleanup | Op::Maintain));
-        self.writes(0, 2);
-        let (mut restore, table) = (Restore::default(), self.table.clone());
-        restore.handle = self.open("old", |_| {});
-        self.writes(1, 2);
-        if self.take(Step::Restore(restore)) {
-            self.table.go_back_to(table);
-        }
-        self.writes(0, 2);
-    }
-
-    fn fork(&mut self, op: Op) {
-        self.ops.retain(|op| *op != Op::Recreate);
-        self.writes(0, 2);
-        for name in ["first", "second"].into_iter().take(self.dice.pick(&[1, 1, 2])) {
-            let mut fork = Fork::default();
-            name.clone_into(&mut fork.name);
-            if self.take(if op == Op::Branch { Step::Branch(fork) } else { Step::Clone(fork) }) {
-                let place = |open: &mut Open| {
-                    *(if op == Op::Branch { &mut open.branch } else { &mut open.clone }) = Some(name.to_owned())
-                };
-                self.writer = self.open(name, place);
-                self.reader.clone_from(&self.writer);
-            }
-            // A cleanup need not spare a clone of what is cleaned up.
-            self.ops.retain(|op| !matches!(op, Op::Cleanup | Op::Maintain));
-            self.writes(0, 2);
-        }
     }
 }
 

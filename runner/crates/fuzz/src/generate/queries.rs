@@ -1,6 +1,7 @@
 //! Filters and searches.
 
-use conformance_spec::model::{ColumnType, Nearest, Operator, Query, QueryStep, Step, TextMatch};
+use conformance_spec::model::{ColumnType, Metric, Nearest, Operator, Query, QueryStep, Step, TextMatch};
+use reference_impl::rules::search::distance;
 use serde_json::{Value, json};
 
 use super::{
@@ -8,6 +9,9 @@ use super::{
     table::{KEY, SPARE, Table},
 };
 use crate::dice::Dice;
+
+/// More than a small table has.
+const ALL_ROWS: usize = 50;
 
 impl Table {
     pub fn on_ids(&self, dice: &mut Dice) -> String {
@@ -18,9 +22,17 @@ impl Table {
     }
 
     pub fn filter(&self, depth: usize, dice: &mut Dice) -> String {
-        match dice.between(0, 9) {
-            0 | 1 if depth > 0 => format!("NOT ({})", self.filter(depth - 1, dice)),
-            2 | 3 if depth > 0 => {
+        match dice.between(0, 19) {
+            0..=3 if depth > 0 => format!("NOT ({})", self.filter(depth - 1, dice)),
+            4 if depth > 0 => {
+                format!(
+                    "({}) IS {}",
+                    self.filter(depth - 1, dice),
+                    dice.pick(&["NULL", "NOT TRUE", "FALSE", "NOT FALSE"])
+                )
+            }
+            // With several columns, their indexes meet.
+            chance if depth > 0 && (5..6 + 3 * self.domains.len()).contains(&chance) => {
                 let (left, connective) = (self.filter(depth - 1, dice), dice.pick(&["AND", "OR"]));
                 let right = match dice.between(0, 5) {
                     0 => format!("{SPARE} = 0"),
@@ -37,10 +49,10 @@ impl Table {
         let (domain, mut asked) = (&self.domains[dice.between(0, self.domains.len() - 1)], QueryStep::default());
         let query = &mut asked.query;
         match domain.value_type {
-            _ if domain.is_prose => self.search_text(domain, query, dice),
+            _ if domain.is_prose && dice.percent(92) => self.search_text(domain, query, dice),
             ColumnType::Vector(_) => query.nearest = Some(self.nearest(domain, dice)),
             _ => {
-                let ill_fitting = domain.ill_fitting_predicate(dice).filter(|_| dice.percent(20));
+                let ill_fitting = domain.ill_fitting_predicate(dice).filter(|_| dice.percent(35));
                 asked.expect.may_be_refused = ill_fitting.is_some();
                 query.filter = ill_fitting.or_else(|| dice.percent(97).then(|| self.filter(2, dice)));
             }
@@ -49,9 +61,12 @@ impl Table {
             query.filter =
                 Some(if dice.percent(60) { format!("NOT ({})", self.on_ids(dice)) } else { self.filter(1, dice) });
         }
+        // Pages add up only to an answer that is certain.
+        let is_certain = query.nearest.as_ref().is_none_or(|nearest| nearest.k == ALL_ROWS && !nearest.approximate);
         match dice.between(0, 19) {
             0..=2 if query.nearest.is_none() => query.limit = Some(dice.between(1, 3)),
-            3 | 4 if query.nearest.is_none() && self.is_small() => asked.page_size = Some(dice.between(1, 2)),
+            9..=11 if query.text_match.is_some() => query.limit = Some(dice.between(1, 2)),
+            3 | 4 if is_certain && self.is_small() => asked.page_size = Some(dice.between(1, 2)),
             5 if !query.is_ranked() => query.count = true,
             6..=8 => query.select.push(dice.pick(&[&domain.path(), SPARE]).to_owned()),
             _ => {}
@@ -65,8 +80,12 @@ impl Table {
             text => text,
         };
         let held: Vec<&str> = held.as_str().unwrap_or_default().split_whitespace().collect();
-        let text =
-            if held.is_empty() || dice.percent(25) { domain::words(dice, 1, 3) } else { dice.subset(&held).join(" ") };
+        let text = match dice.between(0, 9) {
+            _ if held.is_empty() => domain::words(dice, 1, 2),
+            0 | 1 => format!("{} {}", dice.pick(&held), domain::words(dice, 1, 1)),
+            2..=4 => dice.pick(&held).to_owned(),
+            _ => dice.subset(&held).join(" "),
+        };
         let has_positions = self.indexes.iter().any(|index| index.column == domain.path() && index.positions);
         let mut text_match = TextMatch::new(&domain.path(), &text);
         match dice.between(0, 9) {
@@ -83,14 +102,24 @@ impl Table {
     }
 
     fn nearest(&self, domain: &Domain, dice: &mut Dice) -> Nearest {
-        let vector = serde_json::from_value(domain.wanted(dice)).unwrap_or_default();
-        let mut nearest = Nearest::new(&domain.path(), vector, dice.pick(&[1, 2, 3, 5, 20]));
+        let vector: Vec<f32> = serde_json::from_value(domain.wanted(dice)).unwrap_or_default();
+        let mut nearest = Nearest::new(&domain.path(), vector, dice.pick(&[1, 2, 3, 5, ALL_ROWS]));
         nearest.metric = self.indexes.iter().find(|index| index.column == domain.path()).and_then(|index| index.metric);
-        let bounds = [0.0005, 0.015, 0.15, 10.5, 100.5, 400.5];
-        nearest.range = dice
-            .percent(15)
-            .then(|| [dice.percent(50).then(|| dice.pick(&bounds[..4])), Some(dice.pick(&bounds[1..]))]);
-        nearest.range = nearest.range.filter(|[low, high]| low < high);
+        let (metric, from) =
+            (nearest.metric.unwrap_or(Metric::L2), Vec::from_iter(nearest.vector.iter().map(|&it| it.into())));
+        // A bound lies just beside the distance of some row.
+        let bound = |dice: &mut Dice| {
+            let to: Vec<f64> = serde_json::from_value(domain.wanted(dice)).unwrap_or_default();
+            ((distance(metric, &from, &to) * 1000.0).round() + dice.pick(&[-2.0, 2.0, 2.0])) as f32 / 1000.0
+        };
+        match dice.between(0, 9) {
+            0 | 1 => {
+                let range = [dice.percent(40).then(|| bound(dice)), Some(bound(dice))];
+                nearest.range = Some(range).filter(|[low, high]| low < high);
+            }
+            2 => nearest.approximate = true,
+            _ => {}
+        }
         nearest
     }
 }

@@ -3,37 +3,25 @@
 use conformance_spec::model::ColumnType;
 use serde_json::{Value, json};
 
-use super::domain::{Domain, LABELS, Nesting};
+use super::domain::{Domain, Nesting};
 use crate::dice::Dice;
 
-const NEEDLES: &[&str] = &["", "l", "el", "elm", "lms", "Elm", "-b.", "_y%", "x_", " c ", "élm", "abcd", "a", "yew"];
+const NEEDLES: &[&str] = &["", "l", "el", "Elm", "-b.", "_y%", "x_", "e_m", " c ", "élm", "abcd", "yew"];
 
 impl Domain {
     /// `None` for a type that no literal can be assigned to.
     pub fn assignment(&self, dice: &mut Dice) -> Option<String> {
-        use ColumnType::*;
-        let has_literal = matches!(self.value_type, Int64 | Float64 | Utf8 | Bool | List(_) | Vector(_));
-        (has_literal && self.nesting != Nesting::Struct).then(|| plain(&self.assignable_cell(dice)))
+        let cell = (self.nesting != Nesting::Struct && !self.is_shape()).then(|| self.assignable_cell(dice))?;
+        Some(if cell.is_null() { plain(&cell) } else { self.literal(&cell) })
     }
 
     pub fn predicate(&self, dice: &mut Dice) -> String {
         let (operand, path) = (self.operand(dice), self.path());
-        let not = |dice: &mut Dice| if dice.percent(30) { "NOT " } else { "" };
         let is_text = matches!(self.value_type, ColumnType::Utf8 | ColumnType::LargeUtf8);
         match self.value_type {
-            _ if self.is_prose || dice.percent(14) => format!("{operand} IS {}NULL", not(dice)),
+            _ if (self.is_prose && !is_text) || dice.percent(12) => format!("{operand} IS {}NULL", not(dice)),
             ColumnType::Vector(_) => format!("{path} IS {}NULL", not(dice)),
-            ColumnType::List(_) => {
-                let held =
-                    self.wanted(dice).as_array().and_then(|labels| labels.iter().find(|it| it.is_string()).cloned());
-                let first = held.unwrap_or_else(|| json!(dice.pick(LABELS)));
-                let labels: Value =
-                    [first.clone()].into_iter().chain(dice.percent(40).then(|| json!(dice.pick(LABELS)))).collect();
-                match dice.pick(&["", "any", "any", "all"]) {
-                    "" => format!("array_has({path}, {})", plain(&first)),
-                    which => format!("array_has_{which}({path}, {})", plain(&labels)),
-                }
-            }
+            ColumnType::List(_) => self.label_predicate(dice),
             ColumnType::Point | ColumnType::Box => {
                 // Its edges touch no shape.
                 let [x, y, right, top] =
@@ -45,33 +33,82 @@ impl Domain {
                 if is_swapped { format!("{function}({area}, {path})") } else { format!("{function}({path}, {area})") }
             }
             ColumnType::Bool => {
-                format!("{operand}{}", dice.pick(&["", " = true", " = false", " != true", " IS TRUE", " IS NOT FALSE"]))
+                format!(
+                    "{operand}{}",
+                    dice.pick(&[
+                        "",
+                        " = true",
+                        " = false",
+                        " != true",
+                        " IS TRUE",
+                        " IS NOT TRUE",
+                        " IS FALSE",
+                        " IS NOT FALSE"
+                    ])
+                )
             }
-            _ if is_text && dice.percent(if self.searches_text { 85 } else { 25 }) => {
-                let needle = if dice.percent(50) { json!(dice.pick(NEEDLES)) } else { self.wanted(dice) };
-                match dice.between(0, 9) + if self.searches_text { 6 } else { 0 } {
-                    0..=4 => format!("starts_with({operand}, {})", plain(&needle)),
-                    5..=7 => {
-                        format!("{operand} LIKE {}", plain(&json!(format!("{}%", needle.as_str().unwrap_or_default()))))
-                    }
-                    _ => format!("contains({operand}, {})", plain(&needle)),
-                }
+            _ if is_text && dice.percent(if self.searches_text { 85 } else { 35 }) => {
+                self.text_predicate(&operand, dice)
             }
-            _ if self.nesting == Nesting::Json && dice.percent(15) => self.other_accessor(dice),
+            _ if self.nesting == Nesting::Json && dice.percent(20) => self.other_accessor(dice),
+            _ => self.comparison(&operand, dice),
+        }
+    }
+
+    fn comparison(&self, operand: &str, dice: &mut Dice) -> String {
+        let [a, b, c] = [(); 3].map(|()| self.literal(&self.wanted(dice)));
+        let (order, other) = (dice.pick(&["!=", "<", "<=", ">", ">="]), if dice.percent(30) { "NULL" } else { &b });
+        match dice.between(0, 15) {
+            0..=3 => format!("{operand} = {a}"),
+            4..=8 => format!("{operand} {order} {a}"),
+            9 => format!("{a} {order} {operand}"),
+            10 => format!("{operand} {}BETWEEN {a} AND {b}", not(dice)),
+            11 => {
+                format!("({operand} {} {a}) AND ({operand} {} {b})", dice.pick(&["<", "<="]), dice.pick(&[">", ">="]))
+            }
+            12 | 13 => format!("{operand} {}IN ({a}, {other})", not(dice)),
+            // An optimizer folds two tests of one column into one.
             _ => {
-                let [a, b] = [self.wanted(dice), self.wanted(dice)].map(|value| self.literal(&value));
-                match dice.between(0, 10) {
-                    0..=2 => format!("{operand} = {a}"),
-                    3..=6 => format!("{operand} {} {a}", dice.pick(&["!=", "<", "<=", ">", ">="])),
-                    7 => format!("{operand} {}BETWEEN {a} AND {b}", not(dice)),
-                    8 => format!(
-                        "({operand} {} {a}) AND ({operand} {} {b})",
-                        dice.pick(&["<", "<="]),
-                        dice.pick(&[">", ">="])
-                    ),
-                    _ => format!("{operand} {}IN ({a}, {})", not(dice), if dice.percent(25) { "NULL" } else { &b }),
-                }
+                let mut list = |second: &str| format!("{operand} {}IN ({}, {second})", not(dice), dice.pick(&[&a, &c]));
+                format!("({}) {} ({})", list(&b), ["AND", "OR"][usize::from(a < c)], list(other))
             }
+        }
+    }
+
+    fn text_predicate(&self, operand: &str, dice: &mut Dice) -> String {
+        let held: Vec<char> = self.wanted(dice).as_str().unwrap_or_default().chars().collect();
+        let is_prefix = dice.percent(if self.searches_text { 20 } else { 75 });
+        let start = if is_prefix { 0 } else { dice.between(0, held.len() / 2) };
+        let mut piece = held[start..dice.between(start, held.len() + 2).min(held.len())].to_vec();
+        // What is a wildcard to LIKE is none to a function.
+        if !piece.is_empty() && dice.percent(15) {
+            let at = dice.between(0, piece.len() - 1);
+            piece[at] = '_';
+        }
+        let needle: String = if dice.percent(25) { dice.pick(NEEDLES).to_owned() } else { piece.into_iter().collect() };
+        match (is_prefix, dice.percent(30)) {
+            (true, false) => format!("starts_with({operand}, {})", plain(&needle.into())),
+            (false, false) => format!("contains({operand}, {})", plain(&needle.into())),
+            (_, true) => {
+                let pattern = format!("{}{}%", if is_prefix { "" } else { "%" }, needle.replace('\\', "\\\\"));
+                let pattern = if dice.percent(20) { pattern.replace('_', "\\_") } else { pattern };
+                format!("{operand} {}LIKE {}", not(dice), plain(&pattern.into()))
+            }
+        }
+    }
+
+    fn label_predicate(&self, dice: &mut Dice) -> String {
+        let held = self.wanted(dice).as_array().and_then(|labels| labels.iter().find(|it| !it.is_null()).cloned());
+        let first = held.unwrap_or_else(|| self.label(dice));
+        let labels = match dice.between(0, 19) {
+            0 => json!([]),
+            1 => json!([first, null]),
+            2..=8 => json!([first, self.label(dice)]),
+            _ => json!([first]),
+        };
+        match dice.pick(&["", "any", "any", "all"]) {
+            "" => format!("array_has({}, {})", self.path(), plain(&first)),
+            which => format!("array_has_{which}({}, {})", self.path(), plain(&labels)),
         }
     }
 
@@ -79,17 +116,30 @@ impl Domain {
     pub fn ill_fitting_predicate(&self, dice: &mut Dice) -> Option<String> {
         let literal = match &self.value_type {
             ColumnType::Int8 | ColumnType::UInt8 | ColumnType::UInt64 => dice.pick(&["-129", "300", "0.5"]).to_owned(),
-            ColumnType::Decimal { .. } => "decimal(10,3) '1.254'".to_owned(),
+            ColumnType::Int64 | ColumnType::Int32 | ColumnType::UInt32
+                if self.nesting != Nesting::Json && dice.percent(30) =>
+            {
+                dice.pick(&["0.5", "-0.5", "7.0", "5000000000"]).to_owned()
+            }
+            ColumnType::Decimal { .. } => {
+                dice.pick(&["decimal(10,3) '1.254'", "1.254", "1.25", "1", "1000000000"]).to_owned()
+            }
+            ColumnType::Date32 => {
+                dice.pick(&["timestamp '2024-02-29 12:00:00'", "timestamp '1969-12-31 00:00:00'"]).to_owned()
+            }
             ColumnType::Timestamp { zone: None, .. } => dice
                 .pick(&[
                     "timestamp '2024-02-29 12:00:00.0005'",
                     "timestamp(9) '2024-02-29 12:00:00.000000500'",
+                    "timestamp '1969-12-31 23:59:59.0005'",
                     "timestamp '2400-01-01 00:00:00'",
+                    "timestamp '1600-01-01 00:00:00'",
+                    "date '2024-02-29'",
                 ])
                 .to_owned(),
             _ => return None,
         };
-        Some(format!("{} {} {literal}", self.path(), dice.pick(&["=", "<", ">="])))
+        Some(format!("{} {} {literal}", self.path(), dice.pick(&["=", "<", ">", ">="])))
     }
 
     fn literal(&self, value: &Value) -> String {
@@ -113,22 +163,29 @@ impl Domain {
             ColumnType::Bool => "bool",
             _ => "string",
         };
-        format!(
-            "json_get_{accessor}({}, '{}')",
-            self.name,
-            if dice.percent(90) { "p" } else { dice.pick(&["q", "$.p"]) }
-        )
+        let key = if dice.percent(85) {
+            self.key.to_owned()
+        } else {
+            dice.pick(&["q".to_owned(), format!("$.{}", self.key)])
+        };
+        format!("json_get_{accessor}({}, '{key}')", self.name)
     }
 
     /// A predicate that an index on the path must not answer from its keys.
     fn other_accessor(&self, dice: &mut Dice) -> String {
-        let (name, value) = (&self.name, self.wanted(dice));
-        match (&self.value_type, value.as_f64().filter(|_| dice.percent(70))) {
-            (ColumnType::Float64, Some(number)) => format!("json_get_int({name}, 'p') = {}", number.round() as i64),
-            (ColumnType::Int64, Some(number)) => format!("json_get_float({name}, 'p') > {:.1}", number.min(9.0) - 0.5),
-            _ => format!("json_extract({name}, '$.p') = {}", plain(&value.to_string().into())),
+        let (name, key, value) = (&self.name, self.key, self.wanted(dice));
+        match (&self.value_type, value.as_f64().filter(|_| dice.percent(50))) {
+            (ColumnType::Float64, Some(number)) => format!("json_get_int({name}, '{key}') = {}", number.round() as i64),
+            (ColumnType::Int64, Some(number)) => {
+                format!("json_get_float({name}, '{key}') > {:.1}", number.clamp(-9.0, 9.0) - 0.5)
+            }
+            _ => format!("json_extract({name}, '{}') = {}", self.json_path(dice), plain(&value.to_string().into())),
         }
     }
+}
+
+fn not(dice: &mut Dice) -> &'static str {
+    if dice.percent(30) { "NOT " } else { "" }
 }
 
 fn plain(value: &Value) -> String {

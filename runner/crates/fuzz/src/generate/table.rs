@@ -38,14 +38,14 @@ impl Table {
         // Quantized indexes are slow to build and much alike, and a full-text index has the most to go wrong.
         let weight = |index_type: IndexType| match index_type {
             IndexType::IvfPq => 1,
-            IndexType::IvfRq | IndexType::IvfSq | IndexType::IvfHnswSq => 3,
+            IndexType::IvfRq | IndexType::IvfSq | IndexType::IvfHnswSq => 4,
             IndexType::Inverted => 24,
             IndexType::Btree | IndexType::Json => 16,
             _ => 10,
         };
         let types: Vec<IndexType> = types.iter().flat_map(|&it| std::iter::repeat_n(it, weight(it))).collect();
         let (mut domains, mut indexes, mut filling) = (Vec::new(), Vec::new(), 0);
-        for name in ["a", "b"].into_iter().take(if dice.percent(22) { 2 } else { 1 }) {
+        for name in ["a", "b"].into_iter().take(if dice.percent(20) { 2 } else { 1 }) {
             let mut index = any_build(name, dice.pick(&types), dice);
             let domain = Domain::for_index(name, index.storage(), index.target.is_some(), dice);
             index.column = domain.path();
@@ -54,6 +54,10 @@ impl Table {
                 _ if index.partitions.is_some() => ROWS_FOR_PARTITIONS,
                 _ => 0,
             });
+            if index.target.is_some() {
+                index.path = Some(domain.json_path(dice));
+            }
+            indexes.extend(second_build(&index, &domain, &types, dice).filter(|_| dice.percent(12)));
             domains.push(domain);
             indexes.push(index);
         }
@@ -76,7 +80,7 @@ impl Table {
             columns,
             has_stable_ids,
             defers_remaps,
-            has_null_keys: dice.percent(5),
+            has_null_keys: dice.percent(8),
             last_id: 0,
             filling,
         }
@@ -84,19 +88,16 @@ impl Table {
 
     pub fn create(&mut self, dice: &mut Dice) -> Create {
         let (mut create, names) = (Create::default(), self.names());
-        (create.columns, create.rows) = (self.columns.clone(), self.new_rows(&names, dice.between(2, 7), dice));
+        let count = if dice.percent(85) { dice.between(3, 8) } else { dice.between(1, 12) };
+        (create.columns, create.rows) = (self.columns.clone(), self.new_rows(&names, count, dice));
         let mut full = Self { has_null_keys: false, ..self.clone() };
         full.domains.iter_mut().for_each(|domain| domain.null_percent = 0);
         create.rows.extend((0..self.filling).map(|number| full.row(&names, 1000 + number, dice)));
         create.stable_row_ids = self.has_stable_ids;
-        let size = if self.filling > 0 { self.filling / 2 } else { dice.between(2, 3) };
+        let size = if self.filling > 0 { self.filling / 2 } else { dice.pick(&[1, 2, 2, 2, 3, 3, 4]) };
         create.rows_per_fragment = dice.percent(90).then_some(size);
         create.file_version = self.domains.iter().any(Domain::is_shape).then(|| "2.1".to_owned());
         create
-    }
-
-    pub fn builds(&self) -> Vec<CreateIndex> {
-        self.indexes.clone()
     }
 
     /// Takes over what a step has done to the schema.
@@ -107,6 +108,7 @@ impl Table {
                 let like = self.domains.iter().find(|domain| domain.column().column_type == add.column_type).cloned();
                 let Some(mut domain) = like else { return };
                 let index = self.indexes.iter().find(|index| index.column == domain.path()).cloned();
+                self.indexes.retain(|index| index.column.split('.').next() != Some(&add.column));
                 domain.name.clone_from(&add.column);
                 self.indexes.extend(index.map(|mut index| {
                     (index.name, index.column) = (format!("{}_idx", add.column), domain.path());
@@ -189,19 +191,40 @@ impl Table {
     }
 }
 
+/// An index of another type on the same column, if the one that is drawn can hold it.
+fn second_build(first: &CreateIndex, domain: &Domain, types: &[IndexType], dice: &mut Dice) -> Option<CreateIndex> {
+    let (index_type, is_text) = (dice.pick(types), domain.value_type == ColumnType::Utf8);
+    let fits = match index_type.details_type().traits().holds {
+        Holds::Scalars => is_text || first.index_type.details_type().traits().holds == Holds::Scalars,
+        Holds::Text => is_text,
+        _ => false,
+    };
+    let name = format!("{}_idx2", domain.name);
+    (fits && first.target.is_none() && index_type != first.index_type)
+        .then(|| CreateIndex::new(&name, &first.column, index_type))
+}
+
+/// Has one worker build the first fragment, and another the second.
+pub fn split_now_and_then(build: &mut CreateIndex, table: &Create, dice: &mut Dice) {
+    let has_two = table.rows_per_fragment.is_some_and(|size| size < table.rows.len());
+    // The workers of a JSON build would each infer a type, and those of a vector build each train partitions.
+    let can_split = !matches!(build.index_type.details_type().traits().holds, Holds::Documents | Holds::Vectors);
+    if has_two && can_split && build.train && build.page_rows.is_none() && dice.percent(6) {
+        build.fragments = Some(vec![vec![0], vec![1]]);
+    }
+}
+
 fn any_build(column: &str, index_type: IndexType, dice: &mut Dice) -> CreateIndex {
     let mut index = CreateIndex::new(&format!("{column}_idx"), column, index_type);
     let holds = index_type.details_type().traits().holds;
     match holds {
-        Holds::Documents => {
-            (index.path, index.target) =
-                (Some(dice.pick(&["p", "p", "p", "$.p"]).to_owned()), Some(dice.pick(JSON_TARGETS)))
-        }
+        Holds::Documents => index.target = Some(dice.pick(JSON_TARGETS)),
         Holds::Prose => {
-            index.positions = dice.percent(40);
+            index.positions = dice.percent(50);
             let bare = Analyzer {
-                stem: false,
-                ascii_folding: false,
+                stem: dice.percent(25),
+                ascii_folding: dice.percent(25),
+                lower_case: dice.percent(75),
                 remove_stop_words: dice.percent(50),
                 ..Analyzer::default()
             };

@@ -28,7 +28,7 @@ impl Table {
             Op::Update => {
                 let own = domain.assignment(dice).filter(|_| dice.percent(70)).map(|literal| (domain.name, literal));
                 let set = own.unwrap_or_else(|| (SPARE.to_owned(), dice.between(0, 2).to_string()));
-                Step::Update(Update::new([set].into(), Some(self.rows_to_change(dice))))
+                Step::Update(Update::new([set].into(), dice.percent(95).then(|| self.rows_to_change(dice))))
             }
             Op::MergeInsert => self.merge_insert(dice),
             Op::RewriteColumns => Step::RewriteColumns(self.change_in_place(dice)),
@@ -36,7 +36,7 @@ impl Table {
             Op::Overlay => Step::Overlay(self.change_in_place(dice)),
             Op::Optimize => {
                 let mut optimize = Optimize::new(dice.pick(OptimizeMode::ALL));
-                match dice.between(0, 11) {
+                match dice.between(0, 9) {
                     0 => optimize.max_rows_per_segment = Some(dice.between(2, 4) as u64),
                     1 | 2 => optimize.max_rows_per_task = Some(dice.between(1, 3) as u64),
                     3 => optimize.retrain = matches!(domain.value_type, ColumnType::Vector(_)),
@@ -64,7 +64,9 @@ impl Table {
                 let (column_type, source) = (domain.column().column_type, dice.percent(50).then_some(&domain.name));
                 // A copy is made by SQL, which does not keep an extension type.
                 let source = source.filter(|_| column_type != ColumnType::Json && !domain.is_shape());
-                parse(json!({"op": "add_column", "column": "c", "type": column_type, "copy_of": source}))?
+                // A name that was dropped or renamed may come back.
+                let name = ["a", "b", "c"].into_iter().find(|name| self.columns.iter().all(|it| it.name != *name))?;
+                parse(json!({"op": "add_column", "column": name, "type": column_type, "copy_of": source}))?
             }
             Op::DropColumn => parse(
                 json!({"op": "drop_column", "column": if self.domains.len() > 1 { &domain.name } else { SPARE }}),
@@ -91,7 +93,7 @@ impl Table {
         merge.rows = self.source(&merge.columns, dice);
         merge.delete = dice.percent(10).then(|| dice.pick(MergeDelete::ALL));
         merge.in_place = dice.pick(&[None, Some(true), Some(false)]).filter(|_| is_partial && merge.delete.is_none());
-        merge.insert = merge.in_place != Some(true) && dice.percent(35);
+        merge.insert = merge.in_place != Some(true) && dice.percent(45);
         if merge.insert {
             merge.rows.extend(self.new_rows(&merge.columns, 1, dice));
         }
@@ -114,6 +116,10 @@ impl Table {
     }
 
     fn rows_to_change(&self, dice: &mut Dice) -> String {
-        if dice.percent(20) { self.filter(1, dice) } else { self.on_ids(dice) }
+        match dice.between(0, 19) {
+            0 => format!("{KEY} > 0"),
+            1..=4 => self.filter(1, dice),
+            _ => self.on_ids(dice),
+        }
     }
 }

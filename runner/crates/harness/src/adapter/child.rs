@@ -77,6 +77,8 @@ pub struct ChildLink {
     replies: Receiver<Message>,
     seq: u64,
     limits: Limits,
+    /// A shorter time-out for the next requests.
+    pub patience: Option<Duration>,
 }
 
 impl ChildLink {
@@ -94,7 +96,7 @@ impl ChildLink {
         // With room for one line, a flood of output stalls the child and not our memory.
         let (read, replies) = mpsc::sync_channel(1);
         thread::spawn(move || forward_lines(stdout, limits.reply_bytes, &read));
-        Ok(Self { process, requests: Some(requests), replies, seq: 0, limits })
+        Ok(Self { process, requests: Some(requests), replies, seq: 0, limits, patience: None })
     }
 
     pub fn send(&mut self, table: &str, request: Request) -> Result<Value, RequestError> {
@@ -172,8 +174,9 @@ impl ChildLink {
                 let last_words = self.process.last_words();
                 return Err(RequestError::Died(format!("the adapter {how}{}{last_words}", self.process.cause())));
             }
-            if start.elapsed() > self.limits.timeout {
-                let (timeout, last_words) = (self.limits.timeout, self.process.last_words());
+            let timeout = self.limits.timeout.min(self.patience.unwrap_or(Duration::MAX));
+            if start.elapsed() > timeout {
+                let last_words = self.process.last_words();
                 return Err(RequestError::Hung(format!(
                     "the adapter timed out: no reply within {timeout:?}{last_words}"
                 )));

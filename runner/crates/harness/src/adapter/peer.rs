@@ -1,6 +1,6 @@
 //! One worker's conversation with the implementation, in process or in a child that is restarted when it breaks down.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use conformance_spec::model::{Engine, Failure, Request, Storage};
 use serde::de::DeserializeOwned;
@@ -16,6 +16,8 @@ enum Link {
 
 pub struct Peer<'a> {
     pub adapter: &'a Adapter,
+    /// A shorter time-out than the adapter's, for a caller that expects hangs.
+    pub patience: Option<Duration>,
     link: Option<Link>,
     /// What last cost the peer its child, until the caller takes it.
     pub(crate) breakdown: Option<RequestError>,
@@ -36,7 +38,7 @@ impl Drop for Peer<'_> {
 
 impl<'a> Peer<'a> {
     pub(super) fn new(adapter: &'a Adapter) -> Self {
-        Self { adapter, link: None, breakdown: None, was_asked: false, logged_sign: None }
+        Self { adapter, patience: None, link: None, breakdown: None, was_asked: false, logged_sign: None }
     }
 
     pub fn writes_lance_tables(&self) -> bool {
@@ -100,7 +102,7 @@ impl<'a> Peer<'a> {
     }
 
     fn link(&mut self) -> Result<&mut Link, RequestError> {
-        let link =
+        let mut link =
             match (self.link.take(), &self.adapter.launch) {
                 (Some(link), _) => link,
                 (None, Launch::InProcess(factory)) => Link::InProcess(factory()),
@@ -111,6 +113,9 @@ impl<'a> Peer<'a> {
                     })?)
                 }
             };
+        if let Link::Child(child) = &mut link {
+            child.patience = self.patience;
+        }
         Ok(self.link.insert(link))
     }
 

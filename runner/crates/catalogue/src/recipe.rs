@@ -1,0 +1,22 @@
+//! What a shrunk history is made of when it meets a fault.
+
+use serde::Deserialize;
+
+/// Words with spaces between them. `a|b` is either, `a?` may be absent, and `!a` must be.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct Recipe(String);
+
+impl Recipe {
+    /// Whether a history has all that the fault needs.
+    pub fn is_met(&self, has: impl Fn(&str) -> bool) -> bool {
+        let holds = |part: &str| match part.strip_prefix('!') {
+            Some(absent) => !absent.split('|').any(&has),
+            None => part.ends_with('?') || part.split('|').any(&has),
+        };
+        self.0.split_whitespace().all(holds)
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.0.split([' ', '|', '?', '!']).filter(|word| !word.is_empty())
+    }
+}

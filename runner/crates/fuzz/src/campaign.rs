@@ -1,0 +1,248 @@
+//! One run: workers take histories through the engine, and shrink the failures that look new.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use conformance_spec::model::{Case, GENERATED, Step};
+use harness::{
+    adapter::Adapter,
+    drive::{self, Parties},
+    grade, interrupt,
+    record::{Identity, Outcome, Symptom},
+};
+
+use crate::{
+    cause::Cause,
+    finding::FoundFault,
+    guide::Histories,
+    lookalikes::{Likeness, Lookalikes},
+    oracle,
+    scope::Scope,
+    shrink::{Diagnosis, Shrinker},
+    simplify,
+    trial::{Bench, Failing, Inspector},
+};
+
+/// Failures that look like a finding are shrunk while they have taken less than this share of a worker's time.
+const SHARE_OF_SLIGHT_LIKENESS: f64 = 0.25;
+const SHARE_OF_STRONG_LIKENESS: f64 = 0.05;
+const MOST_ERRORS_IN_A_ROW: u32 = 10;
+
+/// Where the histories come from.
+pub enum Source {
+    Random {
+        seed: u64,
+        scope: Scope,
+    },
+    /// Their steps are played with the reference's answers, and every failure is shrunk.
+    Cases(Vec<Case>),
+}
+
+pub struct Campaign<'a> {
+    pub adapter: &'a Adapter,
+    /// Who answers the queries, if not `adapter`.
+    pub reader: Option<&'a Adapter>,
+    /// Gives each worker its second oracle.
+    pub inspector: &'a (dyn Fn() -> Option<Inspector<'a>> + Sync),
+    pub source: Source,
+    pub duration: Duration,
+    pub most_histories: u64,
+    pub jobs: usize,
+    /// Hears of each new cause at once, so that nothing is lost if the run is cut short. An error ends the run.
+    pub on_finding: &'a (dyn Fn(&FoundFault) -> Result<()> + Sync),
+    pub on_progress: &'a (dyn Fn(&Summary) + Sync),
+}
+
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub histories: u64,
+    /// Histories that were carried out as asked, with right answers throughout.
+    pub passed: u64,
+    /// Histories with no failure in which some step was unsupported, or was done another way.
+    pub unsupported: u64,
+    /// Histories in which the adapter broke, and what it last said.
+    pub errors: u64,
+    pub last_error: Option<String>,
+    /// Failures that have all the ingredients of a finding, and that there was no time to shrink.
+    pub lookalikes: u64,
+    pub findings: BTreeMap<Cause, FoundFault>,
+    pub has_used_index: bool,
+    pub stopped_because: Option<String>,
+}
+
+/// Each with the words that say where it is from.
+type Supply = Box<dyn Iterator<Item = (String, Vec<Step>)> + Send>;
+
+struct Shared {
+    start: Instant,
+    histories: Mutex<Supply>,
+    lookalikes: Mutex<Lookalikes>,
+    summary: Mutex<Summary>,
+}
+
+impl Shared {
+    fn summary(&self) -> MutexGuard<'_, Summary> {
+        self.summary.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Counts the failure, if its cause has been found before.
+    fn has_seen(&self, cause: &Cause) -> bool {
+        self.summary().findings.get_mut(cause).map(|finding| finding.histories += 1).is_some()
+    }
+
+    fn likeness(&self, failing: &Failing) -> Likeness {
+        self.lookalikes.lock().unwrap_or_else(PoisonError::into_inner).note(failing, self.summary().findings.values())
+    }
+}
+
+impl<'a> Campaign<'a> {
+    pub fn run(&self) -> Summary {
+        let (histories, obstacle) = self.supply();
+        let histories: Supply = Box::new(histories.take(self.most_histories.try_into().unwrap_or(usize::MAX)));
+        let summary = Summary { stopped_because: obstacle.map(str::to_owned), ..Summary::default() };
+        let shared = Shared {
+            start: Instant::now(),
+            histories: Mutex::new(histories),
+            lookalikes: Mutex::default(),
+            summary: Mutex::new(summary),
+        };
+        grade::on_workers(self.jobs, || self.work(&shared), |why| shared.summary().stopped_because = Some(why));
+        shared.summary.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Also says why there is no history, if so.
+    fn supply(&self) -> (Supply, Option<&'static str>) {
+        match &self.source {
+            &Source::Random { seed, ref scope } => {
+                let (writer, reader) = (Some(self.adapter.hello.clone()), self.reader.map(|it| it.hello.clone()));
+                let scope = Scope { writer, reader, ..scope.clone() };
+                let (obstacle, origins) =
+                    (scope.obstacle(), (0..).map(move |it| format!("history {it} of seed {seed}")));
+                (Box::new(origins.zip(Histories::new(seed, scope))), obstacle)
+            }
+            Source::Cases(cases) => {
+                let answered = cases.clone().into_iter().map(|case| (case.id, oracle::answered(case.steps)));
+                (Box::new(answered.filter(|(_, steps)| !steps.is_empty())), None)
+            }
+        }
+    }
+
+    fn work(&self, shared: &Shared) {
+        let mut bench = Bench { parties: Parties::new(self.adapter, self.reader), inspector: (self.inspector)() };
+        let (mut on_lookalikes, mut errors_in_a_row) = (Duration::ZERO, 0);
+        while self.may_go_on(shared) {
+            let Some((origin, steps)) = shared.histories.lock().unwrap_or_else(PoisonError::into_inner).next() else {
+                return;
+            };
+            // A plan costs as much as its query, and one use is enough to show that indexes are being tested.
+            bench.parties.explains = !shared.summary().has_used_index;
+            let (observed, failures) = bench.run(&steps, true);
+            bench.parties.explains = false;
+            errors_in_a_row = if observed.outcome() == Outcome::Error { errors_in_a_row + 1 } else { 0 };
+            self.tally(shared, &observed, errors_in_a_row);
+
+            on_lookalikes += self.sift(shared, failures, &origin, on_lookalikes, &mut bench);
+        }
+    }
+
+    /// Examines those failures of one history that are worth it. Returns the time that went into lookalikes.
+    fn sift(
+        &self,
+        shared: &Shared,
+        failures: Vec<Failing>,
+        origin: &str,
+        so_far: Duration,
+        bench: &mut Bench<'a>,
+    ) -> Duration {
+        let (mut spent, mut has_shrunk, mut has_passed_over) = (Duration::ZERO, false, false);
+        for failing in failures {
+            // It has been waited for in full once.
+            if failing.problem.symptom == Symptom::Hang {
+                bench.expect_hangs();
+            }
+            if failing.problem.symptom != Symptom::WrongAnswer && shared.has_seen(&failing.cause()) {
+                continue;
+            }
+            let has_time =
+                |share| so_far <= shared.start.elapsed().mul_f64(share) || matches!(self.source, Source::Cases(_));
+            let likeness = shared.likeness(&failing);
+            // The failures of one history are mostly one fault.
+            let is_worth_it = match likeness {
+                Likeness::None => !has_shrunk || self.may_go_on(shared),
+                Likeness::Slight => !has_shrunk && has_time(SHARE_OF_SLIGHT_LIKENESS),
+                Likeness::Strong => !has_shrunk && has_time(SHARE_OF_STRONG_LIKENESS),
+            };
+            if is_worth_it {
+                let start = Instant::now();
+                self.examine(shared, failing, origin, bench);
+                spent += if likeness == Likeness::None { Duration::ZERO } else { start.elapsed() };
+            }
+            (has_shrunk, has_passed_over) = (has_shrunk || is_worth_it, has_passed_over || !is_worth_it);
+        }
+        shared.summary().lookalikes += u64::from(has_passed_over && !has_shrunk);
+        spent
+    }
+
+    fn may_go_on(&self, shared: &Shared) -> bool {
+        shared.start.elapsed() < self.duration && !interrupt::requested() && shared.summary().stopped_because.is_none()
+    }
+
+    fn tally(&self, shared: &Shared, observed: &drive::Observation, errors_in_a_row: u32) {
+        let mut summary = shared.summary();
+        if let Some(why) = &observed.stopped {
+            summary.stopped_because = Some(why.clone());
+            return;
+        }
+        summary.histories += 1;
+        summary.has_used_index |= observed.has_used_index;
+        summary.passed += u64::from(observed.outcome() == Outcome::Pass);
+        summary.unsupported += u64::from(observed.outcome() == Outcome::Unsupported);
+        if let Some(error) = &observed.error {
+            (summary.errors, summary.last_error) = (summary.errors + 1, Some(error.clone()));
+        }
+        if errors_in_a_row >= MOST_ERRORS_IN_A_ROW {
+            summary.stopped_because = Some("the adapter breaks on every history".to_owned());
+        }
+        (self.on_progress)(&summary);
+    }
+
+    fn examine(&self, shared: &Shared, failing: Failing, origin: &str, bench: &mut Bench<'a>) {
+        let mut shrinker = Shrinker::new(bench);
+        let failing = shrinker.shrink(failing, simplify::COARSE);
+        if shared.has_seen(&failing.cause()) {
+            return;
+        }
+        let failing = shrinker.shrink(failing, &[simplify::FINE, simplify::COARSE].concat());
+        let cause = failing.cause();
+        if shared.has_seen(&cause) {
+            return;
+        }
+        let Diagnosis { text: diagnosis, is_steady } = shrinker.diagnose(&failing);
+        let reader =
+            self.reader.map_or_else(String::new, |reader| format!(", read by {}", Identity::from(&reader.hello)));
+        let found_on = format!("{}{reader}", Identity::from(&self.adapter.hello));
+        let mut case = Case::of_steps(&cause.case_id(), failing.steps);
+        case.why = format!("Found on {found_on}, in {origin}: {cause}. {diagnosis}");
+        GENERATED.clone_into(&mut case.source);
+        let new = FoundFault {
+            cause: cause.clone(),
+            case,
+            problem: failing.problem,
+            diagnosis,
+            is_steady,
+            histories: 0,
+            origin: origin.to_owned(),
+            found_after: shared.start.elapsed(),
+        };
+        let mut summary = shared.summary();
+        let finding = summary.findings.entry(cause).or_insert(new);
+        finding.histories += 1;
+        if let Some(Err(cause)) = (finding.histories == 1).then(|| (self.on_finding)(finding)) {
+            summary.stopped_because = Some(format!("{cause:#}"));
+        }
+    }
+}

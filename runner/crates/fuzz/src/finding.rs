@@ -1,0 +1,61 @@
+//! A failure, shrunk into a case.
+
+use std::time::Duration;
+
+use conformance_spec::model::Case;
+use harness::record::{Outcome, Problem, Symptom};
+
+use crate::{
+    cause::Cause,
+    ingredients::Ingredients,
+    shrink::REPLAYS,
+    trial::{Bench, Failing},
+};
+
+#[derive(Debug, Clone)]
+pub struct FoundFault {
+    pub cause: Cause,
+    pub case: Case,
+    pub problem: Problem,
+    pub diagnosis: String,
+    /// Whether it showed in every replay.
+    pub is_steady: bool,
+    /// How many histories were shrunk to this cause.
+    pub histories: u64,
+    /// The history in which it first showed, by its number or its case's id.
+    pub origin: String,
+    /// Since the start of the run.
+    pub found_after: Duration,
+}
+
+impl FoundFault {
+    pub fn ingredients(&self) -> Ingredients {
+        self.failing().ingredients()
+    }
+
+    fn failing(&self) -> Failing {
+        let damage = self.cause.damage().map(str::to_owned);
+        Failing { steps: self.case.steps.clone(), problem: self.problem.clone(), damage }
+    }
+
+    /// Whether another implementation fails in the same way. `None` if it cannot take the case, or fails in another.
+    pub fn shows_on(&self, bench: &mut Bench) -> Option<bool> {
+        let (own, ingredients) = (self.failing(), self.ingredients());
+        // Which rows a limit leaves, and which an unsteady fault hits, is chance.
+        let has_choice = !self.is_steady || ["limit", "pages", "ranking"].iter().any(|it| ingredients.has(it));
+        let has_same_rows = |other: &Problem| {
+            has_choice || other.symptom != Symptom::WrongAnswer || other.actual == self.problem.actual
+        };
+        if self.problem.symptom == Symptom::Hang {
+            bench.expect_hangs();
+        }
+        for _ in 0..if self.is_steady { 1 } else { 2 * REPLAYS } {
+            let (observed, failures) = bench.run(&own.steps, own.damage.is_some());
+            if failures.iter().any(|failing| failing.is_like(&own) && has_same_rows(&failing.problem)) {
+                return Some(true);
+            }
+            (observed.outcome() == Outcome::Pass && failures.is_empty()).then_some(())?;
+        }
+        Some(false)
+    }
+}

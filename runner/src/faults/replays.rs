@@ -1,0 +1,72 @@
+//! Takes the fuzzer's findings through other releases, for `triage` to judge.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, OnceLock, PoisonError},
+};
+
+use anyhow::{Result, anyhow};
+use catalogue::{Catalogue, PYLANCE, Release};
+use fuzz::{Bench, FoundFault};
+use harness::{adapter::Adapter, drive::Parties, grade, interrupt, record::Identity};
+
+use super::{
+    party,
+    triage::{Judge, Triage},
+};
+use crate::second_oracle::Verifier;
+
+pub struct Replays<'a> {
+    /// The one engine, or the writer and then the reader.
+    pub parties: Vec<&'a Adapter>,
+    pub verifier: Option<&'a Verifier>,
+    /// Starts a release. It says by itself why it could not.
+    pub open: &'a (dyn Fn(&Release) -> Option<Adapter> + Sync),
+    pub jobs: usize,
+}
+
+impl Replays<'_> {
+    /// One for each finding. It is `None` if the catalogue knows nothing of the engine, or after Ctrl-C.
+    pub fn triage(&self, findings: &[&FoundFault]) -> Result<Vec<Option<Triage<'static>>>> {
+        let catalogue = Catalogue::built_in()?;
+        let judge_of = |adapter: &&Adapter| {
+            let identity = Identity::from(&adapter.hello);
+            let is_measured = !catalogue.releases.of_engine(&identity.name).is_empty();
+            is_measured.then(|| Judge::new(catalogue, party(&identity)))
+        };
+        let judges: Vec<Judge> = self.parties.iter().map(judge_of).collect::<Option<_>>().unwrap_or_default();
+        let started: BTreeMap<String, OnceLock<Option<Adapter>>> =
+            catalogue.releases.of_engine(PYLANCE).into_iter().map(|it| (it.name(), OnceLock::new())).collect();
+        let triage = |finding: &FoundFault| {
+            let mut replay = |release: &Release| {
+                self.shows(finding, started.get(&release.name())?.get_or_init(|| (self.open)(release)).as_ref()?)
+            };
+            let shows_it_alone = |party: &&Adapter| judges.len() == 1 || self.shows(finding, party) == Some(true);
+            Some(match self.parties.iter().position(shows_it_alone) {
+                Some(party) => judges.get(party)?.triage(finding, &mut replay),
+                None => judges.last()?.triage_between_releases(finding),
+            })
+        };
+
+        let (waiting, done) = (Mutex::new(findings.iter().enumerate()), Mutex::new(BTreeMap::new()));
+        let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next().filter(|_| !judges.is_empty());
+        let work = || {
+            while let Some((position, finding)) = next() {
+                // A replay that Ctrl-C has cut short would say that the finding is new.
+                let verdict = triage(finding).filter(|_| !interrupt::requested());
+                done.lock().unwrap_or_else(PoisonError::into_inner).insert(position, verdict);
+            }
+        };
+        let broke = OnceLock::new();
+        grade::on_workers(self.jobs, work, |why| drop(broke.set(why)));
+        broke.into_inner().map_or(Ok(()), |why| Err(anyhow!(why)))?;
+        let mut done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok((0..findings.len()).map(|position| done.remove(&position).flatten()).collect())
+    }
+
+    fn shows(&self, finding: &FoundFault, adapter: &Adapter) -> Option<bool> {
+        let inspector = self.verifier.map(|verifier| verifier.inspector(adapter));
+        let mut bench = Bench { parties: Parties::new(adapter, None), inspector };
+        (!interrupt::requested()).then(|| finding.shows_on(&mut bench))?
+    }
+}

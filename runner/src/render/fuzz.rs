@@ -1,0 +1,150 @@
+//! The report of a run of the fuzzer, and a draft of a catalogue entry for a finding that is new.
+
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+use conformance_spec::wording::count;
+use fuzz::{FoundFault, STABLE_IDS, Summary};
+use harness::{baseline::KnownFailure, record::Symptom, text::one_line};
+use serde_json::{Value, json};
+
+use super::{
+    run,
+    style::{BAD, BOLD, DIM, indented, paint},
+};
+use crate::{
+    escape::printable,
+    faults::triage::{Beginning, Triage},
+};
+
+/// A finding, with all that is known of it.
+pub struct Judged<'a> {
+    pub finding: &'a FoundFault,
+    pub triage: Option<Triage<'static>>,
+    /// The entry of the baseline that accepts it.
+    pub accepted: Option<&'a KnownFailure>,
+    /// Its files, without their extension.
+    pub stem: PathBuf,
+    pub replay: String,
+}
+
+impl Judged<'_> {
+    pub fn fault(&self) -> Option<&'static catalogue::Fault> {
+        self.triage.as_ref()?.fault
+    }
+
+    fn heading(&self) -> String {
+        let times = count(self.finding.histories as usize, "time");
+        format!("{} ({times})", printable(&self.finding.cause.to_string()))
+    }
+
+    fn file(&self, extension: &str) -> String {
+        printable(&self.stem.with_extension(extension).to_string_lossy())
+    }
+}
+
+/// The known faults, worst first, and then each other finding.
+pub fn findings(all: &[Judged]) -> String {
+    let mut by_fault = BTreeMap::<_, (_, Vec<&Judged>)>::new();
+    for (fault, judged) in all.iter().filter_map(|judged| Some((judged.fault()?, judged))) {
+        by_fault.entry((fault.kind, &fault.id)).or_insert((fault, Vec::new())).1.push(judged);
+    }
+    let known = by_fault.values().map(|(fault, own)| {
+        let mut lines: Vec<String> = own.iter().map(|judged| judged.heading()).collect();
+        lines.extend(own.first().map(|first| format!("replay: {}", first.replay)));
+        format!("{} {}: {}\n{}\n", paint(DIM, "KNOWN"), paint(BOLD, &fault.id), fault.title, indented(&lines))
+    });
+    known.chain(all.iter().filter(|judged| judged.fault().is_none()).map(other_finding)).collect()
+}
+
+fn other_finding(judged @ Judged { finding, .. }: &Judged) -> String {
+    if let Some(known) = judged.accepted {
+        return format!("{} {}\n  {}\n\n", paint(DIM, "KNOWN"), judged.heading(), printable(&known.summary()));
+    }
+    let mut lines: Vec<String> = (1..)
+        .zip(&finding.case.steps)
+        .map(|(number, step)| printable(&format!("{number}. {}", one_line(step))))
+        .collect();
+    lines.extend(run::problem_lines(&finding.problem));
+    lines.push(finding.diagnosis.clone());
+    if let Some(triage) = &judged.triage {
+        let ids: Vec<&str> = triage.resembles.iter().map(|fault| fault.id.as_str()).collect();
+        let kin = if ids.is_empty() { String::new() } else { format!(" It resembles {}.", ids.join(", ")) };
+        lines.push(format!("It matches no known fault. {}{kin}", beginning(triage)));
+    }
+    lines.extend([format!("replay: {}", judged.replay), format!("script: {}", judged.file("py"))]);
+    lines.extend(judged.triage.as_ref().map(|_| format!("draft:  {}", judged.file("toml"))));
+    format!("{} {}\n{}\n", paint(BAD.bold(), "FOUND"), paint(BOLD, judged.heading()), indented(&lines))
+}
+
+fn beginning(triage: &Triage) -> String {
+    match triage.beginning {
+        Beginning::In(first, Some(before)) => format!("It began in {first}, and {before} is right."),
+        Beginning::In(first, None) => format!("The oldest release that shows it is {first}."),
+        Beginning::After(release) => format!("It does not show on {release}, and nor does its script."),
+        Beginning::BetweenReleases => {
+            "Neither the writer nor the reader shows it alone, and nor does its script.".into()
+        }
+        Beginning::Unknown => "Where it began is not known: pylance did not take the case, or failed otherwise.".into(),
+    }
+}
+
+pub fn progress(summary: &Summary, elapsed: Duration) -> String {
+    let (histories, seconds) = (summary.histories, elapsed.as_secs_f64());
+    let findings = count(summary.findings.len(), "finding");
+    format!("{histories} histories in {seconds:.1} s, {:.1} a second; {findings}", histories as f64 / seconds)
+}
+
+pub fn caveats(summary: &Summary, all: &[Judged]) -> String {
+    let known = all.iter().filter(|judged| judged.fault().is_some()).count();
+    let new = all.iter().filter(|judged| judged.triage.is_some()).count() - known;
+    let lines = [
+        (known as u64, "of the findings matched a known fault"),
+        (new as u64, "of the findings matched none"),
+        (summary.unsupported, "of the histories met a step that was unsupported, or done another way"),
+        (summary.lookalikes, "of the histories failed with all the ingredients of a finding, and were not shrunk"),
+        (summary.errors, "of the histories ended because the adapter broke"),
+    ];
+    lines.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("  {number} {what}\n")).collect()
+}
+
+pub fn as_json(summary: &Summary, all: &[Judged]) -> Value {
+    let entry = |judged @ Judged { finding, triage, .. }: &Judged| {
+        let since = triage.as_ref().and_then(|triage| match triage.beginning {
+            Beginning::In(first, _) => Some(first.name()),
+            _ => None,
+        });
+        json!({
+            "cause": finding.cause.to_string(),
+            "case": finding.case.id,
+            "origin": finding.origin,
+            "seconds": finding.found_after.as_secs_f64(),
+            "fault": judged.fault().map(|fault| &fault.id),
+            "resembles": Vec::from_iter(triage.iter().flat_map(|it| &it.resembles).map(|fault| &fault.id)),
+            "since": since,
+        })
+    };
+    json!({"format": 1, "histories": summary.histories, "findings": Vec::from_iter(all.iter().map(entry))})
+}
+
+/// A file for `faults/`, with what a person still has to write left empty.
+pub fn draft(finding: &FoundFault, triage: &Triage) -> String {
+    let (ingredients, is_error) = (finding.ingredients(), finding.problem.symptom != Symptom::WrongAnswer);
+    let recipe = finding.cause.words().filter(|word| *word != STABLE_IDS).collect::<Vec<_>>().join(" ");
+    let message = finding.problem.message.lines().next().unwrap_or_default();
+    let fields = [
+        ("title", json!("")),
+        ("kind", json!(if is_error { "error" } else { "wrong-rows" })),
+        ("needs.indexes", json!(ingredients.index_types)),
+        ("needs.row_ids", json!(ingredients.has(STABLE_IDS).then_some("stable"))),
+        ("needs.workload", json!("")),
+        ("outlives_upgrade", json!(finding.cause.damage().is_some())),
+        ("workaround", json!("")),
+        ("says", json!(is_error.then_some([printable(message)]))),
+        ("fuzz_needs", json!((!is_error).then_some([recipe]))),
+    ];
+    // These JSON values are TOML too.
+    let line =
+        |(name, value): &(&str, Value)| if value.is_null() { String::new() } else { format!("{name} = {value}\n") };
+    let fields: String = fields.iter().map(line).collect();
+    format!("# A draft. {}\n{fields}\n[measured]\n\n[measured.cases]\n", beginning(triage))
+}
