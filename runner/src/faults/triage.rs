@@ -91,7 +91,13 @@ impl<'a> Judge<'a> {
         }
         let spans = self.spans(fault);
         let ends_alike = |&(first, last): &(usize, usize)| {
-            own <= last && shows(last) == Some(true) && shows(last + 1) != Some(true) && shows(first) != Some(false)
+            // One mend for both ties them together, though the form of a history decides how far back it fails. With no
+            // mend yet, only the beginning can tell a regression from an old fault.
+            (own <= last && shows(last) == Some(true))
+                && match shows(last + 1) {
+                    Some(is_still_there) => !is_still_there,
+                    None => shows(first) != Some(false),
+                }
         };
         // Before the fault began, only another fault of that time may give the same failure.
         let before = spans.first().and_then(|(first, _)| first.checked_sub(1));
@@ -133,11 +139,14 @@ impl<'a> Judge<'a> {
 
 /// Whether the finding has all that the fault needs, or an error with one of its texts.
 fn may_cause(fault: &Fault, finding: &FoundFault) -> bool {
+    let ingredients = finding.ingredients();
+    let has_recipe = recipes_met(fault, &ingredients).next().is_some();
+    let has_one_of = |texts: &[String]| texts.iter().any(|text| finding.problem.message.contains(text));
     match finding.problem.symptom {
-        Symptom::WrongAnswer => recipes_met(fault, &finding.ingredients()).next().is_some(),
+        Symptom::WrongAnswer => has_recipe,
         _ => {
-            let is_said = |text: &String| finding.problem.message.contains(text);
-            fault.says.iter().chain(&fault.fuzz_says).any(is_said) && has_table_for(fault, &finding.ingredients())
+            (has_one_of(&fault.says) && has_table_for(fault, &ingredients))
+                || (has_one_of(&fault.fuzz_says) && has_recipe)
         }
     }
 }

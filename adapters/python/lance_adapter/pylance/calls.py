@@ -156,7 +156,7 @@ def rewrite_columns(dataset: Dataset, columns: list[str], rows: Rows) -> None:
 
 def as_stored(rows: pa.Table) -> pa.Table:
     """A file's writer needs JSON in Lance's encoding, which pylance gives out only in a file."""
-    if not any(map(is_json, rows.schema)):
+    if not len(rows) or not any(map(is_json, rows.schema)):
         return rows
     with tempfile.TemporaryDirectory() as folder:
         path = lance.write_dataset(rows, folder).get_fragments()[0].data_files()[0].path

@@ -54,7 +54,7 @@ pub struct Fault {
     /// A finding of wrong rows or entries meets one of these.
     #[serde(default)]
     pub fuzz_needs: Vec<Recipe>,
-    /// As `says`, but too common to tell the fault by, unless the releases agree too.
+    /// As `says`, but too common to tell the fault by, unless one of `fuzz_needs` is met too.
     #[serde(default)]
     pub fuzz_says: Vec<String>,
     /// By the path of a fact of the audit.

@@ -95,7 +95,11 @@ impl Shared {
     }
 
     fn likeness(&self, failing: &Failing) -> Likeness {
-        self.lookalikes.lock().unwrap_or_else(PoisonError::into_inner).note(failing, self.summary().findings.values())
+        self.lookalikes().note(failing, self.summary().findings.values())
+    }
+
+    fn lookalikes(&self) -> MutexGuard<'_, Lookalikes> {
+        self.lookalikes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -173,11 +177,12 @@ impl<'a> Campaign<'a> {
             // The failures of one history are mostly one fault.
             let is_worth_it = match likeness {
                 Likeness::None => !has_shrunk || self.may_go_on(shared),
-                Likeness::Slight => !has_shrunk && has_time(SHARE_OF_SLIGHT_LIKENESS),
+                Likeness::Slight => self.may_go_on(shared) && has_time(SHARE_OF_SLIGHT_LIKENESS),
                 Likeness::Strong => !has_shrunk && has_time(SHARE_OF_STRONG_LIKENESS),
             };
             if is_worth_it {
                 let start = Instant::now();
+                shared.lookalikes().note_shrunk(&failing);
                 self.examine(shared, failing, origin, bench);
                 spent += if likeness == Likeness::None { Duration::ZERO } else { start.elapsed() };
             }
@@ -212,11 +217,20 @@ impl<'a> Campaign<'a> {
 
     fn examine(&self, shared: &Shared, failing: Failing, origin: &str, bench: &mut Bench<'a>) {
         let mut shrinker = Shrinker::new(bench);
-        let failing = shrinker.shrink(failing, simplify::COARSE);
+        let is_known = |failing: &Failing| shared.summary().findings.contains_key(&failing.cause());
+        let failing = shrinker.shrink(failing, simplify::COARSE, is_known);
         if shared.has_seen(&failing.cause()) {
             return;
         }
-        let failing = shrinker.shrink(failing, &[simplify::FINE, simplify::COARSE].concat());
+        let all_passes = [simplify::FINE, simplify::COARSE].concat();
+        let mut failing = shrinker.shrink(failing, &all_passes, is_known);
+        if shared.has_seen(&failing.cause()) {
+            return;
+        }
+        if failing.problem.symptom == Symptom::WrongAnswer && !shrinker.is_steady(&failing) {
+            shrinker.start_again_with_patience();
+            failing = shrinker.shrink(failing, &all_passes, is_known);
+        }
         let cause = failing.cause();
         if shared.has_seen(&cause) {
             return;

@@ -2,61 +2,86 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use conformance_spec::model::{QueryStep, Step};
 use harness::record::Symptom;
 
-use crate::{cause::Cause, finding::FoundFault, trial::Failing};
+use crate::{
+    finding::FoundFault,
+    ingredients::{Role, STABLE_IDS},
+    trial::Failing,
+};
+
+/// A feature is looked into again when it has been seen so many times as often. So a common fault does not take the
+/// time of the rare ones that hide behind it.
+const BACKOFF: u32 = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Likeness {
     /// No finding has only ingredients that it has too.
     None,
-    /// Some have, but they have seldom met a failure that went wrong in this way.
+    /// Some have, but it has a feature that few of the shrunk failures had.
     Slight,
     Strong,
 }
 
-/// How the rows differ from the right ones. A negation turns missing rows into extra ones.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Wrongness {
-    lacks_rows: bool,
-    has_other_rows: bool,
-    repeats_rows: bool,
-    is_negated: bool,
+#[derive(Default)]
+struct Count {
+    seen: u32,
+    shrunk: u32,
 }
 
-/// For each finding, how many failures it may explain, by their wrongness.
+/// By feature, the failures that had it.
 #[derive(Default)]
-pub struct Lookalikes(BTreeMap<(Cause, Wrongness), u32>);
+pub struct Lookalikes(BTreeMap<String, Count>);
 
 impl Lookalikes {
-    pub fn note<'a>(&mut self, failing: &Failing, findings: impl Iterator<Item = &'a FoundFault>) -> Likeness {
+    pub fn note<'a>(&mut self, failing: &Failing, mut findings: impl Iterator<Item = &'a FoundFault>) -> Likeness {
         let ingredients = failing.ingredients();
-        let [right, given] = [&failing.problem.expected, &failing.problem.actual].map(BTreeSet::from_iter);
-        let wrongness = Wrongness {
-            lacks_rows: !right.is_subset(&given),
-            has_other_rows: !given.is_subset(&right),
-            repeats_rows: given.len() < failing.problem.actual.len(),
-            is_negated: ingredients.has("negation"),
-        };
-        let explains = |known: &&FoundFault| match failing.problem.symptom {
+        let explains = |known: &FoundFault| match failing.problem.symptom {
             // Wrong rows explain damage too, but not the other way round.
             Symptom::WrongAnswer => {
-                (known.cause.damage().is_none() || failing.damage.is_some()) && known.cause.may_explain(&ingredients)
+                let is_asked_alike =
+                    || known.cause.damage().is_none() && question(&known.case.steps) == question(&failing.steps);
+                (failing.damage.is_some() || is_asked_alike()) && known.cause.may_explain(&ingredients)
             }
             _ => failing.has_error_like(&known.problem),
         };
-        let count = |known: &FoundFault| {
-            let count = self.0.entry((known.cause.clone(), wrongness)).or_default();
-            *count += 1;
-            *count
-        };
-        match findings.filter(explains).map(count).max() {
-            None => Likeness::None,
-            // The gaps grow, so that a common fault does not take the time of the rare ones that hide behind others.
-            Some(times) if times.is_power_of_two() && failing.problem.symptom == Symptom::WrongAnswer => {
-                Likeness::Slight
-            }
-            Some(_) => Likeness::Strong,
+        let mut has_rare_feature = false;
+        for feature in features(failing) {
+            let count = self.0.entry(feature).or_default();
+            count.seen += 1;
+            has_rare_feature |= count.seen >= BACKOFF.saturating_pow(count.shrunk);
+        }
+        match findings.any(explains) {
+            false => Likeness::None,
+            true if has_rare_feature => Likeness::Slight,
+            true => Likeness::Strong,
         }
     }
+
+    pub fn note_shrunk(&mut self, failing: &Failing) {
+        features(failing).into_iter().for_each(|feature| self.0.entry(feature).or_default().shrunk += 1);
+    }
+}
+
+/// Whether a history ends in a filter, in a vector search, in a full-text search. Each has its own code in an engine.
+fn question(steps: &[Step]) -> Option<[bool; 3]> {
+    let Some(Step::Query(QueryStep { query, .. })) = steps.last() else { return None };
+    Some([query.filter.is_some() && !query.is_ranked(), query.nearest.is_some(), query.text_column().is_some()])
+}
+
+/// Of wrong rows: each type of index, with how the rows differ and with each ingredient that may be needed.
+fn features(failing: &Failing) -> Vec<String> {
+    if failing.problem.symptom != Symptom::WrongAnswer {
+        return Vec::new();
+    }
+    let ingredients = failing.ingredients();
+    let [right, given] = [&failing.problem.expected, &failing.problem.actual].map(BTreeSet::from_iter);
+    let (lacks_rows, has_others) = (!right.is_subset(&given), !given.is_subset(&right));
+    // A negation turns missing rows into extra ones.
+    let wrongness = [lacks_rows, has_others, given.len() < failing.problem.actual.len(), ingredients.has("negation")];
+    let words = ingredients.in_roles(&[Role::Upheaval, Role::Setting, Role::Manner, Role::Nuance]);
+    let details: Vec<String> = words.into_iter().map(str::to_owned).chain([format!("{wrongness:?}")]).collect();
+    let ids = ingredients.has(STABLE_IDS);
+    ingredients.indexes.iter().flat_map(|index| details.iter().map(move |it| format!("{index} {ids} {it}"))).collect()
 }

@@ -89,6 +89,12 @@ impl Scope {
         asked.iter().copied().filter(is_usable).collect()
     }
 
+    /// `None` if it has none of them.
+    pub(crate) fn narrowed_to(&self, wanted: &[Op]) -> Option<Self> {
+        let ops = Vec::from_iter(self.usable_ops().into_iter().filter(|op| wanted.contains(op)));
+        (!ops.is_empty()).then(|| Self { ops, ..self.clone() })
+    }
+
     /// Why no history can be made, if so.
     pub fn obstacle(&self) -> Option<&'static str> {
         let lacks_types =

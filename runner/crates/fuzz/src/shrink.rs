@@ -16,6 +16,7 @@ use crate::{
 };
 
 pub const REPLAYS: usize = 3;
+const PLAYS_IF_UNSTEADY: usize = 5;
 
 /// The longest that one failure is shrunk. It matters for a hang, where each try costs a time-out.
 const SHRINK_TIME: Duration = Duration::from_secs(40);
@@ -26,6 +27,8 @@ pub struct Shrinker<'a, 'p> {
     deadline: Instant,
     /// The digests of the candidates so far. The passes come upon many a second time.
     tried: HashSet<String>,
+    /// How often a candidate is played before it counts as right.
+    plays: usize,
 }
 
 pub struct Diagnosis {
@@ -36,25 +39,34 @@ pub struct Diagnosis {
 
 impl<'a, 'p> Shrinker<'a, 'p> {
     pub fn new(bench: &'a mut Bench<'p>) -> Self {
-        Self { bench, deadline: Instant::now() + SHRINK_TIME, tried: HashSet::new() }
+        Self { bench, deadline: Instant::now() + SHRINK_TIME, tried: HashSet::new(), plays: 1 }
+    }
+
+    /// For a failure that shows only now and then, and whose candidates may have passed by luck.
+    pub fn start_again_with_patience(&mut self) {
+        self.tried.clear();
+        self.plays = PLAYS_IF_UNSTEADY;
     }
 
     /// Applies the passes until none of them gives a smaller history that fails alike.
-    pub fn shrink(&mut self, mut failing: Failing, passes: &[Pass]) -> Failing {
+    /// It stops early at one that `is_known`.
+    pub fn shrink(&mut self, mut failing: Failing, passes: &[Pass], is_known: impl Fn(&Failing) -> bool) -> Failing {
         let mut idle_passes = 0;
         for pass in passes.iter().cycle() {
-            let (mut next, before) = (0, failing.steps.clone());
+            let (mut next, mut has_shrunk) = (0, false);
             // After a success the list of candidates has moved up by one, so the same position is tried again.
             let mut candidates = pass(&failing.steps);
             while let Some(candidate) = candidates.get(next).filter(|_| self.may_go_on()) {
                 let is_new = self.tried.insert(corpus::digest(&Case::of_steps("", candidate.clone())));
-                let smaller = is_new.then(|| self.fails_alike(candidate.clone(), &failing)).flatten();
+                let plays = if is_new { self.plays } else { 0 };
+                let smaller = (0..plays).find_map(|_| self.fails_alike(candidate.clone(), &failing));
                 match smaller.filter(|smaller| smaller.steps != failing.steps) {
-                    Some(smaller) => (candidates, failing) = (pass(&smaller.steps), smaller),
+                    Some(smaller) if is_known(&smaller) => return smaller,
+                    Some(smaller) => (candidates, failing, has_shrunk) = (pass(&smaller.steps), smaller, true),
                     None => next += 1,
                 }
             }
-            idle_passes = if failing.steps == before { idle_passes + 1 } else { 1 };
+            idle_passes = if has_shrunk { 1 } else { idle_passes + 1 };
             if idle_passes >= passes.len() {
                 break;
             }
@@ -75,13 +87,17 @@ impl<'a, 'p> Shrinker<'a, 'p> {
         failures.into_iter().find(|failing| failing.is_like(like))
     }
 
+    pub fn is_steady(&mut self, failing: &Failing) -> bool {
+        (0..REPLAYS).all(|_| self.fails_alike(failing.steps.clone(), failing).is_some())
+    }
+
     pub fn diagnose(&mut self, failing: &Failing) -> Diagnosis {
         if !self.may_go_on() {
             return Diagnosis { text: "The run ended before it was shrunk and replayed.".to_owned(), is_steady: false };
         }
         let repeats = (0..REPLAYS).filter(|_| self.fails_alike(failing.steps.clone(), failing).is_some()).count();
         let text = format!("It repeated in {repeats} of {REPLAYS} replays. {}", self.blame(failing));
-        Diagnosis { text, is_steady: repeats == REPLAYS }
+        Diagnosis { text, is_steady: repeats == REPLAYS && self.plays == 1 }
     }
 
     fn blame(&mut self, Failing { steps, problem, damage }: &Failing) -> &'static str {

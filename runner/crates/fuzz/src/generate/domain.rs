@@ -48,6 +48,8 @@ pub struct Domain {
     /// Whether predicates look inside the text, as ngram and fm indexes do.
     pub searches_text: bool,
     pub null_percent: usize,
+    /// Of the floats, those that are NaN or infinite.
+    unusual_percent: usize,
     /// The few values that most cells and literals take.
     favourites: Vec<Value>,
     /// What changed rows held before, and hold now.
@@ -107,6 +109,7 @@ impl Domain {
             is_prose: traits.holds == Holds::Prose,
             searches_text: traits.serves.contains(&Predicate::Contains),
             null_percent: dice.pick(&[0, 15, 30, 50]),
+            unusual_percent: dice.pick(&[0, 20, 50]),
             favourites: Vec::new(),
             changed: Vec::new(),
             held: Vec::new(),
@@ -239,7 +242,7 @@ impl Domain {
     pub fn cell(&self, dice: &mut Dice) -> Value {
         let is_float = matches!(self.value_type, ColumnType::Float32 | ColumnType::Float64);
         match self.assignable_cell(dice) {
-            Value::Number(_) if is_float && dice.percent(15) => {
+            Value::Number(_) if is_float && dice.percent(self.unusual_percent) => {
                 json!(dice.pick(&["NaN", "NaN", "Infinity", "-Infinity"]))
             }
             cell => cell,

@@ -26,8 +26,17 @@ use crate::{
 
 /// How often a step is drawn again, if it cannot be done.
 const DRAWS: usize = 4;
-const MOST_WRITES: usize = 6;
 const PLOT_PERCENT: usize = 35;
+
+/// What follows the table and its first indexes.
+#[derive(Clone, Copy)]
+pub enum Plan {
+    /// At least and at most so many writes of one writer.
+    Writes(usize, usize),
+    Plot(Op),
+    /// A plot, or at most so many writes.
+    Any(usize),
+}
 
 /// A history that has no queries at its end yet, and no answers.
 pub struct Draft<'a> {
@@ -59,17 +68,19 @@ impl Draft<'_> {
     }
 }
 
-/// `None` if the table that was drawn cannot be made. `most_writes` bounds a history that has no plot.
-pub fn draft(dice: Dice, scope: &Scope, most_writes: usize) -> Option<Draft<'_>> {
+/// `None` if the table that was drawn cannot be made.
+pub fn draft(dice: Dice, scope: &Scope, plan: Plan) -> Option<Draft<'_>> {
     let mut generator = Generator::start(dice, scope)?;
     let plots: Vec<Op> = weighted(scope.usable_ops().into_iter().filter(|op| op.is_plot()));
     let has_plot = !plots.is_empty() && (generator.ops.is_empty() || generator.dice.percent(PLOT_PERCENT));
-    match has_plot.then(|| generator.dice.pick(&plots)) {
-        Some(Op::Race) => generator.race(),
-        Some(Op::Open) => generator.long_lived_handle(),
-        Some(Op::Restore) => generator.restore(),
-        Some(fork) => generator.fork(fork),
-        None => generator.writes(0, most_writes.min(MOST_WRITES)),
+    match plan {
+        Plan::Writes(least, most) => generator.writes(least, most),
+        Plan::Plot(plot) => generator.plot(plot),
+        Plan::Any(_) if has_plot => {
+            let plot = generator.dice.pick(&plots);
+            generator.plot(plot);
+        }
+        Plan::Any(most) => generator.writes(0, most),
     }
     let state = generator.reference.handle("", Request::Describe { handle: generator.writer.clone() }).ok()?;
     Some(Draft { generator, state: serde_json::from_value(state).ok()? })
@@ -133,7 +144,12 @@ impl<'a> Generator<'a> {
             && self.scope.allows(&step)
             && request.is_some_and(|request| self.reference.handle("", request).is_ok());
         if is_done {
+            let columns = self.table.columns.clone();
             self.table.follow(&step);
+            // The cells of the old rows would be taken for those of other columns.
+            if columns != self.table.columns {
+                self.rows.clear();
+            }
             self.note_changes();
             self.steps.push(step);
         }

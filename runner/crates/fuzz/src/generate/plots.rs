@@ -8,7 +8,16 @@ use crate::scope::Op;
 const SESSION: &str = "shared";
 
 impl Generator<'_> {
-    pub(super) fn race(&mut self) {
+    pub(super) fn plot(&mut self, plot: Op) {
+        match plot {
+            Op::Race => self.race(),
+            Op::Open => self.long_lived_handle(),
+            Op::Restore => self.restore(),
+            fork => self.fork(fork),
+        }
+    }
+
+    fn race(&mut self) {
         self.ops.retain(|op| *op != Op::Recreate);
         self.writes(0, 2);
         // Any two writes can meet, whichever this history is about.
@@ -29,7 +38,8 @@ impl Generator<'_> {
         // With only that change between, it makes no difference that the write comes first.
         if schema == self.table.columns {
             self.ops.retain(|op| !matches!(op, Op::AddColumn | Op::DropColumn | Op::RenameColumn | Op::CastColumn));
-            self.writes(0, 1);
+            let more = usize::from(self.dice.percent(25));
+            self.writes(more, more);
             // A cleanup takes away the record of what came between.
             if any.contains(&Op::Cleanup) && self.dice.percent(15) {
                 self.take(Step::Cleanup(Default::default()));
@@ -46,7 +56,7 @@ impl Generator<'_> {
         }
     }
 
-    pub(super) fn long_lived_handle(&mut self) {
+    fn long_lived_handle(&mut self) {
         let session = self.dice.percent(60).then(|| SESSION.to_owned());
         self.reader = self.open("server", |open| open.session.clone_from(&session));
         self.ask();
@@ -64,19 +74,25 @@ impl Generator<'_> {
         self.reader = if stays { reader } else { self.open("server", |open| open.session = session) };
     }
 
-    pub(super) fn restore(&mut self) {
+    fn restore(&mut self) {
         self.ops.retain(|op| !matches!(op, Op::Recreate | Op::Cleanup | Op::Maintain));
         self.writes(0, 2);
         let (mut restore, table) = (Restore::default(), self.table.clone());
         restore.handle = self.open("old", |_| {});
         self.writes(1, 2);
-        if self.take(Step::Restore(restore)) {
-            self.table.go_back_to(table);
+        let later = self.table.clone();
+        // The rows that come back are read by the columns that come back.
+        self.table.go_back_to(table);
+        if later.columns != self.table.columns {
+            self.rows.clear();
+        }
+        if !self.take(Step::Restore(restore)) {
+            self.table = later;
         }
         self.writes(0, 2);
     }
 
-    pub(super) fn fork(&mut self, op: Op) {
+    fn fork(&mut self, op: Op) {
         self.ops.retain(|op| *op != Op::Recreate);
         self.writes(0, 2);
         for name in ["first", "second"].into_iter().take(self.dice.pick(&[1, 1, 2])) {

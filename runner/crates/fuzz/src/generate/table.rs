@@ -31,6 +31,7 @@ pub struct Table {
     pub last_id: usize,
     /// Rows that only make the table large enough.
     filling: usize,
+    columns_added: usize,
 }
 
 impl Table {
@@ -61,9 +62,10 @@ impl Table {
             domains.push(domain);
             indexes.push(index);
         }
-        let key_index = dice.pick(&types);
-        if key_index.details_type().traits().holds == Holds::Scalars && dice.percent(35) {
-            indexes.push(CreateIndex::new("id_idx", KEY, key_index));
+        let for_keys = types.iter().copied().filter(|it| it.details_type().traits().holds == Holds::Scalars);
+        let for_keys: Vec<IndexType> = for_keys.collect();
+        if !for_keys.is_empty() && dice.percent(20) {
+            indexes.push(CreateIndex::new("id_idx", KEY, dice.pick(&for_keys)));
         }
         let [key, spare] = [KEY, SPARE].map(|name| Column::new(name, ColumnType::Int64));
         let mut columns: Vec<Column> =
@@ -80,9 +82,10 @@ impl Table {
             columns,
             has_stable_ids,
             defers_remaps,
-            has_null_keys: dice.percent(8),
+            has_null_keys: dice.percent(15),
             last_id: 0,
             filling,
+            columns_added: 0,
         }
     }
 
@@ -110,8 +113,11 @@ impl Table {
                 let index = self.indexes.iter().find(|index| index.column == domain.path()).cloned();
                 self.indexes.retain(|index| index.column.split('.').next() != Some(&add.column));
                 domain.name.clone_from(&add.column);
+                self.columns_added += 1;
+                // A column that was renamed has kept its index, and Lance gives that name to no other column's.
+                let name = format!("added_idx{}", self.columns_added);
                 self.indexes.extend(index.map(|mut index| {
-                    (index.name, index.column) = (format!("{}_idx", add.column), domain.path());
+                    (index.name, index.column) = (name, domain.path());
                     index
                 }));
                 self.domains.push(domain);

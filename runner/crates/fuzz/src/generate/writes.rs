@@ -46,7 +46,7 @@ impl Table {
             }
             Op::Compact => {
                 let mut compact = Compact::default();
-                compact.defer_remap = self.defers_remaps && dice.percent(85);
+                compact.defer_remap = self.defers_remaps && dice.percent(70);
                 match dice.between(0, 15) {
                     0 => (compact.repack, compact.defer_remap) = (true, false),
                     1 | 2 => compact.rows_per_fragment = Some(dice.between(3, 5) as u64),

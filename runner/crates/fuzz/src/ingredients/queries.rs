@@ -47,7 +47,7 @@ pub(super) fn note_filter(all: &mut Ingredients, filter: &str, history: &[Step])
 }
 
 fn note_forms(all: &mut Ingredients, filter: &str) {
-    let forms: [(&[&str], _, _); 14] = [
+    let forms: [(&[&str], _, _); 13] = [
         (&["NOT", "!=", "<>"], "negation", Lesser),
         (&["NULL"], "null-test", Lesser),
         (&["starts_with(", " LIKE "], "prefix", Lesser),
@@ -56,8 +56,7 @@ fn note_forms(all: &mut Ingredients, filter: &str) {
         (&[" LIKE "], "like", Nuance),
         (&[" IN ("], "in-list", Nuance),
         (&[" TRUE", " FALSE"], "truth-test", Nuance),
-        (&[" 0.0", "-0.0", "(0.0"], "zero", Nuance),
-        (&["[]"], "empty-list", Nuance),
+                (&["[]"], "empty-list", Nuance),
         (&["json_extract("], "extract", Nuance),
         (&["st_contains(st_", "st_within(st_"], "shape-first", Nuance),
         (&["timestamp '16", "timestamp '24"], "far-instant", Nuance),
@@ -66,6 +65,7 @@ fn note_forms(all: &mut Ingredients, filter: &str) {
     for (marks, word, role) in forms {
         all.add_if(marks.iter().any(|mark| filter.contains(mark)), word, role);
     }
+    all.add_if(filter.split(|c: char| !c.is_ascii_digit() && c != '.').any(|number| number == "0.0"), "zero", Nuance);
     all.add_if(filter.replace("st_contains(", "").contains("contains("), "substring", Lesser);
     all.add_if(filter.contains(['<', '>']) || filter.contains("BETWEEN"), "inequality", Background);
 }

@@ -85,6 +85,7 @@ fn plainer(step: &Step) -> Vec<Step> {
                 |q| (q.query.filter, q.expect.may_be_refused) = (None, false),
                 |q| (q.query.limit, q.page_size, q.query.count) = (None, None, false),
                 |q| q.query.scan = false,
+                |q| (q.query.nearest, q.query.text_match, q.query.phrase) = (None, None, None),
                 |q| q.query.select = Query::default().select,
                 |q| q.query.text_match = q.query.phrase.take().map(|it| it.all_terms()).or(q.query.text_match.take()),
                 |q| q.query.text_match.iter_mut().for_each(|it| (it.operator, it.fuzziness) = (None, 0)),

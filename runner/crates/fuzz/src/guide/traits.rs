@@ -1,0 +1,87 @@
+//! What histories and queries are told apart by, so that the least tried can go first.
+
+use std::collections::HashMap;
+
+use conformance_spec::model::{DetailsType, QueryStep, Step, TableState};
+use harness::corpus::race;
+
+use crate::{
+    generate::Draft,
+    ingredients::{self, Ingredients, Role, STABLE_IDS, name_of_write},
+};
+
+/// How many of the histories so far had each trait.
+#[derive(Default)]
+pub struct Tried(HashMap<String, u32>);
+
+impl Tried {
+    /// In whole numbers, which are the same on every machine.
+    pub fn novelty(&self, traits: &[String]) -> u32 {
+        let mut each: Vec<u32> = traits.iter().map(|name| 100_000 / (1 + self.0.get(name).unwrap_or(&0))).collect();
+        // Only the rarest count, or the longest history would always win.
+        each.sort_unstable();
+        each.iter().rev().take(2).sum()
+    }
+
+    pub fn note(&mut self, mut traits: Vec<String>) {
+        traits.sort_unstable();
+        traits.dedup();
+        traits.into_iter().for_each(|name| *self.0.entry(name).or_default() += 1);
+    }
+}
+
+/// The kinds of index, with all quantized ones as one: they are slow to build, and much alike.
+fn kinds(steps: &[Step]) -> impl Iterator<Item = (&str, String)> {
+    ingredients::builds(steps).map(|index| match index.index_type.details_type() {
+        DetailsType::Vector if index.index_type.feature().is_some() => (index.name.as_str(), "quantized".to_owned()),
+        _ => (index.name.as_str(), ingredients::kind_of(index)),
+    })
+}
+
+/// For each kind of index: the state that it ends in, and each write together with the one before it.
+pub fn of_state(draft: &Draft) -> Vec<String> {
+    let steps = draft.steps();
+    let ids = matches!(steps.first(), Some(Step::Create(create)) if create.stable_row_ids).then_some(STABLE_IDS);
+    let writes: Vec<&str> = steps.iter().skip(1).filter(|step| step.inner().is_write()).map(name_of_write).collect();
+    let mut traits = of_race(draft);
+    for (name, kind) in kinds(steps) {
+        traits.push(format!("{kind} {ids:?} {:?}", shape(&draft.state, name)));
+        traits.extend(writes.windows(2).map(|pair| format!("{kind} {ids:?} {pair:?}")));
+    }
+    traits.sort_unstable();
+    traits.dedup();
+    traits
+}
+
+/// How many segments an index has, and whether one is idle, a fragment is uncovered, and a remap is pending.
+fn shape(state: &TableState, index: &str) -> (usize, [bool; 3]) {
+    let segments = || state.segments.iter().filter(|segment| segment.index == index);
+    let has_idle = segments().any(|segment| state.fragments.iter().all(|it| !segment.coverage.contains(&it.id)));
+    let has_uncovered = state.fragments.iter().any(|it| segments().all(|segment| !segment.coverage.contains(&it.id)));
+    (segments().count().min(3), [has_idle, has_uncovered, state.remap_pending])
+}
+
+/// The late write, with the first that overtook it.
+pub fn of_race(draft: &Draft) -> Vec<String> {
+    let steps = draft.steps();
+    let pair = race::position(steps).and_then(|late| Some((late, *race::came_between(steps, late).ok()?.first()?)));
+    Vec::from_iter(
+        pair.map(|(late, first)| format!("{} after {}", name_of_write(&steps[late]), name_of_write(&steps[first]))),
+    )
+}
+
+/// The first kind of index, with each ingredient of its table.
+pub fn of_values(draft: &Draft) -> Vec<String> {
+    let (table, kind) = (Ingredients::of(&draft.steps()[..1]), kinds(draft.steps()).next().map(|(_, kind)| kind));
+    vec![format!("{kind:?} over {:?}", Vec::from_iter(table.words().filter(|word| *word != STABLE_IDS)))]
+}
+
+/// For each kind of index: each ingredient of the query, and all together. Whether rows are found counts too.
+pub fn of_query(asked: &QueryStep, history: &[Step]) -> Vec<String> {
+    let (own, finds_rows) = (Ingredients::of_query(asked, history), !asked.expect.rows.is_empty());
+    let all = own.in_roles(&[Role::Lesser, Role::Nuance]).join(" ");
+    let words: Vec<String> = own.words().map(str::to_owned).chain([all]).collect();
+    kinds(history)
+        .flat_map(|(_, kind)| words.iter().map(move |word| format!("{kind} asked {word} {finds_rows}")))
+        .collect()
+}
