@@ -11,7 +11,7 @@ from typing import Any
 import lancedb
 
 from ..embedded import lance_inside
-from ..protocol import Request, only
+from ..protocol import Request, only, require
 from ..vocabulary import check_known
 from . import calls, indexes, searches
 
@@ -38,6 +38,14 @@ class Engine:
         self.sessions: dict[str, dict[str, Any]] = defaultdict(dict)
 
     def handle(self, table: str, request: Request) -> Request | None:
+        try:
+            return self.carry_out(table, request)
+        except (ValueError, RuntimeError) as error:
+            # Up to 0.41 it stores shapes, but is built without the functions for them.
+            require("Invalid function 'st_" not in str(error), "this release has no spatial functions")
+            raise
+
+    def carry_out(self, table: str, request: Request) -> Request | None:
         name = None if request["op"] == "open" else request.pop("handle", None)
         held = None if name is None else self.handles[table][name]
         if request["op"] == "query":

@@ -13,7 +13,7 @@ IN_ALL_RELEASES = """
     column.date32 column.timestamp column.struct
     index.positions index.partitions index.metric index.ivf_pq index.ivf_sq index.ivf_rq index.ivf_hnsw_sq
     query.offset query.count query.phrase match.operator match.fuzziness
-    nearest.metric nearest.range nearest.approximate
+    nearest.metric nearest.approximate
 """
 
 
@@ -32,6 +32,7 @@ def features() -> list[str]:
         "compact.repack": takes(DatasetOptimizer.compact_files, "scope"),
         "compact.exclude": takes(DatasetOptimizer.compact_files, "excluded_fragment_ids"),
         "compact.binary_copy": takes(DatasetOptimizer.compact_files, "compaction_mode"),
+        "nearest.range": RELEASE >= 2,
         "column.shapes": RELEASE >= 2,
         "index.rtree": RELEASE >= 2,
     }

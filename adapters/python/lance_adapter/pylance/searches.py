@@ -35,7 +35,7 @@ def search_vectors(
     scan: bool = False,
 ) -> Any:
     nearest = {"column": nearest_column, "q": nearest_vector, "k": nearest_k, "use_index": not scan}
-    nearest |= {"metric": nearest_metric, "distance_range": nearest_range and tuple(nearest_range)}
+    nearest |= {"metric": nearest_metric} | ({"distance_range": tuple(nearest_range)} if nearest_range else {})
     nearest |= {} if nearest_approximate or scan else exhaustive(dataset, nearest_column, nearest_k)
     return dataset.scanner(
         columns=[*select, "_distance"],

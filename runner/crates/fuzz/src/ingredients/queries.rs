@@ -56,7 +56,7 @@ fn note_forms(all: &mut Ingredients, filter: &str) {
         (&[" LIKE "], "like", Nuance),
         (&[" IN ("], "in-list", Nuance),
         (&[" TRUE", " FALSE"], "truth-test", Nuance),
-                (&["[]"], "empty-list", Nuance),
+        (&["[]"], "empty-list", Nuance),
         (&["json_extract("], "extract", Nuance),
         (&["st_contains(st_", "st_within(st_"], "shape-first", Nuance),
         (&["timestamp '16", "timestamp '24"], "far-instant", Nuance),
