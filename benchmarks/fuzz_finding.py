@@ -11,21 +11,59 @@ import json
 import statistics
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
-
-def written(*arguments: str) -> Any:
-    with tempfile.TemporaryDirectory() as folder:
-        command = ["lance-conformance", *arguments, "--json", "result.json"]
-        subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=False)
-        return json.loads(Path(folder, "result.json").read_text())
+PROGRAM = "lance-conformance"
 
 
-def first_seen(release: str, seed: int, seconds: int) -> dict[str, float]:
-    run = written("fuzz", "--adapter", release, "--seed", str(seed), "--seconds", str(seconds), "--out", "found")
-    latest_first = sorted(run["findings"], key=lambda finding: -finding["seconds"])
+def run(folder: Path, *command: str) -> None:
+    """Exit code 1 only says that there are findings."""
+    if subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=False).returncode not in (0, 1):
+        raise SystemExit(f"`{' '.join(command)}` came to no verdict")
+
+
+def written(folder: Path, *arguments: str) -> Any:
+    run(folder, PROGRAM, *arguments, "--json", "written.json")
+    return json.loads((folder / "written.json").read_text())
+
+
+def findings_of_other(program: Path, folder: Path, release: str, search: list[str]) -> list[dict[str, Any]]:
+    """Another build only searches. This one matches what it has saved, and each file's age says when that was."""
+    start = time.time()
+    run(folder, str(program.resolve()), *search)
+    saved = {json.loads(file.read_text())["id"]: file.stat().st_mtime for file in folder.glob("found/*.json")}
+    matched = written(folder, "fuzz", "--adapter", release, "--from", "found", "--out", "matched")["findings"]
+    return [{**finding, "seconds": saved[finding["origin"]] - start} for finding in matched]
+
+
+def first_seen(release: str, seed: int, options: argparse.Namespace, work: Path) -> dict[str, float]:
+    name = f"{'other' if options.searcher else 'own'}-{release}-seed-{seed}-{options.seconds}s"
+    result = work / f"{name}.json"
+    if not result.exists():
+        folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=work))
+        search = ["fuzz", "--adapter", release, f"--seed={seed}", f"--seconds={options.seconds}", "--out", "found"]
+        if options.searcher:
+            findings = findings_of_other(options.searcher, folder, release, search)
+        else:
+            findings = written(folder, *search)["findings"]
+        (folder / "findings.json").write_text(json.dumps(findings))
+        (folder / "findings.json").replace(result)
+    latest_first = sorted(json.loads(result.read_text()), key=lambda finding: -finding["seconds"])
     return {finding["fault"]: finding["seconds"] for finding in latest_first}
+
+
+def report(options: argparse.Namespace, work: Path) -> None:
+    harmful = [fault for fault in written(work, "faults")["faults"] if fault["kind"] in ("wrong-rows", "lost-data")]
+    for release in options.releases:
+        wanted = [fault["id"] for fault in harmful if release.removeprefix("pylance@") in fault["releases"]]
+        runs = [first_seen(release, seed, options, work) for seed in range(1, options.seeds + 1)]
+        counts = [len(set(wanted) & set(found)) for found in runs]
+        print(f"{release}: the median run finds {statistics.median(counts):g} of {len(wanted)}; by seed: {counts}")
+        for fault in wanted:
+            times = (f"{found[fault]:5.0f} s" if fault in found else "      -" for found in runs)
+            print(f"  {fault:36}", *times, flush=True)
 
 
 def main() -> None:
@@ -33,15 +71,13 @@ def main() -> None:
     parser.add_argument("releases", nargs="*", default=["pylance@8.0.1", "pylance@13.0.0", "pylance@15.0.0"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=300)
+    parser.add_argument("--searcher", type=Path, help="another build of the program, whose search is measured")
+    parser.add_argument("--keep", type=Path, help="a folder for the findings; runs that it has are not repeated")
     options = parser.parse_args()
-    harmful = [fault for fault in written("faults")["faults"] if fault["kind"] in ("wrong-rows", "lost-data")]
-    for release in options.releases:
-        wanted = [fault["id"] for fault in harmful if release.removeprefix("pylance@") in fault["releases"]]
-        runs = [first_seen(release, seed, options.seconds) for seed in range(1, options.seeds + 1)]
-        median = statistics.median(len(set(wanted) & set(run)) for run in runs)
-        print(f"{release}: the median run finds {median:g} of {len(wanted)}")
-        for fault in wanted:
-            print(f"  {fault:36}", *(f"{run[fault]:5.0f} s" if fault in run else "      -" for run in runs), flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        work = (options.keep or Path(scratch)).resolve()
+        work.mkdir(parents=True, exist_ok=True)
+        report(options, work)
 
 
 if __name__ == "__main__":

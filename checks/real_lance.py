@@ -106,13 +106,15 @@ def fuzzer() -> None:
         scope = ["--index", "btree", "--op", "update,optimize", "--histories", "150", "--seed", "1"]
         found = output("fuzz", "--adapter", "pylance@13.0.0", *scope, "--out", folder, codes=(1,))
         expect("the fuzzer finds the stale delta of 13", "wrong rows: btree stable-ids optimize update" in found, True)
-        expect("and sees its likeness to the known fault", "delta-revives-old-entries" in found, True)
+        expect("and matches it with the known fault", "KNOWN delta-revives-old-entries" in found, True)
         saved = next(Path(folder).glob("wrong-rows-btree-stable-ids-optimize-update-*.json"))
         replays = [
             [*outcomes("run", "--vectors", str(saved), "--adapter", adapter).values()]
             for adapter in ("pylance@13.0.0", NEWEST)
         ]
         expect("its case fails on 13, and passes on 15", replays, [["fail"], ["pass"]])
+        again = ["fuzz", "--adapter", "pylance@13.0.0", "--from", str(saved), "--out", f"{folder}/again"]
+        expect("--only-new accepts it", "KNOWN delta-revives-old-entries" in output(*again, "--only-new"), True)
 
 
 if __name__ == "__main__":

@@ -7,9 +7,10 @@ mod support;
 use std::{collections::BTreeSet, time::Duration};
 
 use conformance_spec::model::{Case, Hello, IndexType, Step, Storage};
-use fuzz::{Campaign, Damage, Histories, Inspector, Op, Scope, Source, Summary};
-use harness::{adapter::Adapter, corpus};
+use fuzz::{Campaign, Cause, Damage, Histories, Ingredients, Inspector, Op, Scope, Source, Summary};
+use harness::{adapter::Adapter, corpus, record::Symptom};
 use reference_impl::{Reference, filter, rules::ownership};
+use serde_json::json;
 use support::{BINARY, Sandbox};
 
 fn histories(seed: u64, count: usize, scope: &Scope) -> Vec<Case> {
@@ -77,6 +78,57 @@ fn the_reference_gives_no_finding_through_the_protocol() {
         .says("; 0 findings");
 }
 
+#[test]
+fn given_cases_are_played_and_shrunk() {
+    let sandbox = Sandbox::new();
+    let columns = json!([{"name": "id", "type": "int64"}, {"name": "v", "type": "float64"}]);
+    let steps = json!([
+        {"op": "create", "columns": columns, "rows": [[7, 1.5], [8, 2.5]]},
+        {"op": "delete", "where": "id = 8"},
+        {"op": "query", "where": "v > 1.0", "expect": {"rows": [[7]]}},
+    ]);
+    sandbox.write("case.json", corpus::to_text(&given(steps)).unwrap());
+    let loses_a_row = r#"sed -u -e 's/"rows":\[\[7\]\]/"rows":[]/'"#;
+    sandbox.write("adapter.sh", format!("{} serve | {loses_a_row}", shell_words::quote(BINARY)));
+    let arguments = ["fuzz", "--adapter", "exec:sh adapter.sh", "--from", "case.json", "--out", "found"];
+    sandbox.run(&[&arguments[..], &["--json", "found.json"]].concat()).exits(1);
+    let found = &sandbox.json("found.json")["findings"][0];
+    assert_eq!((&found["origin"], &found["cause"]), (&json!("mine/one"), &json!("wrong rows: no-index")));
+    sandbox.run(&["fuzz", "--from", "case.json", "--out", "found"]).exits(0).says("; 0 findings");
+}
+
+fn given(steps: serde_json::Value) -> Case {
+    let mut case = Case::of_steps("mine/one", serde_json::from_value(steps).unwrap());
+    conformance_spec::model::GENERATED.clone_into(&mut case.source);
+    case
+}
+
+#[test]
+fn a_cause_without_its_brackets_is_as_the_released_fuzzer_wrote_it() {
+    let case = given(json!([
+        {"op": "create", "columns": [{"name": "id", "type": "int64"}], "rows": [[1]], "stable_row_ids": true},
+        {"op": "create_index", "name": "id_idx", "column": "id", "type": "btree"},
+        {"op": "update", "set": {"id": "2"}},
+        {"op": "optimize", "mode": "delta"},
+        {"op": "query", "where": "id = 1", "expect": {"rows": []}},
+    ]));
+    let problem =
+        serde_json::from_value(json!({"action": "", "symptom": Symptom::WrongAnswer, "message": ""})).unwrap();
+    let cause = Cause::of(&Ingredients::of(&case.steps), &problem, None);
+    assert_eq!(cause.broadly().to_string(), "wrong rows: btree stable-ids optimize update");
+}
+
+/// A NaN has no place in a case file, and makes a history differ from itself.
+#[test]
+fn histories_survive_being_saved() {
+    for case in
+        histories(101, 600, &Scope { index_types: vec![IndexType::IvfFlat, IndexType::Btree], ..Scope::default() })
+    {
+        let text = serde_json::to_string(&case.steps).unwrap();
+        assert!(serde_json::from_str::<Vec<Step>>(&text).unwrap() == case.steps, "{text}");
+    }
+}
+
 fn campaign<'a>(
     adapter: &'a Adapter,
     most_histories: u64,
@@ -116,7 +168,7 @@ fn a_union_mask_is_shrunk_to_the_stale_delta_and_blamed_on_the_index() {
     let summary = campaign(&adapter, 150, &|| None);
     assert_eq!(
         summary.findings.keys().map(|cause| cause.to_string()).collect::<Vec<_>>(),
-        ["wrong rows: btree stable-ids optimize update"]
+        ["wrong rows: btree stable-ids optimize update (delta)"]
     );
     let finding = summary.findings.values().next().unwrap();
     let Step::Create(create) = &finding.case.steps[0] else { panic!("a case starts with its table") };

@@ -86,10 +86,11 @@ impl<'a> Judge<'a> {
     /// A fault can be mended for one type of index before another, so the releases of any of its cases will do.
     fn has_releases_of(&self, fault: &Fault, finding: &FoundFault, shows: Shows) -> bool {
         let Some(own) = self.own else { return false };
-        if fault.engine.is_some() {
+        let spans = self.spans(fault);
+        // The engine has it, and the pylance of the same Lance does not.
+        if fault.engine.is_some() || spans.iter().all(|&(_, last)| last < own) {
             return shows(own) != Some(true);
         }
-        let spans = self.spans(fault);
         let ends_alike = |&(first, last): &(usize, usize)| {
             // One mend for both ties them together, though the form of a history decides how far back it fails. With no
             // mend yet, only the beginning can tell a regression from an old fault.
@@ -161,4 +162,90 @@ pub fn recipes_met<'a>(fault: &'a Fault, history: &'a Ingredients) -> impl Itera
 fn has_table_for(Fault { needs, .. }: &Fault, history: &Ingredients) -> bool {
     needs.row_ids.is_none_or(|ids| (ids == RowIds::Stable) == history.has(STABLE_IDS))
         && (needs.indexes.is_empty() || needs.indexes.iter().any(|it| history.index_types.contains(it)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{ops::RangeInclusive, time::Duration};
+
+    use conformance_spec::model::{Case, Step};
+    use fuzz::Cause;
+    use harness::record::Problem;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn finding(middle: Value, filter: &str, symptom: Symptom, message: &str) -> FoundFault {
+        let columns = json!([{"name": "id", "type": "int64"}, {"name": "v", "type": "int64"}]);
+        let mut steps = vec![json!({"op": "create", "columns": columns, "rows": [[1, 1]], "stable_row_ids": true})];
+        steps.extend(middle.as_array().unwrap().clone());
+        steps.push(json!({"op": "query", "where": filter, "expect": {"rows": []}}));
+        let steps: Vec<Step> = serde_json::from_value(steps.into()).unwrap();
+        let (step, action, expected, actual) = Default::default();
+        let problem = Problem { step, action, symptom, message: message.to_owned(), expected, actual };
+        FoundFault {
+            cause: Cause::of(&Ingredients::of(&steps), &problem, None),
+            case: Case::of_steps("found", steps),
+            problem,
+            diagnosis: String::new(),
+            is_steady: true,
+            histories: 1,
+            origin: String::new(),
+            found_after: Duration::ZERO,
+        }
+    }
+
+    fn stale_delta(last_write: Option<Value>, symptom: Symptom) -> FoundFault {
+        let steps = [
+            json!({"op": "create_index", "name": "v_idx", "column": "v", "type": "btree"}),
+            json!({"op": "update", "set": {"v": "2"}}),
+            json!({"op": "optimize", "mode": "delta"}),
+        ];
+        finding(steps.into_iter().chain(last_write).collect(), "v = 1", symptom, "something else")
+    }
+
+    /// On pylance 13, of a finding that shows on these major releases.
+    fn triage(finding: &FoundFault, majors: RangeInclusive<u32>) -> Triage<'static> {
+        let party = Party { engine: PYLANCE, version: "13.0.0", lance: Some("13.0.0") };
+        Judge::new(Catalogue::built_in().unwrap(), party).triage(finding, &mut |it| Some(majors.contains(&it.major())))
+    }
+
+    fn fault(finding: &FoundFault, majors: RangeInclusive<u32>) -> Option<&'static str> {
+        triage(finding, majors).fault.map(|fault| fault.id.as_str())
+    }
+
+    #[test]
+    fn a_finding_is_the_fault_that_fails_alike_on_the_same_releases() {
+        assert_eq!(fault(&stale_delta(None, Symptom::WrongAnswer), 8..=13), Some("delta-revives-old-entries"));
+    }
+
+    #[test]
+    fn one_that_outlasts_the_fault_is_new_and_is_traced_to_its_beginning() {
+        let triage = triage(&stale_delta(None, Symptom::WrongAnswer), 12..=15);
+        assert!(triage.fault.is_none() && triage.resembles.iter().any(|it| it.id == "delta-revives-old-entries"));
+        assert!(
+            matches!(triage.beginning, Beginning::In(first, Some(before)) if (first.major(), before.major()) == (12, 11))
+        );
+    }
+
+    #[test]
+    fn one_that_needs_more_or_fails_in_another_way_is_new() {
+        assert_eq!(fault(&stale_delta(Some(json!({"op": "cleanup"})), Symptom::WrongAnswer), 8..=13), None);
+        assert_eq!(fault(&stale_delta(None, Symptom::Panic), 8..=13), None);
+    }
+
+    #[test]
+    fn a_regression_does_not_hide_behind_a_fault_that_is_still_there() {
+        let lists = finding(json!([]), "(v IN (0, 3)) AND (v NOT IN (3, NULL))", Symptom::WrongAnswer, "");
+        assert_eq!(fault(&lists, 1..=15), Some("in-lists-ignore-null"));
+        assert_eq!(fault(&lists, 13..=15), None);
+    }
+
+    #[test]
+    fn a_draft_is_a_catalogue_entry_whose_recipe_fits_its_finding() {
+        let finding = stale_delta(None, Symptom::WrongAnswer);
+        let text = crate::render::fuzz::draft(&finding, &triage(&finding, 12..=15));
+        let draft: Fault = toml::from_str(text.split("[measured]").next().unwrap()).unwrap();
+        assert_eq!(recipes_met(&draft, &finding.ingredients()).count(), 1);
+    }
 }

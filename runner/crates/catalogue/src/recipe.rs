@@ -20,3 +20,15 @@ impl Recipe {
         self.0.split([' ', '|', '?', '!']).filter(|word| !word.is_empty())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_part_must_hold() {
+        let recipe = Recipe("a|b c d|e? !f|g".to_owned());
+        let met = ["a c", "b c e", "a c x", "c", "a d", "a c g"].map(|it| recipe.is_met(|word| it.contains(word)));
+        assert_eq!(met, [true, true, true, false, false, false]);
+    }
+}
