@@ -7,7 +7,9 @@ a finding to it.
 from __future__ import annotations
 
 import argparse
+import hashlib
 import json
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -30,7 +32,10 @@ def written(folder: Path, *arguments: str) -> Any:
 
 
 def findings_of_other(program: Path, folder: Path, release: str, search: list[str]) -> list[dict[str, Any]]:
-    """Another build only searches. This one matches what it has saved, and each file's age says when that was."""
+    """Another build only searches. This one matches what it has saved, and each file's age says when that was.
+
+    Of several files that shrink to one cause only one is named, so its time may be later than the first.
+    """
     start = time.time()
     run(folder, str(program.resolve()), *search)
     saved = {json.loads(file.read_text())["id"]: file.stat().st_mtime for file in folder.glob("found/*.json")}
@@ -39,7 +44,8 @@ def findings_of_other(program: Path, folder: Path, release: str, search: list[st
 
 
 def first_seen(release: str, seed: int, options: argparse.Namespace, work: Path) -> dict[str, float]:
-    name = f"{'other' if options.searcher else 'own'}-{release}-seed-{seed}-{options.seconds}s"
+    build = hashlib.sha256(Path(options.searcher or shutil.which(PROGRAM) or PROGRAM).read_bytes()).hexdigest()[:8]
+    name = f"{build}-{release}-seed-{seed}-{options.seconds}s"
     result = work / f"{name}.json"
     if not result.exists():
         folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=work))

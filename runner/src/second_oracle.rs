@@ -30,8 +30,8 @@ impl Verifier {
         let (mut decoder, reader) = (PeerAsReader(self.decoder.peer()), engines::major_of(&reader.hello));
         Box::new(move |table: &Path| {
             let mut audit = Audit { reader, verify: Some(&mut decoder), ..Audit::new(&self.known) };
-            let found = audit.table(&Location::local(table)).ok()?.findings.into_iter().find(is_damage)?;
-            Some(Damage { check: found.check.to_string(), message: found.message })
+            let found = audit.table(&Location::local(table))?.findings.into_iter().find(is_damage);
+            Ok(found.map(|found| Damage { check: found.check.to_string(), message: found.message }))
         })
     }
 }

@@ -7,8 +7,8 @@ mod support;
 use std::{collections::BTreeSet, time::Duration};
 
 use conformance_spec::model::{Case, Hello, IndexType, Step, Storage};
-use fuzz::{Campaign, Cause, Damage, Histories, Ingredients, Inspector, Op, Scope, Source, Summary};
-use harness::{adapter::Adapter, corpus, record::Symptom};
+use fuzz::{Campaign, Damage, Histories, Inspector, Op, Scope, Source, Summary};
+use harness::{adapter::Adapter, corpus};
 use reference_impl::{Reference, filter, rules::ownership};
 use serde_json::json;
 use support::{BINARY, Sandbox};
@@ -93,8 +93,17 @@ fn given_cases_are_played_and_shrunk() {
     let arguments = ["fuzz", "--adapter", "exec:sh adapter.sh", "--from", "case.json", "--out", "found"];
     sandbox.run(&[&arguments[..], &["--json", "found.json"]].concat()).exits(1);
     let found = &sandbox.json("found.json")["findings"][0];
-    assert_eq!((&found["origin"], &found["cause"]), (&json!("mine/one"), &json!("wrong rows: no-index")));
+    assert_eq!((&found["origin"], &found["cause"]), (&json!("mine/one"), &json!("wrong rows: no-index (missing)")));
     sandbox.run(&["fuzz", "--from", "case.json", "--out", "found"]).exits(0).says("; 0 findings");
+
+    let with_baseline = [&arguments[..], &["--baseline", "known.json"]].concat();
+    sandbox.run(&[&with_baseline[..], &["--update-baseline"]].concat()).exits(0);
+    let known = sandbox.read("known.json");
+    // A cause with no brackets is as the released program wrote it.
+    for (brackets, code) in [(" (missing)", 0), ("", 0), (" (doubled)", 1)] {
+        sandbox.write("known.json", known.replace(" (missing)", brackets));
+        sandbox.run(&with_baseline).exits(code);
+    }
 }
 
 fn given(steps: serde_json::Value) -> Case {
@@ -104,18 +113,17 @@ fn given(steps: serde_json::Value) -> Case {
 }
 
 #[test]
-fn a_cause_without_its_brackets_is_as_the_released_fuzzer_wrote_it() {
-    let case = given(json!([
-        {"op": "create", "columns": [{"name": "id", "type": "int64"}], "rows": [[1]], "stable_row_ids": true},
-        {"op": "create_index", "name": "id_idx", "column": "id", "type": "btree"},
-        {"op": "update", "set": {"id": "2"}},
-        {"op": "optimize", "mode": "delta"},
-        {"op": "query", "where": "id = 1", "expect": {"rows": []}},
-    ]));
-    let problem =
-        serde_json::from_value(json!({"action": "", "symptom": Symptom::WrongAnswer, "message": ""})).unwrap();
-    let cause = Cause::of(&Ingredients::of(&case.steps), &problem, None);
-    assert_eq!(cause.broadly().to_string(), "wrong rows: btree stable-ids optimize update");
+fn a_case_that_cannot_be_played_whole_is_no_pass() {
+    let sandbox = Sandbox::new();
+    let vectors = support::project().join("vectors/version");
+    let arguments = ["fuzz", "--from", vectors.to_str().unwrap(), "--out", "found"];
+    sandbox.run(&arguments).exits(2).says("of the cases were left out");
+}
+
+#[test]
+fn a_plot_that_is_named_alone_has_writes() {
+    let cases = histories(1, 30, &Scope { ops: vec![Op::Race], ..Scope::default() });
+    assert!(cases.iter().flat_map(|case| &case.steps).any(|step| matches!(step, Step::Race { .. })));
 }
 
 /// A NaN has no place in a case file, and makes a history differ from itself.
@@ -152,7 +160,7 @@ fn campaign<'a>(
 #[test]
 fn damage_that_no_query_shows_is_a_finding() {
     let adapter = Adapter::in_process(|| Box::new(Reference::default())).unwrap();
-    let always = |_: &std::path::Path| Some(Damage { check: "wrong-entries".to_owned(), message: String::new() });
+    let always = |_: &std::path::Path| Ok(Some(Damage { check: "wrong-entries".to_owned(), message: String::new() }));
     let summary = campaign(&adapter, 1, &|| Some(Box::new(always)));
     assert_eq!(Vec::from_iter(summary.findings.keys().map(|cause| cause.to_string())), ["wrong-entries: no-index"]);
 }
@@ -166,10 +174,8 @@ fn a_union_mask_is_shrunk_to_the_stale_delta_and_blamed_on_the_index() {
     })
     .unwrap();
     let summary = campaign(&adapter, 150, &|| None);
-    assert_eq!(
-        summary.findings.keys().map(|cause| cause.to_string()).collect::<Vec<_>>(),
-        ["wrong rows: btree stable-ids optimize update (delta)"]
-    );
+    let causes = BTreeSet::from_iter(summary.findings.keys().filter_map(|cause| cause.spellings().pop()));
+    assert_eq!(Vec::from_iter(causes), ["wrong rows: btree stable-ids optimize update"]);
     let finding = summary.findings.values().next().unwrap();
     let Step::Create(create) = &finding.case.steps[0] else { panic!("a case starts with its table") };
     assert!(finding.case.steps.len() <= 5 && create.rows.len() <= 2 && create.columns.len() <= 2, "{:?}", finding.case);

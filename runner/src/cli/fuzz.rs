@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use conformance_spec::model::{IndexType, Storage};
-use fuzz::{Campaign, FoundFault, Op, Scope, Source, Summary};
+use fuzz::{Campaign, Cause, FoundFault, Op, Scope, Source, Summary};
 use harness::{
     adapter::Adapter,
     baseline::{Baseline, KnownFailure},
@@ -119,11 +119,14 @@ pub fn execute(args: &Args) -> Result<Exit> {
         "--writer and --reader must both use Lance's files"
     );
     let verifier = (is_lance(&adapter) && !args.no_verify).then(|| Verifier::new(args.timeout.duration)).transpose();
-    // It is an addition, and a machine that cannot install pylance can still fuzz.
-    let verifier = verifier.unwrap_or_else(|cause| {
-        complain(&format!("the tables are not verified: {cause:#}"));
-        None
-    });
+    let verifier = match verifier {
+        // It is an addition, and a machine that cannot install pylance can still search. A given case may need it.
+        Err(cause) if args.from.is_none() => {
+            complain(&format!("the tables are not verified: {cause:#}"));
+            None
+        }
+        verifier => verifier?,
+    };
     let baseline = baseline.unwrap_or_else(|| Baseline::empty((&adapter.hello).into()));
 
     let start = Instant::now();
@@ -166,7 +169,7 @@ fn source(args: &Args) -> Result<Source> {
         return Ok(Source::Random { seed: args.seed, scope });
     };
     let cases = Corpus::load(Some(path), filter::check)?.entries.into_iter().map(|entry| entry.case);
-    Ok(Source::Cases(cases.filter(|case| case.call.is_none()).collect()))
+    Ok(Source::Cases(cases.collect()))
 }
 
 fn search(
@@ -237,11 +240,9 @@ fn judge<'a>(
 
 /// A baseline accepts a finding by its fault, by its cause, or by the case that it was saved as.
 fn accepted<'a>(baseline: &'a Baseline, finding: &FoundFault, triage: Option<&Triage>) -> Option<&'a KnownFailure> {
-    let causes = [finding.cause.clone(), finding.cause.broadly()];
     let lists_it = |entry: &KnownFailure| {
-        causes
-            .iter()
-            .any(|cause| entry.causes.contains(&cause.to_string()) || entry.cases.contains_key(&cause.case_id()))
+        let spellings = finding.cause.spellings();
+        spellings.iter().any(|it| entry.causes.contains(it) || entry.cases.contains_key(&Cause::case_id(it)))
     };
     // An entry that names a fault is no excuse for what has been found to be another.
     baseline.failures.iter().find(|entry| match (faults::of_reason(entry), triage) {
@@ -272,14 +273,18 @@ fn exit_code(summary: &Summary, has_new_findings: bool, is_random: bool) -> Resu
     if !error.is_empty() {
         bail!(error.join("\n"));
     }
-    // Given cases may all fail, and need no index.
-    if !is_random && !summary.findings.is_empty() {
+    if !is_random {
+        let (left_out, unverified) = (summary.left_out.join(", "), summary.unverified);
+        ensure!(left_out.is_empty(), "the reference's answers do not suit every step of these cases: {left_out}");
+        ensure!(unverified == 0, "the tables of {unverified} of the cases could not be verified");
+        // They may all fail, and need no index.
+        ensure!(summary.passed > 0 || !summary.findings.is_empty(), "no case ran to its end, so nothing was tested");
         return Ok(Exit::Clean);
     }
     ensure!(summary.passed > 0, "no history ran to its end as asked, so nothing was tested");
-    ensure!(
-        summary.has_used_index || !is_random,
-        "no query used an index, or the adapter does not report it, so no index was tested"
-    );
+    ensure!(summary.has_used_index != Some(false), "no query used an index, so no index was tested");
+    if summary.has_used_index.is_none() {
+        complain("the adapter does not report `indexes_used`, so it is not known whether any index was tested");
+    }
     Ok(Exit::Clean)
 }

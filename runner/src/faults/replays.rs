@@ -26,7 +26,8 @@ pub struct Replays<'a> {
 }
 
 impl Replays<'_> {
-    /// One for each finding. It is `None` if the catalogue knows nothing of the engine, or after Ctrl-C.
+    /// One for each finding. It is `None` if the catalogue knows nothing of the engine, if a release that it needs does
+    /// not start, or after Ctrl-C.
     pub fn triage(&self, findings: &[&FoundFault]) -> Result<Vec<Option<Triage<'static>>>> {
         let catalogue = Catalogue::built_in()?;
         let judge_of = |adapter: &&Adapter| {
@@ -38,14 +39,18 @@ impl Replays<'_> {
         let started: BTreeMap<String, OnceLock<Option<Adapter>>> =
             catalogue.releases.of_engine(PYLANCE).into_iter().map(|it| (it.name(), OnceLock::new())).collect();
         let triage = |finding: &FoundFault| {
+            let mut lacks_release = false;
             let mut replay = |release: &Release| {
-                self.shows(finding, started.get(&release.name())?.get_or_init(|| (self.open)(release)).as_ref()?)
+                let adapter = started.get(&release.name())?.get_or_init(|| (self.open)(release));
+                lacks_release |= adapter.is_none();
+                self.shows(finding, adapter.as_ref()?)
             };
             let shows_it_alone = |party: &&Adapter| judges.len() == 1 || self.shows(finding, party) == Some(true);
-            Some(match self.parties.iter().position(shows_it_alone) {
+            let verdict = match self.parties.iter().position(shows_it_alone) {
                 Some(party) => judges.get(party)?.triage(finding, &mut replay),
                 None => judges.last()?.triage_between_releases(finding),
-            })
+            };
+            (!lacks_release).then_some(verdict)
         };
 
         let (waiting, done) = (Mutex::new(findings.iter().enumerate()), Mutex::new(BTreeMap::new()));
@@ -66,7 +71,7 @@ impl Replays<'_> {
 
     fn shows(&self, finding: &FoundFault, adapter: &Adapter) -> Option<bool> {
         let inspector = self.verifier.map(|verifier| verifier.inspector(adapter));
-        let mut bench = Bench { parties: Parties::new(adapter, None), inspector };
+        let mut bench = Bench::new(Parties::new(adapter, None), inspector);
         (!interrupt::requested()).then(|| finding.shows_on(&mut bench))?
     }
 }

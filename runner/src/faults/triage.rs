@@ -75,7 +75,10 @@ impl<'a> Judge<'a> {
 
     fn resembled(&self, finding: &FoundFault) -> Vec<&'a Fault> {
         let ingredients = finding.ingredients();
-        let names_all = |recipe: &Recipe| ingredients.telling().iter().all(|it| recipe.words().any(|word| word == *it));
+        // Wrong rows go with wrong entries, but say nothing of a file that is garbled.
+        let damage = finding.cause.damage().filter(|check| !check.ends_with("-entries"));
+        let telling: Vec<&str> = ingredients.telling().into_iter().chain(damage).collect();
+        let names_all = |recipe: &Recipe| telling.iter().all(|it| recipe.words().any(|word| word == *it));
         let fails_alike = |fault: &&Fault| match finding.problem.symptom {
             Symptom::WrongAnswer => recipes_met(fault, &ingredients).any(names_all),
             _ => may_cause(fault, finding),
@@ -86,6 +89,10 @@ impl<'a> Judge<'a> {
     /// A fault can be mended for one type of index before another, so the releases of any of its cases will do.
     fn has_releases_of(&self, fault: &Fault, finding: &FoundFault, shows: Shows) -> bool {
         let Some(own) = self.own else { return false };
+        // What shows only between two releases does not explain what one does by itself.
+        if fault.seen.cases(Trial::Whole).next().is_none() {
+            return false;
+        }
         let spans = self.spans(fault);
         // The engine has it, and the pylance of the same Lance does not.
         if fault.engine.is_some() || spans.iter().all(|&(_, last)| last < own) {
@@ -97,7 +104,7 @@ impl<'a> Judge<'a> {
             (own <= last && shows(last) == Some(true))
                 && match shows(last + 1) {
                     Some(is_still_there) => !is_still_there,
-                    None => shows(first) != Some(false),
+                    None => (first..=last).find_map(&mut *shows) == Some(true),
                 }
         };
         // Before the fault began, only another fault of that time may give the same failure.
@@ -112,7 +119,7 @@ impl<'a> Judge<'a> {
             let has_it = |release: &&Release| failing.contains(&release.name());
             self.releases.iter().position(has_it).zip(self.releases.iter().rposition(has_it))
         };
-        fault.seen.by_case().filter_map(span).collect()
+        fault.seen.by_case().filter(|(trial, ..)| *trial == Trial::Whole).filter_map(span).collect()
     }
 
     fn is_explained_on(&self, release: usize, finding: &FoundFault) -> bool {
@@ -239,6 +246,16 @@ mod tests {
         let lists = finding(json!([]), "(v IN (0, 3)) AND (v NOT IN (3, NULL))", Symptom::WrongAnswer, "");
         assert_eq!(fault(&lists, 1..=15), Some("in-lists-ignore-null"));
         assert_eq!(fault(&lists, 13..=15), None);
+        let party = Party { engine: PYLANCE, version: "15.0.0", lance: Some("15.0.0") };
+        let mut oldest_cannot_tell = |it: &Release| (it.major() > 1).then_some(it.major() == 15);
+        let judge = Judge::new(Catalogue::built_in().unwrap(), party);
+        assert!(judge.triage(&lists, &mut oldest_cannot_tell).fault.is_none());
+    }
+
+    #[test]
+    fn a_fault_between_releases_excuses_nothing_on_one() {
+        let build = json!([{"op": "create_index", "name": "v_idx", "column": "v", "type": "label_list"}]);
+        assert_eq!(fault(&finding(build, "NOT (array_has(v, 1))", Symptom::WrongAnswer, ""), 1..=15), None);
     }
 
     #[test]

@@ -102,6 +102,8 @@ pub fn caveats(summary: &Summary, all: &[Judged]) -> String {
         (new as u64, "of the findings matched none"),
         (summary.unsupported, "of the histories met a step that was unsupported, or done another way"),
         (summary.lookalikes, "of the histories failed with all the ingredients of a finding, and were not shrunk"),
+        (summary.unverified, "of the histories left a table that could not be verified"),
+        (summary.left_out.len() as u64, "of the cases were left out, because a step has no answer from the reference"),
         (summary.errors, "of the histories ended because the adapter broke"),
     ];
     lines.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("  {number} {what}\n")).collect()
@@ -129,8 +131,12 @@ pub fn as_json(summary: &Summary, all: &[Judged]) -> Value {
 /// A file for `faults/`, with what a person still has to write left empty.
 pub fn draft(finding: &FoundFault, triage: &Triage) -> String {
     let (ingredients, is_error) = (finding.ingredients(), finding.problem.symptom != Symptom::WrongAnswer);
-    let recipe = finding.cause.words().filter(|word| *word != STABLE_IDS).collect::<Vec<_>>().join(" ");
-    let message = finding.problem.message.lines().next().unwrap_or_default();
+    let words = finding.cause.words().filter(|word| *word != STABLE_IDS);
+    let recipe = ingredients.index_types.iter().map(|it| it.name()).chain(words).collect::<Vec<_>>().join(" ");
+    // Numbers, quoted names and the place in Lance's source differ from case to case.
+    let parts = finding.problem.message.lines().next().unwrap_or_default().split(", /").next().unwrap_or_default();
+    let parts = parts.split(|c: char| c.is_ascii_digit() || ":'\"".contains(c));
+    let message = parts.map(str::trim).max_by_key(|part| part.len()).unwrap_or_default();
     let fields = [
         ("title", json!("")),
         ("kind", json!(if is_error { "error" } else { "wrong-rows" })),

@@ -70,7 +70,12 @@ pub struct Summary {
     /// Failures that have all the ingredients of a finding, and that there was no time to shrink.
     pub lookalikes: u64,
     pub findings: BTreeMap<Cause, FoundFault>,
-    pub has_used_index: bool,
+    /// Histories whose table the inspector could not look at.
+    pub unverified: u64,
+    /// The given cases of which a step cannot be played with the reference's answers.
+    pub left_out: Vec<String>,
+    /// `None` if no answer said which indexes it used.
+    pub has_used_index: Option<bool>,
     pub stopped_because: Option<String>,
 }
 
@@ -105,9 +110,9 @@ impl Shared {
 
 impl<'a> Campaign<'a> {
     pub fn run(&self) -> Summary {
-        let (histories, obstacle) = self.supply();
+        let mut summary = Summary::default();
+        let histories = self.supply(&mut summary);
         let histories: Supply = Box::new(histories.take(self.most_histories.try_into().unwrap_or(usize::MAX)));
-        let summary = Summary { stopped_because: obstacle.map(str::to_owned), ..Summary::default() };
         let shared = Shared {
             start: Instant::now(),
             histories: Mutex::new(histories),
@@ -118,35 +123,43 @@ impl<'a> Campaign<'a> {
         shared.summary.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Also says why there is no history, if so.
-    fn supply(&self) -> (Supply, Option<&'static str>) {
+    /// Notes what cannot be supplied.
+    fn supply(&self, summary: &mut Summary) -> Supply {
         match &self.source {
             &Source::Random { seed, ref scope } => {
                 let (writer, reader) = (Some(self.adapter.hello.clone()), self.reader.map(|it| it.hello.clone()));
                 let scope = Scope { writer, reader, ..scope.clone() };
-                let (obstacle, origins) =
-                    (scope.obstacle(), (0..).map(move |it| format!("history {it} of seed {seed}")));
-                (Box::new(origins.zip(Histories::new(seed, scope))), obstacle)
+                summary.stopped_because = scope.obstacle().map(str::to_owned);
+                Box::new((0..).map(move |it| format!("history {it} of seed {seed}")).zip(Histories::new(seed, scope)))
             }
             Source::Cases(cases) => {
-                let answered = cases.clone().into_iter().map(|case| (case.id, oracle::answered(case.steps)));
-                (Box::new(answered.filter(|(_, steps)| !steps.is_empty())), None)
+                let mut whole = Vec::new();
+                for case in cases {
+                    match oracle::answered(case.steps.clone()) {
+                        steps if !steps.is_empty() && steps.len() == case.steps.len() => {
+                            whole.push((case.id.clone(), steps))
+                        }
+                        _ => summary.left_out.push(case.id.clone()),
+                    }
+                }
+                Box::new(whole.into_iter())
             }
         }
     }
 
     fn work(&self, shared: &Shared) {
-        let mut bench = Bench { parties: Parties::new(self.adapter, self.reader), inspector: (self.inspector)() };
+        let mut bench = Bench::new(Parties::new(self.adapter, self.reader), (self.inspector)());
         let (mut on_lookalikes, mut errors_in_a_row) = (Duration::ZERO, 0);
         while self.may_go_on(shared) {
             let Some((origin, steps)) = shared.histories.lock().unwrap_or_else(PoisonError::into_inner).next() else {
                 return;
             };
             // A plan costs as much as its query, and one use is enough to show that indexes are being tested.
-            bench.parties.explains = !shared.summary().has_used_index;
+            bench.parties.explains = shared.summary().has_used_index != Some(true);
             let (observed, failures) = bench.run(&steps, true);
             bench.parties.explains = false;
             errors_in_a_row = if observed.outcome() == Outcome::Error { errors_in_a_row + 1 } else { 0 };
+            shared.summary().unverified += u64::from(bench.is_unverified);
             self.tally(shared, &observed, errors_in_a_row);
 
             on_lookalikes += self.sift(shared, failures, &origin, on_lookalikes, &mut bench);
@@ -171,11 +184,11 @@ impl<'a> Campaign<'a> {
             if failing.problem.symptom != Symptom::WrongAnswer && shared.has_seen(&failing.cause()) {
                 continue;
             }
-            let has_time =
-                |share| so_far <= shared.start.elapsed().mul_f64(share) || matches!(self.source, Source::Cases(_));
+            let has_time = |share| so_far <= shared.start.elapsed().mul_f64(share);
             let likeness = shared.likeness(&failing);
             // The failures of one history are mostly one fault.
             let is_worth_it = match likeness {
+                _ if matches!(self.source, Source::Cases(_)) => true,
                 Likeness::None => !has_shrunk || self.may_go_on(shared),
                 Likeness::Slight => self.may_go_on(shared) && has_time(SHARE_OF_SLIGHT_LIKENESS),
                 Likeness::Strong => !has_shrunk && has_time(SHARE_OF_STRONG_LIKENESS),
@@ -203,7 +216,8 @@ impl<'a> Campaign<'a> {
             return;
         }
         summary.histories += 1;
-        summary.has_used_index |= observed.has_used_index;
+        summary.has_used_index =
+            summary.has_used_index.max(observed.tells_of_indexes.then_some(observed.has_used_index));
         summary.passed += u64::from(observed.outcome() == Outcome::Pass);
         summary.unsupported += u64::from(observed.outcome() == Outcome::Unsupported);
         if let Some(error) = &observed.error {
@@ -239,7 +253,7 @@ impl<'a> Campaign<'a> {
         let reader =
             self.reader.map_or_else(String::new, |reader| format!(", read by {}", Identity::from(&reader.hello)));
         let found_on = format!("{}{reader}", Identity::from(&self.adapter.hello));
-        let mut case = Case::of_steps(&cause.case_id(), failing.steps);
+        let mut case = Case::of_steps(&Cause::case_id(&cause.to_string()), failing.steps);
         case.why = format!("Found on {found_on}, in {origin}: {cause}. {diagnosis}");
         GENERATED.clone_into(&mut case.source);
         let new = FoundFault {

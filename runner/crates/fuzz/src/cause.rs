@@ -11,7 +11,7 @@ use crate::ingredients::{Ingredients, NO_INDEX, Role, STABLE_IDS};
 /// It shows as one line of text, which a baseline can list.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
-    WrongRows(Needs),
+    WrongRows(Needs, Wrongness),
     /// No query went wrong, but `--verify` finds this in the table.
     Damage {
         check: String,
@@ -23,11 +23,31 @@ pub enum Cause {
     Error(String),
 }
 
+/// The worst way in which rows differ from the right ones.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Wrongness {
+    Missing,
+    Extra,
+    Doubled,
+}
+
+impl Wrongness {
+    pub fn of(Problem { expected, actual, .. }: &Problem) -> Self {
+        let times = |rows: &[String], row: &String| rows.iter().filter(|it| *it == row).count();
+        let surplus = actual.iter().filter(|row| times(actual, row) > times(expected, row));
+        surplus
+            .map(|row| if expected.contains(row) { Self::Doubled } else { Self::Extra })
+            .max()
+            .unwrap_or(Self::Missing)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Needs {
     indexes: BTreeSet<String>,
     words: Vec<&'static str>,
-    /// They stand in brackets, and a baseline may leave them out.
+    /// They stand in brackets.
     finer_words: Vec<&'static str>,
 }
 
@@ -45,21 +65,26 @@ impl Needs {
             finer_words: ingredients.in_roles(finer_roles),
         }
     }
-}
 
-impl fmt::Display for Needs {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn broad_text(&self) -> String {
         let indexes = self.indexes.iter().map(String::as_str).chain(self.indexes.is_empty().then_some(NO_INDEX));
-        f.write_str(&indexes.chain(self.words.iter().copied()).collect::<Vec<_>>().join(" "))?;
-        if self.finer_words.is_empty() { Ok(()) } else { write!(f, " ({})", self.finer_words.join(" ")) }
+        indexes.chain(self.words.iter().copied()).collect::<Vec<_>>().join(" ")
+    }
+
+    fn text(&self, wrongness: Option<Wrongness>) -> String {
+        let finer = self.finer_words.iter().map(|&it| it.to_owned()).chain(wrongness.map(|it| it.to_string()));
+        match finer.collect::<Vec<_>>().join(" ").as_str() {
+            "" => self.broad_text(),
+            finer => format!("{} ({finer})", self.broad_text()),
+        }
     }
 }
 
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::WrongRows(needs) => write!(f, "wrong rows: {needs}"),
-            Self::Damage { check, needs } => write!(f, "{check}: {needs}"),
+            Self::WrongRows(needs, wrongness) => write!(f, "wrong rows: {}", needs.text(Some(*wrongness))),
+            Self::Damage { check, needs } => write!(f, "{check}: {}", needs.text(None)),
             Self::Crash => f.write_str("the adapter died"),
             Self::Error(gist) => f.write_str(gist),
         }
@@ -70,7 +95,7 @@ impl Cause {
     /// `damage` is the check that found it, if no query did.
     pub fn of(ingredients: &Ingredients, problem: &Problem, damage: Option<&str>) -> Self {
         match (problem.symptom, damage) {
-            (Symptom::WrongAnswer, None) => Self::WrongRows(Needs::of(ingredients)),
+            (Symptom::WrongAnswer, None) => Self::WrongRows(Needs::of(ingredients), Wrongness::of(problem)),
             (Symptom::WrongAnswer, Some(check)) => {
                 Self::Damage { check: check.to_owned(), needs: Needs::of(ingredients) }
             }
@@ -86,14 +111,14 @@ impl Cause {
 
     /// Whether a history has all that this needs, so that it may well fail for this reason.
     pub fn may_explain(&self, history: &Ingredients) -> bool {
-        let (Self::WrongRows(needs) | Self::Damage { needs, .. }) = self else { return false };
+        let (Self::WrongRows(needs, _) | Self::Damage { needs, .. }) = self else { return false };
         needs.indexes.is_subset(&history.indexes)
             && needs.words.iter().chain(&needs.finer_words).all(|it| history.has(it))
     }
 
     /// What it needs, but for the types of index.
     pub fn words(&self) -> impl Iterator<Item = &'static str> {
-        let needs = if let Self::WrongRows(needs) | Self::Damage { needs, .. } = self { Some(needs) } else { None };
+        let needs = if let Self::WrongRows(needs, _) | Self::Damage { needs, .. } = self { Some(needs) } else { None };
         needs.into_iter().flat_map(|needs| {
             needs
                 .indexes
@@ -105,25 +130,25 @@ impl Cause {
         })
     }
 
-    /// The same without its words in brackets.
-    pub fn broadly(&self) -> Self {
-        let mut broad = self.clone();
-        if let Self::WrongRows(needs) | Self::Damage { needs, .. } = &mut broad {
-            needs.finer_words.clear();
-        }
-        broad
+    /// As a baseline may list it: in full, and for wrong rows also without the brackets, as older ones have it.
+    pub fn spellings(&self) -> Vec<String> {
+        let broad = if let Self::WrongRows(needs, _) = self { Some(needs.broad_text()) } else { None };
+        [self.to_string()].into_iter().chain(broad.map(|it| format!("wrong rows: {it}"))).collect()
     }
 
     /// Safe as a file name.
     pub fn slug(&self) -> String {
-        let text = self.to_string();
-        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
-        let slug = words.take(12).collect::<Vec<_>>().join("-").to_lowercase();
-        format!("{}-{}", &slug[..slug.len().min(80)], &harness::text::digest(&text)[..6])
+        slug(&self.to_string())
     }
 
-    /// The id of the case that its finding is saved as.
-    pub fn case_id(&self) -> String {
-        format!("fuzz/{}", self.slug())
+    /// The id of the case that a finding with this spelling of its cause is saved as.
+    pub fn case_id(spelling: &str) -> String {
+        format!("fuzz/{}", slug(spelling))
     }
+}
+
+fn slug(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+    let slug = words.take(12).collect::<Vec<_>>().join("-").to_lowercase();
+    format!("{}-{}", &slug[..slug.len().min(80)], &harness::text::digest(text)[..6])
 }

@@ -54,7 +54,7 @@ impl FoundFault {
             if failures.iter().any(|failing| failing.is_like(&own) && has_same_rows(&failing.problem)) {
                 return Some(true);
             }
-            (observed.outcome() == Outcome::Pass && failures.is_empty()).then_some(())?;
+            (observed.outcome() == Outcome::Pass && failures.is_empty() && !bench.is_unverified).then_some(())?;
         }
         Some(false)
     }

@@ -1,11 +1,12 @@
 //! Tells the failures that probably repeat a finding from those that are worth the time of shrinking.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use conformance_spec::model::{QueryStep, Step};
 use harness::record::Symptom;
 
 use crate::{
+    cause::Wrongness,
     finding::FoundFault,
     ingredients::{Role, STABLE_IDS},
     trial::Failing,
@@ -76,10 +77,8 @@ fn features(failing: &Failing) -> Vec<String> {
         return Vec::new();
     }
     let ingredients = failing.ingredients();
-    let [right, given] = [&failing.problem.expected, &failing.problem.actual].map(BTreeSet::from_iter);
-    let (lacks_rows, has_others) = (!right.is_subset(&given), !given.is_subset(&right));
     // A negation turns missing rows into extra ones.
-    let wrongness = [lacks_rows, has_others, given.len() < failing.problem.actual.len(), ingredients.has("negation")];
+    let wrongness = (Wrongness::of(&failing.problem), ingredients.has("negation"));
     let words = ingredients.in_roles(&[Role::Upheaval, Role::Setting, Role::Manner, Role::Nuance]);
     let details: Vec<String> = words.into_iter().map(str::to_owned).chain([format!("{wrongness:?}")]).collect();
     let ids = ingredients.has(STABLE_IDS);

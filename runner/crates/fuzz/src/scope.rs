@@ -78,28 +78,35 @@ impl Scope {
     }
 
     pub(crate) fn usable_ops(&self) -> Vec<Op> {
-        let is_usable = |op: &Op| {
-            let request = if *op == Op::Race { "open" } else { op.into() };
-            // Only the writer has the handles.
-            let is_seen = self.reader.is_none() || !matches!(op, Op::Open | Op::Branch | Op::Clone);
-            let is_taken = self.writer.as_ref().is_none_or(|writer| writer.ops.iter().any(|listed| listed == request));
-            is_seen && is_taken && (!op.is_plot() || lists(&self.writer, Feature::Handles))
+        // A plot is about the writes in it, so one that is named alone gets them all.
+        let is_asked = |op: &Op| match self.ops.iter().all(|it| it.is_plot()) {
+            true => self.ops.is_empty() || !op.is_plot() || self.ops.contains(op),
+            false => self.ops.contains(op),
         };
-        let asked = if self.ops.is_empty() { <Op as VariantArray>::VARIANTS } else { &self.ops };
-        asked.iter().copied().filter(is_usable).collect()
+        <Op as VariantArray>::VARIANTS.iter().copied().filter(|op| is_asked(op) && self.takes(*op)).collect()
     }
 
-    /// `None` if it has none of them.
+    fn takes(&self, op: Op) -> bool {
+        let request = if op == Op::Race { "open" } else { op.into() };
+        // Only the writer has the handles.
+        let is_seen = self.reader.is_none() || !matches!(op, Op::Open | Op::Branch | Op::Clone);
+        let is_listed = self.writer.as_ref().is_none_or(|writer| writer.ops.iter().any(|listed| listed == request));
+        is_seen && is_listed && (!op.is_plot() || lists(&self.writer, Feature::Handles))
+    }
+
+    /// `None` if it has none of these writes.
     pub(crate) fn narrowed_to(&self, wanted: &[Op]) -> Option<Self> {
         let ops = Vec::from_iter(self.usable_ops().into_iter().filter(|op| wanted.contains(op)));
-        (!ops.is_empty()).then(|| Self { ops, ..self.clone() })
+        ops.iter().any(|op| !op.is_plot()).then(|| Self { ops, ..self.clone() })
     }
 
     /// Why no history can be made, if so.
     pub fn obstacle(&self) -> Option<&'static str> {
         let lacks_types =
             self.usable_index_types().is_empty().then_some("the adapter builds none of these index types");
-        lacks_types.or(self.usable_ops().is_empty().then_some("the adapter takes none of these steps"))
+        let lacks_plot = self.ops.iter().any(|&op| op.is_plot() && !self.takes(op));
+        let lacks_plot = lacks_plot.then_some("the adapter cannot take one of these steps through a handle");
+        lacks_types.or(lacks_plot).or(self.usable_ops().is_empty().then_some("the adapter takes none of these steps"))
     }
 
     pub(crate) fn allows(&self, step: &Step) -> bool {

@@ -25,12 +25,14 @@ pub struct Damage {
     pub message: String,
 }
 
-/// Looks at the table that a history has left, after all its answers were right.
-pub type Inspector<'a> = Box<dyn FnMut(&Path) -> Option<Damage> + 'a>;
+/// Looks at the table that a history has left, after all its answers were right. An error says nothing of it.
+pub type Inspector<'a> = Box<dyn FnMut(&Path) -> anyhow::Result<Option<Damage>> + 'a>;
 
 pub struct Bench<'a> {
     pub parties: Parties<'a>,
-    pub inspector: Option<Inspector<'a>>,
+    inspector: Option<Inspector<'a>>,
+    /// Whether the inspector could not look at the table of the last run.
+    pub is_unverified: bool,
 }
 
 /// A history, and what the implementation got wrong at its end.
@@ -42,7 +44,11 @@ pub struct Failing {
     pub damage: Option<String>,
 }
 
-impl Bench<'_> {
+impl<'a> Bench<'a> {
+    pub fn new(parties: Parties<'a>, inspector: Option<Inspector<'a>>) -> Self {
+        Self { parties, inspector, is_unverified: false }
+    }
+
     pub fn expect_hangs(&mut self) {
         let peers = [&mut self.parties.writer].into_iter().chain(&mut self.parties.reader);
         peers.for_each(|peer| peer.patience = Some(PATIENCE));
@@ -50,13 +56,15 @@ impl Bench<'_> {
 
     /// Each problem, gravest first. The table is inspected only if that `is_wanted`.
     pub fn run(&mut self, steps: &[Step], is_wanted: bool) -> (Observation, Vec<Failing>) {
-        let mut damage = None;
+        let mut looked = None;
         let observed = drive::in_scratch(&mut self.parties, |parties, table| {
             let observed = drive::play(steps, steps, parties, table);
             let is_sound = matches!(observed.outcome(), Outcome::Pass | Outcome::Unsupported);
-            damage = self.inspector.as_mut().filter(|_| is_wanted && is_sound).and_then(|inspect| inspect(table));
+            looked = self.inspector.as_mut().filter(|_| is_wanted && is_sound).map(|inspect| inspect(table));
             observed
         });
+        self.is_unverified = matches!(looked, Some(Err(_)));
+        let damage = looked.and_then(Result::ok).flatten();
         let mut failures: Vec<Failing> =
             observed.problems.iter().map(|problem| Failing::of(steps, problem.clone())).collect();
         failures.sort_by_key(|failing| failing.problem.symptom);

@@ -97,13 +97,13 @@ fn note_table(all: &mut Ingredients, create: &Create) {
     use ColumnType::*;
     for (at, column) in create.columns.iter().enumerate() {
         match column.column_type {
-            Int8 | Int16 | Int32 => all.add("narrow", Lesser),
-            UInt8 | UInt16 | UInt32 | UInt64 => all.add("unsigned", Lesser),
-            Decimal { .. } => all.add("decimal", Lesser),
-            Binary => all.add("binary", Lesser),
-            Date32 => all.add("date", Lesser),
-            Timestamp { zone: None, .. } => all.add("timestamp", Lesser),
-            Timestamp { .. } => all.add("zoned", Lesser),
+            Int8 | Int16 | Int32 => all.add("narrow", Nuance),
+            UInt8 | UInt16 | UInt32 | UInt64 => all.add("unsigned", Nuance),
+            Decimal { .. } => all.add("decimal", Nuance),
+            Binary => all.add("binary", Nuance),
+            Date32 => all.add("date", Nuance),
+            Timestamp { zone: None, .. } => all.add("timestamp", Nuance),
+            Timestamp { .. } => all.add("zoned", Nuance),
             Dictionary => all.add("dictionary", Setting),
             Struct(_) => all.add("struct", Setting),
             List(_) => all.add("list", Nuance),

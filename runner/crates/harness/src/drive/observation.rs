@@ -40,6 +40,8 @@ pub struct Observation {
     pub answers: BTreeMap<Option<usize>, Seen>,
     /// Whether some answer named an index that served it.
     pub has_used_index: bool,
+    /// Whether any answer said which indexes it used, be it none.
+    pub tells_of_indexes: bool,
     pub unsupported: Option<String>,
     pub error: Option<String>,
     /// Why the run cannot go on. The case then has no outcome.

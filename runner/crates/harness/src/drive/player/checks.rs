@@ -42,6 +42,7 @@ impl Player<'_, '_> {
         let against = |expect: &_| compare::rows::compare(query, expect, &columns, &answer, previous.as_ref());
         let comparison = self.memory.endings.narrow(expect, &expect.or, against);
         self.observed.has_used_index |= answer.indexes_used.as_ref().is_some_and(|names| !names.is_empty());
+        self.observed.tells_of_indexes |= answer.indexes_used.is_some();
         if self.parties.keeps_answers {
             self.observed.answers.insert(Some(position), Seen::Rows(answer.clone()));
         }
