@@ -19,7 +19,7 @@ pub const REPLAYS: usize = 3;
 const PLAYS_IF_UNSTEADY: usize = 5;
 
 /// The longest that one failure is shrunk. It matters for a hang, where each try costs a time-out.
-const SHRINK_TIME: Duration = Duration::from_secs(40);
+const SHRINK_TIME: Duration = Duration::from_secs(25);
 
 pub struct Shrinker<'a, 'p> {
     bench: &'a mut Bench<'p>,

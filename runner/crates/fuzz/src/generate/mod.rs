@@ -109,7 +109,9 @@ struct Generator<'a> {
 impl<'a> Generator<'a> {
     fn start(mut dice: Dice, scope: &'a Scope) -> Option<Self> {
         let ops = weighted(dice.subset(&Vec::from_iter(scope.usable_ops().into_iter().filter(|op| !op.is_plot()))));
-        let table = Table::new(&mut dice, &scope.usable_index_types());
+        // The key matters most to merges.
+        let merges = ops.iter().filter(|op| **op == Op::MergeInsert).count();
+        let table = Table::new(&mut dice, &scope.usable_index_types(), 10 + 45 * merges / ops.len().max(1));
         let (reference, steps, rows, writer, reader) = Default::default();
         let mut generator =
             Self { dice, scope, ops, table, reference, steps, rows, writer, reader, has_just_changed_rows: false };

@@ -19,7 +19,13 @@ impl Generator<'_> {
 
     fn race(&mut self) {
         self.ops.retain(|op| *op != Op::Recreate);
-        self.writes(0, 2);
+        // Upkeep that has nothing to do commits nothing, and so cannot race.
+        let appended =
+            self.table.write(Op::Append, &mut self.dice).filter(|_| self.scope.usable_ops().contains(&Op::Append));
+        if let Some(append) = appended.filter(|_| self.dice.percent(50)) {
+            self.take(append);
+        }
+        self.writes(0, 1);
         // Any two writes can meet, whichever this history is about.
         let any = Vec::from_iter(self.scope.usable_ops().into_iter().filter(|op| !op.is_plot() && *op != Op::Recreate));
         // Builds and upkeep take longest, so they are overtaken most.
@@ -38,10 +44,10 @@ impl Generator<'_> {
         // With only that change between, it makes no difference that the write comes first.
         if schema == self.table.columns {
             self.ops.retain(|op| !matches!(op, Op::AddColumn | Op::DropColumn | Op::RenameColumn | Op::CastColumn));
-            let more = usize::from(self.dice.percent(25));
+            let more = usize::from(self.dice.percent(35));
             self.writes(more, more);
-            // A cleanup takes away the record of what came between.
-            if any.contains(&Op::Cleanup) && self.dice.percent(15) {
+            // A cleanup takes away the record of what came between, but for the last write.
+            if any.contains(&Op::Cleanup) && self.dice.percent([5, 70][more]) {
                 self.take(Step::Cleanup(Default::default()));
             }
         }

@@ -35,7 +35,8 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(dice: &mut Dice, types: &[IndexType]) -> Self {
+    /// `keys_percent` is the chance of an index on the key, and that of NULL keys.
+    pub fn new(dice: &mut Dice, types: &[IndexType], keys_percent: usize) -> Self {
         // Quantized indexes are slow to build and much alike, and a full-text index has the most to go wrong.
         let weight = |index_type: IndexType| match index_type {
             IndexType::IvfPq => 1,
@@ -64,7 +65,7 @@ impl Table {
         }
         let for_keys = types.iter().copied().filter(|it| it.details_type().traits().holds == Holds::Scalars);
         let for_keys: Vec<IndexType> = for_keys.collect();
-        if !for_keys.is_empty() && dice.percent(20) {
+        if !for_keys.is_empty() && dice.percent(keys_percent) {
             indexes.push(CreateIndex::new("id_idx", KEY, dice.pick(&for_keys)));
         }
         let [key, spare] = [KEY, SPARE].map(|name| Column::new(name, ColumnType::Int64));
@@ -82,7 +83,7 @@ impl Table {
             columns,
             has_stable_ids,
             defers_remaps,
-            has_null_keys: dice.percent(15),
+            has_null_keys: dice.percent(keys_percent),
             last_id: 0,
             filling,
             columns_added: 0,

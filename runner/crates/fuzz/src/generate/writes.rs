@@ -87,7 +87,7 @@ impl Table {
         let (mut merge, is_partial) = (MergeInsert::default(), dice.percent(55));
         merge.on = vec![KEY.to_owned()];
         merge.columns = if is_partial { self.key_and_one_more(dice) } else { self.names() };
-        if dice.percent(20) {
+        if dice.percent(35) {
             dice.shuffle(&mut merge.columns);
         }
         merge.rows = self.source(&merge.columns, dice);

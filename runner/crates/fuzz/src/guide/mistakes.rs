@@ -15,6 +15,8 @@ pub struct Mistake {
     rules: Rulebook,
     /// The steps that give a history the occasion to make it.
     pub occasions: &'static [Op],
+    /// The steps that leave the mistaken engine as it was.
+    ignores: &'static [Op],
 }
 
 const CHANGES_AND_UPKEEP: &[Op] = &[Append, Update, MergeInsert, RewriteColumns, ReplaceData, Overlay, Optimize];
@@ -24,23 +26,37 @@ pub const MISTAKES: &[Mistake] = &[
     Mistake {
         rules: Rulebook { owns: |all, _, place| (0..all.len()).any(|any| ownership::owns(all, any, place)), ..SPEC },
         occasions: CHANGES_AND_UPKEEP,
+        ignores: &[],
     },
     // A merge keeps stale entries (OWN-6).
-    Mistake { rules: Rulebook { merge_keeps: |_, _, place| !place.deleted, ..SPEC }, occasions: CHANGES_AND_UPKEEP },
+    Mistake {
+        rules: Rulebook { merge_keeps: |_, _, place| !place.deleted, ..SPEC },
+        occasions: CHANGES_AND_UPKEEP,
+        ignores: &[],
+    },
     // Entries do not follow their rows (QRY-5).
     Mistake {
         rules: Rulebook { translate: |address, _| address, ..SPEC },
         occasions: &[Append, Delete, Update, Compact],
+        ignores: &[],
+    },
+    // A merge finds its rows by another column than its key (QRY-11).
+    Mistake {
+        rules: Rulebook { source_key: |_, columns| &columns[columns.len() - 1], ..SPEC },
+        occasions: &[MergeInsert],
+        ignores: &[],
     },
     // A session takes one table for another (TIM-2).
     Mistake {
         rules: Rulebook { cache_key: |key| VersionKey { incarnation: 0, ..key }, ..SPEC },
         occasions: &[Append, Delete, Recreate, Open],
+        ignores: &[],
     },
-    // Deleted rows are not masked (OWN-1).
+    // The entries of deleted rows are neither masked nor compacted away (OWN-1).
     Mistake {
         rules: Rulebook { owns: |all, own, place| all[own].contains(place.fragment), ..SPEC },
         occasions: &[Delete, Update, Compact, Maintain],
+        ignores: &[Compact, Maintain],
     },
 ];
 
@@ -53,20 +69,20 @@ pub const STALE_COVERAGE: Mistake = Mistake {
         ..SPEC
     },
     occasions: &[MergeInsert, RewriteColumns, ReplaceData, Overlay],
+    ignores: &[],
 };
 
 impl Mistake {
     /// For each of the answered queries, whether the mistake would change its rows.
     pub fn is_noticed(&self, history: &[Step], queries: &[Step]) -> Vec<bool> {
-        let is_occasion = |step: &Step| {
-            let request = step.write_request();
-            request.and_then(|it| it.op().parse().ok()).is_some_and(|op| op != Append && self.occasions.contains(&op))
+        let is_among = |step: &Step, ops: &[Op]| {
+            step.write_request().and_then(|it| it.op().parse().ok()).is_some_and(|op| op != Append && ops.contains(&op))
         };
-        if !history.iter().any(is_occasion) {
+        if !history.iter().any(|step| is_among(step, self.occasions)) {
             return vec![false; queries.len()];
         }
         let mut mistaken = Oracle::with_rules(self.rules);
-        history.iter().for_each(|step| drop(mistaken.answer(step)));
+        history.iter().filter(|step| !is_among(step, self.ignores)).for_each(|step| drop(mistaken.answer(step)));
         let differs = |query| mistaken.answer(query).is_none_or(|other| sorted_rows(&other) != sorted_rows(query));
         queries.iter().map(differs).collect()
     }

@@ -61,13 +61,13 @@ fn shape(state: &TableState, index: &str) -> (usize, [bool; 3]) {
     (segments().count().min(3), [has_idle, has_uncovered, state.remap_pending])
 }
 
-/// The late write, with the first that overtook it.
+/// The late write, with the first that overtook it, and whether the record of that may be gone.
 pub fn of_race(draft: &Draft) -> Vec<String> {
     let steps = draft.steps();
     let pair = race::position(steps).and_then(|late| Some((late, *race::came_between(steps, late).ok()?.first()?)));
-    Vec::from_iter(
-        pair.map(|(late, first)| format!("{} after {}", name_of_write(&steps[late]), name_of_write(&steps[first]))),
-    )
+    let Some((late, first)) = pair else { return Vec::new() };
+    let is_forgotten = matches!(steps[late - 1], Step::Cleanup(_));
+    vec![format!("{} after {} {is_forgotten}", name_of_write(&steps[late]), name_of_write(&steps[first]))]
 }
 
 /// The first kind of index, with each ingredient of its table.
