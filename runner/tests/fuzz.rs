@@ -31,7 +31,7 @@ fn one_seed_gives_the_same_histories() {
         let steps = histories(seed, 50, &Scope::default()).into_iter().flat_map(|case| case.steps);
         corpus::digest(&Case::of_steps("", steps.collect()))
     };
-    assert_eq!(digest(7), "41c930430581");
+    assert_eq!(digest(7), "491b41f2a994");
     assert_ne!(digest(7), digest(8));
 }
 
@@ -95,6 +95,8 @@ fn given_cases_are_played_and_shrunk() {
     let found = &sandbox.json("found.json")["findings"][0];
     assert_eq!((&found["origin"], &found["cause"]), (&json!("mine/one"), &json!("wrong rows: no-index (missing)")));
     sandbox.run(&["fuzz", "--from", "case.json", "--out", "found"]).exits(0).says("; 0 findings");
+    sandbox.write("disputed.json", sandbox.read("case.json").replace("v > 1.0", "v > 2.0"));
+    sandbox.run(&["fuzz", "--from", "disputed.json", "--out", "found"]).exits(2).says("the reference fails `mine/one`");
 
     let with_baseline = [&arguments[..], &["--baseline", "known.json"]].concat();
     sandbox.run(&[&with_baseline[..], &["--update-baseline"]].concat()).exits(0);
@@ -117,7 +119,7 @@ fn a_case_that_cannot_be_played_whole_is_no_pass() {
     let sandbox = Sandbox::new();
     let vectors = support::project().join("vectors/version");
     let arguments = ["fuzz", "--from", vectors.to_str().unwrap(), "--out", "found"];
-    sandbox.run(&arguments).exits(2).says("of the cases were left out");
+    sandbox.run(&arguments).exits(2).says("and went unplayed");
 }
 
 #[test]

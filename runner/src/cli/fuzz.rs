@@ -16,11 +16,12 @@ use harness::{
     adapter::Adapter,
     baseline::{Baseline, KnownFailure},
     corpus::{self, Corpus},
+    drive::{self, Parties},
     interrupt, output,
-    record::Identity,
+    record::{Identity, Outcome},
 };
 use indicatif::ProgressBar;
-use reference_impl::filter;
+use reference_impl::{Reference, filter};
 
 use super::{
     Exit, command_line, complain,
@@ -147,11 +148,21 @@ pub fn execute(args: &Args) -> Result<Exit> {
         output::write_json(path, &render::as_json(&summary, &judged))?;
     }
     let origin = args.from.as_ref().map_or(format!("seed {}", args.seed), |path| path.display().to_string());
-    let title = paint(BOLD, printable(&format!("{}, {origin}", Identity::from(&adapter.hello))));
-    print(&format!("{title}: {}\n{}", render::progress(&summary, elapsed), render::caveats(&summary, &judged)))?;
+    let read_by = reader.map_or_else(String::new, |reader| format!(" read by {}", Identity::from(&reader.hello)));
+    let title = paint(BOLD, printable(&format!("{}{read_by}, {origin}", Identity::from(&adapter.hello))));
+    print(&format!(
+        "{title}: {}\n{}",
+        render::progress(&summary, elapsed),
+        render::caveats(&summary, &judged, is_lance(&adapter) && !args.no_triage)
+    ))?;
+    if args.writer.is_none() && args.adapter == "reference" {
+        print("  Only the reference was tested. Name an engine with --adapter.\n")?;
+    }
 
     judged.retain(|it| it.accepted.is_none() && !(args.only_new && it.fault().is_some()));
-    if let Some(path) = args.baseline.as_ref().filter(|_| args.update_baseline && !judged.is_empty()) {
+    if let Some(path) =
+        args.baseline.as_ref().filter(|path| args.update_baseline && !(judged.is_empty() && path.exists()))
+    {
         Baseline::change(path, &(&adapter.hello).into(), |baseline| {
             for new in judged.drain(..) {
                 let group = baseline.group(new.fault().map(faults::as_reason));
@@ -168,8 +179,14 @@ fn source(args: &Args) -> Result<Source> {
         let scope = Scope { index_types: args.index.clone(), ops: args.op.clone(), ..Scope::default() };
         return Ok(Source::Random { seed: args.seed, scope });
     };
-    let cases = Corpus::load(Some(path), filter::check)?.entries.into_iter().map(|entry| entry.case);
-    Ok(Source::Cases(cases.collect()))
+    let cases = Vec::from_iter(Corpus::load(Some(path), filter::check)?.entries.into_iter().map(|entry| entry.case));
+    // The reference's answers take the place of a case's own, which must not go unsaid where they differ.
+    let reference = Adapter::in_process(|| Box::new(Reference::default()))?;
+    for case in &cases {
+        let is_disputed = drive::case(case, &mut Parties::new(&reference, None)).outcome() == Outcome::Fail;
+        ensure!(!is_disputed, "{}: the reference fails `{}`; `run --vectors` shows how", path.display(), case.id);
+    }
+    Ok(Source::Cases(cases))
 }
 
 fn search(
@@ -218,7 +235,8 @@ fn triage(
         return Ok(findings.iter().map(|_| None).collect());
     }
     let open = |release: &catalogue::Release| {
-        args.timeout.open(&release.name()).inspect_err(|cause| complain(&format!("{cause:#}"))).ok()
+        let opened = (!interrupt::requested()).then(|| args.timeout.open(&release.name()))?;
+        opened.inspect_err(|cause| complain(&format!("{cause:#}"))).ok()
     };
     Replays { parties, verifier, open: &open, jobs: args.jobs.count() }.triage(findings)
 }
@@ -275,7 +293,10 @@ fn exit_code(summary: &Summary, has_new_findings: bool, is_random: bool) -> Resu
     }
     if !is_random {
         let (left_out, unverified) = (summary.left_out.join(", "), summary.unverified);
-        ensure!(left_out.is_empty(), "the reference's answers do not suit every step of these cases: {left_out}");
+        ensure!(
+            left_out.is_empty(),
+            "the reference has no answer to a step of these, as `run --vectors` may show: {left_out}"
+        );
         ensure!(unverified == 0, "the tables of {unverified} of the cases could not be verified");
         // They may all fail, and need no index.
         ensure!(summary.passed > 0 || !summary.findings.is_empty(), "no case ran to its end, so nothing was tested");

@@ -18,6 +18,8 @@ pub struct Triage<'a> {
     /// The faults that fail in its way, if it is none of them.
     pub resembles: Vec<&'a Fault>,
     pub beginning: Beginning<'a>,
+    /// Of a finding that is new: the first later release that is right.
+    pub mended_in: Option<&'a Release>,
 }
 
 /// Of a finding that is new.
@@ -62,7 +64,16 @@ impl<'a> Judge<'a> {
             resembles.iter().copied().filter(|fault| self.has_releases_of(fault, finding, &mut shows)).collect();
         match fitting[..] {
             [fault] => Triage { fault: Some(fault), ..Triage::default() },
-            _ => Triage { fault: None, resembles, beginning: self.beginning(&mut shows) },
+            _ => {
+                let beginning = self.beginning(&mut shows);
+                let mut later = self
+                    .own
+                    .filter(|_| matches!(beginning, Beginning::In(..)))
+                    .into_iter()
+                    .flat_map(|own| own + 1..self.releases.len());
+                let mended_in = later.find(|&at| shows(at) == Some(false)).map(|at| self.releases[at]);
+                Triage { fault: None, resembles, beginning, mended_in }
+            }
         }
     }
 
@@ -70,7 +81,7 @@ impl<'a> Judge<'a> {
     pub fn triage_between_releases(&self, finding: &FoundFault) -> Triage<'a> {
         let mut resembles = self.resembled(finding);
         resembles.retain(|fault| fault.seen.cases(Trial::Frozen).next().is_some());
-        Triage { fault: None, resembles, beginning: Beginning::BetweenReleases }
+        Triage { resembles, beginning: Beginning::BetweenReleases, ..Triage::default() }
     }
 
     fn resembled(&self, finding: &FoundFault) -> Vec<&'a Fault> {
@@ -238,7 +249,8 @@ mod tests {
     #[test]
     fn one_that_needs_more_or_fails_in_another_way_is_new() {
         assert_eq!(fault(&stale_delta(Some(json!({"op": "cleanup"})), Symptom::WrongAnswer), 8..=13), None);
-        assert_eq!(fault(&stale_delta(None, Symptom::Panic), 8..=13), None);
+        let panic = triage(&stale_delta(None, Symptom::Panic), 8..=13);
+        assert!(panic.fault.is_none() && panic.mended_in.is_some_and(|release| release.major() == 14));
     }
 
     #[test]

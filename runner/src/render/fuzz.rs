@@ -67,9 +67,14 @@ fn other_finding(judged @ Judged { finding, .. }: &Judged) -> String {
     lines.extend(run::problem_lines(&finding.problem));
     lines.push(finding.diagnosis.clone());
     if let Some(triage) = &judged.triage {
-        let ids: Vec<&str> = triage.resembles.iter().map(|fault| fault.id.as_str()).collect();
-        let kin = if ids.is_empty() { String::new() } else { format!(" It resembles {}.", ids.join(", ")) };
-        lines.push(format!("It matches no known fault. {}{kin}", beginning(triage)));
+        let mended = triage.mended_in.map_or_else(String::new, |release| format!(" It is gone in {release}."));
+        lines.push(format!("It matches no known fault. {}{mended}", beginning(triage)));
+        for fault in &triage.resembles {
+            lines.extend([
+                format!("resembles {}: {}", fault.id, fault.title),
+                format!("  workaround: {}", fault.workaround),
+            ]);
+        }
     }
     lines.extend([format!("replay: {}", judged.replay), format!("script: {}", judged.file("py"))]);
     lines.extend(judged.triage.as_ref().map(|_| format!("draft:  {}", judged.file("toml"))));
@@ -91,19 +96,22 @@ fn beginning(triage: &Triage) -> String {
 pub fn progress(summary: &Summary, elapsed: Duration) -> String {
     let (histories, seconds) = (summary.histories, elapsed.as_secs_f64());
     let findings = count(summary.findings.len(), "finding");
-    format!("{histories} histories in {seconds:.1} s, {:.1} a second; {findings}", histories as f64 / seconds)
+    let noun = if histories == 1 { "history" } else { "histories" };
+    format!("{histories} {noun} in {seconds:.1} s, {:.1} a second; {findings}", histories as f64 / seconds)
 }
 
-pub fn caveats(summary: &Summary, all: &[Judged]) -> String {
+pub fn caveats(summary: &Summary, all: &[Judged], wants_triage: bool) -> String {
     let known = all.iter().filter(|judged| judged.fault().is_some()).count();
     let new = all.iter().filter(|judged| judged.triage.is_some()).count() - known;
     let lines = [
         (known as u64, "of the findings matched a known fault"),
         (new as u64, "of the findings matched none"),
+        (if wants_triage { (all.len() - known - new) as u64 } else { 0 }, "of the findings could not be matched"),
+        (all.iter().filter(|it| it.accepted.is_some()).count() as u64, "of the findings stood in the baseline"),
         (summary.unsupported, "of the histories met a step that was unsupported, or done another way"),
         (summary.lookalikes, "of the histories failed with all the ingredients of a finding, and were not shrunk"),
         (summary.unverified, "of the histories left a table that could not be verified"),
-        (summary.left_out.len() as u64, "of the cases were left out, because a step has no answer from the reference"),
+        (summary.left_out.len() as u64, "of the cases had a step with no answer from the reference, and went unplayed"),
         (summary.errors, "of the histories ended because the adapter broke"),
     ];
     lines.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("  {number} {what}\n")).collect()
@@ -139,7 +147,16 @@ pub fn draft(finding: &FoundFault, triage: &Triage) -> String {
     let message = parts.map(str::trim).max_by_key(|part| part.len()).unwrap_or_default();
     let fields = [
         ("title", json!("")),
-        ("kind", json!(if is_error { "error" } else { "wrong-rows" })),
+        (
+            "kind",
+            json!(if is_error {
+                "error"
+            } else if ingredients.has("segments") {
+                "lost-data"
+            } else {
+                "wrong-rows"
+            }),
+        ),
         ("needs.indexes", json!(ingredients.index_types)),
         ("needs.row_ids", json!(ingredients.has(STABLE_IDS).then_some("stable"))),
         ("needs.workload", json!("")),
@@ -152,5 +169,9 @@ pub fn draft(finding: &FoundFault, triage: &Triage) -> String {
     let line =
         |(name, value): &(&str, Value)| if value.is_null() { String::new() } else { format!("{name} = {value}\n") };
     let fields: String = fields.iter().map(line).collect();
-    format!("# A draft. {}\n{fields}\n[measured]\n\n[measured.cases]\n", beginning(triage))
+    format!(
+        "# A draft, from the case {}.\n# {}\n{fields}\n[measured]\n\n[measured.cases]\n",
+        finding.case.id,
+        beginning(triage)
+    )
 }

@@ -92,10 +92,10 @@ impl<'a, 'p> Shrinker<'a, 'p> {
     }
 
     pub fn diagnose(&mut self, failing: &Failing) -> Diagnosis {
-        if !self.may_go_on() {
-            return Diagnosis { text: "The run ended before it was shrunk and replayed.".to_owned(), is_steady: false };
-        }
         let repeats = (0..REPLAYS).filter(|_| self.fails_alike(failing.steps.clone(), failing).is_some()).count();
+        if !self.may_go_on() {
+            return Diagnosis { text: "Time ran out before it was shrunk and replayed.".to_owned(), is_steady: false };
+        }
         let text = format!("It repeated in {repeats} of {REPLAYS} replays. {}", self.blame(failing));
         Diagnosis { text, is_steady: repeats == REPLAYS && self.plays == 1 }
     }
@@ -104,6 +104,9 @@ impl<'a, 'p> Shrinker<'a, 'p> {
         let builds: Vec<Step> = steps.iter().filter(|step| matches!(step, Step::CreateIndex(_))).cloned().collect();
         if damage.is_some() {
             return "No query shows it: run `audit --verify` on the table that the case leaves.";
+        }
+        if matches!(steps.last(), Some(Step::Segments(_))) {
+            return "No query shows it: the index is lost, stays, or covers a fragment twice.";
         }
         if steps.iter().any(|step| matches!(step, Step::Open(_))) {
             return "It needs its handles, so the blame is open.";
