@@ -149,7 +149,7 @@ fn campaign<'a>(
         adapter,
         reader: None,
         inspector,
-        source: Source::Random { seed: 1, scope },
+        source: Source::Random { seed: 1, scope: scope.into() },
         duration: Duration::MAX,
         most_histories,
         jobs: 1,

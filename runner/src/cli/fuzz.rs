@@ -177,7 +177,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
 fn source(args: &Args) -> Result<Source> {
     let Some(path) = &args.from else {
         let scope = Scope { index_types: args.index.clone(), ops: args.op.clone(), ..Scope::default() };
-        return Ok(Source::Random { seed: args.seed, scope });
+        return Ok(Source::Random { seed: args.seed, scope: scope.into() });
     };
     let cases = Vec::from_iter(Corpus::load(Some(path), filter::check)?.entries.into_iter().map(|entry| entry.case));
     // The reference's answers take the place of a case's own, which must not go unsaid where they differ.

@@ -36,7 +36,7 @@ const MOST_ERRORS_IN_A_ROW: u32 = 10;
 pub enum Source {
     Random {
         seed: u64,
-        scope: Scope,
+        scope: Box<Scope>,
     },
     /// Their steps are played with the reference's answers, and every failure is shrunk.
     Cases(Vec<Case>),
@@ -128,7 +128,7 @@ impl<'a> Campaign<'a> {
         match &self.source {
             &Source::Random { seed, ref scope } => {
                 let (writer, reader) = (Some(self.adapter.hello.clone()), self.reader.map(|it| it.hello.clone()));
-                let scope = Scope { writer, reader, ..scope.clone() };
+                let scope = Scope { writer, reader, ..Scope::clone(scope) };
                 summary.stopped_because = scope.obstacle().map(str::to_owned);
                 Box::new((0..).map(move |it| format!("history {it} of seed {seed}")).zip(Histories::new(seed, scope)))
             }
