@@ -66,12 +66,7 @@ impl<'a> Judge<'a> {
             [fault] => Triage { fault: Some(fault), ..Triage::default() },
             _ => {
                 let beginning = self.beginning(&mut shows);
-                let mut later = self
-                    .own
-                    .filter(|_| matches!(beginning, Beginning::In(..)))
-                    .into_iter()
-                    .flat_map(|own| own + 1..self.releases.len());
-                let mended_in = later.find(|&at| shows(at) == Some(false)).map(|at| self.releases[at]);
+                let mended_in = matches!(beginning, Beginning::In(..)).then(|| self.mend(&mut shows)).flatten();
                 Triage { fault: None, resembles, beginning, mended_in }
             }
         }
@@ -92,7 +87,7 @@ impl<'a> Judge<'a> {
         let names_all = |recipe: &Recipe| telling.iter().all(|it| recipe.words().any(|word| word == *it));
         let fails_alike = |fault: &&Fault| match finding.problem.symptom {
             Symptom::WrongAnswer => recipes_met(fault, &ingredients).any(names_all),
-            _ => may_cause(fault, finding),
+            _ => may_cause(fault, finding, &ingredients),
         };
         self.expected.iter().copied().filter(fails_alike).collect()
     }
@@ -136,7 +131,12 @@ impl<'a> Judge<'a> {
     fn is_explained_on(&self, release: usize, finding: &FoundFault) -> bool {
         let is_there =
             |fault: &Fault| fault.releases(&self.catalogue.releases).contains(&self.releases[release].name());
-        self.catalogue.faults.iter().any(|fault| may_cause(fault, finding) && is_there(fault))
+        let ingredients = finding.ingredients();
+        self.catalogue.faults.iter().any(|fault| may_cause(fault, finding, &ingredients) && is_there(fault))
+    }
+
+    fn mend(&self, shows: Shows) -> Option<&'a Release> {
+        (self.own? + 1..self.releases.len()).find(|&at| shows(at) == Some(false)).map(|at| self.releases[at])
     }
 
     /// It goes back for as long as no release is right, because a fault can be mended and come back.
@@ -157,20 +157,19 @@ impl<'a> Judge<'a> {
 }
 
 /// Whether the finding has all that the fault needs, or an error with one of its texts.
-fn may_cause(fault: &Fault, finding: &FoundFault) -> bool {
-    let ingredients = finding.ingredients();
-    let has_recipe = recipes_met(fault, &ingredients).next().is_some();
+fn may_cause(fault: &Fault, finding: &FoundFault, ingredients: &Ingredients) -> bool {
+    let has_recipe = recipes_met(fault, ingredients).next().is_some();
     let has_one_of = |texts: &[String]| texts.iter().any(|text| finding.problem.message.contains(text));
     match finding.problem.symptom {
         Symptom::WrongAnswer => has_recipe,
         _ => {
-            (has_one_of(&fault.says) && has_table_for(fault, &ingredients))
+            (has_one_of(&fault.says) && has_table_for(fault, ingredients))
                 || (has_one_of(&fault.fuzz_says) && has_recipe)
         }
     }
 }
 
-pub fn recipes_met<'a>(fault: &'a Fault, history: &'a Ingredients) -> impl Iterator<Item = &'a Recipe> {
+fn recipes_met<'a>(fault: &'a Fault, history: &'a Ingredients) -> impl Iterator<Item = &'a Recipe> {
     fault
         .fuzz_needs
         .iter()

@@ -109,24 +109,22 @@ impl Cause {
         if let Self::Damage { check, .. } = self { Some(check) } else { None }
     }
 
+    fn needs(&self) -> Option<&Needs> {
+        if let Self::WrongRows(needs, _) | Self::Damage { needs, .. } = self { Some(needs) } else { None }
+    }
+
     /// Whether a history has all that this needs, so that it may well fail for this reason.
     pub fn may_explain(&self, history: &Ingredients) -> bool {
-        let (Self::WrongRows(needs, _) | Self::Damage { needs, .. }) = self else { return false };
+        let Some(needs) = self.needs() else { return false };
         needs.indexes.is_subset(&history.indexes)
             && needs.words.iter().chain(&needs.finer_words).all(|it| history.has(it))
     }
 
     /// What it needs, but for the types of index.
     pub fn words(&self) -> impl Iterator<Item = &'static str> {
-        let needs = if let Self::WrongRows(needs, _) | Self::Damage { needs, .. } = self { Some(needs) } else { None };
-        needs.into_iter().flat_map(|needs| {
-            needs
-                .indexes
-                .is_empty()
-                .then_some(NO_INDEX)
-                .into_iter()
-                .chain(needs.words.clone())
-                .chain(needs.finer_words.clone())
+        self.needs().into_iter().flat_map(|needs| {
+            let no_index = needs.indexes.is_empty().then_some(NO_INDEX);
+            no_index.into_iter().chain(needs.words.iter().chain(&needs.finer_words).copied())
         })
     }
 
