@@ -139,12 +139,16 @@ fn histories_survive_being_saved() {
     }
 }
 
+fn updates_of_a_btree() -> Scope {
+    Scope { index_types: vec![IndexType::Btree], ops: vec![Op::Update, Op::Optimize], ..Scope::default() }
+}
+
 fn campaign<'a>(
     adapter: &'a Adapter,
+    scope: Scope,
     most_histories: u64,
     inspector: &'a (dyn Fn() -> Option<Inspector<'a>> + Sync),
 ) -> Summary {
-    let scope = Scope { index_types: vec![IndexType::Btree], ops: vec![Op::Update, Op::Optimize], ..Scope::default() };
     Campaign {
         adapter,
         reader: None,
@@ -163,7 +167,7 @@ fn campaign<'a>(
 fn damage_that_no_query_shows_is_a_finding() {
     let adapter = Adapter::in_process(|| Box::new(Reference::default())).unwrap();
     let always = |_: &std::path::Path| Ok(Some(Damage { check: "wrong-entries".to_owned(), message: String::new() }));
-    let summary = campaign(&adapter, 1, &|| Some(Box::new(always)));
+    let summary = campaign(&adapter, updates_of_a_btree(), 1, &|| Some(Box::new(always)));
     assert_eq!(Vec::from_iter(summary.findings.keys().map(|cause| cause.to_string())), ["wrong-entries: no-index"]);
 }
 
@@ -175,7 +179,7 @@ fn a_union_mask_is_shrunk_to_the_stale_delta_and_blamed_on_the_index() {
         Box::new(reference)
     })
     .unwrap();
-    let summary = campaign(&adapter, 150, &|| None);
+    let summary = campaign(&adapter, updates_of_a_btree(), 150, &|| None);
     let causes = BTreeSet::from_iter(summary.findings.keys().filter_map(|cause| cause.spellings().pop()));
     assert_eq!(Vec::from_iter(causes), ["wrong rows: btree stable-ids optimize update"]);
     let finding = summary.findings.values().next().unwrap();
@@ -185,4 +189,17 @@ fn a_union_mask_is_shrunk_to_the_stale_delta_and_blamed_on_the_index() {
         finding.diagnosis,
         "It repeated in 3 of 3 replays. The index is to blame: it is right with none, and after a rebuild."
     );
+}
+
+#[test]
+fn a_wrong_ranking_is_found_with_no_narrowing() {
+    let adapter = Adapter::in_process(|| {
+        let mut reference = Reference::default();
+        reference.rules.score_scanned = |_, _, _, _| 0.0;
+        Box::new(reference)
+    })
+    .unwrap();
+    let summary = campaign(&adapter, Scope::default(), 70, &|| None);
+    let causes = Vec::from_iter(summary.findings.keys().map(|cause| cause.to_string()));
+    assert!(!causes.is_empty() && causes.iter().all(|cause| cause.contains("best-first")), "{causes:?}");
 }

@@ -58,6 +58,7 @@ fn of_ranking() -> Vec<Mutant> {
         |hits: Vec<Hit>, k| ownership::top_k(hits.into_iter().map(|hit| Hit { owned: true, ..hit }).collect(), k);
     vec![
         Mutant::of("SEA-6", "the best come in table order", Rulebook { top_k: in_table_order, ..SPEC }),
+        Mutant::of("SEA-6", "scanned rows come last", Rulebook { score_scanned: |_, _, _, _| 0.0, ..SPEC }),
         Mutant::of("SEA-7", "each limit breaks ties its own way", Rulebook { page: ties_by_limit, ..SPEC }),
         Mutant::of("SEA-7", "the offset is ignored", Rulebook { page: |best, _, limit| best(limit), ..SPEC }),
         Mutant::of(

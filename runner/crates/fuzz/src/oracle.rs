@@ -72,6 +72,16 @@ impl Oracle {
         Some(step)
     }
 
+    /// Whether its own answer to a query with a limit lacks a row that the query must include.
+    pub fn leaves_out_a_best_row(&mut self, query: &Step) -> bool {
+        let Step::Query(asked) = query else { return false };
+        if asked.query.limit.is_none() || asked.expect.includes.is_empty() {
+            return false;
+        }
+        let answer = self.reference.handle("", asked.request()).ok().and_then(|it| serde_json::from_value(it).ok());
+        answer.is_some_and(|Answer { rows, .. }| asked.expect.includes.iter().any(|best| !rows.contains(best)))
+    }
+
     /// SEA-6: the rows that a limit keeps under any statistics, because they beat all but a few of the others.
     fn best_texts(&mut self, query: &Query) -> Option<Vec<Row>> {
         let wanted = query.text_match.as_ref().filter(|it| it.fuzziness == 0)?;

@@ -94,10 +94,13 @@ impl Scope {
         is_seen && is_listed && (!op.is_plot() || lists(&self.writer, Feature::Handles))
     }
 
-    /// `None` if it has none of these writes.
-    pub(crate) fn narrowed_to(&self, wanted: &[Op]) -> Option<Self> {
+    /// `None` if it has none of these writes, or not this type of index.
+    pub(crate) fn narrowed_to(&self, wanted: &[Op], index_type: Option<IndexType>) -> Option<Self> {
         let ops = Vec::from_iter(self.usable_ops().into_iter().filter(|op| wanted.contains(op)));
-        ops.iter().any(|op| !op.is_plot()).then(|| Self { ops, ..self.clone() })
+        let mut index_types = self.usable_index_types();
+        index_types.retain(|&usable| index_type.is_none_or(|wanted| wanted == usable));
+        let has_both = ops.iter().any(|op| !op.is_plot()) && !index_types.is_empty();
+        has_both.then(|| Self { ops, index_types, ..self.clone() })
     }
 
     /// Why no history can be made, if so.

@@ -1,12 +1,13 @@
 //! Kinds of mistake, as the mutants of the spec's rules make them. None is a particular fault of any release.
 
-use conformance_spec::model::Step;
+use conformance_spec::model::{IndexType, Step};
 use reference_impl::{
     rulebook::{Rulebook, SPEC},
     rules::{ownership, time::VersionKey},
 };
 
 use crate::{
+    ingredients::builds,
     oracle::Oracle,
     scope::Op::{self, *},
 };
@@ -17,73 +18,75 @@ pub struct Mistake {
     pub occasions: &'static [Op],
     /// The steps that leave the mistaken engine as it was.
     ignores: &'static [Op],
+    /// The one type of index that it needs, if any.
+    pub index_type: Option<IndexType>,
 }
 
 const CHANGES_AND_UPKEEP: &[Op] = &[Append, Update, MergeInsert, RewriteColumns, ReplaceData, Overlay, Optimize];
 
 pub const MISTAKES: &[Mistake] = &[
     // A segment serves rows that another one owns (OWN-2).
-    Mistake {
-        rules: Rulebook { owns: |all, _, place| (0..all.len()).any(|any| ownership::owns(all, any, place)), ..SPEC },
-        occasions: CHANGES_AND_UPKEEP,
-        ignores: &[],
-    },
+    Mistake::new(
+        Rulebook { owns: |all, _, place| (0..all.len()).any(|any| ownership::owns(all, any, place)), ..SPEC },
+        CHANGES_AND_UPKEEP,
+    ),
     // A merge keeps stale entries (OWN-6).
-    Mistake {
-        rules: Rulebook { merge_keeps: |_, _, place| !place.deleted, ..SPEC },
-        occasions: CHANGES_AND_UPKEEP,
-        ignores: &[],
-    },
+    Mistake::new(Rulebook { merge_keeps: |_, _, place| !place.deleted, ..SPEC }, CHANGES_AND_UPKEEP),
     // Entries do not follow their rows (QRY-5).
-    Mistake {
-        rules: Rulebook { translate: |address, _| address, ..SPEC },
-        occasions: &[Append, Delete, Update, Compact],
-        ignores: &[],
-    },
+    Mistake::new(Rulebook { translate: |address, _| address, ..SPEC }, &[Append, Delete, Update, Compact]),
     // A merge finds its rows by another column than its key (QRY-11).
-    Mistake {
-        rules: Rulebook { source_key: |_, columns| &columns[columns.len() - 1], ..SPEC },
-        occasions: &[MergeInsert],
-        ignores: &[],
-    },
+    Mistake::new(Rulebook { source_key: |_, columns| &columns[columns.len() - 1], ..SPEC }, &[MergeInsert]),
     // A session takes one table for another (TIM-2).
-    Mistake {
-        rules: Rulebook { cache_key: |key| VersionKey { incarnation: 0, ..key }, ..SPEC },
-        occasions: &[Append, Delete, Recreate, Open],
-        ignores: &[],
-    },
+    Mistake::new(
+        Rulebook { cache_key: |key| VersionKey { incarnation: 0, ..key }, ..SPEC },
+        &[Append, Delete, Recreate, Open],
+    ),
     // The entries of deleted rows are neither masked nor compacted away (OWN-1).
     Mistake {
-        rules: Rulebook { owns: |all, own, place| all[own].contains(place.fragment), ..SPEC },
-        occasions: &[Delete, Update, Compact, Maintain],
         ignores: &[Compact, Maintain],
+        ..Mistake::new(
+            Rulebook { owns: |all, own, place| all[own].contains(place.fragment), ..SPEC },
+            &[Delete, Update, Compact, Maintain],
+        )
+    },
+    // Rows that no segment covers rank below all others (SEA-6).
+    Mistake {
+        index_type: Some(IndexType::Inverted),
+        ..Mistake::new(Rulebook { score_scanned: |_, _, _, _| 0.0, ..SPEC }, CHANGES_AND_UPKEEP)
     },
 ];
 
 /// A fragment stays covered though its values have changed (OWN-5, OWN-11). One write is occasion enough, so no history
 /// needs to aim at it.
-pub const STALE_COVERAGE: Mistake = Mistake {
-    rules: Rulebook {
+pub const STALE_COVERAGE: Mistake = Mistake::new(
+    Rulebook {
         coverage_after_rewrite: |coverage, _, _, _| coverage.clone(),
         coverage_for_reading: |all, _, _| all.clone(),
         ..SPEC
     },
-    occasions: &[MergeInsert, RewriteColumns, ReplaceData, Overlay],
-    ignores: &[],
-};
+    &[MergeInsert, RewriteColumns, ReplaceData, Overlay],
+);
 
 impl Mistake {
+    const fn new(rules: Rulebook, occasions: &'static [Op]) -> Self {
+        Self { rules, occasions, ignores: &[], index_type: None }
+    }
+
     /// For each of the answered queries, whether the mistake would change its rows.
     pub fn is_noticed(&self, history: &[Step], queries: &[Step]) -> Vec<bool> {
         let is_among = |step: &Step, ops: &[Op]| {
             step.write_request().and_then(|it| it.op().parse().ok()).is_some_and(|op| op != Append && ops.contains(&op))
         };
-        if !history.iter().any(|step| is_among(step, self.occasions)) {
+        let has_its_index = self.index_type.is_none_or(|own| builds(history).any(|index| index.index_type == own));
+        if !has_its_index || !history.iter().any(|step| is_among(step, self.occasions)) {
             return vec![false; queries.len()];
         }
         let mut mistaken = Oracle::with_rules(self.rules);
         history.iter().filter(|step| !is_among(step, self.ignores)).for_each(|step| drop(mistaken.answer(step)));
-        let differs = |query| mistaken.answer(query).is_none_or(|other| sorted_rows(&other) != sorted_rows(query));
+        let differs = |query| {
+            mistaken.answer(query).is_none_or(|other| sorted_rows(&other) != sorted_rows(query))
+                || mistaken.leaves_out_a_best_row(query)
+        };
         queries.iter().map(differs).collect()
     }
 }

@@ -86,7 +86,7 @@ impl Histories {
         self.chosen += 1;
         let mistake = &MISTAKES[self.mistakes_aimed_at % MISTAKES.len()];
         self.mistakes_aimed_at += usize::from(matches!(aim, Aim::Mistake));
-        let (draft, queries) = match (aim, scope.narrowed_to(mistake.occasions)) {
+        let (draft, queries) = match (aim, scope.narrowed_to(mistake.occasions, mistake.index_type)) {
             (Aim::Mistake, Some(narrow)) => return self.noticing(mistake, &narrow),
             (Aim::Queries, _) => {
                 (self.least_tried(&scope, Plan::Writes(0, 1), DRAFTS, traits::of_values)?, MANY_QUERIES)
