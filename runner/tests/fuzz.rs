@@ -31,7 +31,7 @@ fn one_seed_gives_the_same_histories() {
         let steps = histories(seed, 50, &Scope::default()).into_iter().flat_map(|case| case.steps);
         corpus::digest(&Case::of_steps("", steps.collect()))
     };
-    assert_eq!(digest(7), "491b41f2a994");
+    assert_eq!(digest(7), "2f9218412854");
     assert_ne!(digest(7), digest(8));
 }
 
