@@ -123,6 +123,23 @@ fn a_case_that_cannot_be_played_whole_is_no_pass() {
 }
 
 #[test]
+fn a_race_whose_endings_differ_in_the_sign_of_a_zero_is_no_finding() {
+    let sandbox = Sandbox::new();
+    let columns = json!([{"name": "id", "type": "int64"}, {"name": "v", "type": "float64"}]);
+    let late = json!({"op": "rewrite_columns", "columns": ["id", "v"], "rows": [[1, 0.0]], "handle": "late"});
+    let expect = json!({"rows": [[0.0]], "or": {"first": {"rows": [[-0.0]]}, "refused": {"rows": [[-0.0]]}}});
+    let steps = json!([
+        {"op": "create", "columns": columns, "rows": [[1, 1.5]]},
+        {"op": "open", "handle": "late"},
+        {"op": "rewrite_columns", "columns": ["id", "v"], "rows": [[1, -0.0]]},
+        {"op": "race", "step": late, "expect": {"endings": ["last", "first", "refused"]}},
+        {"op": "query", "select": ["v"], "expect": expect},
+    ]);
+    sandbox.write("case.json", corpus::to_text(&given(steps)).unwrap());
+    sandbox.run(&["fuzz", "--from", "case.json", "--out", "found"]).exits(0).says("; 0 findings");
+}
+
+#[test]
 fn a_plot_that_is_named_alone_has_writes() {
     let cases = histories(1, 30, &Scope { ops: vec![Op::Race], ..Scope::default() });
     assert!(cases.iter().flat_map(|case| &case.steps).any(|step| matches!(step, Step::Race { .. })));

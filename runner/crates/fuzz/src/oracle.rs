@@ -161,7 +161,9 @@ fn raced(steps: &[Step], race: usize) -> Option<Vec<Step>> {
         let mut each = by_ending.iter().map(|(&ending, played)| Some((ending, played[at].clone()?)));
         let (_, first) = each.next()??;
         let mut usual = first.clone();
-        for (ending, other) in each.collect::<Option<Vec<_>>>()?.into_iter().filter(|(_, other)| *other != first) {
+        // As text, because `==` takes -0.0 for 0.0, and the comparison of rows does not.
+        let differs = |other: &Step| format!("{other:?}") != format!("{first:?}");
+        for (ending, other) in each.collect::<Option<Vec<_>>>()?.into_iter().filter(|(_, other)| differs(other)) {
             match (&mut usual, other) {
                 (Step::Query(usual), Step::Query(other)) => drop(usual.expect.or.insert(ending, other.expect)),
                 (Step::Segments(usual), Step::Segments(other)) => drop(usual.expect.or.insert(ending, other.expect)),
