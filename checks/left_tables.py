@@ -171,9 +171,10 @@ def judge(history: History, table: Path) -> str | None:
 
     copy = Path(shutil.copytree(table, table.with_suffix(".copy")))
     try:
-        for name, column in columns.items():
+        # Which of a column's two indexes a query takes can depend on the order of their builds.
+        for name in sorted(columns, key=lambda name: history.requests.index(builds[name])):
             fresh = {key: value for key, value in builds[name].items() if key not in ("handle", "split", "train")}
-            engine.handle(str(copy), {**fresh, "column": column})
+            engine.handle(str(copy), {**fresh, "column": columns[name]})
         stored, rebuilt = lance.dataset(table), lance.dataset(copy)
         for text, question in battery.items():
             found, right = answer(question, stored), answer(question, rebuilt)
