@@ -16,11 +16,13 @@ import shlex
 import shutil
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import lance
+import numpy
 from lance.query import MatchQuery
 from suite import PROJECT, output
 
@@ -121,11 +123,25 @@ def hits(dataset: lance.LanceDataset, match: MatchQuery) -> Any:
     return found, len(row_ids(dataset, full_text_query=match, limit=len(found))) if found else 0
 
 
+@dataclass
+class Distances:
+    """An index and a scan add up in another order, so their float32 sums can differ in the last bits."""
+
+    values: list[float]
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Distances)
+            and len(self.values) == len(other.values)
+            and numpy.allclose(self.values, other.values, rtol=1e-6, atol=5e-4, equal_nan=True)
+        )
+
+
 def neighbours(dataset: lance.LanceDataset, build: Request, column: str, vector: list[float], k: int) -> Any:
     nearest = {"column": column, "q": vector, "k": k, "nprobes": 1000, "metric": build.get("metric", "l2")}
     found = dataset.to_table(columns=[], with_row_id=True, nearest=nearest)
     if build["type"] == "ivf_flat":
-        return [round(distance, 3) for distance in found["_distance"].to_pylist()]
+        return Distances(found["_distance"].to_pylist())
     # The order of an approximate search is free, and a graph need not reach every row.
     repeats = len(found) - len(set(found["_rowid"].to_pylist()))
     return repeats if "hnsw" in build["type"] else (repeats, len(found))

@@ -29,6 +29,7 @@ UNCONFIRMED = {
     r"btree: wrong-entries in commit_same-rows.*cleanup.*": "a late writer has given two live rows one stable id",
     r"bitmap: wrong-entries in query_json_bitmap_extract.*": "Lance 8 has indexed a JSON null as a text",
     r"fm: stale-entries": "an fm segment has a text that it does not own, and only its length is compared",
+    r"fm: overlap in commit_found_fm_build-after-cleanup.*": "two segments own the same rows, which breaks COM-3",
 }
 
 
