@@ -22,7 +22,7 @@ use crate::{
     lookalikes::{Likeness, Lookalikes},
     oracle,
     scope::Scope,
-    shrink::{Diagnosis, Shrinker},
+    shrink::{Diagnosis, REPLAYS, Shrinker},
     simplify,
     trial::{Bench, Failing, Inspector},
 };
@@ -241,15 +241,17 @@ impl<'a> Campaign<'a> {
         if shared.has_seen(&failing.cause()) {
             return;
         }
-        if failing.problem.symptom == Symptom::WrongAnswer && !shrinker.is_steady(&failing) {
+        let mut repeats = shrinker.repeats(&failing);
+        if failing.problem.symptom == Symptom::WrongAnswer && repeats < REPLAYS {
             shrinker.start_again_with_patience();
             failing = shrinker.shrink(failing, &all_passes, is_known);
+            repeats = shrinker.repeats(&failing);
         }
         let cause = failing.cause();
         if shared.has_seen(&cause) {
             return;
         }
-        let Diagnosis { text: diagnosis, is_steady } = shrinker.diagnose(&failing);
+        let Diagnosis { text: diagnosis, is_steady } = shrinker.diagnose(&failing, repeats);
         let reader =
             self.reader.map_or_else(String::new, |reader| format!(", read by {}", Identity::from(&reader.hello)));
         let found_on = format!("{}{reader}", Identity::from(&self.adapter.hello));

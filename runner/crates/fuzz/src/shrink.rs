@@ -87,12 +87,12 @@ impl<'a, 'p> Shrinker<'a, 'p> {
         failures.into_iter().find(|failing| failing.is_like(like))
     }
 
-    pub fn is_steady(&mut self, failing: &Failing) -> bool {
-        (0..REPLAYS).all(|_| self.fails_alike(failing.steps.clone(), failing).is_some())
+    /// In how many of `REPLAYS` plays it shows.
+    pub fn repeats(&mut self, failing: &Failing) -> usize {
+        (0..REPLAYS).filter(|_| self.fails_alike(failing.steps.clone(), failing).is_some()).count()
     }
 
-    pub fn diagnose(&mut self, failing: &Failing) -> Diagnosis {
-        let repeats = (0..REPLAYS).filter(|_| self.fails_alike(failing.steps.clone(), failing).is_some()).count();
+    pub fn diagnose(&mut self, failing: &Failing, repeats: usize) -> Diagnosis {
         if !self.may_go_on() {
             return Diagnosis { text: "Time ran out before it was shrunk and replayed.".to_owned(), is_steady: false };
         }
