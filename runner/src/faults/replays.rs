@@ -7,12 +7,18 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use catalogue::{Catalogue, PYLANCE, Release};
-use fuzz::{Bench, FoundFault};
-use harness::{adapter::Adapter, drive::Parties, grade, interrupt, record::Identity};
+use fuzz::{Bench, FoundFault, Showing};
+use harness::{
+    adapter::Adapter,
+    corpus::Corpus,
+    drive::{self, Parties},
+    grade, interrupt,
+    record::{Identity, Outcome},
+};
 
 use super::{
     party,
-    triage::{Judge, Triage},
+    triage::{Judge, Replay, Triage},
 };
 use crate::second_oracle::Verifier;
 
@@ -23,6 +29,38 @@ pub struct Replays<'a> {
     /// Starts a release. It says by itself why it could not.
     pub open: &'a (dyn Fn(&Release) -> Option<Adapter> + Sync),
     pub jobs: usize,
+}
+
+/// By name. Each is started when it is first needed.
+type Started = BTreeMap<String, OnceLock<Option<Adapter>>>;
+
+struct ReplayOfOne<'a> {
+    replays: &'a Replays<'a>,
+    started: &'a Started,
+    finding: &'a FoundFault,
+    lacks_release: bool,
+}
+
+impl<'a> ReplayOfOne<'a> {
+    fn adapter(&mut self, release: &Release) -> Option<&'a Adapter> {
+        let adapter = self.started.get(&release.name())?.get_or_init(|| (self.replays.open)(release));
+        self.lacks_release |= adapter.is_none();
+        adapter.as_ref()
+    }
+}
+
+impl Replay for ReplayOfOne<'_> {
+    fn finding(&mut self, release: &Release) -> Showing {
+        self.adapter(release).map_or(Showing::Unclear, |adapter| self.replays.showing(self.finding, adapter))
+    }
+
+    fn passes(&mut self, case: &str, release: &Release) -> Option<bool> {
+        let corpus = Corpus::built_in_part(|outline| outline.id == case).ok()?;
+        match drive::case(&corpus.find(case)?.case, &mut Parties::new(self.adapter(release)?, None)).outcome() {
+            Outcome::Error => None,
+            outcome => Some(outcome == Outcome::Pass),
+        }
+    }
 }
 
 impl Replays<'_> {
@@ -36,21 +74,16 @@ impl Replays<'_> {
             is_measured.then(|| Judge::new(catalogue, party(&identity)))
         };
         let judges: Vec<Judge> = self.parties.iter().map(judge_of).collect::<Option<_>>().unwrap_or_default();
-        let started: BTreeMap<String, OnceLock<Option<Adapter>>> =
+        let started: Started =
             catalogue.releases.of_engine(PYLANCE).into_iter().map(|it| (it.name(), OnceLock::new())).collect();
         let triage = |finding: &FoundFault| {
-            let mut lacks_release = false;
-            let mut replay = |release: &Release| {
-                let adapter = started.get(&release.name())?.get_or_init(|| (self.open)(release));
-                lacks_release |= adapter.is_none();
-                self.shows(finding, adapter.as_ref()?)
-            };
-            let shows_it_alone = |party: &&Adapter| judges.len() == 1 || self.shows(finding, party) == Some(true);
+            let mut replay = ReplayOfOne { replays: self, started: &started, finding, lacks_release: false };
+            let shows_it_alone = |party: &&Adapter| judges.len() == 1 || self.showing(finding, party) == Showing::Alike;
             let verdict = match self.parties.iter().position(shows_it_alone) {
                 Some(party) => judges.get(party)?.triage(finding, &mut replay),
                 None => judges.last()?.triage_between_releases(finding),
             };
-            (!lacks_release).then_some(verdict)
+            (!replay.lacks_release).then_some(verdict)
         };
 
         let (waiting, done) = (Mutex::new(findings.iter().enumerate()), Mutex::new(BTreeMap::new()));
@@ -69,9 +102,9 @@ impl Replays<'_> {
         Ok((0..findings.len()).map(|position| done.remove(&position).flatten()).collect())
     }
 
-    fn shows(&self, finding: &FoundFault, adapter: &Adapter) -> Option<bool> {
+    fn showing(&self, finding: &FoundFault, adapter: &Adapter) -> Showing {
         let inspector = self.verifier.map(|verifier| verifier.inspector(adapter));
         let mut bench = Bench::new(Parties::new(adapter, None), inspector);
-        (!interrupt::requested()).then(|| finding.shows_on(&mut bench))?
+        if interrupt::requested() { Showing::Unclear } else { finding.showing_on(&mut bench) }
     }
 }

@@ -6,11 +6,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use catalogue::{Catalogue, Fault, PYLANCE, Party, Recipe, Release, RowIds, Trial};
-use fuzz::{FoundFault, Ingredients, STABLE_IDS};
+use fuzz::{FoundFault, Ingredients, STABLE_IDS, Showing};
 use harness::record::Symptom;
 
-/// Whether the finding shows on a release of pylance. `None` if that cannot be told.
-pub type Replay<'a> = &'a mut dyn FnMut(&Release) -> Option<bool>;
+/// Plays on a release of pylance.
+pub trait Replay {
+    fn finding(&mut self, release: &Release) -> Showing;
+    /// Whether a built-in case passes. `None` if it could not be played.
+    fn passes(&mut self, case: &str, release: &Release) -> Option<bool>;
+}
 
 #[derive(Default)]
 pub struct Triage<'a> {
@@ -45,8 +49,36 @@ pub struct Judge<'a> {
     own: Option<usize>,
 }
 
-/// By the position of a release, what the finding does there.
-type Shows<'a> = &'a mut dyn FnMut(usize) -> Option<bool>;
+/// By the position of a release, what one finding does there.
+struct Trace<'a> {
+    releases: &'a [&'a Release],
+    replay: &'a mut dyn Replay,
+    seen: BTreeMap<usize, Showing>,
+}
+
+impl Trace<'_> {
+    fn on(&mut self, at: usize) -> &Showing {
+        let play = || self.releases.get(at).map_or(Showing::Unclear, |release| self.replay.finding(release));
+        self.seen.entry(at).or_insert_with(play)
+    }
+
+    /// `None` if the release cannot take it, or fails it in another way.
+    fn shows(&mut self, at: usize) -> Option<bool> {
+        match self.on(at) {
+            Showing::Alike => Some(true),
+            Showing::Right => Some(false),
+            Showing::Raises(_) | Showing::Unclear => None,
+        }
+    }
+
+    /// A later release may raise for a fault where an earlier one gave wrong rows.
+    fn shows_or_raises_for(&mut self, fault: &Fault, at: usize) -> bool {
+        match self.on(at) {
+            Showing::Raises(message) => fault.says.iter().any(|text| message.contains(text)),
+            showing => *showing == Showing::Alike,
+        }
+    }
+}
 
 impl<'a> Judge<'a> {
     pub fn new(catalogue: &'a Catalogue, party: Party) -> Self {
@@ -56,17 +88,16 @@ impl<'a> Judge<'a> {
         Self { catalogue, expected, releases, own }
     }
 
-    pub fn triage(&self, finding: &FoundFault, replay: Replay) -> Triage<'a> {
-        let mut seen = BTreeMap::new();
-        let mut shows = |at: usize| *seen.entry(at).or_insert_with(|| replay(self.releases.get(at)?));
+    pub fn triage(&self, finding: &FoundFault, replay: &mut dyn Replay) -> Triage<'a> {
+        let trace = &mut Trace { releases: &self.releases, replay, seen: BTreeMap::new() };
         let resembles = self.resembled(finding);
         let fitting: Vec<&Fault> =
-            resembles.iter().copied().filter(|fault| self.has_releases_of(fault, finding, &mut shows)).collect();
+            resembles.iter().copied().filter(|fault| self.has_releases_of(fault, finding, trace)).collect();
         match fitting[..] {
             [fault] => Triage { fault: Some(fault), ..Triage::default() },
             _ => {
-                let beginning = self.beginning(&mut shows);
-                let mended_in = matches!(beginning, Beginning::In(..)).then(|| self.mend(&mut shows)).flatten();
+                let beginning = self.beginning(trace);
+                let mended_in = matches!(beginning, Beginning::In(..)).then(|| self.mend(trace)).flatten();
                 Triage { fault: None, resembles, beginning, mended_in }
             }
         }
@@ -93,39 +124,49 @@ impl<'a> Judge<'a> {
     }
 
     /// A fault can be mended for one type of index before another, so the releases of any of its cases will do.
-    fn has_releases_of(&self, fault: &Fault, finding: &FoundFault, shows: Shows) -> bool {
+    fn has_releases_of(&self, fault: &Fault, finding: &FoundFault, trace: &mut Trace) -> bool {
         let Some(own) = self.own else { return false };
         // What shows only between two releases does not explain what one does by itself.
         if fault.seen.cases(Trial::Whole).next().is_none() {
             return false;
         }
-        let spans = self.spans(fault);
+        let spans = BTreeSet::from_iter(self.spans(fault).map(|(_, span)| span));
         // The engine has it, and the pylance of the same Lance does not.
         if fault.engine.is_some() || spans.iter().all(|&(_, last)| last < own) {
-            return shows(own) != Some(true);
+            return trace.shows(own) != Some(true);
         }
         let ends_alike = |&(first, last): &(usize, usize)| {
             // One mend for both ties them together, though the form of a history decides how far back it fails. With no
             // mend yet, only the beginning can tell a regression from an old fault.
-            (own <= last && shows(last) == Some(true))
-                && match shows(last + 1) {
+            (own <= last && trace.shows_or_raises_for(fault, last))
+                && match trace.shows(last + 1) {
                     Some(is_still_there) => !is_still_there,
-                    None => (first..=last).find_map(&mut *shows) == Some(true),
+                    None => (first..=last).find_map(|at| trace.shows(at)) == Some(true),
                 }
         };
-        // Before the fault began, only another fault of that time may give the same failure.
-        let before = spans.first().and_then(|(first, _)| first.checked_sub(1));
-        spans.iter().any(ends_alike)
-            && before.is_none_or(|before| shows(before) != Some(true) || self.is_explained_on(before, finding))
+        spans.iter().any(ends_alike) && !self.is_older_than(fault, finding, trace)
+    }
+
+    /// Before a fault began, only another fault of that time may give the same failure.
+    fn is_older_than(&self, fault: &Fault, finding: &FoundFault, trace: &mut Trace) -> bool {
+        let Some(first) = self.spans(fault).map(|(_, (first, _))| first).min().filter(|&first| first > 0) else {
+            return false;
+        };
+        let before = first - 1;
+        // A release that passes none of the fault's first cases may have it too.
+        let mut first_cases = self.spans(fault).filter(|(_, span)| span.0 == first);
+        trace.shows(before) == Some(true)
+            && !self.is_explained_on(before, finding)
+            && first_cases.any(|(case, _)| trace.replay.passes(case, self.releases[before]) != Some(false))
     }
 
     /// For each case of a fault, the positions of the first and the last release that show it there.
-    fn spans(&self, fault: &Fault) -> BTreeSet<(usize, usize)> {
-        let span = |(_, _, failing): (Trial, &str, BTreeSet<&String>)| {
+    fn spans<'f>(&self, fault: &'f Fault) -> impl Iterator<Item = (&'f str, (usize, usize))> {
+        let span = |(_, case, failing): (Trial, &'f str, BTreeSet<&String>)| {
             let has_it = |release: &&Release| failing.contains(&release.name());
-            self.releases.iter().position(has_it).zip(self.releases.iter().rposition(has_it))
+            Some((case, self.releases.iter().position(has_it).zip(self.releases.iter().rposition(has_it))?))
         };
-        fault.seen.by_case().filter(|(trial, ..)| *trial == Trial::Whole).filter_map(span).collect()
+        fault.seen.by_case().filter(|(trial, ..)| *trial == Trial::Whole).filter_map(span)
     }
 
     fn is_explained_on(&self, release: usize, finding: &FoundFault) -> bool {
@@ -135,16 +176,16 @@ impl<'a> Judge<'a> {
         self.catalogue.faults.iter().any(|fault| may_cause(fault, finding, &ingredients) && is_there(fault))
     }
 
-    fn mend(&self, shows: Shows) -> Option<&'a Release> {
-        (self.own? + 1..self.releases.len()).find(|&at| shows(at) == Some(false)).map(|at| self.releases[at])
+    fn mend(&self, trace: &mut Trace) -> Option<&'a Release> {
+        (self.own? + 1..self.releases.len()).find(|&at| trace.shows(at) == Some(false)).map(|at| self.releases[at])
     }
 
     /// It goes back for as long as no release is right, because a fault can be mended and come back.
-    fn beginning(&self, shows: Shows) -> Beginning<'a> {
+    fn beginning(&self, trace: &mut Trace) -> Beginning<'a> {
         let Some(own) = self.own else { return Beginning::Unknown };
         let mut oldest = None;
         for at in (0..=own).rev() {
-            match (shows(at), oldest) {
+            match (trace.shows(at), oldest) {
                 (Some(true), _) => oldest = Some(at),
                 (Some(false), None) => return Beginning::After(self.releases[at]),
                 (Some(false), Some(first)) => return Beginning::In(self.releases[first], Some(self.releases[at])),
@@ -221,10 +262,34 @@ mod tests {
         finding(steps.into_iter().chain(last_write).collect(), "v = 1", symptom, "something else")
     }
 
+    struct Releases<'a> {
+        by_major: &'a dyn Fn(u32) -> Showing,
+        cases_pass: Option<bool>,
+    }
+
+    impl Replay for Releases<'_> {
+        fn finding(&mut self, release: &Release) -> Showing {
+            (self.by_major)(release.major())
+        }
+
+        fn passes(&mut self, _: &str, _: &Release) -> Option<bool> {
+            self.cases_pass
+        }
+    }
+
+    fn triage_on(version: &str, finding: &FoundFault, mut releases: Releases) -> Triage<'static> {
+        let party = Party { engine: PYLANCE, version, lance: Some(version) };
+        Judge::new(Catalogue::built_in().unwrap(), party).triage(finding, &mut releases)
+    }
+
+    fn alike_if(shows: bool) -> Showing {
+        if shows { Showing::Alike } else { Showing::Right }
+    }
+
     /// On pylance 13, of a finding that shows on these major releases.
     fn triage(finding: &FoundFault, majors: RangeInclusive<u32>) -> Triage<'static> {
-        let party = Party { engine: PYLANCE, version: "13.0.0", lance: Some("13.0.0") };
-        Judge::new(Catalogue::built_in().unwrap(), party).triage(finding, &mut |it| Some(majors.contains(&it.major())))
+        let by_major = &|major| alike_if(majors.contains(&major));
+        triage_on("13.0.0", finding, Releases { by_major, cases_pass: Some(true) })
     }
 
     fn fault(finding: &FoundFault, majors: RangeInclusive<u32>) -> Option<&'static str> {
@@ -257,10 +322,37 @@ mod tests {
         let lists = finding(json!([]), "(v IN (0, 3)) AND (v NOT IN (3, NULL))", Symptom::WrongAnswer, "");
         assert_eq!(fault(&lists, 1..=15), Some("in-lists-ignore-null"));
         assert_eq!(fault(&lists, 13..=15), None);
-        let party = Party { engine: PYLANCE, version: "15.0.0", lance: Some("15.0.0") };
-        let mut oldest_cannot_tell = |it: &Release| (it.major() > 1).then_some(it.major() == 15);
-        let judge = Judge::new(Catalogue::built_in().unwrap(), party);
-        assert!(judge.triage(&lists, &mut oldest_cannot_tell).fault.is_none());
+        let by_major = &|major| if major == 1 { Showing::Unclear } else { alike_if(major == 15) };
+        assert!(triage_on("15.0.0", &lists, Releases { by_major, cases_pass: Some(true) }).fault.is_none());
+    }
+
+    #[test]
+    fn one_that_is_older_than_the_fault_is_new_unless_that_release_passes_none_of_its_cases() {
+        let steps = json!([
+            {"op": "create_index", "name": "v_idx", "column": "v", "type": "label_list"},
+            {"op": "update", "set": {"v": "2"}},
+            {"op": "optimize", "mode": "delta"},
+        ]);
+        let (older, by_major) = (finding(steps, "v = 1", Symptom::WrongAnswer, ""), &|major| alike_if(major < 15));
+        let is_known = |cases_pass| triage_on("13.0.0", &older, Releases { by_major, cases_pass }).fault.is_some();
+        assert_eq!([Some(true), None, Some(false)].map(is_known), [false, false, true]);
+    }
+
+    #[test]
+    fn the_last_release_of_a_fault_may_raise_but_only_with_the_faults_own_text() {
+        let steps = json!([
+            {"op": "create_index", "name": "v_idx", "column": "v", "type": "ivf_hnsw_sq"},
+            {"op": "compact", "defer_remap": true},
+        ]);
+        let mut graph = finding(steps, "v = 1", Symptom::WrongAnswer, "");
+        let Step::Create(create) = &mut graph.case.steps[0] else { panic!("a case starts with its table") };
+        create.stable_row_ids = false;
+        let is_known = |message: &str| {
+            let raises = || Showing::Raises(message.to_owned());
+            let by_major = &|major| if major == 14 { raises() } else { alike_if((8..14).contains(&major)) };
+            triage_on("13.0.0", &graph, Releases { by_major, cases_pass: Some(true) }).fault.is_some()
+        };
+        assert_eq!(["2 nodes but its vector storage has 1", "out of bounds"].map(is_known), [true, false]);
     }
 
     #[test]

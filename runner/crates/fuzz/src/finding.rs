@@ -8,9 +8,23 @@ use harness::record::{Outcome, Problem, Symptom};
 use crate::{
     cause::Cause,
     ingredients::Ingredients,
-    shrink::REPLAYS,
     trial::{Bench, Failing},
 };
+
+/// So many plays must be right before a release counts as right. Three replays can all fail by chance, too.
+const PLAYS_IF_STEADY: usize = 4;
+const PLAYS_IF_UNSTEADY: usize = 20;
+
+/// What a finding does on another implementation.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Showing {
+    Alike,
+    Right,
+    /// With this message, which is not the finding's own.
+    Raises(String),
+    /// It cannot be taken, or gives other wrong rows.
+    Unclear,
+}
 
 #[derive(Debug, Clone)]
 pub struct FoundFault {
@@ -38,8 +52,7 @@ impl FoundFault {
         Failing { steps: self.case.steps.clone(), problem: self.problem.clone(), damage }
     }
 
-    /// Whether another implementation fails in the same way. `None` if it cannot take the case, or fails in another.
-    pub fn shows_on(&self, bench: &mut Bench) -> Option<bool> {
+    pub fn showing_on(&self, bench: &mut Bench) -> Showing {
         let (own, ingredients) = (self.failing(), self.ingredients());
         // Which rows a limit leaves, and which an unsteady fault hits, is chance.
         let has_choice = !self.is_steady || ["limit", "pages", "ranking"].iter().any(|it| ingredients.has(it));
@@ -49,13 +62,17 @@ impl FoundFault {
         if self.problem.symptom == Symptom::Hang {
             bench.expect_hangs();
         }
-        for _ in 0..if self.is_steady { 1 } else { 2 * REPLAYS } {
+        for _ in 0..if self.is_steady { PLAYS_IF_STEADY } else { PLAYS_IF_UNSTEADY } {
             let (observed, failures) = bench.run(&own.steps, own.damage.is_some());
             if failures.iter().any(|failing| failing.is_like(&own) && has_same_rows(&failing.problem)) {
-                return Some(true);
+                return Showing::Alike;
             }
-            (observed.outcome() == Outcome::Pass && failures.is_empty() && !bench.is_unverified).then_some(())?;
+            match failures.into_iter().next().map(|failing| failing.problem) {
+                Some(problem) if problem.symptom != Symptom::WrongAnswer => return Showing::Raises(problem.message),
+                None if observed.outcome() == Outcome::Pass && !bench.is_unverified => {}
+                _ => return Showing::Unclear,
+            }
         }
-        Some(false)
+        Showing::Right
     }
 }

@@ -20,7 +20,7 @@ mod trial;
 
 pub use campaign::{Campaign, Source, Summary};
 pub use cause::Cause;
-pub use finding::FoundFault;
+pub use finding::{FoundFault, Showing};
 pub use guide::Histories;
 pub use ingredients::{Ingredients, STABLE_IDS};
 pub use scope::{Op, Scope};
