@@ -33,6 +33,8 @@ const PLOT_PERCENT: usize = 35;
 pub enum Plan {
     /// At least and at most so many writes of one writer.
     Writes(usize, usize),
+    /// At most so many writes, and then this one.
+    EndingIn(usize, Op),
     Plot(Op),
     /// A plot, or at most so many writes.
     Any(usize),
@@ -75,6 +77,11 @@ pub fn draft(dice: Dice, scope: &Scope, plan: Plan) -> Option<Draft<'_>> {
     let has_plot = !plots.is_empty() && (generator.ops.is_empty() || generator.dice.percent(PLOT_PERCENT));
     match plan {
         Plan::Writes(least, most) => generator.writes(least, most),
+        Plan::EndingIn(most, last) => {
+            generator.writes(1, most);
+            generator.ops = vec![last];
+            generator.writes(1, 1);
+        }
         Plan::Plot(plot) => generator.plot(plot),
         Plan::Any(_) if has_plot => {
             let plot = generator.dice.pick(&plots);
@@ -203,10 +210,12 @@ impl<'a> Generator<'a> {
 
     fn allowed_query(&mut self) -> Option<Step> {
         let handle = self.reader.clone().filter(|_| self.dice.percent(85));
-        let may_search_text = ingredients::has_text_index(&self.steps) || self.dice.percent(10);
-        let is_text_search = |step: &Step| matches!(step, Step::Query(asked) if asked.query.text_column().is_some());
+        let (indexed, needs_index) = (ingredients::with_text_index(&self.steps), self.dice.percent(90));
+        let is_unindexed = |column: &str| !indexed.contains(column);
+        let lacks_index =
+            |step: &Step| matches!(step, Step::Query(asked) if asked.query.text_column().is_some_and(is_unindexed));
         let draws = std::iter::repeat_with(|| through(self.table.query(&mut self.dice), handle.as_deref()));
-        draws.take(DRAWS).find(|query| self.scope.allows(query) && (may_search_text || !is_text_search(query)))
+        draws.take(DRAWS).find(|query| self.scope.allows(query) && !(needs_index && lacks_index(query)))
     }
 
     fn ask(&mut self) {

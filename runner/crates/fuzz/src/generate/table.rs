@@ -27,6 +27,8 @@ pub struct Table {
     pub has_stable_ids: bool,
     pub defers_remaps: bool,
     has_null_keys: bool,
+    /// The chance that a new row has the values of the one before it. Runs make whole fragments and zones alike.
+    run_percent: usize,
     /// Rows are changed among the ids up to this.
     pub last_id: usize,
     /// Rows that only make the table large enough.
@@ -84,6 +86,7 @@ impl Table {
             has_stable_ids,
             defers_remaps,
             has_null_keys: dice.percent(keys_percent),
+            run_percent: dice.pick(&[0, 0, 50]),
             last_id: 0,
             filling,
             columns_added: 0,
@@ -187,7 +190,13 @@ impl Table {
 
     pub fn new_rows(&mut self, columns: &[String], count: usize, dice: &mut Dice) -> Vec<Row> {
         self.last_id += count;
-        (self.last_id + 1 - count..=self.last_id).map(|id| self.row(columns, id, dice)).collect()
+        let mut rows = Vec::from_iter((self.last_id + 1 - count..=self.last_id).map(|id| self.row(columns, id, dice)));
+        for later in (1..count).filter(|_| dice.percent(self.run_percent)) {
+            for cell in (0..columns.len()).filter(|&cell| columns[cell] != KEY) {
+                rows[later][cell] = rows[later - 1][cell].clone();
+            }
+        }
+        rows
     }
 
     /// One or two that were given out, and may have been deleted since.

@@ -16,6 +16,8 @@ pub struct Mistake {
     rules: Rulebook,
     /// The steps that give a history the occasion to make it.
     pub occasions: &'static [Op],
+    /// The upkeep that it cannot be made without, if any.
+    pub upkeep: Option<Op>,
     /// The steps that leave the mistaken engine as it was.
     ignores: &'static [Op],
     /// The one type of index that it needs, if any.
@@ -29,11 +31,13 @@ pub const MISTAKES: &[Mistake] = &[
     Mistake::new(
         Rulebook { owns: |all, _, place| (0..all.len()).any(|any| ownership::owns(all, any, place)), ..SPEC },
         CHANGES_AND_UPKEEP,
-    ),
+    )
+    .during(Optimize),
     // A merge keeps stale entries (OWN-6).
-    Mistake::new(Rulebook { merge_keeps: |_, _, place| !place.deleted, ..SPEC }, CHANGES_AND_UPKEEP),
+    Mistake::new(Rulebook { merge_keeps: |_, _, place| !place.deleted, ..SPEC }, CHANGES_AND_UPKEEP).during(Optimize),
     // Entries do not follow their rows (QRY-5).
-    Mistake::new(Rulebook { translate: |address, _| address, ..SPEC }, &[Append, Delete, Update, Compact]),
+    Mistake::new(Rulebook { translate: |address, _| address, ..SPEC }, &[Append, Delete, Update, Compact])
+        .during(Compact),
     // A merge finds its rows by another column than its key (QRY-11).
     Mistake::new(Rulebook { source_key: |_, columns| &columns[columns.len() - 1], ..SPEC }, &[MergeInsert]),
     // A session takes one table for another (TIM-2).
@@ -69,7 +73,11 @@ pub const STALE_COVERAGE: Mistake = Mistake::new(
 
 impl Mistake {
     const fn new(rules: Rulebook, occasions: &'static [Op]) -> Self {
-        Self { rules, occasions, ignores: &[], index_type: None }
+        Self { rules, occasions, upkeep: None, ignores: &[], index_type: None }
+    }
+
+    const fn during(self, upkeep: Op) -> Self {
+        Self { upkeep: Some(upkeep), ..self }
     }
 
     /// For each of the answered queries, whether the mistake would change its rows.

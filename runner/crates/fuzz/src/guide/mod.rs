@@ -12,7 +12,7 @@ use conformance_spec::model::{Case, QueryStep, Step};
 use harness::corpus;
 use mistakes::{MISTAKES, Mistake, STALE_COVERAGE};
 use reference_impl::filter;
-use traits::Tried;
+use traits::Tally;
 
 use crate::{
     dice::Dice,
@@ -37,7 +37,7 @@ const TURNS: [Aim; 6] = [Aim::State, Aim::Mistake, Aim::Queries, Aim::State, Aim
 /// So many drafts compete where the least tried one goes on.
 const DRAFTS: usize = 5;
 const DRAFTS_OF_A_RACE: usize = 12;
-const MOST_DRAFTS_FOR_A_MISTAKE: usize = 25;
+const DRAFTS_FOR_A_MISTAKE: usize = 30;
 const QUERIES: usize = 6;
 const MANY_QUERIES: usize = 16;
 /// At most so many of the queries are chosen for noticing. The others are for the faults of queries themselves.
@@ -56,7 +56,9 @@ pub struct Histories {
     drafts_made: u64,
     chosen: usize,
     mistakes_aimed_at: usize,
-    tried: Tried,
+    tried: Tally,
+    /// The occasions of all drafts for a mistake, also of those that did not go on.
+    drawn: Tally,
 }
 
 /// A draft with the reference's answers.
@@ -70,7 +72,8 @@ struct Answered {
 
 impl Histories {
     pub fn new(seed: u64, scope: Scope) -> Self {
-        Self { seed, scope: Arc::new(scope), drafts_made: 0, chosen: 0, mistakes_aimed_at: 0, tried: Tried::default() }
+        let (tried, drawn) = Default::default();
+        Self { seed, scope: Arc::new(scope), drafts_made: 0, chosen: 0, mistakes_aimed_at: 0, tried, drawn }
     }
 
     fn draft<'a>(&mut self, scope: &'a Scope, plan: Plan) -> Option<Draft<'a>> {
@@ -84,9 +87,10 @@ impl Histories {
         let (scope, aim) = (Arc::clone(&self.scope), TURNS[self.chosen % TURNS.len()]);
         let most_writes = MOST_WRITES.min(2 + self.chosen / HISTORIES_OF_A_LENGTH);
         self.chosen += 1;
-        let mistake = &MISTAKES[self.mistakes_aimed_at % MISTAKES.len()];
+        let mistake = self.mistakes_aimed_at % MISTAKES.len();
+        let Mistake { occasions, index_type, .. } = MISTAKES[mistake];
         self.mistakes_aimed_at += usize::from(matches!(aim, Aim::Mistake));
-        let (draft, queries) = match (aim, scope.narrowed_to(mistake.occasions, mistake.index_type)) {
+        let (draft, queries) = match (aim, scope.narrowed_to(occasions, index_type)) {
             (Aim::Mistake, Some(narrow)) => return self.noticing(mistake, &narrow),
             (Aim::Queries, _) => {
                 (self.least_tried(&scope, Plan::Writes(0, 1), DRAFTS, traits::of_values)?, MANY_QUERIES)
@@ -115,16 +119,28 @@ impl Histories {
         Some(best)
     }
 
-    /// The first draft that would notice the mistake, or else the last.
-    fn noticing(&mut self, mistake: &Mistake, scope: &Scope) -> Option<Vec<Step>> {
-        let plan = match scope.ops.iter().find(|op| op.is_plot()) {
-            Some(&plot) => Plan::Plot(plot),
-            None => Plan::Writes(2, MOST_WRITES_FOR_A_MISTAKE),
+    /// Of the drafts that would notice the mistake, the one with the least tried occasion for it. Or else any.
+    fn noticing(&mut self, mistake: usize, scope: &Scope) -> Option<Vec<Step>> {
+        let upkeep = MISTAKES[mistake].upkeep.filter(|op| scope.ops.contains(op));
+        let plan = match (scope.ops.iter().find(|op| op.is_plot()), upkeep) {
+            (Some(&plot), _) => Plan::Plot(plot),
+            (None, Some(upkeep)) => Plan::EndingIn(MOST_WRITES_FOR_A_MISTAKE - 1, upkeep),
+            (None, None) => Plan::Writes(2, MOST_WRITES_FOR_A_MISTAKE),
         };
-        for tries in 1.. {
-            let answered = Answered::of(self.draft(scope, plan)?, QUERIES);
-            let noticed = mistake.is_noticed(&answered.steps, &answered.queries);
-            if noticed.contains(&true) || tries == MOST_DRAFTS_FOR_A_MISTAKE {
+        let mut drafts = Vec::new();
+        for _ in 0..DRAFTS_FOR_A_MISTAKE {
+            let draft = self.draft(scope, plan)?;
+            let traits = traits::of_occasion(mistake, &draft);
+            self.drawn.note(traits.clone());
+            drafts.push((traits, draft));
+        }
+        // What is seldom drawn may not come again.
+        drafts.sort_by_cached_key(|(traits, _)| (self.tried.whole_novelty(traits), self.drawn.whole_novelty(traits)));
+        while let Some((traits, draft)) = drafts.pop() {
+            let answered = Answered::of(draft, QUERIES);
+            let noticed = MISTAKES[mistake].is_noticed(&answered.steps, &answered.queries);
+            if noticed.contains(&true) || drafts.is_empty() {
+                self.tried.note(traits);
                 return Some(self.with_best_queries(answered, noticed.into_iter().map(usize::from).collect(), QUERIES));
             }
         }

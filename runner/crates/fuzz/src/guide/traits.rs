@@ -12,12 +12,21 @@ use crate::{
 
 /// How many of the histories so far had each trait.
 #[derive(Default)]
-pub struct Tried(HashMap<String, u32>);
+pub struct Tally(HashMap<String, u32>);
 
-impl Tried {
+impl Tally {
     /// In whole numbers, which are the same on every machine.
+    fn rarity(&self, name: &str) -> u32 {
+        100_000 / (1 + self.0.get(name).unwrap_or(&0))
+    }
+
+    /// For lists that all have one length.
+    pub fn whole_novelty(&self, traits: &[String]) -> u32 {
+        traits.iter().map(|name| self.rarity(name)).sum()
+    }
+
     pub fn novelty(&self, traits: &[String]) -> u32 {
-        let mut each: Vec<u32> = traits.iter().map(|name| 100_000 / (1 + self.0.get(name).unwrap_or(&0))).collect();
+        let mut each: Vec<u32> = traits.iter().map(|name| self.rarity(name)).collect();
         // Only the rarest count, or the longest history would always win.
         each.sort_unstable();
         each.iter().rev().take(2).sum()
@@ -59,6 +68,46 @@ fn shape(state: &TableState, index: &str) -> (usize, [bool; 3]) {
     let has_idle = segments().any(|segment| state.fragments.iter().all(|it| !segment.coverage.contains(&it.id)));
     let has_uncovered = state.fragments.iter().any(|it| segments().all(|segment| !segment.coverage.contains(&it.id)));
     (segments().count().min(3), [has_idle, has_uncovered, state.remap_pending])
+}
+
+/// What gives a history the occasion for one of `MISTAKES`: its first index, how rows first changed, and the upkeep.
+pub fn of_occasion(mistake: usize, draft: &Draft) -> Vec<String> {
+    let (mut change, mut upkeep, mut has_work) = (None, [None; 2], true);
+    for step in draft.steps().iter().filter(|step| step.is_write()) {
+        let kind = kind_of_upkeep(step);
+        if kind.is_some() && has_work {
+            upkeep = [upkeep[1], kind];
+        }
+        change = change.or(kind_of_change(step));
+        has_work = kind.is_none();
+    }
+    let steps = draft.steps();
+    let index = kinds(steps).next().map(|(_, kind)| if kind.starts_with("json") { "json".to_owned() } else { kind });
+    let ids = matches!(steps.first(), Some(Step::Create(create)) if create.stable_row_ids);
+    let last = upkeep[1];
+    let parts = [
+        format!("{index:?} {change:?}"),
+        format!("{index:?} {last:?} {ids}"),
+        format!("{index:?} {change:?} {last:?}"),
+        format!("{upkeep:?} {ids}"),
+    ];
+    parts.map(|part| format!("mistake {mistake} {part}")).into()
+}
+
+fn kind_of_change(step: &Step) -> Option<&'static str> {
+    match name_of_write(step) {
+        "rewrite" | "replace_data" | "in-place" => Some("in-place"),
+        name @ ("update" | "overlay" | "delete") => Some(name),
+        _ => None,
+    }
+}
+
+fn kind_of_upkeep(step: &Step) -> Option<&'static str> {
+    match step {
+        Step::Optimize(optimize) if optimize.max_rows_per_task.is_some() => Some("tasks"),
+        Step::Optimize(_) | Step::Compact(_) | Step::Maintain(_) => Some(name_of_write(step)),
+        _ => None,
+    }
 }
 
 /// The late write, with the first that overtook it, and whether the record of that may be gone.

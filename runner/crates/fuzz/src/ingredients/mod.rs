@@ -105,18 +105,26 @@ pub fn builds(steps: &[Step]) -> impl Iterator<Item = &CreateIndex> {
     steps.iter().filter_map(|step| if let Step::CreateIndex(index) = step.inner() { Some(index) } else { None })
 }
 
-/// Whether an inverted index has been built, and has not gone since.
-pub fn has_text_index(steps: &[Step]) -> bool {
-    let mut names = BTreeSet::new();
+/// The columns on which an inverted index has been built, and has not gone since.
+pub fn with_text_index(steps: &[Step]) -> BTreeSet<String> {
+    let mut by_index = BTreeMap::<&str, String>::new();
+    let is_in = |path: &str, column: &str| path.split('.').next() == Some(column);
     for step in steps.iter().map(Step::inner) {
         match step {
-            Step::CreateIndex(index) if index.index_type == IndexType::Inverted => drop(names.insert(&index.name)),
-            Step::DropIndex(dropped) => drop(names.remove(&dropped.name)),
-            Step::Overwrite(_) | Step::Recreate(_) => names.clear(),
+            Step::CreateIndex(index) if index.index_type == IndexType::Inverted => {
+                drop(by_index.insert(&index.name, index.column.clone()))
+            }
+            Step::DropIndex(dropped) => drop(by_index.remove(dropped.name.as_str())),
+            Step::DropColumn(dropped) => by_index.retain(|_, path| !is_in(path, &dropped.column)),
+            Step::RenameColumn(rename) => {
+                let renamed = by_index.values_mut().filter(|path| is_in(path, &rename.column));
+                renamed.for_each(|path| path.replace_range(..rename.column.len(), &rename.to));
+            }
+            Step::Overwrite(_) | Step::Recreate(_) => by_index.clear(),
             _ => {}
         }
     }
-    !names.is_empty()
+    by_index.into_values().collect()
 }
 
 pub fn kind_of(index: &CreateIndex) -> String {

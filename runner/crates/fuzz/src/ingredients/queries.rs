@@ -4,7 +4,7 @@ use conformance_spec::model::{Operator, QueryStep, Step};
 use reference_impl::rules::analyzer;
 use serde_json::Value;
 
-use super::{Ingredients, NO_TEXT_INDEX, Role::*, builds, has_text_index};
+use super::{Ingredients, NO_TEXT_INDEX, Role::*, builds, with_text_index};
 
 /// The length of the pieces that an index keeps of a text.
 const GRAM: usize = 3;
@@ -18,7 +18,7 @@ pub(super) fn note(all: &mut Ingredients, QueryStep { query, page_size, expect, 
     all.add_if(query.is_ranked(), "ranking", Lesser);
     all.add_if(query.is_ranked() && query.filter.is_some(), "prefilter", Manner);
     all.add_if(query.text_column().is_some(), "full-text", Background);
-    all.add_if(query.text_column().is_some() && !has_text_index(history), NO_TEXT_INDEX, Manner);
+    all.add_if(query.text_column().is_some_and(|it| !with_text_index(history).contains(it)), NO_TEXT_INDEX, Manner);
     if let Some(phrase) = &query.phrase {
         all.add("phrase", Setting);
         all.add_if(phrase.text.contains(' '), "several-words", Nuance);

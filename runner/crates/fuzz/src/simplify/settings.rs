@@ -1,6 +1,8 @@
 //! Steps with fewer settings.
 
-use conformance_spec::model::{Compact, DetailsType, IndexType, MergeInsert, Optimize, OptimizeMode, Query, Step};
+use conformance_spec::model::{
+    Append, Compact, DetailsType, IndexType, MergeInsert, Optimize, OptimizeMode, Query, QueryStep, Step,
+};
 
 use super::{changed, varying};
 
@@ -51,8 +53,11 @@ fn plainer(step: &Step) -> Vec<Step> {
             ],
         ),
         Step::Open(open) => edited(open, Step::Open, &[|o| o.session = None]),
+        Step::Append(append) => edited(append, Step::Append, &[|a| a.columns = None]),
         Step::MergeInsert(merge) => {
-            edited(merge, Step::MergeInsert, &[|m| m.insert = false, |m| m.delete = None, key_first, without_null_keys])
+            let edits: &[fn(&mut MergeInsert)] =
+                &[|m| m.insert = false, |m| m.delete = None, key_first, without_null_keys];
+            as_append(merge).into_iter().chain(edited(merge, Step::MergeInsert, edits)).collect()
         }
         Step::ReplaceData(change) | Step::Overlay(change) => vec![Step::RewriteColumns(change.clone())],
         Step::Maintain(maintain) => {
@@ -83,6 +88,7 @@ fn plainer(step: &Step) -> Vec<Step> {
             Step::Query,
             &[
                 |q| (q.query.filter, q.expect.may_be_refused) = (None, false),
+                with_no_odd_literal,
                 |q| (q.query.limit, q.page_size, q.query.count) = (None, None, false),
                 |q| q.query.scan = false,
                 |q| (q.query.nearest, q.query.text_match, q.query.phrase) = (None, None, None),
@@ -94,6 +100,21 @@ fn plainer(step: &Step) -> Vec<Step> {
         ),
         _ => Vec::new(),
     }
+}
+
+/// Any filter that the index serves may do in its place.
+fn with_no_odd_literal(asked: &mut QueryStep) {
+    let column = asked.query.filter.as_deref().and_then(|filter| filter.split(' ').next());
+    if let Some(column) = column.filter(|_| asked.expect.may_be_refused) {
+        (asked.query.filter, asked.expect.may_be_refused) = (Some(format!("{column} IS NOT NULL")), false);
+    }
+}
+
+/// An upsert may matter only for the rows that it adds.
+fn as_append(merge: &MergeInsert) -> Option<Step> {
+    let mut append = Append::new(merge.rows.clone());
+    (append.columns, append.handle) = (Some(merge.columns.clone()), merge.handle.clone());
+    merge.insert.then_some(Step::Append(append))
 }
 
 fn position_of_key(merge: &MergeInsert) -> Option<usize> {
