@@ -62,9 +62,10 @@ def first_seen(release: str, seed: int, options: argparse.Namespace, work: Path)
 
 def report(options: argparse.Namespace, work: Path) -> None:
     harmful = [fault for fault in written(work, "faults")["faults"] if fault["kind"] in ("wrong-rows", "lost-data")]
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
     for release in options.releases:
         wanted = [fault["id"] for fault in harmful if release.removeprefix("pylance@") in fault["releases"]]
-        runs = [first_seen(release, seed, options, work) for seed in options.seeds]
+        runs = [first_seen(release, seed, options, work) for seed in seeds]
         counts = [len(set(wanted) & set(found)) for found in runs]
         print(f"{release}: the median run finds {statistics.median(counts):g} of {len(wanted)}; by seed: {counts}")
         for fault in wanted:
@@ -75,7 +76,8 @@ def report(options: argparse.Namespace, work: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("releases", nargs="*", default=["pylance@8.0.1", "pylance@13.0.0", "pylance@15.0.0"])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1001, 1002, 1003], help="never tune on these")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--first-seed", type=int, default=1001, help="tune on others than the default")
     parser.add_argument("--seconds", type=int, default=300)
     parser.add_argument("--searcher", type=Path, help="another build of the program, whose search is measured")
     parser.add_argument("--keep", type=Path, help="a folder for the findings; runs that it has are not repeated")

@@ -6,9 +6,9 @@ mod support;
 
 use std::{collections::BTreeSet, time::Duration};
 
-use conformance_spec::model::{Case, Hello, IndexType, Step, Storage};
-use fuzz::{Campaign, Damage, Histories, Inspector, Op, Scope, Source, Summary};
-use harness::{adapter::Adapter, corpus};
+use conformance_spec::model::{Case, Engine, Failure, Hello, IndexType, Request, Step, Storage};
+use fuzz::{Bench, Campaign, Damage, Histories, Inspector, Op, Scope, Showing, Source, Summary};
+use harness::{adapter::Adapter, corpus, drive::Parties};
 use reference_impl::{Reference, filter, rules::ownership};
 use serde_json::json;
 use support::{BINARY, Sandbox};
@@ -31,7 +31,7 @@ fn one_seed_gives_the_same_histories() {
         let steps = histories(seed, 50, &Scope::default()).into_iter().flat_map(|case| case.steps);
         corpus::digest(&Case::of_steps("", steps.collect()))
     };
-    assert_eq!(digest(7), "2f9218412854");
+    assert_eq!(digest(7), "2ecb7aea94ca");
     assert_ne!(digest(7), digest(8));
 }
 
@@ -188,15 +188,19 @@ fn damage_that_no_query_shows_is_a_finding() {
     assert_eq!(Vec::from_iter(summary.findings.keys().map(|cause| cause.to_string())), ["wrong-entries: no-index"]);
 }
 
+fn union_mask() -> Reference {
+    let mut reference = Reference::default();
+    reference.rules.owns = |all, _, place| (0..all.len()).any(|any| ownership::owns(all, any, place));
+    reference
+}
+
+fn with_union_mask() -> Adapter {
+    Adapter::in_process(|| Box::new(union_mask())).unwrap()
+}
+
 #[test]
 fn a_union_mask_is_shrunk_to_the_stale_delta_and_blamed_on_the_index() {
-    let adapter = Adapter::in_process(|| {
-        let mut reference = Reference::default();
-        reference.rules.owns = |all, _, place| (0..all.len()).any(|any| ownership::owns(all, any, place));
-        Box::new(reference)
-    })
-    .unwrap();
-    let summary = campaign(&adapter, updates_of_a_btree(), 150, &|| None);
+    let summary = campaign(&with_union_mask(), updates_of_a_btree(), 150, &|| None);
     let causes = BTreeSet::from_iter(summary.findings.keys().filter_map(|cause| cause.spellings().pop()));
     assert_eq!(Vec::from_iter(causes), ["wrong rows: btree stable-ids optimize update"]);
     let finding = summary.findings.values().next().unwrap();
@@ -206,6 +210,86 @@ fn a_union_mask_is_shrunk_to_the_stale_delta_and_blamed_on_the_index() {
         finding.diagnosis,
         "It repeated in 3 of 3 replays. The index is to blame: it is right with none, and after a rebuild."
     );
+}
+
+/// What the adapter that `sed` edits so leaves of a given case, on a table of an id and a number.
+fn shrunk(edit: &str, later_steps: serde_json::Value) -> serde_json::Value {
+    let sandbox = Sandbox::new();
+    let columns = json!([{"name": "id", "type": "int64"}, {"name": "v", "type": "int64"}]);
+    let mut steps = vec![json!({"op": "create", "columns": columns, "rows": [[1, 1]]})];
+    steps.extend(later_steps.as_array().unwrap().clone());
+    sandbox.write("case.json", corpus::to_text(&given(steps.into())).unwrap());
+    sandbox.write("adapter.sh", format!("sed -u -e '{edit}' | {} serve", shell_words::quote(BINARY)));
+    sandbox
+        .run(&[
+            "fuzz",
+            "--adapter",
+            "exec:sh adapter.sh",
+            "--from",
+            "case.json",
+            "--out",
+            "found",
+            "--json",
+            "all.json",
+        ])
+        .exits(1);
+    sandbox.json("all.json")["findings"][0]["cause"].clone()
+}
+
+#[test]
+fn an_upsert_that_only_adds_is_shrunk_to_an_append() {
+    let steps = json!([
+        {"op": "merge_insert", "on": ["id"], "columns": ["id", "v"], "rows": [[2, 7]], "insert": true},
+        {"op": "query", "where": "v = 7", "expect": {"rows": [[2]]}},
+    ]);
+    assert_eq!(shrunk(r#"s/"rows":\[\[2,7\]\]/"rows":[[2,8]]/"#, steps), "wrong rows: no-index append (missing)");
+}
+
+#[test]
+fn an_odd_literal_stays_only_if_it_is_needed() {
+    let steps = json!([{"op": "query", "where": "v > 0.5", "expect": {"rows": [[1]], "may_be_refused": true}}]);
+    assert_eq!(shrunk("s/v [>=] /v < /", steps.clone()), "wrong rows: no-index (missing)");
+    assert_eq!(shrunk("s/v > 0.5/v > 1/", steps), "wrong rows: no-index odd-literal (missing)");
+}
+
+#[test]
+fn a_text_index_counts_only_for_its_own_column_under_any_name() {
+    let lacks_index = |column: &str| {
+        let steps = json!([
+            {"op": "create_index", "name": "i", "column": "a", "type": "inverted"},
+            {"op": "rename_column", "column": "a", "to": "c"},
+            {"op": "query", "match": {"column": column, "text": "fox"}, "expect": {"rows": []}},
+        ]);
+        fuzz::Ingredients::of(&given(steps).steps).has("no-text-index")
+    };
+    assert_eq!(["b", "c"].map(lacks_index), [true, false]);
+}
+
+#[test]
+fn a_finding_that_shows_only_now_and_then_does_not_clear_a_release() {
+    let finding = campaign(&with_union_mask(), updates_of_a_btree(), 150, &|| None).findings.pop_first().unwrap().1;
+    let showing = |adapter: &Adapter| finding.showing_on(&mut Bench::new(Parties::new(adapter, None), None));
+    assert_eq!(showing(&Adapter::in_process(|| Box::new(Reference::default())).unwrap()), Showing::Right);
+    let wrong_on_third_table = Adapter::in_process(|| Box::new(Unsteady::default())).unwrap();
+    assert_eq!(showing(&wrong_on_third_table), Showing::Alike);
+}
+
+#[derive(Default)]
+struct Unsteady {
+    reference: Reference,
+    tables: usize,
+}
+
+impl Engine for Unsteady {
+    fn hello(&self) -> Hello {
+        self.reference.hello()
+    }
+
+    fn handle(&mut self, table: &str, request: Request) -> Result<serde_json::Value, Failure> {
+        self.tables += usize::from(matches!(request, Request::Create(_)));
+        self.reference.rules.owns = if self.tables == 3 { union_mask().rules.owns } else { ownership::owns };
+        self.reference.handle(table, request)
+    }
 }
 
 #[test]

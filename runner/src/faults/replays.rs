@@ -54,12 +54,9 @@ impl Replay for ReplayOfOne<'_> {
         self.adapter(release).map_or(Showing::Unclear, |adapter| self.replays.showing(self.finding, adapter))
     }
 
-    fn passes(&mut self, case: &str, release: &Release) -> Option<bool> {
-        let corpus = Corpus::built_in_part(|outline| outline.id == case).ok()?;
-        match drive::case(&corpus.find(case)?.case, &mut Parties::new(self.adapter(release)?, None)).outcome() {
-            Outcome::Error => None,
-            outcome => Some(outcome == Outcome::Pass),
-        }
+    fn case(&mut self, id: &str, release: &Release) -> Option<Outcome> {
+        let corpus = Corpus::built_in_part(|outline| outline.id == id).ok()?;
+        Some(drive::case(&corpus.find(id)?.case, &mut Parties::new(self.adapter(release)?, None)).outcome())
     }
 }
 

@@ -6,14 +6,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use catalogue::{Catalogue, Fault, PYLANCE, Party, Recipe, Release, RowIds, Trial};
+use conformance_spec::model::IndexType;
 use fuzz::{FoundFault, Ingredients, STABLE_IDS, Showing};
-use harness::record::Symptom;
+use harness::record::{Outcome, Symptom};
 
 /// Plays on a release of pylance.
 pub trait Replay {
     fn finding(&mut self, release: &Release) -> Showing;
-    /// Whether a built-in case passes. `None` if it could not be played.
-    fn passes(&mut self, case: &str, release: &Release) -> Option<bool>;
+    /// One of those that are built in.
+    fn case(&mut self, id: &str, release: &Release) -> Option<Outcome>;
 }
 
 #[derive(Default)]
@@ -130,34 +131,40 @@ impl<'a> Judge<'a> {
         if fault.seen.cases(Trial::Whole).next().is_none() {
             return false;
         }
-        let spans = BTreeSet::from_iter(self.spans(fault).map(|(_, span)| span));
         // The engine has it, and the pylance of the same Lance does not.
-        if fault.engine.is_some() || spans.iter().all(|&(_, last)| last < own) {
+        if fault.engine.is_some() || self.spans(fault).all(|(_, (_, last))| last < own) {
             return trace.shows(own) != Some(true);
         }
-        let ends_alike = |&(first, last): &(usize, usize)| {
+        let (began, types) = (self.first_release(fault), finding.ingredients().index_types);
+        let ends_alike = |(case, (first, last)): (&str, (usize, usize))| {
+            // That a fault has reached one type of index late is no excuse for a regression in another.
+            let may_date_it = Some(first) == began || index_type_of(case).is_none_or(|own| types.contains(&own));
             // One mend for both ties them together, though the form of a history decides how far back it fails. With no
             // mend yet, only the beginning can tell a regression from an old fault.
             (own <= last && trace.shows_or_raises_for(fault, last))
-                && match trace.shows(last + 1) {
-                    Some(is_still_there) => !is_still_there,
-                    None => (first..=last).find_map(|at| trace.shows(at)) == Some(true),
-                }
+                && !trace.shows_or_raises_for(fault, last + 1)
+                && (trace.shows(last + 1) == Some(false)
+                    || (may_date_it && (first..=last).find_map(|at| trace.shows(at)) == Some(true)))
         };
-        spans.iter().any(ends_alike) && !self.is_older_than(fault, finding, trace)
+        self.spans(fault).any(ends_alike) && !self.is_older_than(fault, finding, trace)
     }
 
     /// Before a fault began, only another fault of that time may give the same failure.
     fn is_older_than(&self, fault: &Fault, finding: &FoundFault, trace: &mut Trace) -> bool {
-        let Some(first) = self.spans(fault).map(|(_, (first, _))| first).min().filter(|&first| first > 0) else {
-            return false;
-        };
-        let before = first - 1;
-        // A release that passes none of the fault's first cases may have it too.
-        let mut first_cases = self.spans(fault).filter(|(_, span)| span.0 == first);
+        let Some(before) = self.first_release(fault).and_then(|first| first.checked_sub(1)) else { return false };
         trace.shows(before) == Some(true)
             && !self.is_explained_on(before, finding)
-            && first_cases.any(|(case, _)| trace.replay.passes(case, self.releases[before]) != Some(false))
+            && !self.may_be_hidden_on(before, fault, trace)
+    }
+
+    /// Whether a release fails, in some other way, each case that shows the fault on the next.
+    fn may_be_hidden_on(&self, release: usize, fault: &Fault, trace: &mut Trace) -> bool {
+        let mut cases = self.spans(fault).filter(|&(_, (first, _))| first == release + 1);
+        cases.all(|(case, _)| trace.replay.case(case, self.releases[release]) == Some(Outcome::Fail))
+    }
+
+    fn first_release(&self, fault: &Fault) -> Option<usize> {
+        self.spans(fault).map(|(_, (first, _))| first).min()
     }
 
     /// For each case of a fault, the positions of the first and the last release that show it there.
@@ -197,6 +204,11 @@ impl<'a> Judge<'a> {
     }
 }
 
+/// The one that a case's id names, if any.
+fn index_type_of(case: &str) -> Option<IndexType> {
+    case.split('/').find_map(|part| part.parse().ok())
+}
+
 /// Whether the finding has all that the fault needs, or an error with one of its texts.
 fn may_cause(fault: &Fault, finding: &FoundFault, ingredients: &Ingredients) -> bool {
     let has_recipe = recipes_met(fault, ingredients).next().is_some();
@@ -223,149 +235,4 @@ fn has_table_for(Fault { needs, .. }: &Fault, history: &Ingredients) -> bool {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::{ops::RangeInclusive, time::Duration};
-
-    use conformance_spec::model::{Case, Step};
-    use fuzz::Cause;
-    use harness::record::Problem;
-    use serde_json::{Value, json};
-
-    use super::*;
-
-    fn finding(middle: Value, filter: &str, symptom: Symptom, message: &str) -> FoundFault {
-        let columns = json!([{"name": "id", "type": "int64"}, {"name": "v", "type": "int64"}]);
-        let mut steps = vec![json!({"op": "create", "columns": columns, "rows": [[1, 1]], "stable_row_ids": true})];
-        steps.extend(middle.as_array().unwrap().clone());
-        steps.push(json!({"op": "query", "where": filter, "expect": {"rows": []}}));
-        let steps: Vec<Step> = serde_json::from_value(steps.into()).unwrap();
-        let (step, action, expected, actual) = Default::default();
-        let problem = Problem { step, action, symptom, message: message.to_owned(), expected, actual };
-        FoundFault {
-            cause: Cause::of(&Ingredients::of(&steps), &problem, None),
-            case: Case::of_steps("found", steps),
-            problem,
-            diagnosis: String::new(),
-            is_steady: true,
-            histories: 1,
-            origin: String::new(),
-            found_after: Duration::ZERO,
-        }
-    }
-
-    fn stale_delta(last_write: Option<Value>, symptom: Symptom) -> FoundFault {
-        let steps = [
-            json!({"op": "create_index", "name": "v_idx", "column": "v", "type": "btree"}),
-            json!({"op": "update", "set": {"v": "2"}}),
-            json!({"op": "optimize", "mode": "delta"}),
-        ];
-        finding(steps.into_iter().chain(last_write).collect(), "v = 1", symptom, "something else")
-    }
-
-    struct Releases<'a> {
-        by_major: &'a dyn Fn(u32) -> Showing,
-        cases_pass: Option<bool>,
-    }
-
-    impl Replay for Releases<'_> {
-        fn finding(&mut self, release: &Release) -> Showing {
-            (self.by_major)(release.major())
-        }
-
-        fn passes(&mut self, _: &str, _: &Release) -> Option<bool> {
-            self.cases_pass
-        }
-    }
-
-    fn triage_on(version: &str, finding: &FoundFault, mut releases: Releases) -> Triage<'static> {
-        let party = Party { engine: PYLANCE, version, lance: Some(version) };
-        Judge::new(Catalogue::built_in().unwrap(), party).triage(finding, &mut releases)
-    }
-
-    fn alike_if(shows: bool) -> Showing {
-        if shows { Showing::Alike } else { Showing::Right }
-    }
-
-    /// On pylance 13, of a finding that shows on these major releases.
-    fn triage(finding: &FoundFault, majors: RangeInclusive<u32>) -> Triage<'static> {
-        let by_major = &|major| alike_if(majors.contains(&major));
-        triage_on("13.0.0", finding, Releases { by_major, cases_pass: Some(true) })
-    }
-
-    fn fault(finding: &FoundFault, majors: RangeInclusive<u32>) -> Option<&'static str> {
-        triage(finding, majors).fault.map(|fault| fault.id.as_str())
-    }
-
-    #[test]
-    fn a_finding_is_the_fault_that_fails_alike_on_the_same_releases() {
-        assert_eq!(fault(&stale_delta(None, Symptom::WrongAnswer), 8..=13), Some("delta-revives-old-entries"));
-    }
-
-    #[test]
-    fn one_that_outlasts_the_fault_is_new_and_is_traced_to_its_beginning() {
-        let triage = triage(&stale_delta(None, Symptom::WrongAnswer), 12..=15);
-        assert!(triage.fault.is_none() && triage.resembles.iter().any(|it| it.id == "delta-revives-old-entries"));
-        assert!(
-            matches!(triage.beginning, Beginning::In(first, Some(before)) if (first.major(), before.major()) == (12, 11))
-        );
-    }
-
-    #[test]
-    fn one_that_needs_more_or_fails_in_another_way_is_new() {
-        assert_eq!(fault(&stale_delta(Some(json!({"op": "cleanup"})), Symptom::WrongAnswer), 8..=13), None);
-        let panic = triage(&stale_delta(None, Symptom::Panic), 8..=13);
-        assert!(panic.fault.is_none() && panic.mended_in.is_some_and(|release| release.major() == 14));
-    }
-
-    #[test]
-    fn a_regression_does_not_hide_behind_a_fault_that_is_still_there() {
-        let lists = finding(json!([]), "(v IN (0, 3)) AND (v NOT IN (3, NULL))", Symptom::WrongAnswer, "");
-        assert_eq!(fault(&lists, 1..=15), Some("in-lists-ignore-null"));
-        assert_eq!(fault(&lists, 13..=15), None);
-        let by_major = &|major| if major == 1 { Showing::Unclear } else { alike_if(major == 15) };
-        assert!(triage_on("15.0.0", &lists, Releases { by_major, cases_pass: Some(true) }).fault.is_none());
-    }
-
-    #[test]
-    fn one_that_is_older_than_the_fault_is_new_unless_that_release_passes_none_of_its_cases() {
-        let steps = json!([
-            {"op": "create_index", "name": "v_idx", "column": "v", "type": "label_list"},
-            {"op": "update", "set": {"v": "2"}},
-            {"op": "optimize", "mode": "delta"},
-        ]);
-        let (older, by_major) = (finding(steps, "v = 1", Symptom::WrongAnswer, ""), &|major| alike_if(major < 15));
-        let is_known = |cases_pass| triage_on("13.0.0", &older, Releases { by_major, cases_pass }).fault.is_some();
-        assert_eq!([Some(true), None, Some(false)].map(is_known), [false, false, true]);
-    }
-
-    #[test]
-    fn the_last_release_of_a_fault_may_raise_but_only_with_the_faults_own_text() {
-        let steps = json!([
-            {"op": "create_index", "name": "v_idx", "column": "v", "type": "ivf_hnsw_sq"},
-            {"op": "compact", "defer_remap": true},
-        ]);
-        let mut graph = finding(steps, "v = 1", Symptom::WrongAnswer, "");
-        let Step::Create(create) = &mut graph.case.steps[0] else { panic!("a case starts with its table") };
-        create.stable_row_ids = false;
-        let is_known = |message: &str| {
-            let raises = || Showing::Raises(message.to_owned());
-            let by_major = &|major| if major == 14 { raises() } else { alike_if((8..14).contains(&major)) };
-            triage_on("13.0.0", &graph, Releases { by_major, cases_pass: Some(true) }).fault.is_some()
-        };
-        assert_eq!(["2 nodes but its vector storage has 1", "out of bounds"].map(is_known), [true, false]);
-    }
-
-    #[test]
-    fn a_fault_between_releases_excuses_nothing_on_one() {
-        let build = json!([{"op": "create_index", "name": "v_idx", "column": "v", "type": "label_list"}]);
-        assert_eq!(fault(&finding(build, "NOT (array_has(v, 1))", Symptom::WrongAnswer, ""), 1..=15), None);
-    }
-
-    #[test]
-    fn a_draft_is_a_catalogue_entry_whose_recipe_fits_its_finding() {
-        let finding = stale_delta(None, Symptom::WrongAnswer);
-        let text = crate::render::fuzz::draft(&finding, &triage(&finding, 12..=15));
-        let draft: Fault = toml::from_str(text.split("[measured]").next().unwrap()).unwrap();
-        assert_eq!(recipes_met(&draft, &finding.ingredients()).count(), 1);
-    }
-}
+mod tests;

@@ -12,8 +12,8 @@ use crate::{
 };
 
 /// So many plays must be right before a release counts as right. Three replays can all fail by chance, too.
-const PLAYS_IF_STEADY: usize = 4;
-const PLAYS_IF_UNSTEADY: usize = 20;
+const PLAYS_TO_CLEAR: usize = 4;
+const PLAYS_TO_CLEAR_IF_UNSTEADY: usize = 20;
 
 /// What a finding does on another implementation.
 #[derive(Debug, Clone, PartialEq)]
@@ -62,7 +62,7 @@ impl FoundFault {
         if self.problem.symptom == Symptom::Hang {
             bench.expect_hangs();
         }
-        for _ in 0..if self.is_steady { PLAYS_IF_STEADY } else { PLAYS_IF_UNSTEADY } {
+        for _ in 0..if self.is_steady { PLAYS_TO_CLEAR } else { PLAYS_TO_CLEAR_IF_UNSTEADY } {
             let (observed, failures) = bench.run(&own.steps, own.damage.is_some());
             if failures.iter().any(|failing| failing.is_like(&own) && has_same_rows(&failing.problem)) {
                 return Showing::Alike;

@@ -16,6 +16,7 @@ use std::collections::BTreeSet;
 use conformance_spec::model::{Answer, Engine, Open, Query, QueryStep, Request, Row, Step, TableState};
 use reference_impl::Reference;
 use serde_json::json;
+pub use sql::literal;
 use table::Table;
 
 use crate::{

@@ -12,7 +12,7 @@ impl Domain {
     /// `None` for a type that no literal can be assigned to.
     pub fn assignment(&self, dice: &mut Dice) -> Option<String> {
         let cell = (self.nesting != Nesting::Struct && !self.is_shape()).then(|| self.assignable_cell(dice))?;
-        Some(if cell.is_null() { plain(&cell) } else { self.literal(&cell) })
+        Some(if cell.is_null() { plain(&cell) } else { literal(&self.value_type, &cell) })
     }
 
     pub fn predicate(&self, dice: &mut Dice) -> String {
@@ -56,7 +56,7 @@ impl Domain {
     }
 
     fn comparison(&self, operand: &str, dice: &mut Dice) -> String {
-        let [a, b, c] = [(); 3].map(|()| self.literal(&self.wanted(dice)));
+        let [a, b, c] = [(); 3].map(|()| literal(&self.value_type, &self.wanted(dice)));
         let (order, other) = (dice.pick(&["!=", "<", "<=", ">", ">="]), if dice.percent(30) { "NULL" } else { &b });
         match dice.between(0, 15) {
             0..=3 => format!("{operand} = {a}"),
@@ -142,19 +142,6 @@ impl Domain {
         Some(format!("{} {} {literal}", self.path(), dice.pick(&["=", "<", ">", ">="])))
     }
 
-    fn literal(&self, value: &Value) -> String {
-        let text = value.as_str().unwrap_or_default();
-        match &self.value_type {
-            ColumnType::Decimal { precision, scale } => format!("decimal({precision},{scale}) '{text}'"),
-            ColumnType::Binary => format!("X'{text}'"),
-            ColumnType::Date32 => format!("date '{text}'"),
-            ColumnType::Timestamp { zone, .. } => {
-                format!("timestamp '{}{}'", text.replace('T', " "), if zone.is_some() { "Z" } else { "" })
-            }
-            _ => plain(value),
-        }
-    }
-
     fn operand(&self, dice: &mut Dice) -> String {
         let accessor = match self.value_type {
             _ if self.nesting != Nesting::Json => return self.path(),
@@ -181,6 +168,19 @@ impl Domain {
             }
             _ => format!("json_extract({name}, '{}') = {}", self.json_path(dice), plain(&value.to_string().into())),
         }
+    }
+}
+
+pub fn literal(value_type: &ColumnType, value: &Value) -> String {
+    let text = value.as_str().unwrap_or_default();
+    match value_type {
+        ColumnType::Decimal { precision, scale } => format!("decimal({precision},{scale}) '{text}'"),
+        ColumnType::Binary => format!("X'{text}'"),
+        ColumnType::Date32 => format!("date '{text}'"),
+        ColumnType::Timestamp { zone, .. } => {
+            format!("timestamp '{}{}'", text.replace('T', " "), if zone.is_some() { "Z" } else { "" })
+        }
+        _ => plain(value),
     }
 }
 

@@ -119,7 +119,7 @@ impl Histories {
         Some(best)
     }
 
-    /// Of the drafts that would notice the mistake, the one with the least tried occasion for it. Or else any.
+    /// Of the drafts that would notice the mistake, the one with the least tried occasion for it. Or else of all.
     fn noticing(&mut self, mistake: usize, scope: &Scope) -> Option<Vec<Step>> {
         let upkeep = MISTAKES[mistake].upkeep.filter(|op| scope.ops.contains(op));
         let plan = match (scope.ops.iter().find(|op| op.is_plot()), upkeep) {
@@ -136,15 +136,15 @@ impl Histories {
         }
         // What is seldom drawn may not come again.
         drafts.sort_by_cached_key(|(traits, _)| (self.tried.whole_novelty(traits), self.drawn.whole_novelty(traits)));
-        while let Some((traits, draft)) = drafts.pop() {
+        let mut played = drafts.into_iter().rev().map(|(traits, draft)| {
             let answered = Answered::of(draft, QUERIES);
-            let noticed = MISTAKES[mistake].is_noticed(&answered.steps, &answered.queries);
-            if noticed.contains(&true) || drafts.is_empty() {
-                self.tried.note(traits);
-                return Some(self.with_best_queries(answered, noticed.into_iter().map(usize::from).collect(), QUERIES));
-            }
-        }
-        None
+            (MISTAKES[mistake].is_noticed(&answered.steps, &answered.queries), traits, answered)
+        });
+        let first = played.next()?;
+        let (noticed, traits, answered) =
+            if first.0.contains(&true) { first } else { played.find(|it| it.0.contains(&true)).unwrap_or(first) };
+        self.tried.note(traits);
+        Some(self.with_best_queries(answered, noticed.into_iter().map(usize::from).collect(), QUERIES))
     }
 
     fn with_best_queries(&mut self, answered: Answered, worths: Vec<usize>, count: usize) -> Vec<Step> {

@@ -8,6 +8,7 @@ use sqlparser::{
 };
 
 use super::{changed, varying};
+use crate::generate::literal;
 
 pub fn simpler_filters(steps: &[Step]) -> Vec<Vec<Step>> {
     fn filter_of(step: &mut Step) -> Option<&mut String> {
@@ -27,6 +28,23 @@ pub fn simpler_filters(steps: &[Step]) -> Vec<Vec<Step>> {
             Some(step)
         };
         filter_of(&mut step.clone()).and_then(parse).iter().flat_map(simpler_expressions).filter_map(variant).collect()
+    })
+}
+
+/// A literal that does not fit its column may have no part in the failure. The values of the first rows do fit.
+pub fn fitting_literals(steps: &[Step]) -> Vec<Vec<Step>> {
+    let Some(Step::Create(create)) = steps.first() else { return Vec::new() };
+    varying(steps, |step| {
+        let Step::Query(asked) = step else { return Vec::new() };
+        let filter = asked.query.filter.as_deref().filter(|_| asked.expect.may_be_refused).unwrap_or_default();
+        let Some((name, _)) = filter.split_once(' ') else { return Vec::new() };
+        let at = create.columns.iter().position(|column| column.name == name);
+        let cells = at.into_iter().flat_map(|at| create.rows.iter().filter_map(move |row| Some((at, row.get(at)?))));
+        let equalities = cells
+            .filter(|(_, cell)| !cell.is_null())
+            .map(|(at, cell)| format!("{name} = {}", literal(&create.columns[at].column_type, cell)));
+        let asking = |filter| changed(asked, |it| (it.query.filter, it.expect.may_be_refused) = (Some(filter), false));
+        equalities.chain([format!("{name} IS NOT NULL")]).map(|filter| Step::Query(asking(filter))).collect()
     })
 }
 

@@ -22,6 +22,7 @@ pub const COARSE: &[Pass] = &[
     history::fewer_steps,
     settings::plainer_steps,
     filters::simpler_filters,
+    filters::fitting_literals,
     columns::fewer_columns,
     columns::plainer_types,
 ];

@@ -1,7 +1,7 @@
 //! Steps with fewer settings.
 
 use conformance_spec::model::{
-    Append, Compact, DetailsType, IndexType, MergeInsert, Optimize, OptimizeMode, Query, QueryStep, Step,
+    Append, Compact, DetailsType, IndexType, MergeInsert, Optimize, OptimizeMode, Query, Step,
 };
 
 use super::{changed, varying};
@@ -88,7 +88,6 @@ fn plainer(step: &Step) -> Vec<Step> {
             Step::Query,
             &[
                 |q| (q.query.filter, q.expect.may_be_refused) = (None, false),
-                with_no_odd_literal,
                 |q| (q.query.limit, q.page_size, q.query.count) = (None, None, false),
                 |q| q.query.scan = false,
                 |q| (q.query.nearest, q.query.text_match, q.query.phrase) = (None, None, None),
@@ -99,14 +98,6 @@ fn plainer(step: &Step) -> Vec<Step> {
             ],
         ),
         _ => Vec::new(),
-    }
-}
-
-/// Any filter that the index serves may do in its place.
-fn with_no_odd_literal(asked: &mut QueryStep) {
-    let column = asked.query.filter.as_deref().and_then(|filter| filter.split(' ').next());
-    if let Some(column) = column.filter(|_| asked.expect.may_be_refused) {
-        (asked.query.filter, asked.expect.may_be_refused) = (Some(format!("{column} IS NOT NULL")), false);
     }
 }
 
