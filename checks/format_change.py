@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from readme import expect_lines, run
+from readme import UNOPTIMIZED, expect_lines, reuse_libraries, run
 from suite import PROJECT
 
 # The edited reference must not take the place of the project's own build.
@@ -26,22 +26,10 @@ def copy_project(copy: Path) -> None:
         if (PROJECT / name).is_file() and not is_large_grid(name):
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(PROJECT / name, copy / name)
-    # Without those grids, optimizing costs more time than it saves.
     manifest = copy / "Cargo.toml"
-    manifest.write_text(
-        re.sub(r"(?m)^(conformance-spec|harness|reference-impl)\.opt-level.*", "", manifest.read_text())
-    )
+    manifest.write_text(re.sub(rf"(?m)^({'|'.join(UNOPTIMIZED)})\.opt-level.*", "", manifest.read_text()))
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-q", "-m", "Before the change"]):
         subprocess.run(["git", *AUTHOR, *arguments], cwd=copy, check=True)
-
-
-def reuse_libraries() -> None:
-    """Starts the copy's build from the libraries that the project has built."""
-    built, target = PROJECT / "target/debug", Path(BUILD["CARGO_TARGET_DIR"], "debug")
-    if (built / "deps").is_dir() and not target.exists():
-        for folder in (".fingerprint", "build"):
-            shutil.copytree(built / folder, target / folder)
-        shutil.copytree(built / "deps", target / "deps", ignore=lambda _, names: [n for n in names if "." not in n])
 
 
 def edit(copy: Path, diff: str) -> None:
@@ -58,7 +46,7 @@ def main() -> None:
     blocks = re.findall(r"```(diff|sh)\n(.*?)```(?:\n\n```text\n(.*?)```)?", page, re.DOTALL)
     if {kind for kind, _, _ in blocks} != {"diff", "sh"}:
         raise SystemExit("the page needs edits and commands")
-    reuse_libraries()
+    reuse_libraries(Path(BUILD["CARGO_TARGET_DIR"]))
     with tempfile.TemporaryDirectory() as scratch:
         copy_project(Path(scratch))
         for kind, block, shown in blocks:

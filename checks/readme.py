@@ -10,6 +10,7 @@ Commands that need a checkout run in this one. The others run in an empty folder
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,8 +21,25 @@ from suite import PROJECT
 # The test command has its own step in CI.
 SKIPPED = ("cargo test",) if sys.argv[1:] == ["all"] else ("cargo test", "cargo install")
 TUTORIAL = PROJECT / "docs/tutorial.md"
-# The install is the same, but with no optimization it takes a fifth of the time.
-BUILD = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "0", "CARGO_TARGET_DIR": str(PROJECT / "target/install")}
+# The crates that the dev profile optimizes for the tests' sake. In a copy that costs more time than it saves.
+UNOPTIMIZED = ("conformance-spec", "fuzz", "harness", "reference-impl")
+# The install is the same, but much quicker with no optimization, and with the libraries of the dev profile.
+BUILD = {
+    "CARGO_PROFILE_RELEASE_OPT_LEVEL": "0",
+    "CARGO_TARGET_DIR": str(PROJECT / "target/install"),
+    "MATURIN_PEP517_ARGS": " ".join(
+        ["--profile dev", *(f"--config profile.dev.package.{crate}.opt-level=0" for crate in UNOPTIMIZED)]
+    ),
+}
+
+
+def reuse_libraries(target: Path) -> None:
+    """Starts the build of a copy from the libraries that the project has built."""
+    built, own = PROJECT / "target/debug", target / "debug"
+    if (built / "deps").is_dir() and not own.exists():
+        for folder in (".fingerprint", "build"):
+            shutil.copytree(built / folder, own / folder)
+        shutil.copytree(built / "deps", own / "deps", ignore=lambda _, names: [n for n in names if "." not in n])
 
 
 def run(command: str, folder: Path, variables: dict[str, str]) -> str:
@@ -65,6 +83,7 @@ def check_readme(scratch: Path) -> dict[str, str]:
     subprocess.run([sys.executable, "-m", "venv", environment], check=True)
     path = os.pathsep.join([str(environment / "bin"), os.environ["PATH"]])
     variables = {"PATH": path, "REPO": PROJECT.as_uri(), "CARGO_INSTALL_ROOT": str(cargo_root)}
+    reuse_libraries(Path(BUILD["CARGO_TARGET_DIR"]))
     follow(PROJECT / "README.md", folder, variables)
     roots = [environment] if "cargo install" in SKIPPED else [environment, cargo_root]
     for program in (root / "bin/lance-conformance" for root in roots):
