@@ -4,7 +4,10 @@ use conformance_spec::model::{Analyzer, Column, ColumnType, Create, CreateIndex,
 use serde_json::{Value, json};
 
 use super::domain::Domain;
-use crate::dice::Dice;
+use crate::{
+    dice::Dice,
+    ingredients::{follow_rename, is_in},
+};
 
 const JSON_TARGETS: &[IndexType] = {
     use IndexType::*;
@@ -115,7 +118,7 @@ impl Table {
                 let like = self.domains.iter().find(|domain| domain.column().column_type == add.column_type).cloned();
                 let Some(mut domain) = like else { return };
                 let index = self.indexes.iter().find(|index| index.column == domain.path()).cloned();
-                self.indexes.retain(|index| index.column.split('.').next() != Some(&add.column));
+                self.indexes.retain(|index| !is_in(&index.column, &add.column));
                 domain.name.clone_from(&add.column);
                 self.columns_added += 1;
                 // A column that was renamed has kept its index, and Lance gives that name to no other column's.
@@ -137,9 +140,7 @@ impl Table {
                     .map(|it| &mut it.name)
                     .chain(self.domains.iter_mut().map(|it| &mut it.name));
                 for name in names.chain(self.indexes.iter_mut().map(|it| &mut it.column)) {
-                    if name.split('.').next() == Some(&rename.column) {
-                        name.replace_range(..rename.column.len(), &rename.to);
-                    }
+                    follow_rename(name, rename);
                 }
             }
             Step::CastColumn(cast) => {

@@ -47,10 +47,14 @@ fn kinds(steps: &[Step]) -> impl Iterator<Item = (&str, String)> {
     })
 }
 
+fn has_stable_ids(steps: &[Step]) -> bool {
+    matches!(steps.first(), Some(Step::Create(create)) if create.stable_row_ids)
+}
+
 /// For each kind of index: the state that it ends in, and each write together with the one before it.
 pub fn of_state(draft: &Draft) -> Vec<String> {
     let steps = draft.steps();
-    let ids = matches!(steps.first(), Some(Step::Create(create)) if create.stable_row_ids).then_some(STABLE_IDS);
+    let ids = has_stable_ids(steps).then_some(STABLE_IDS);
     let writes: Vec<&str> = steps.iter().skip(1).filter(|step| step.inner().is_write()).map(name_of_write).collect();
     let mut traits = of_race(draft);
     for (name, kind) in kinds(steps) {
@@ -83,7 +87,7 @@ pub fn of_occasion(mistake: usize, draft: &Draft) -> Vec<String> {
     }
     let steps = draft.steps();
     let index = kinds(steps).next().map(|(_, kind)| if kind.starts_with("json") { "json".to_owned() } else { kind });
-    let ids = matches!(steps.first(), Some(Step::Create(create)) if create.stable_row_ids);
+    let ids = has_stable_ids(steps);
     let last = upkeep[1];
     let parts = [
         format!("{index:?} {change:?}"),

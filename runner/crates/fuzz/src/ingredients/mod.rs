@@ -8,7 +8,7 @@ mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use conformance_spec::model::{CreateIndex, IndexType, QueryStep, Step};
+use conformance_spec::model::{CreateIndex, IndexType, QueryStep, RenameColumn, Step};
 
 pub use writes::name_of_write;
 
@@ -108,7 +108,6 @@ pub fn builds(steps: &[Step]) -> impl Iterator<Item = &CreateIndex> {
 /// The columns on which an inverted index has been built, and has not gone since.
 pub fn with_text_index(steps: &[Step]) -> BTreeSet<String> {
     let mut by_index = BTreeMap::<&str, String>::new();
-    let is_in = |path: &str, column: &str| path.split('.').next() == Some(column);
     for step in steps.iter().map(Step::inner) {
         match step {
             Step::CreateIndex(index) if index.index_type == IndexType::Inverted => {
@@ -116,15 +115,23 @@ pub fn with_text_index(steps: &[Step]) -> BTreeSet<String> {
             }
             Step::DropIndex(dropped) => drop(by_index.remove(dropped.name.as_str())),
             Step::DropColumn(dropped) => by_index.retain(|_, path| !is_in(path, &dropped.column)),
-            Step::RenameColumn(rename) => {
-                let renamed = by_index.values_mut().filter(|path| is_in(path, &rename.column));
-                renamed.for_each(|path| path.replace_range(..rename.column.len(), &rename.to));
-            }
+            Step::RenameColumn(rename) => by_index.values_mut().for_each(|path| follow_rename(path, rename)),
             Step::Overwrite(_) | Step::Recreate(_) => by_index.clear(),
             _ => {}
         }
     }
     by_index.into_values().collect()
+}
+
+/// Whether a path names the column, or a field of it.
+pub fn is_in(path: &str, column: &str) -> bool {
+    path.split('.').next() == Some(column)
+}
+
+pub fn follow_rename(path: &mut String, rename: &RenameColumn) {
+    if is_in(path, &rename.column) {
+        path.replace_range(..rename.column.len(), &rename.to);
+    }
 }
 
 pub fn kind_of(index: &CreateIndex) -> String {
