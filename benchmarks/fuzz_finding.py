@@ -31,7 +31,7 @@ def written(folder: Path, *arguments: str) -> Any:
     return json.loads((folder / "written.json").read_text())
 
 
-def findings_of_other(program: Path, folder: Path, release: str, search: list[str]) -> list[dict[str, Any]]:
+def result_of_other(program: Path, folder: Path, release: str, search: list[str]) -> Any:
     """Another build only searches. This one matches what it has saved, and each file's age says when that was.
 
     Of several files that shrink to one cause only one is named, so its time may be later than the first.
@@ -39,24 +39,30 @@ def findings_of_other(program: Path, folder: Path, release: str, search: list[st
     start = time.time()
     run(folder, str(program.resolve()), *search)
     saved = {json.loads(file.read_text())["id"]: file.stat().st_mtime for file in folder.glob("found/*.json")}
-    matched = written(folder, "fuzz", "--adapter", release, "--from", "found", "--out", "matched")["findings"]
-    return [{**finding, "seconds": saved[finding["origin"]] - start} for finding in matched]
+    matched = written(folder, "fuzz", "--adapter", release, "--from", "found", "--out", "matched")
+    findings = [{**finding, "seconds": saved[finding["origin"]] - start} for finding in matched["findings"]]
+    return {**matched, "histories": None, "findings": findings}
 
 
-def first_seen(release: str, seed: int, options: argparse.Namespace, work: Path) -> dict[str, float]:
-    build = hashlib.sha256(Path(options.searcher or shutil.which(PROGRAM) or PROGRAM).read_bytes()).hexdigest()[:8]
-    name = f"{build}-{release}-seed-{seed}-{options.seconds}s"
-    result = work / f"{name}.json"
-    if not result.exists():
+def result_of(release: str, seed: int, options: argparse.Namespace, work: Path) -> Any:
+    programs = [Path(program) for program in (shutil.which(PROGRAM) or PROGRAM, options.searcher) if program]
+    builds = hashlib.sha256(b"".join(program.read_bytes() for program in programs)).hexdigest()[:8]
+    name = f"{builds}-{release}-seed-{seed}-{options.seconds}s"
+    kept = work / f"{name}.json"
+    if not kept.exists():
         folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=work))
         search = ["fuzz", "--adapter", release, f"--seed={seed}", f"--seconds={options.seconds}", "--out", "found"]
-        if options.searcher:
-            findings = findings_of_other(options.searcher, folder, release, search)
-        else:
-            findings = written(folder, *search)["findings"]
-        (folder / "findings.json").write_text(json.dumps(findings))
-        (folder / "findings.json").replace(result)
-    latest_first = sorted(json.loads(result.read_text()), key=lambda finding: -finding["seconds"])
+        other = options.searcher
+        result = result_of_other(other, folder, release, search) if other else written(folder, *search)
+        if result["stopped"] or not all(finding["compared"] for finding in result["findings"]):
+            raise SystemExit(f"{name}: the run stopped early, or not all findings were compared with the catalogue")
+        (folder / "result.json").write_text(json.dumps(result))
+        (folder / "result.json").replace(kept)
+    return json.loads(kept.read_text())
+
+
+def first_seen(result: Any) -> dict[str, float]:
+    latest_first = sorted(result["findings"], key=lambda finding: -finding["seconds"])
     return {finding["fault"]: finding["seconds"] for finding in latest_first}
 
 
@@ -65,9 +71,15 @@ def report(options: argparse.Namespace, work: Path) -> None:
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     for release in options.releases:
         wanted = [fault["id"] for fault in harmful if release.removeprefix("pylance@") in fault["releases"]]
-        runs = [first_seen(release, seed, options, work) for seed in seeds]
+        results = [result_of(release, seed, options, work) for seed in seeds]
+        runs = [first_seen(result) for result in results]
         counts = [len(set(wanted) & set(found)) for found in runs]
         print(f"{release}: the median run finds {statistics.median(counts):g} of {len(wanted)}; by seed: {counts}")
+        waits = [found[fault] for found in runs for fault in wanted if fault in found]
+        named = [finding["fault"] for result in results for finding in result["findings"]]
+        print(f"  half of those within {statistics.median(waits or [0]):.0f} s")
+        print(f"  histories: {[result['histories'] for result in results]}")
+        print(f"  {named.count(None)} of {len(named)} findings are called new")
         for fault in wanted:
             times = (f"{found[fault]:5.0f} s" if fault in found else "      -" for found in runs)
             print(f"  {fault:36}", *times, flush=True)

@@ -11,7 +11,7 @@ use fuzz::{Bench, Campaign, Damage, Histories, Inspector, Op, Scope, Showing, So
 use harness::{adapter::Adapter, corpus, drive::Parties};
 use reference_impl::{Reference, filter, rules::ownership};
 use serde_json::json;
-use support::{BINARY, Sandbox};
+use support::{BINARY, Finished, Sandbox};
 
 fn histories(seed: u64, count: usize, scope: &Scope) -> Vec<Case> {
     Histories::new(seed, scope.clone()).take(count).map(|steps| Case::of_steps("h", steps)).collect()
@@ -78,8 +78,8 @@ fn the_reference_gives_no_finding_through_the_protocol() {
         .says("; 0 findings");
 }
 
-#[test]
-fn given_cases_are_played_and_shrunk() {
+/// Has `case.json`, and an `adapter.sh` that loses its row. `edit` changes its replies further.
+fn with_lost_row(edit: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let columns = json!([{"name": "id", "type": "int64"}, {"name": "v", "type": "float64"}]);
     let steps = json!([
@@ -88,8 +88,14 @@ fn given_cases_are_played_and_shrunk() {
         {"op": "query", "where": "v > 1.0", "expect": {"rows": [[7]]}},
     ]);
     sandbox.write("case.json", corpus::to_text(&given(steps)).unwrap());
-    let loses_a_row = r#"sed -u -e 's/"rows":\[\[7\]\]/"rows":[]/'"#;
+    let loses_a_row = format!(r#"sed -u -e 's/"rows":\[\[7\]\]/"rows":[]/' -e '{edit}'"#);
     sandbox.write("adapter.sh", format!("{} serve | {loses_a_row}", shell_words::quote(BINARY)));
+    sandbox
+}
+
+#[test]
+fn given_cases_are_played_and_shrunk() {
+    let sandbox = with_lost_row("");
     let arguments = ["fuzz", "--adapter", "exec:sh adapter.sh", "--from", "case.json", "--out", "found"];
     sandbox.run(&[&arguments[..], &["--json", "found.json"]].concat()).exits(1);
     let found = &sandbox.json("found.json")["findings"][0];
@@ -106,6 +112,49 @@ fn given_cases_are_played_and_shrunk() {
         sandbox.write("known.json", known.replace(" (missing)", brackets));
         sandbox.run(&with_baseline).exits(code);
     }
+}
+
+#[test]
+fn a_fault_in_a_baseline_does_not_accept_a_finding_that_could_not_be_compared() {
+    let sandbox = with_lost_row(r#"s/"name":"reference"/"name":"pylance"/; s/"version":"0[^"]*"/"version":"15.0.0"/"#);
+    let run = |more: &[&str]| {
+        let arguments = ["fuzz", "--adapter", "exec:sh adapter.sh", "--from", "case.json", "--out", "found"];
+        let mut command = sandbox.command(&[&arguments[..], &["--baseline", "known.json"], more].concat());
+        // No release can be installed into a file.
+        Finished::of(command.env("LANCE_CONFORMANCE_CACHE", "case.json"))
+    };
+    run(&["--no-triage", "--update-baseline"]).exits(0);
+    let mut known = sandbox.json("known.json");
+    known["failures"][0]["reason"] = json!("in-lists-ignore-null: its title");
+    sandbox.write("known.json", known.to_string());
+    run(&["--no-triage"]).exits(0);
+    run(&["--json", "found.json"]).exits(1);
+    assert_eq!(sandbox.json("found.json")["findings"][0]["compared"], false);
+}
+
+#[test]
+fn the_list_of_findings_replaces_no_input() {
+    let sandbox = with_lost_row("");
+    let arguments = ["fuzz", "--from", "case.json", "--out", "found", "--baseline", "known.json"];
+    sandbox.run(&[&arguments[..], &["--update-baseline"]].concat()).exits(0);
+    for input in ["case.json", "known.json"] {
+        sandbox.run(&[&arguments[..], &["--json", input]].concat()).exits(2).says("also reads it");
+    }
+}
+
+#[test]
+fn a_given_case_that_is_cut_off_or_unsupported_is_no_pass() {
+    let sandbox = with_lost_row(r#"s/"delete",//"#);
+    let mut other = sandbox.json("case.json");
+    other["id"] = json!("mine/two");
+    other["steps"].as_array_mut().unwrap().remove(1);
+    other["steps"][1] = json!({"op": "query", "where": "id = 8", "expect": {"rows": [[8]]}});
+    sandbox.write("cases/one.json", sandbox.read("case.json"));
+    sandbox.write("cases/two.json", other.to_string());
+    let run = |more: &[&str]| sandbox.run(&[&["fuzz", "--from", "cases", "--out", "found"], more].concat());
+    run(&[]).exits(0);
+    run(&["--histories", "1"]).exits(2).says("only 1 of the 2 cases");
+    run(&["--adapter", "exec:sh adapter.sh"]).exits(2).says("could not take 1 of the cases");
 }
 
 fn given(steps: serde_json::Value) -> Case {
@@ -166,11 +215,20 @@ fn campaign<'a>(
     most_histories: u64,
     inspector: &'a (dyn Fn() -> Option<Inspector<'a>> + Sync),
 ) -> Summary {
+    campaign_of(adapter, Source::Random { seed: 1, scope: scope.into() }, most_histories, inspector)
+}
+
+fn campaign_of<'a>(
+    adapter: &'a Adapter,
+    source: Source,
+    most_histories: u64,
+    inspector: &'a (dyn Fn() -> Option<Inspector<'a>> + Sync),
+) -> Summary {
     Campaign {
         adapter,
         reader: None,
         inspector,
-        source: Source::Random { seed: 1, scope: scope.into() },
+        source,
         duration: Duration::MAX,
         most_histories,
         jobs: 1,
@@ -270,8 +328,10 @@ fn a_finding_that_shows_only_now_and_then_does_not_clear_a_release() {
     let finding = campaign(&with_union_mask(), updates_of_a_btree(), 150, &|| None).findings.pop_first().unwrap().1;
     let showing = |adapter: &Adapter| finding.showing_on(&mut Bench::new(Parties::new(adapter, None), None));
     assert_eq!(showing(&Adapter::in_process(|| Box::new(Reference::default())).unwrap()), Showing::Right);
-    let wrong_on_third_table = Adapter::in_process(|| Box::new(Unsteady::default())).unwrap();
-    assert_eq!(showing(&wrong_on_third_table), Showing::Alike);
+    let wrong_on_third_table = || Adapter::in_process(|| Box::new(Unsteady::default())).unwrap();
+    assert_eq!(showing(&wrong_on_third_table()), Showing::Alike);
+    let given = Source::Cases(vec![finding.case.clone()]);
+    assert_eq!(campaign_of(&wrong_on_third_table(), given, 1, &|| None).findings.len(), 1);
 }
 
 #[derive(Default)]

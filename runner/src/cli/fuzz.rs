@@ -30,7 +30,11 @@ use super::{
 };
 use crate::{
     escape::printable,
-    faults::{self, replays::Replays, triage::Triage},
+    faults::{
+        self,
+        replays::{Replays, is_catalogued},
+        triage::Triage,
+    },
     python::export,
     render::{
         fuzz::{self as render, Judged},
@@ -107,11 +111,13 @@ pub fn execute(args: &Args) -> Result<Exit> {
         args.baseline.as_deref().map(|path| Baseline::read_or_none(path, args.update_baseline)).transpose()?.flatten();
     fs::create_dir_all(&args.out).with_context(|| args.out.display().to_string())?;
     output::check([args.out.join("finding.json").as_path()], &[])?;
+    let (source, mut inputs) = source(args)?;
+    inputs.extend(args.baseline.clone().filter(|_| !args.update_baseline));
     output::check(
         args.baseline.as_deref().filter(|_| args.update_baseline).into_iter().chain(args.json.as_deref()),
-        &[],
+        &Vec::from_iter(inputs.iter().map(PathBuf::as_path)),
     )?;
-    let source = source(args)?;
+    let given = if let Source::Cases(cases) = &source { Some(cases.len() as u64) } else { None };
     let adapter = args.timeout.open(args.writer.as_ref().unwrap_or(&args.adapter))?;
     let reader = args.reader.as_ref().map(|name| args.timeout.open(name)).transpose()?;
     let is_lance = |adapter: &Adapter| adapter.hello.storage == Storage::Lance;
@@ -135,9 +141,14 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let elapsed = start.elapsed();
     let mut findings: Vec<&FoundFault> = summary.findings.values().collect();
     findings.sort_by_key(|finding| finding.problem.symptom);
-    let triages = triage(args, [&adapter].into_iter().chain(&reader).collect(), verifier.as_ref(), &findings)?;
-    let mut judged: Vec<Judged> =
-        findings.into_iter().zip(triages).map(|(finding, triage)| judge(finding, triage, &baseline, args)).collect();
+    let parties = Vec::from_iter([&adapter].into_iter().chain(&reader));
+    let goes_by_faults = !args.no_triage && parties.iter().copied().all(is_catalogued);
+    let triages = triage(args, parties, verifier.as_ref(), &findings)?;
+    let judge = |(finding, triage): (_, Option<Triage<'static>>)| {
+        let accepted = accepted(&baseline, finding, triage.as_ref(), goes_by_faults);
+        judged(finding, triage, accepted, args)
+    };
+    let mut judged: Vec<Judged> = findings.into_iter().zip(triages).map(judge).collect();
 
     print(&render::findings(&judged))?;
     for new in judged.iter().filter(|it| it.fault().is_none() && !it.stem.with_extension("toml").exists()) {
@@ -171,22 +182,25 @@ pub fn execute(args: &Args) -> Result<Exit> {
         })?;
         print(&format!("Updated {}. Give each new cause its reason there.\n", path.display()))?;
     }
-    exit_code(&summary, !judged.is_empty(), args.from.is_none())
+    exit_code(&summary, !judged.is_empty(), given)
 }
 
-fn source(args: &Args) -> Result<Source> {
+/// With the files that it has read.
+fn source(args: &Args) -> Result<(Source, Vec<PathBuf>)> {
     let Some(path) = &args.from else {
         let scope = Scope { index_types: args.index.clone(), ops: args.op.clone(), ..Scope::default() };
-        return Ok(Source::Random { seed: args.seed, scope: scope.into() });
+        return Ok((Source::Random { seed: args.seed, scope: scope.into() }, Vec::new()));
     };
-    let cases = Vec::from_iter(Corpus::load(Some(path), filter::check)?.entries.into_iter().map(|entry| entry.case));
+    let corpus = Corpus::load(Some(path), filter::check)?;
+    let files = corpus.files().map(Path::to_owned).collect();
+    let cases = Vec::from_iter(corpus.entries.into_iter().map(|entry| entry.case));
     // The reference's answers take the place of a case's own, which must not go unsaid where they differ.
     let reference = Adapter::in_process(|| Box::new(Reference::default()))?;
     for case in &cases {
         let is_disputed = drive::case(case, &mut Parties::new(&reference, None)).outcome() == Outcome::Fail;
         ensure!(!is_disputed, "{}: the reference fails `{}`; `run --vectors` shows how", path.display(), case.id);
     }
-    Ok(Source::Cases(cases))
+    Ok((Source::Cases(cases), files))
 }
 
 fn search(
@@ -241,10 +255,10 @@ fn triage(
     Replays { parties, verifier, open: &open, jobs: args.jobs.count() }.triage(findings)
 }
 
-fn judge<'a>(
+fn judged<'a>(
     finding: &'a FoundFault,
     triage: Option<Triage<'static>>,
-    baseline: &'a Baseline,
+    accepted: Option<&'a KnownFailure>,
     args: &Args,
 ) -> Judged<'a> {
     let stem = args.out.join(finding.cause.slug());
@@ -253,19 +267,24 @@ fn judge<'a>(
         None => vec!["run", "--adapter", &args.adapter],
     };
     let replay = command_line(parties.into_iter().chain(["--vectors", &stem.with_extension("json").to_string_lossy()]));
-    Judged { finding, accepted: accepted(baseline, finding, triage.as_ref()), triage, stem, replay }
+    Judged { finding, accepted, triage, stem, replay }
 }
 
 /// A baseline accepts a finding by its fault, by its cause, or by the case that it was saved as.
-fn accepted<'a>(baseline: &'a Baseline, finding: &FoundFault, triage: Option<&Triage>) -> Option<&'a KnownFailure> {
+fn accepted<'a>(
+    baseline: &'a Baseline,
+    finding: &FoundFault,
+    triage: Option<&Triage>,
+    goes_by_faults: bool,
+) -> Option<&'a KnownFailure> {
     let lists_it = |entry: &KnownFailure| {
         let spellings = finding.cause.spellings();
         spellings.iter().any(|it| entry.causes.contains(it) || entry.cases.contains_key(&Cause::case_id(it)))
     };
-    // An entry that names a fault is no excuse for what has been found to be another.
-    baseline.failures.iter().find(|entry| match (faults::of_reason(entry), triage) {
-        (Some(named), Some(triage)) => triage.fault.is_some_and(|fault| fault.id == named.id),
-        _ => lists_it(entry),
+    // An entry that names a fault is no excuse for what is another, or could not be compared.
+    baseline.failures.iter().find(|entry| match faults::of_reason(entry).filter(|_| goes_by_faults) {
+        Some(named) => triage.and_then(|triage| triage.fault).is_some_and(|fault| fault.id == named.id),
+        None => lists_it(entry),
     })
 }
 
@@ -279,7 +298,8 @@ fn save(finding: &FoundFault, folder: &Path) -> Result<()> {
     output::write(&file("json"), corpus::to_text(&finding.case)?.as_bytes())
 }
 
-fn exit_code(summary: &Summary, has_new_findings: bool, is_random: bool) -> Result<Exit> {
+/// `given` is the number of cases under `--from`.
+fn exit_code(summary: &Summary, has_new_findings: bool, given: Option<u64>) -> Result<Exit> {
     let stopped = summary.stopped_because.as_deref().or(interrupt::requested().then_some("interrupted"));
     let broke = summary.last_error.iter().cloned();
     let error: Vec<String> =
@@ -291,12 +311,14 @@ fn exit_code(summary: &Summary, has_new_findings: bool, is_random: bool) -> Resu
     if !error.is_empty() {
         bail!(error.join("\n"));
     }
-    if !is_random {
+    if let Some(given) = given {
         let (left_out, unverified) = (summary.left_out.join(", "), summary.unverified);
         ensure!(
             left_out.is_empty(),
             "the reference has no answer to a step of these, as `run --vectors` may show: {left_out}"
         );
+        ensure!(summary.histories == given, "only {} of the {given} cases were played", summary.histories);
+        ensure!(summary.unsupported == 0, "the adapter could not take {} of the cases as asked", summary.unsupported);
         ensure!(unverified == 0, "the tables of {unverified} of the cases could not be verified");
         // They may all fail, and need no index.
         ensure!(summary.passed > 0 || !summary.findings.is_empty(), "no case ran to its end, so nothing was tested");

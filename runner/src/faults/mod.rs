@@ -7,8 +7,10 @@ pub mod triage;
 
 use anyhow::Result;
 use catalogue::{Catalogue, Failure, Fault, Party, Recognition, Trial};
+use conformance_spec::model::Case;
 use harness::{
     baseline::KnownFailure,
+    corpus::Corpus,
     fingerprint,
     record::{CaseResult, Identity, Outcome, Record, Symptom},
 };
@@ -66,6 +68,10 @@ fn name_by(catalogue: &Catalogue, record: &mut Record) {
             Some(Recognition::Unknown) | None => (None, None),
         };
     }
+}
+
+fn built_in_case(id: &str) -> Option<Case> {
+    Some(Corpus::built_in_part(|outline| outline.id == id).ok()?.find(id)?.case.clone())
 }
 
 pub fn find(id: Option<&String>) -> Option<&'static Fault> {

@@ -10,14 +10,13 @@ use catalogue::{Catalogue, PYLANCE, Release};
 use fuzz::{Bench, FoundFault, Showing};
 use harness::{
     adapter::Adapter,
-    corpus::Corpus,
     drive::{self, Parties},
     grade, interrupt,
     record::{Identity, Outcome},
 };
 
 use super::{
-    party,
+    built_in_case, party,
     triage::{Judge, Replay, Triage},
 };
 use crate::second_oracle::Verifier;
@@ -55,9 +54,12 @@ impl Replay for ReplayOfOne<'_> {
     }
 
     fn case(&mut self, id: &str, release: &Release) -> Option<Outcome> {
-        let corpus = Corpus::built_in_part(|outline| outline.id == id).ok()?;
-        Some(drive::case(&corpus.find(id)?.case, &mut Parties::new(self.adapter(release)?, None)).outcome())
+        Some(drive::case(&built_in_case(id)?, &mut Parties::new(self.adapter(release)?, None)).outcome())
     }
+}
+
+pub fn is_catalogued(adapter: &Adapter) -> bool {
+    Catalogue::built_in().is_ok_and(|catalogue| !catalogue.releases.of_engine(&adapter.hello.name).is_empty())
 }
 
 impl Replays<'_> {
@@ -66,9 +68,7 @@ impl Replays<'_> {
     pub fn triage(&self, findings: &[&FoundFault]) -> Result<Vec<Option<Triage<'static>>>> {
         let catalogue = Catalogue::built_in()?;
         let judge_of = |adapter: &&Adapter| {
-            let identity = Identity::from(&adapter.hello);
-            let is_measured = !catalogue.releases.of_engine(&identity.name).is_empty();
-            is_measured.then(|| Judge::new(catalogue, party(&identity)))
+            is_catalogued(adapter).then(|| Judge::new(catalogue, party(&Identity::from(&adapter.hello))))
         };
         let judges: Vec<Judge> = self.parties.iter().map(judge_of).collect::<Option<_>>().unwrap_or_default();
         let started: Started =

@@ -6,7 +6,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use catalogue::{Catalogue, Fault, PYLANCE, Party, Recipe, Release, RowIds, Trial};
-use conformance_spec::model::IndexType;
 use fuzz::{FoundFault, Ingredients, STABLE_IDS, Showing};
 use harness::record::{Outcome, Symptom};
 
@@ -72,6 +71,12 @@ impl Trace<'_> {
         }
     }
 
+    /// Whether it shows on the oldest of these releases that can take it, and has not just come back in `own`.
+    fn has_lasted(&mut self, first: usize, own: usize, last: usize) -> bool {
+        (first..=last).find_map(|at| self.shows(at)) == Some(true)
+            && (own <= first || self.shows(own - 1) != Some(false))
+    }
+
     /// A later release may raise for a fault where an earlier one gave wrong rows.
     fn shows_or_raises_for(&mut self, fault: &Fault, at: usize) -> bool {
         match self.on(at) {
@@ -112,39 +117,30 @@ impl<'a> Judge<'a> {
     }
 
     fn resembled(&self, finding: &FoundFault) -> Vec<&'a Fault> {
-        let ingredients = finding.ingredients();
-        // Wrong rows go with wrong entries, but say nothing of a file that is garbled.
-        let damage = finding.cause.damage().filter(|check| !check.ends_with("-entries"));
-        let telling: Vec<&str> = ingredients.telling().into_iter().chain(damage).collect();
-        let names_all = |recipe: &Recipe| telling.iter().all(|it| recipe.words().any(|word| word == *it));
-        let fails_alike = |fault: &&Fault| match finding.problem.symptom {
-            Symptom::WrongAnswer => recipes_met(fault, &ingredients).any(names_all),
-            _ => may_cause(fault, finding, &ingredients),
-        };
-        self.expected.iter().copied().filter(fails_alike).collect()
+        self.expected.iter().copied().filter(|fault| fails_alike(fault, finding)).collect()
     }
 
     /// A fault can be mended for one type of index before another, so the releases of any of its cases will do.
     fn has_releases_of(&self, fault: &Fault, finding: &FoundFault, trace: &mut Trace) -> bool {
         let Some(own) = self.own else { return false };
-        // What shows only between two releases does not explain what one does by itself.
-        if fault.seen.cases(Trial::Whole).next().is_none() {
-            return false;
+        if fault.engine.is_some() {
+            return trace.shows(own) == Some(false);
         }
-        // The engine has it, and the pylance of the same Lance does not.
-        if fault.engine.is_some() || self.spans(fault).all(|(_, (_, last))| last < own) {
-            return trace.shows(own) != Some(true);
+        // What pylance shows only between two releases does not explain what one does by itself.
+        let Some(newest) = self.spans(fault).map(|(_, (_, last))| last).max() else { return false };
+        // The engine still has what the pylance of the same Lance has mended.
+        if newest < own {
+            return trace.shows(newest) == Some(true) && trace.shows(own) == Some(false);
         }
-        let (began, types) = (self.first_release(fault), finding.ingredients().index_types);
+        let began = self.first_release(fault);
         let ends_alike = |(case, (first, last)): (&str, (usize, usize))| {
-            // That a fault has reached one type of index late is no excuse for a regression in another.
-            let may_date_it = Some(first) == began || index_type_of(case).is_none_or(|own| types.contains(&own));
             // One mend for both ties them together, though the form of a history decides how far back it fails. With no
-            // mend yet, only the beginning can tell a regression from an old fault.
+            // mend yet, only the beginning can tell a regression from an old fault. That a fault has reached one type of
+            // index late is no excuse for a regression in another.
             (own <= last && trace.shows_or_raises_for(fault, last))
                 && !trace.shows_or_raises_for(fault, last + 1)
                 && (trace.shows(last + 1) == Some(false)
-                    || (may_date_it && (first..=last).find_map(|at| trace.shows(at)) == Some(true)))
+                    || (trace.has_lasted(first, own, last) && (Some(first) == began || has_index_of(case, finding))))
         };
         self.spans(fault).any(ends_alike) && !self.is_older_than(fault, finding, trace)
     }
@@ -204,9 +200,21 @@ impl<'a> Judge<'a> {
     }
 }
 
-/// The one that a case's id names, if any.
-fn index_type_of(case: &str) -> Option<IndexType> {
-    case.split('/').find_map(|part| part.parse().ok())
+/// Whether a built-in case and a finding share a type of index, or neither has any.
+fn has_index_of(case: &str, finding: &FoundFault) -> bool {
+    let (of_finding, case) = (finding.ingredients().index_types, super::built_in_case(case));
+    let of_case = case.map(|case| Ingredients::of(&case.steps).index_types);
+    of_case.is_some_and(|of_case| of_case == of_finding || !of_case.is_disjoint(&of_finding))
+}
+
+fn fails_alike(fault: &Fault, finding: &FoundFault) -> bool {
+    let ingredients = finding.ingredients();
+    let telling: Vec<&str> = ingredients.telling().into_iter().chain(finding.cause.telling_damage()).collect();
+    let names_all = |recipe: &Recipe| telling.iter().all(|it| recipe.words().any(|word| word == *it));
+    match finding.problem.symptom {
+        Symptom::WrongAnswer => recipes_met(fault, &ingredients).any(names_all),
+        _ => may_cause(fault, finding, &ingredients),
+    }
 }
 
 /// Whether the finding has all that the fault needs, or an error with one of its texts.

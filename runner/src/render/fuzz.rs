@@ -128,19 +128,23 @@ pub fn as_json(summary: &Summary, all: &[Judged]) -> Value {
             "case": finding.case.id,
             "origin": finding.origin,
             "seconds": finding.found_after.as_secs_f64(),
+            "compared": triage.is_some(),
             "fault": judged.fault().map(|fault| &fault.id),
             "resembles": Vec::from_iter(triage.iter().flat_map(|it| &it.resembles).map(|fault| &fault.id)),
             "since": since,
         })
     };
-    json!({"format": 1, "histories": summary.histories, "findings": Vec::from_iter(all.iter().map(entry))})
+    let findings = Vec::from_iter(all.iter().map(entry));
+    json!({"format": 1, "histories": summary.histories, "stopped": summary.stopped_because, "findings": findings})
 }
 
 /// A file for `faults/`, with what a person still has to write left empty.
 pub fn draft(finding: &FoundFault, triage: &Triage) -> String {
     let (ingredients, is_error) = (finding.ingredients(), finding.problem.symptom != Symptom::WrongAnswer);
     let words = finding.cause.words().filter(|word| *word != STABLE_IDS);
-    let recipe = ingredients.index_types.iter().map(|it| it.name()).chain(words).collect::<Vec<_>>().join(" ");
+    let words = ingredients.index_types.iter().map(|it| it.name()).chain(words).map(str::to_owned);
+    // It is no ingredient of the history, so it cannot be required.
+    let recipe = Vec::from_iter(words.chain(finding.cause.telling_damage().map(|check| format!("{check}?")))).join(" ");
     // Numbers, quoted names and the place in Lance's source differ from case to case.
     let parts = finding.problem.message.lines().next().unwrap_or_default().split(", /").next().unwrap_or_default();
     let parts = parts.split(|c: char| c.is_ascii_digit() || ":'\"".contains(c));

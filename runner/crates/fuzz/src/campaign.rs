@@ -17,7 +17,7 @@ use harness::{
 
 use crate::{
     cause::Cause,
-    finding::FoundFault,
+    finding::{FoundFault, PLAYS_TO_CLEAR},
     guide::Histories,
     lookalikes::{Likeness, Lookalikes},
     oracle,
@@ -156,13 +156,25 @@ impl<'a> Campaign<'a> {
             };
             // A plan costs as much as its query, and one use is enough to show that indexes are being tested.
             bench.parties.explains = shared.summary().has_used_index != Some(true);
-            let (observed, failures) = bench.run(&steps, true);
+            let (observed, failures) = self.play(&steps, &mut bench);
             bench.parties.explains = false;
             errors_in_a_row = if observed.outcome() == Outcome::Error { errors_in_a_row + 1 } else { 0 };
             shared.summary().unverified += u64::from(bench.is_unverified);
             self.tally(shared, &observed, errors_in_a_row);
 
             on_lookalikes += self.sift(shared, failures, &origin, on_lookalikes, &mut bench);
+        }
+    }
+
+    /// A given case may be one that fails only now and then.
+    fn play(&self, steps: &[Step], bench: &mut Bench<'a>) -> (drive::Observation, Vec<Failing>) {
+        let mut plays_left = if matches!(self.source, Source::Cases(_)) { PLAYS_TO_CLEAR } else { 1 };
+        loop {
+            let (observed, failures) = bench.run(steps, true);
+            plays_left -= 1;
+            if plays_left == 0 || !failures.is_empty() || observed.outcome() != Outcome::Pass || bench.is_unverified {
+                return (observed, failures);
+            }
         }
     }
 

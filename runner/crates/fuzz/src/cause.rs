@@ -109,6 +109,11 @@ impl Cause {
         if let Self::Damage { check, .. } = self { Some(check) } else { None }
     }
 
+    /// Wrong rows go with wrong entries, but say nothing of a file that is garbled. So a recipe must name such damage.
+    pub fn telling_damage(&self) -> Option<&str> {
+        self.damage().filter(|check| !check.ends_with("-entries"))
+    }
+
     fn needs(&self) -> Option<&Needs> {
         if let Self::WrongRows(needs, _) | Self::Damage { needs, .. } = self { Some(needs) } else { None }
     }

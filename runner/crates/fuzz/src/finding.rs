@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// So many plays must be right before a release counts as right. Three replays can all fail by chance, too.
-const PLAYS_TO_CLEAR: usize = 4;
+pub(crate) const PLAYS_TO_CLEAR: usize = 4;
 const PLAYS_TO_CLEAR_IF_UNSTEADY: usize = 20;
 
 /// What a finding does on another implementation.

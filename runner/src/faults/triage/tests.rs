@@ -98,6 +98,8 @@ fn a_regression_does_not_hide_behind_a_fault_that_is_still_there() {
     assert_eq!(fault(&lists, 13..=15), None);
     let by_major = &|major| if major == 1 { Showing::Unclear } else { alike_if(major == 15) };
     assert!(triage_on("15.0.0", &lists, Releases { by_major, cases: Outcome::Pass }).fault.is_none());
+    let comes_back = &|major| alike_if(major == 1 || major == 15);
+    assert!(triage_on("15.0.0", &lists, Releases { by_major: comes_back, cases: Outcome::Pass }).fault.is_none());
 }
 
 #[test]
@@ -136,12 +138,7 @@ fn the_last_release_of_a_fault_may_raise_but_only_with_the_faults_own_text() {
 #[test]
 fn a_late_beginning_for_one_type_of_index_excuses_no_regression_in_another() {
     let is_known = |index_type: &str| {
-        let steps = json!([
-            {"op": "create_index", "name": "v_idx", "column": "v", "type": index_type},
-            {"op": "query", "nearest": {"column": "v", "vector": [1], "k": 1, "range": [0, 1]}, "expect": {"rows": []}},
-        ]);
-        let mut range = finding(steps, "v = 1", Symptom::WrongAnswer, "");
-        range.case.steps.pop();
+        let range = search(index_type, json!({"nearest": {"column": "v", "vector": [1], "k": 1, "range": [0, 1]}}));
         fault(&range, 13..=15) == Some("range-on-quantized-distances")
     };
     assert_eq!(["ivf_rq", "ivf_sq"].map(is_known), [true, false]);
@@ -163,13 +160,44 @@ fn the_error_of_an_overlay_excuses_nothing_without_one() {
 #[test]
 fn a_fault_between_releases_excuses_nothing_on_one() {
     let build = json!([{"op": "create_index", "name": "v_idx", "column": "v", "type": "label_list"}]);
-    assert_eq!(fault(&finding(build, "NOT (array_has(v, 1))", Symptom::WrongAnswer, ""), 1..=15), None);
+    let labels = finding(build, "NOT (array_has(v, 1))", Symptom::WrongAnswer, "");
+    let words = search("inverted", json!({"match": {"column": "v", "text": "fox"}}));
+    for (finding, between_releases) in [(labels, "old-label-list-trusted"), (words, "other-stemmer")] {
+        let triage = triage_on("16.0.0", &finding, Releases { by_major: &|_| Showing::Right, cases: Outcome::Pass });
+        assert!(triage.fault.is_none() && triage.resembles.iter().any(|it| it.id == between_releases));
+    }
+}
+
+/// Wrong rows from one query on a fresh index.
+fn search(index_type: &str, mut query: Value) -> FoundFault {
+    (query["op"], query["expect"]) = (json!("query"), json!({"rows": []}));
+    let steps = json!([{"op": "create_index", "name": "v_idx", "column": "v", "type": index_type}, query]);
+    let mut found = finding(steps, "v = 1", Symptom::WrongAnswer, "");
+    found.case.steps.pop();
+    found
+}
+
+#[test]
+fn a_fault_of_lancedb_alone_needs_a_pylance_that_is_right() {
+    let pages = search("ivf_flat", json!({"nearest": {"column": "v", "vector": [1], "k": 2}, "page_size": 1}));
+    let judge = Judge::new(
+        Catalogue::built_in().unwrap(),
+        Party { engine: "lancedb", version: "0.42.1", lance: Some("15.0.0") },
+    );
+    let named = [Showing::Right, Showing::Unclear, Showing::Alike].map(|showing| {
+        let mut releases = Releases { by_major: &|_| showing.clone(), cases: Outcome::Pass };
+        judge.triage(&pages, &mut releases).fault.map(|it| it.id.as_str())
+    });
+    assert_eq!(named, [Some("lancedb-vector-pages-of-ties"), None, None]);
 }
 
 #[test]
 fn a_draft_is_a_catalogue_entry_whose_recipe_fits_its_finding() {
-    let finding = stale_delta(None, Symptom::WrongAnswer);
-    let text = crate::render::fuzz::draft(&finding, &triage(&finding, 12..=15));
-    let draft: Fault = toml::from_str(text.split("[measured]").next().unwrap()).unwrap();
-    assert_eq!(recipes_met(&draft, &finding.ingredients()).count(), 1);
+    for damage in [None, Some("unsorted-pages")] {
+        let mut finding = stale_delta(None, Symptom::WrongAnswer);
+        finding.cause = Cause::of(&finding.ingredients(), &finding.problem, damage);
+        let text = crate::render::fuzz::draft(&finding, &triage(&finding, 12..=15));
+        let draft: Fault = toml::from_str(text.split("[measured]").next().unwrap()).unwrap();
+        assert!(fails_alike(&draft, &finding), "{text}");
+    }
 }
