@@ -157,6 +157,45 @@ fn a_given_case_that_is_cut_off_or_unsupported_is_no_pass() {
     run(&["--adapter", "exec:sh adapter.sh"]).exits(2).says("could not take 1 of the cases");
 }
 
+#[test]
+fn a_given_case_that_fails_only_its_own_expectation_is_no_pass() {
+    let sandbox = with_lost_row("");
+    let columns = json!([{"name": "id", "type": "int64"}, {"name": "v", "type": "vector<2>"}]);
+    let nearest = json!({"column": "v", "vector": [1.0, 0.0], "k": 1, "approximate": true});
+    let steps = json!([
+        {"op": "create", "columns": columns, "rows": [[7, [1.0, 0.0]]]},
+        {"op": "query", "nearest": nearest, "expect": {"rows": [[7]], "includes": [[7]]}},
+    ]);
+    sandbox.write("case.json", corpus::to_text(&given(steps)).unwrap());
+    sandbox.write("adapter.sh", format!(r#"{} -e 's/"scores":\[0.0\]/"scores":[]/'"#, sandbox.read("adapter.sh")));
+    let arguments = ["fuzz", "--adapter", "exec:sh adapter.sh", "--from", "case.json", "--out", "found"];
+    sandbox.run(&arguments).exits(2).says("`mine/one` fails in a way that cannot be shrunk");
+}
+
+#[test]
+fn a_step_that_was_asked_for_and_never_done_is_no_pass() {
+    let sandbox = with_lost_row("");
+    let garbles = r#"sed -u -e 's/"op":"update"/"op":"other"/'"#;
+    sandbox.write("adapter.sh", format!("{garbles} | {} serve", shell_words::quote(BINARY)));
+    let search = ["fuzz", "--adapter", "exec:sh adapter.sh", "--histories", "40", "--out", "found", "--op"];
+    sandbox.run(&[&search[..], &["append"]].concat()).exits(0);
+    sandbox.run(&[&search[..], &["append,update"]].concat()).exits(2).says("no history with `update`");
+}
+
+#[test]
+fn a_type_of_index_that_is_never_built_is_named_and_not_drawn() {
+    let sandbox = Sandbox::new();
+    let garbles = r#"sed -u -e '/"type":"zonemap"/s/"op":"create_index"/"op":"other"/'"#;
+    sandbox.write("adapter.sh", format!("{garbles} | {} serve", shell_words::quote(BINARY)));
+    let search = ["fuzz", "--adapter", "exec:sh adapter.sh", "--histories", "20", "--out", "found", "--op", "append"];
+    sandbox
+        .run(&[&search[..], &["--index", "btree,zonemap", "--json", "all.json"]].concat())
+        .exits(0)
+        .says("none: zonemap");
+    assert_eq!(sandbox.json("all.json")["unsupported"], json!({}));
+    sandbox.run(&[&search[..], &["--index", "zonemap"]].concat()).exits(2);
+}
+
 fn given(steps: serde_json::Value) -> Case {
     let mut case = Case::of_steps("mine/one", serde_json::from_value(steps).unwrap());
     conformance_spec::model::GENERATED.clone_into(&mut case.source);
@@ -332,6 +371,44 @@ fn a_finding_that_shows_only_now_and_then_does_not_clear_a_release() {
     assert_eq!(showing(&wrong_on_third_table()), Showing::Alike);
     let given = Source::Cases(vec![finding.case.clone()]);
     assert_eq!(campaign_of(&wrong_on_third_table(), given, 1, &|| None).findings.len(), 1);
+}
+
+#[test]
+fn a_history_that_was_shrunk_into_another_fault_is_told_apart() {
+    let (one_fault, two_faults) = (losing(&[1]), losing(&[1, 2]));
+    let found = |id: i64| {
+        let steps = json!([
+            {"op": "create", "columns": [{"name": "id", "type": "int64"}], "rows": [[1], [2]]},
+            {"op": "query", "where": format!("id = {id}"), "expect": {"rows": [[id]]}},
+        ]);
+        let summary = campaign_of(&two_faults, Source::Cases(vec![given(steps)]), 1, &|| None);
+        summary.findings.into_values().next().unwrap()
+    };
+    let (mut finding, other) = (found(1), found(2));
+    let bench = |adapter| Bench::new(Parties::new(adapter, None), None);
+    assert!(finding.stray(&mut bench(&two_faults), &mut bench(&one_fault)).is_none());
+    finding.unshrunk.extend(other.unshrunk.clone());
+    assert_eq!(finding.stray(&mut bench(&two_faults), &mut bench(&one_fault)).unwrap().steps, other.unshrunk[0].steps);
+    assert!(finding.stray(&mut bench(&one_fault), &mut bench(&one_fault)).is_none());
+}
+
+/// The reference, whose queries lose the rows with these ids.
+fn losing(ids: &'static [i64]) -> Adapter {
+    struct Losing(Reference, &'static [i64]);
+    impl Engine for Losing {
+        fn hello(&self) -> Hello {
+            self.0.hello()
+        }
+
+        fn handle(&mut self, table: &str, request: Request) -> Result<serde_json::Value, Failure> {
+            let mut result = self.0.handle(table, request)?;
+            if let Some(rows) = result.get_mut("rows").and_then(|rows| rows.as_array_mut()) {
+                rows.retain(|row| !self.1.iter().any(|&id| row[0] == id));
+            }
+            Ok(result)
+        }
+    }
+    Adapter::in_process(move || Box::new(Losing(Reference::default(), ids))).unwrap()
 }
 
 #[derive(Default)]

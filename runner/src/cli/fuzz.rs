@@ -8,9 +8,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use conformance_spec::model::{IndexType, Storage};
+use conformance_spec::model::{Case, IndexType, Storage};
 use fuzz::{Campaign, Cause, FoundFault, Op, Scope, Source, Summary};
 use harness::{
     adapter::Adapter,
@@ -117,7 +117,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         args.baseline.as_deref().filter(|_| args.update_baseline).into_iter().chain(args.json.as_deref()),
         &Vec::from_iter(inputs.iter().map(PathBuf::as_path)),
     )?;
-    let given = if let Source::Cases(cases) = &source { Some(cases.len() as u64) } else { None };
+    let given = if let Source::Cases(cases) = &source { Some(cases.clone()) } else { None };
     let adapter = args.timeout.open(args.writer.as_ref().unwrap_or(&args.adapter))?;
     let reader = args.reader.as_ref().map(|name| args.timeout.open(name)).transpose()?;
     let is_lance = |adapter: &Adapter| adapter.hello.storage == Storage::Lance;
@@ -144,22 +144,17 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let parties = Vec::from_iter([&adapter].into_iter().chain(&reader));
     let goes_by_faults = !args.no_triage && parties.iter().copied().all(is_catalogued);
     let triages = triage(args, parties, verifier.as_ref(), &findings)?;
-    let judge = |(finding, triage): (_, Option<Triage<'static>>)| {
-        let accepted = accepted(&baseline, finding, triage.as_ref(), goes_by_faults);
-        judged(finding, triage, accepted, args)
-    };
+    let judge = |(finding, triage)| judge(finding, triage, &baseline, goes_by_faults, args);
     let mut judged: Vec<Judged> = findings.into_iter().zip(triages).map(judge).collect();
 
     print(&render::findings(&judged))?;
-    for new in judged.iter().filter(|it| it.fault().is_none() && !it.stem.with_extension("toml").exists()) {
-        let draft = new.triage.as_ref().map(|triage| render::draft(new.finding, triage));
-        draft.map_or(Ok(()), |draft| output::write(&new.stem.with_extension("toml"), draft.as_bytes()))?;
-    }
+    judged.iter().try_for_each(save_if_new)?;
     if let Some(path) = &args.json {
         output::write_json(path, &render::as_json(&summary, &judged))?;
     }
     let origin = args.from.as_ref().map_or(format!("seed {}", args.seed), |path| path.display().to_string());
-    let read_by = reader.map_or_else(String::new, |reader| format!(" read by {}", Identity::from(&reader.hello)));
+    let read_by =
+        reader.as_ref().map_or_else(String::new, |reader| format!(" read by {}", Identity::from(&reader.hello)));
     let title = paint(BOLD, printable(&format!("{}{read_by}, {origin}", Identity::from(&adapter.hello))));
     print(&format!(
         "{title}: {}\n{}",
@@ -174,15 +169,23 @@ pub fn execute(args: &Args) -> Result<Exit> {
     if let Some(path) =
         args.baseline.as_ref().filter(|path| args.update_baseline && !(judged.is_empty() && path.exists()))
     {
+        let advice = if judged.is_empty() { "It lists nothing." } else { "Give each new cause its reason there." };
         Baseline::change(path, &(&adapter.hello).into(), |baseline| {
             for new in judged.drain(..) {
                 let group = baseline.group(new.fault().map(faults::as_reason));
                 baseline.failures[group].causes.push(new.finding.cause.to_string());
             }
         })?;
-        print(&format!("Updated {}. Give each new cause its reason there.\n", path.display()))?;
+        print(&format!("Updated {}. {advice}\n", path.display()))?;
     }
-    exit_code(&summary, !judged.is_empty(), given)
+    if !has_ended_well(&summary, !judged.is_empty())? {
+        return Ok(Exit::Findings);
+    }
+    match given {
+        Some(cases) => check_given(&summary, &cases, &mut Parties::new(&adapter, reader.as_ref()))?,
+        None => check_random(&summary, &args.op)?,
+    }
+    Ok(Exit::Clean)
 }
 
 /// With the files that it has read.
@@ -255,10 +258,11 @@ fn triage(
     Replays { parties, verifier, open: &open, jobs: args.jobs.count() }.triage(findings)
 }
 
-fn judged<'a>(
+fn judge<'a>(
     finding: &'a FoundFault,
     triage: Option<Triage<'static>>,
-    accepted: Option<&'a KnownFailure>,
+    baseline: &'a Baseline,
+    goes_by_faults: bool,
     args: &Args,
 ) -> Judged<'a> {
     let stem = args.out.join(finding.cause.slug());
@@ -267,25 +271,33 @@ fn judged<'a>(
         None => vec!["run", "--adapter", &args.adapter],
     };
     let replay = command_line(parties.into_iter().chain(["--vectors", &stem.with_extension("json").to_string_lossy()]));
-    Judged { finding, accepted, triage, stem, replay }
+    // An entry that names a fault is no excuse for what is another, or could not be compared.
+    let accepted = baseline.failures.iter().find(|entry| match faults::of_reason(entry).filter(|_| goes_by_faults) {
+        Some(named) => triage.as_ref().and_then(|triage| triage.fault).is_some_and(|fault| fault.id == named.id),
+        None => lists(entry, finding),
+    });
+    let listed = baseline.failures.iter().find(|entry| lists(entry, finding));
+    Judged { finding, accepted, listed, triage, stem, replay }
 }
 
-/// A baseline accepts a finding by its fault, by its cause, or by the case that it was saved as.
-fn accepted<'a>(
-    baseline: &'a Baseline,
-    finding: &FoundFault,
-    triage: Option<&Triage>,
-    goes_by_faults: bool,
-) -> Option<&'a KnownFailure> {
-    let lists_it = |entry: &KnownFailure| {
-        let spellings = finding.cause.spellings();
-        spellings.iter().any(|it| entry.causes.contains(it) || entry.cases.contains_key(&Cause::case_id(it)))
+/// By its cause, or by the case that it was saved as.
+fn lists(entry: &KnownFailure, finding: &FoundFault) -> bool {
+    finding
+        .cause
+        .spellings()
+        .iter()
+        .any(|it| entry.causes.contains(it) || entry.cases.contains_key(&Cause::case_id(it)))
+}
+
+fn save_if_new(judged: &Judged) -> Result<()> {
+    let (file, text) = match (judged.stray(), &judged.triage) {
+        (Some((case, file)), _) => (file, corpus::to_text(case)?),
+        (None, Some(triage)) if triage.fault.is_none() => {
+            (judged.stem.with_extension("toml"), render::draft(judged.finding, triage))
+        }
+        _ => return Ok(()),
     };
-    // An entry that names a fault is no excuse for what is another, or could not be compared.
-    baseline.failures.iter().find(|entry| match faults::of_reason(entry).filter(|_| goes_by_faults) {
-        Some(named) => triage.and_then(|triage| triage.fault).is_some_and(|fault| fault.id == named.id),
-        None => lists_it(entry),
-    })
+    if file.exists() { Ok(()) } else { output::write(&file, text.as_bytes()) }
 }
 
 /// A cause that an earlier run saved keeps its files, which the user may have edited.
@@ -298,36 +310,49 @@ fn save(finding: &FoundFault, folder: &Path) -> Result<()> {
     output::write(&file("json"), corpus::to_text(&finding.case)?.as_bytes())
 }
 
-/// `given` is the number of cases under `--from`.
-fn exit_code(summary: &Summary, has_new_findings: bool, given: Option<u64>) -> Result<Exit> {
+/// A finding counts for more than an error of the run.
+fn has_ended_well(summary: &Summary, has_new_findings: bool) -> Result<bool> {
     let stopped = summary.stopped_because.as_deref().or(interrupt::requested().then_some("interrupted"));
     let broke = summary.last_error.iter().cloned();
     let error: Vec<String> =
         stopped.map(|why| format!("the run stopped early: {why}")).into_iter().chain(broke).collect();
-    if has_new_findings {
-        error.iter().for_each(|message| complain(message));
-        return Ok(Exit::Findings);
+    ensure!(has_new_findings || error.is_empty(), error.join("\n"));
+    error.iter().for_each(|message| complain(message));
+    Ok(!has_new_findings)
+}
+
+fn check_given(summary: &Summary, cases: &[Case], parties: &mut Parties) -> Result<()> {
+    let (left_out, unverified) = (summary.left_out.join(", "), summary.unverified);
+    ensure!(
+        left_out.is_empty(),
+        "the reference has no answer to a step of these, as `run --vectors` may show: {left_out}"
+    );
+    ensure!(
+        summary.histories == cases.len() as u64,
+        "only {} of the {} cases were played",
+        summary.histories,
+        cases.len()
+    );
+    ensure!(summary.unsupported == 0, "the adapter could not take {} of the cases as asked", summary.unsupported);
+    ensure!(unverified == 0, "the tables of {unverified} of the cases could not be verified");
+    // They may all fail, and need no index.
+    ensure!(summary.passed > 0 || !summary.findings.is_empty(), "no case ran to its end, so nothing was tested");
+    // A case may expect more than the reference's rows, such as their order.
+    for case in cases.iter().filter(|case| !summary.failed.contains(&case.id)) {
+        let has_failed = drive::case(case, parties).outcome() == Outcome::Fail;
+        ensure!(!has_failed, "`{}` fails in a way that cannot be shrunk; `run --vectors` shows how", case.id);
     }
-    if !error.is_empty() {
-        bail!(error.join("\n"));
-    }
-    if let Some(given) = given {
-        let (left_out, unverified) = (summary.left_out.join(", "), summary.unverified);
-        ensure!(
-            left_out.is_empty(),
-            "the reference has no answer to a step of these, as `run --vectors` may show: {left_out}"
-        );
-        ensure!(summary.histories == given, "only {} of the {given} cases were played", summary.histories);
-        ensure!(summary.unsupported == 0, "the adapter could not take {} of the cases as asked", summary.unsupported);
-        ensure!(unverified == 0, "the tables of {unverified} of the cases could not be verified");
-        // They may all fail, and need no index.
-        ensure!(summary.passed > 0 || !summary.findings.is_empty(), "no case ran to its end, so nothing was tested");
-        return Ok(Exit::Clean);
-    }
+    Ok(())
+}
+
+fn check_random(summary: &Summary, asked: &[Op]) -> Result<()> {
     ensure!(summary.passed > 0, "no history ran to its end as asked, so nothing was tested");
+    for op in asked.iter().map(|&op| op.into()).filter(|op: &&str| summary.writes_unsupported.contains(op)) {
+        ensure!(summary.writes_passed.contains(op), "no history with `{op}` ran as asked, so that was not tested");
+    }
     ensure!(summary.has_used_index != Some(false), "no query used an index, so no index was tested");
     if summary.has_used_index.is_none() {
         complain("the adapter does not report `indexes_used`, so it is not known whether any index was tested");
     }
-    Ok(Exit::Clean)
+    Ok(())
 }

@@ -17,7 +17,7 @@ use harness::{
 
 use super::{
     built_in_case, party,
-    triage::{Judge, Replay, Triage},
+    triage::{Beginning, Judge, Replay, Triage},
 };
 use crate::second_oracle::Verifier;
 
@@ -45,6 +45,19 @@ impl<'a> ReplayOfOne<'a> {
         let adapter = self.started.get(&release.name())?.get_or_init(|| (self.replays.open)(release));
         self.lacks_release |= adapter.is_none();
         adapter.as_ref()
+    }
+
+    /// Shrinking keeps any wrong rows, so it can turn a new fault into a known one.
+    fn verdict(&mut self, judge: &Judge<'static>, engine: &'a Adapter) -> Triage<'static> {
+        let (replays, finding) = (self.replays, self.finding);
+        let triage = judge.triage(finding, self);
+        let Some((fault, own)) = triage.fault.zip(judge.own_release()) else { return triage };
+        let stray =
+            self.adapter(own).and_then(|own| finding.stray(&mut replays.bench(engine), &mut replays.bench(own)));
+        match stray {
+            Some(_) => Triage { resembles: vec![fault], beginning: Beginning::After(own), stray, ..Triage::default() },
+            None => triage,
+        }
     }
 }
 
@@ -77,7 +90,7 @@ impl Replays<'_> {
             let mut replay = ReplayOfOne { replays: self, started: &started, finding, lacks_release: false };
             let shows_it_alone = |party: &&Adapter| judges.len() == 1 || self.showing(finding, party) == Showing::Alike;
             let verdict = match self.parties.iter().position(shows_it_alone) {
-                Some(party) => judges.get(party)?.triage(finding, &mut replay),
+                Some(party) => replay.verdict(judges.get(party)?, self.parties[party]),
                 None => judges.last()?.triage_between_releases(finding),
             };
             (!replay.lacks_release).then_some(verdict)
@@ -100,8 +113,10 @@ impl Replays<'_> {
     }
 
     fn showing(&self, finding: &FoundFault, adapter: &Adapter) -> Showing {
-        let inspector = self.verifier.map(|verifier| verifier.inspector(adapter));
-        let mut bench = Bench::new(Parties::new(adapter, None), inspector);
-        if interrupt::requested() { Showing::Unclear } else { finding.showing_on(&mut bench) }
+        if interrupt::requested() { Showing::Unclear } else { finding.showing_on(&mut self.bench(adapter)) }
+    }
+
+    fn bench<'b>(&'b self, adapter: &'b Adapter) -> Bench<'b> {
+        Bench::new(Parties::new(adapter, None), self.verifier.map(|verifier| verifier.inspector(adapter)))
     }
 }

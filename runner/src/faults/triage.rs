@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use catalogue::{Catalogue, Fault, PYLANCE, Party, Recipe, Release, RowIds, Trial};
+use conformance_spec::model::Case;
 use fuzz::{FoundFault, Ingredients, STABLE_IDS, Showing};
 use harness::record::{Outcome, Symptom};
 
@@ -24,6 +25,8 @@ pub struct Triage<'a> {
     pub beginning: Beginning<'a>,
     /// Of a finding that is new: the first later release that is right.
     pub mended_in: Option<&'a Release>,
+    /// A history with some other fault, which was shrunk into the one that it resembles.
+    pub stray: Option<Case>,
 }
 
 /// Of a finding that is new.
@@ -104,9 +107,14 @@ impl<'a> Judge<'a> {
             _ => {
                 let beginning = self.beginning(trace);
                 let mended_in = matches!(beginning, Beginning::In(..)).then(|| self.mend(trace)).flatten();
-                Triage { fault: None, resembles, beginning, mended_in }
+                Triage { resembles, beginning, mended_in, ..Triage::default() }
             }
         }
+    }
+
+    /// The pylance with the engine's Lance, or else the last before it.
+    pub fn own_release(&self) -> Option<&'a Release> {
+        Some(self.releases[self.own?])
     }
 
     /// No release shows such a finding by itself, so there are no releases to compare.

@@ -1,8 +1,8 @@
 //! The report of a run of the fuzzer, and a draft of a catalogue entry for a finding that is new.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{cmp::Reverse, collections::BTreeMap, path::PathBuf, time::Duration};
 
-use conformance_spec::wording::count;
+use conformance_spec::{model::Case, wording::count};
 use fuzz::{FoundFault, STABLE_IDS, Summary};
 use harness::{baseline::KnownFailure, record::Symptom, text::one_line};
 use serde_json::{Value, json};
@@ -13,8 +13,13 @@ use super::{
 };
 use crate::{
     escape::printable,
-    faults::triage::{Beginning, Triage},
+    faults::{
+        self,
+        triage::{Beginning, Triage},
+    },
 };
+
+const MOST_REASONS: usize = 3;
 
 /// A finding, with all that is known of it.
 pub struct Judged<'a> {
@@ -22,6 +27,8 @@ pub struct Judged<'a> {
     pub triage: Option<Triage<'static>>,
     /// The entry of the baseline that accepts it.
     pub accepted: Option<&'a KnownFailure>,
+    /// An entry of the baseline that lists its cause, whether or not that counts.
+    pub listed: Option<&'a KnownFailure>,
     /// Its files, without their extension.
     pub stem: PathBuf,
     pub replay: String,
@@ -30,6 +37,11 @@ pub struct Judged<'a> {
 impl Judged<'_> {
     pub fn fault(&self) -> Option<&'static catalogue::Fault> {
         self.triage.as_ref()?.fault
+    }
+
+    /// The history that was shrunk into another fault, and its file.
+    pub fn stray(&self) -> Option<(&Case, PathBuf)> {
+        Some((self.triage.as_ref()?.stray.as_ref()?, self.stem.with_extension("whole.json")))
     }
 
     fn heading(&self) -> String {
@@ -68,7 +80,13 @@ fn other_finding(judged @ Judged { finding, .. }: &Judged) -> String {
     lines.push(finding.diagnosis.clone());
     if let Some(triage) = &judged.triage {
         let mended = triage.mended_in.map_or_else(String::new, |release| format!(" It is gone in {release}."));
-        lines.push(format!("It matches no known fault. {}{mended}", beginning(triage)));
+        lines.push(match (judged.stray(), &triage.beginning) {
+            (Some((_, file)), Beginning::After(release)) => format!(
+                "These steps are a known fault, but they were shrunk from a history that {release} gets right: {}",
+                printable(&file.to_string_lossy())
+            ),
+            _ => format!("It matches no known fault. {}{mended}", beginning(triage)),
+        });
         for fault in &triage.resembles {
             lines.extend([
                 format!("resembles {}: {}", fault.id, fault.title),
@@ -76,8 +94,13 @@ fn other_finding(judged @ Judged { finding, .. }: &Judged) -> String {
             ]);
         }
     }
+    if let Some(named) = judged.listed.and_then(faults::of_reason) {
+        lines.push(format!("The baseline lists its cause for {}, which accepts only that fault.", named.id));
+    }
     lines.extend([format!("replay: {}", judged.replay), format!("script: {}", judged.file("py"))]);
-    lines.extend(judged.triage.as_ref().map(|_| format!("draft:  {}", judged.file("toml"))));
+    lines.extend(
+        judged.triage.as_ref().filter(|it| it.stray.is_none()).map(|_| format!("draft:  {}", judged.file("toml"))),
+    );
     format!("{} {}\n{}\n", paint(BAD.bold(), "FOUND"), paint(BOLD, judged.heading()), indented(&lines))
 }
 
@@ -114,7 +137,21 @@ pub fn caveats(summary: &Summary, all: &[Judged], wants_triage: bool) -> String 
         (summary.left_out.len() as u64, "of the cases had a step with no answer from the reference, and went unplayed"),
         (summary.errors, "of the histories ended because the adapter broke"),
     ];
-    lines.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("  {number} {what}\n")).collect()
+    lines
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, what)| format!("  {number} {what}\n"))
+        .chain(unsupported(summary))
+        .collect()
+}
+
+fn unsupported(summary: &Summary) -> impl Iterator<Item = String> {
+    let mut reasons = Vec::from_iter(&summary.unsupported_reasons);
+    reasons.sort_by_key(|(_, times)| Reverse(**times));
+    let reasons = reasons.into_iter().take(MOST_REASONS);
+    let unbuilt = Vec::from_iter(summary.unbuilt.iter().map(|it| it.name())).join(", ");
+    let unbuilt = (!unbuilt.is_empty()).then(|| format!("  Not tested, because the engine builds none: {unbuilt}\n"));
+    reasons.map(|(why, times)| format!("  {times} unsupported: {}\n", printable(why))).chain(unbuilt)
 }
 
 pub fn as_json(summary: &Summary, all: &[Judged]) -> Value {
@@ -135,7 +172,7 @@ pub fn as_json(summary: &Summary, all: &[Judged]) -> Value {
         })
     };
     let findings = Vec::from_iter(all.iter().map(entry));
-    json!({"format": 1, "histories": summary.histories, "stopped": summary.stopped_because, "findings": findings})
+    json!({"format": 1, "histories": summary.histories, "unsupported": summary.unsupported_reasons, "unbuilt": summary.unbuilt, "stopped": summary.stopped_because, "findings": findings})
 }
 
 /// A file for `faults/`, with what a person still has to write left empty.

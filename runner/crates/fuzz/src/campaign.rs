@@ -1,17 +1,17 @@
 //! One run: workers take histories through the engine, and shrink the failures that look new.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
-use conformance_spec::model::{Case, GENERATED, Step};
+use conformance_spec::model::{Case, GENERATED, IndexType, Step};
 use harness::{
     adapter::Adapter,
     drive::{self, Parties},
-    grade, interrupt,
+    fingerprint, grade, interrupt,
     record::{Identity, Outcome, Symptom},
 };
 
@@ -20,7 +20,7 @@ use crate::{
     finding::{FoundFault, PLAYS_TO_CLEAR},
     guide::Histories,
     lookalikes::{Likeness, Lookalikes},
-    oracle,
+    oracle, probe,
     scope::Scope,
     shrink::{Diagnosis, REPLAYS, Shrinker},
     simplify,
@@ -64,6 +64,13 @@ pub struct Summary {
     pub passed: u64,
     /// Histories with no failure in which some step was unsupported, or was done another way.
     pub unsupported: u64,
+    /// How many of those gave each reason.
+    pub unsupported_reasons: BTreeMap<String, u64>,
+    /// The types of index that were not drawn, because the engine turned out to build none.
+    pub unbuilt: Vec<IndexType>,
+    /// The writes in the unsupported histories, and in those that passed.
+    pub writes_unsupported: BTreeSet<&'static str>,
+    pub writes_passed: BTreeSet<&'static str>,
     /// Histories in which the adapter broke, and what it last said.
     pub errors: u64,
     pub last_error: Option<String>,
@@ -74,6 +81,8 @@ pub struct Summary {
     pub unverified: u64,
     /// The given cases of which a step cannot be played with the reference's answers.
     pub left_out: Vec<String>,
+    /// The given cases in which something went wrong.
+    pub failed: BTreeSet<String>,
     /// `None` if no answer said which indexes it used.
     pub has_used_index: Option<bool>,
     pub stopped_because: Option<String>,
@@ -95,8 +104,8 @@ impl Shared {
     }
 
     /// Counts the failure, if its cause has been found before.
-    fn has_seen(&self, cause: &Cause) -> bool {
-        self.summary().findings.get_mut(cause).map(|finding| finding.histories += 1).is_some()
+    fn has_seen(&self, cause: &Cause, whole: &Failing) -> bool {
+        self.summary().findings.get_mut(cause).map(|finding| finding.count(whole)).is_some()
     }
 
     fn likeness(&self, failing: &Failing) -> Likeness {
@@ -128,7 +137,12 @@ impl<'a> Campaign<'a> {
         match &self.source {
             &Source::Random { seed, ref scope } => {
                 let (writer, reader) = (Some(self.adapter.hello.clone()), self.reader.map(|it| it.hello.clone()));
-                let scope = Scope { writer, reader, ..Scope::clone(scope) };
+                let mut scope = Scope { writer, reader, ..Scope::clone(scope) };
+                summary.unbuilt = probe::unbuilt_types(&scope, &mut Bench::new(Parties::new(self.adapter, None), None));
+                if !summary.unbuilt.is_empty() {
+                    scope.index_types = scope.usable_index_types();
+                    scope.index_types.retain(|it| !summary.unbuilt.contains(it));
+                }
                 summary.stopped_because = scope.obstacle().map(str::to_owned);
                 Box::new((0..).map(move |it| format!("history {it} of seed {seed}")).zip(Histories::new(seed, scope)))
             }
@@ -160,7 +174,10 @@ impl<'a> Campaign<'a> {
             bench.parties.explains = false;
             errors_in_a_row = if observed.outcome() == Outcome::Error { errors_in_a_row + 1 } else { 0 };
             shared.summary().unverified += u64::from(bench.is_unverified);
-            self.tally(shared, &observed, errors_in_a_row);
+            self.tally(shared, &steps, &observed, errors_in_a_row);
+            if matches!(self.source, Source::Cases(_)) && !failures.is_empty() {
+                shared.summary().failed.insert(origin.clone());
+            }
 
             on_lookalikes += self.sift(shared, failures, &origin, on_lookalikes, &mut bench);
         }
@@ -193,7 +210,7 @@ impl<'a> Campaign<'a> {
             if failing.problem.symptom == Symptom::Hang {
                 bench.expect_hangs();
             }
-            if failing.problem.symptom != Symptom::WrongAnswer && shared.has_seen(&failing.cause()) {
+            if failing.problem.symptom != Symptom::WrongAnswer && shared.has_seen(&failing.cause(), &failing) {
                 continue;
             }
             let has_time = |share| so_far <= shared.start.elapsed().mul_f64(share);
@@ -221,7 +238,7 @@ impl<'a> Campaign<'a> {
         shared.start.elapsed() < self.duration && !interrupt::requested() && shared.summary().stopped_because.is_none()
     }
 
-    fn tally(&self, shared: &Shared, observed: &drive::Observation, errors_in_a_row: u32) {
+    fn tally(&self, shared: &Shared, steps: &[Step], observed: &drive::Observation, errors_in_a_row: u32) {
         let mut summary = shared.summary();
         if let Some(why) = &observed.stopped {
             summary.stopped_because = Some(why.clone());
@@ -230,8 +247,19 @@ impl<'a> Campaign<'a> {
         summary.histories += 1;
         summary.has_used_index =
             summary.has_used_index.max(observed.tells_of_indexes.then_some(observed.has_used_index));
-        summary.passed += u64::from(observed.outcome() == Outcome::Pass);
-        summary.unsupported += u64::from(observed.outcome() == Outcome::Unsupported);
+        let writes = steps.iter().filter_map(|step| Some(step.inner().write_request()?.op()));
+        match (observed.outcome(), &observed.unsupported) {
+            (Outcome::Pass, _) => {
+                summary.passed += 1;
+                summary.writes_passed.extend(writes);
+            }
+            (Outcome::Unsupported, Some(why)) => {
+                summary.unsupported += 1;
+                *summary.unsupported_reasons.entry(fingerprint::gist(why)).or_default() += 1;
+                summary.writes_unsupported.extend(writes);
+            }
+            _ => {}
+        }
         if let Some(error) = &observed.error {
             (summary.errors, summary.last_error) = (summary.errors + 1, Some(error.clone()));
         }
@@ -241,16 +269,16 @@ impl<'a> Campaign<'a> {
         (self.on_progress)(&summary);
     }
 
-    fn examine(&self, shared: &Shared, failing: Failing, origin: &str, bench: &mut Bench<'a>) {
+    fn examine(&self, shared: &Shared, whole: Failing, origin: &str, bench: &mut Bench<'a>) {
         let mut shrinker = Shrinker::new(bench);
         let is_known = |failing: &Failing| shared.summary().findings.contains_key(&failing.cause());
-        let failing = shrinker.shrink(failing, simplify::COARSE, is_known);
-        if shared.has_seen(&failing.cause()) {
+        let failing = shrinker.shrink(whole.clone(), simplify::COARSE, is_known);
+        if shared.has_seen(&failing.cause(), &whole) {
             return;
         }
         let all_passes = [simplify::FINE, simplify::COARSE].concat();
         let mut failing = shrinker.shrink(failing, &all_passes, is_known);
-        if shared.has_seen(&failing.cause()) {
+        if shared.has_seen(&failing.cause(), &whole) {
             return;
         }
         let mut repeats = shrinker.repeats(&failing);
@@ -260,7 +288,7 @@ impl<'a> Campaign<'a> {
             repeats = shrinker.repeats(&failing);
         }
         let cause = failing.cause();
-        if shared.has_seen(&cause) {
+        if shared.has_seen(&cause, &whole) {
             return;
         }
         let Diagnosis { text: diagnosis, is_steady } = shrinker.diagnose(&failing, repeats);
@@ -277,12 +305,13 @@ impl<'a> Campaign<'a> {
             diagnosis,
             is_steady,
             histories: 0,
+            unshrunk: Vec::new(),
             origin: origin.to_owned(),
             found_after: shared.start.elapsed(),
         };
         let mut summary = shared.summary();
         let finding = summary.findings.entry(cause).or_insert(new);
-        finding.histories += 1;
+        finding.count(&whole);
         if let Some(Err(cause)) = (finding.histories == 1).then(|| (self.on_finding)(finding)) {
             summary.stopped_because = Some(format!("{cause:#}"));
         }

@@ -96,7 +96,8 @@ impl<'a, 'p> Shrinker<'a, 'p> {
         if !self.may_go_on() {
             return Diagnosis { text: "Time ran out before it was shrunk and replayed.".to_owned(), is_steady: false };
         }
-        let text = format!("It repeated in {repeats} of {REPLAYS} replays. {}", self.blame(failing));
+        let blame = if repeats == 0 { "So the blame is open." } else { self.blame(failing) };
+        let text = format!("It repeated in {repeats} of {REPLAYS} replays. {blame}");
         Diagnosis { text, is_steady: repeats == REPLAYS && self.plays == 1 }
     }
 

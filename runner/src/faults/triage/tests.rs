@@ -22,6 +22,7 @@ fn finding(middle: Value, filter: &str, symptom: Symptom, message: &str) -> Foun
         diagnosis: String::new(),
         is_steady: true,
         histories: 1,
+        unshrunk: Vec::new(),
         origin: String::new(),
         found_after: Duration::ZERO,
     }
@@ -96,6 +97,8 @@ fn a_regression_does_not_hide_behind_a_fault_that_is_still_there() {
     let lists = finding(json!([]), "(v IN (0, 3)) AND (v NOT IN (3, NULL))", Symptom::WrongAnswer, "");
     assert_eq!(fault(&lists, 1..=15), Some("in-lists-ignore-null"));
     assert_eq!(fault(&lists, 13..=15), None);
+    let bare = |filter| fault(&finding(json!([]), filter, Symptom::WrongAnswer, ""), 1..=15).is_some();
+    assert_eq!(["v IN (0, 3) AND v NOT IN (3, NULL)", "(v BETWEEN 0 AND 3) IN (NULL)"].map(bare), [true, false]);
     let by_major = &|major| if major == 1 { Showing::Unclear } else { alike_if(major == 15) };
     assert!(triage_on("15.0.0", &lists, Releases { by_major, cases: Outcome::Pass }).fault.is_none());
     let comes_back = &|major| alike_if(major == 1 || major == 15);

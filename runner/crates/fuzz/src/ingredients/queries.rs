@@ -47,11 +47,10 @@ pub(super) fn note_filter(all: &mut Ingredients, filter: &str, history: &[Step])
 }
 
 fn note_forms(all: &mut Ingredients, filter: &str) {
-    let forms: [(&[&str], _, _); 13] = [
+    let forms: [(&[&str], _, _); 12] = [
         (&["NOT", "!=", "<>"], "negation", Lesser),
         (&["NULL"], "null-test", Lesser),
         (&["starts_with(", " LIKE "], "prefix", Lesser),
-        (&[") AND (", ") OR ("], "connective", Lesser),
         (&["st_"], "spatial", Lesser),
         (&[" LIKE "], "like", Nuance),
         (&[" IN ("], "in-list", Nuance),
@@ -65,6 +64,8 @@ fn note_forms(all: &mut Ingredients, filter: &str) {
     for (marks, word, role) in forms {
         all.add_if(marks.iter().any(|mark| filter.contains(mark)), word, role);
     }
+    let has_and = filter.matches(" AND ").count() > filter.matches(" BETWEEN ").count();
+    all.add_if(has_and || filter.contains(" OR "), "connective", Lesser);
     all.add_if(filter.split(|c: char| !c.is_ascii_digit() && c != '.').any(|number| number == "0.0"), "zero", Nuance);
     all.add_if(filter.replace("st_contains(", "").contains("contains("), "substring", Lesser);
     all.add_if(filter.contains(['<', '>']) || filter.contains("BETWEEN"), "inequality", Background);
