@@ -169,7 +169,7 @@ fn a_given_case_that_fails_only_its_own_expectation_is_no_pass() {
     sandbox.write("case.json", corpus::to_text(&given(steps)).unwrap());
     sandbox.write("adapter.sh", format!(r#"{} -e 's/"scores":\[0.0\]/"scores":[]/'"#, sandbox.read("adapter.sh")));
     let arguments = ["fuzz", "--adapter", "exec:sh adapter.sh", "--from", "case.json", "--out", "found"];
-    sandbox.run(&arguments).exits(2).says("`mine/one` fails in a way that cannot be shrunk");
+    sandbox.run(&arguments).exits(2).says("`mine/one` does not pass as it is written");
 }
 
 #[test]
@@ -180,6 +180,8 @@ fn a_step_that_was_asked_for_and_never_done_is_no_pass() {
     let search = ["fuzz", "--adapter", "exec:sh adapter.sh", "--histories", "40", "--out", "found", "--op"];
     sandbox.run(&[&search[..], &["append"]].concat()).exits(0);
     sandbox.run(&[&search[..], &["append,update"]].concat()).exits(2).says("no history with `update`");
+    sandbox.write("adapter.sh", format!(r#"{} serve | sed -u -e 's/"update",//'"#, shell_words::quote(BINARY)));
+    sandbox.run(&[&search[..], &["append,update"]].concat()).exits(0).says("has none: update");
 }
 
 #[test]

@@ -173,7 +173,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         Baseline::change(path, &(&adapter.hello).into(), |baseline| {
             for new in judged.drain(..) {
                 let group = baseline.group(new.fault().map(faults::as_reason));
-                baseline.failures[group].causes.push(new.finding.cause.to_string());
+                baseline.failures[group].causes.extend(spellings(new.finding, new.triage.as_ref()).into_iter().take(1));
             }
         })?;
         print(&format!("Updated {}. {advice}\n", path.display()))?;
@@ -271,22 +271,25 @@ fn judge<'a>(
         None => vec!["run", "--adapter", &args.adapter],
     };
     let replay = command_line(parties.into_iter().chain(["--vectors", &stem.with_extension("json").to_string_lossy()]));
+    let spellings = spellings(finding, triage.as_ref());
+    let lists_it = |entry: &KnownFailure| {
+        spellings.iter().any(|it| entry.causes.contains(it) || entry.cases.contains_key(&Cause::case_id(it)))
+    };
     // An entry that names a fault is no excuse for what is another, or could not be compared.
     let accepted = baseline.failures.iter().find(|entry| match faults::of_reason(entry).filter(|_| goes_by_faults) {
         Some(named) => triage.as_ref().and_then(|triage| triage.fault).is_some_and(|fault| fault.id == named.id),
-        None => lists(entry, finding),
+        None => lists_it(entry),
     });
-    let listed = baseline.failures.iter().find(|entry| lists(entry, finding));
+    let listed = baseline.failures.iter().find(|entry| lists_it(entry));
     Judged { finding, accepted, listed, triage, stem, replay }
 }
 
-/// By its cause, or by the case that it was saved as.
-fn lists(entry: &KnownFailure, finding: &FoundFault) -> bool {
-    finding
-        .cause
-        .spellings()
-        .iter()
-        .any(|it| entry.causes.contains(it) || entry.cases.contains_key(&Cause::case_id(it)))
+/// As a baseline lists its cause, the fullest first. Another fault must not be accepted by that of the known one.
+fn spellings(finding: &FoundFault, triage: Option<&Triage>) -> Vec<String> {
+    match triage.and_then(|triage| triage.stray.as_ref()) {
+        Some(_) => vec![format!("shrunk into {}", finding.cause)],
+        None => finding.cause.spellings(),
+    }
 }
 
 fn save_if_new(judged: &Judged) -> Result<()> {
@@ -339,8 +342,9 @@ fn check_given(summary: &Summary, cases: &[Case], parties: &mut Parties) -> Resu
     ensure!(summary.passed > 0 || !summary.findings.is_empty(), "no case ran to its end, so nothing was tested");
     // A case may expect more than the reference's rows, such as their order.
     for case in cases.iter().filter(|case| !summary.failed.contains(&case.id)) {
-        let has_failed = drive::case(case, parties).outcome() == Outcome::Fail;
-        ensure!(!has_failed, "`{}` fails in a way that cannot be shrunk; `run --vectors` shows how", case.id);
+        let has_passed = drive::case(case, parties).outcome() == Outcome::Pass;
+        ensure!(!interrupt::requested(), "the run stopped early: interrupted");
+        ensure!(has_passed, "`{}` does not pass as it is written; `run --vectors` shows why", case.id);
     }
     Ok(())
 }

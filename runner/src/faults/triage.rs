@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use catalogue::{Catalogue, Fault, PYLANCE, Party, Recipe, Release, RowIds, Trial};
-use conformance_spec::model::Case;
-use fuzz::{FoundFault, Ingredients, STABLE_IDS, Showing};
+use conformance_spec::model::{Case, IndexType};
+use fuzz::{FoundFault, Ingredients, NO_TEXT_INDEX, STABLE_IDS, Showing};
 use harness::record::{Outcome, Symptom};
 
 /// Plays on a release of pylance.
@@ -77,7 +77,7 @@ impl Trace<'_> {
     /// Whether it shows on the oldest of these releases that can take it, and has not just come back in `own`.
     fn has_lasted(&mut self, first: usize, own: usize, last: usize) -> bool {
         (first..=last).find_map(|at| self.shows(at)) == Some(true)
-            && (own <= first || self.shows(own - 1) != Some(false))
+            && (first..own).rev().find_map(|at| self.shows(at)) != Some(false)
     }
 
     /// A later release may raise for a fault where an earlier one gave wrong rows.
@@ -131,14 +131,11 @@ impl<'a> Judge<'a> {
     /// A fault can be mended for one type of index before another, so the releases of any of its cases will do.
     fn has_releases_of(&self, fault: &Fault, finding: &FoundFault, trace: &mut Trace) -> bool {
         let Some(own) = self.own else { return false };
-        if fault.engine.is_some() {
+        // What pylance shows only between two releases has no span, and does not explain what one does by itself.
+        let is_mended = self.spans(fault).map(|(_, (_, last))| last).max().is_some_and(|newest| newest < own);
+        // The engine has it, and the pylance of the same Lance does not.
+        if fault.engine.is_some() || is_mended {
             return trace.shows(own) == Some(false);
-        }
-        // What pylance shows only between two releases does not explain what one does by itself.
-        let Some(newest) = self.spans(fault).map(|(_, (_, last))| last).max() else { return false };
-        // The engine still has what the pylance of the same Lance has mended.
-        if newest < own {
-            return trace.shows(newest) == Some(true) && trace.shows(own) == Some(false);
         }
         let began = self.first_release(fault);
         let ends_alike = |(case, (first, last)): (&str, (usize, usize))| {
@@ -245,9 +242,15 @@ fn recipes_met<'a>(fault: &'a Fault, history: &'a Ingredients) -> impl Iterator<
         .filter(move |recipe| has_table_for(fault, history) && recipe.is_met(|word| history.has(word)))
 }
 
-fn has_table_for(Fault { needs, .. }: &Fault, history: &Ingredients) -> bool {
+fn has_table_for(Fault { needs, fuzz_needs, .. }: &Fault, history: &Ingredients) -> bool {
+    // A fault of full-text search may say that it also shows with no index.
+    let names_it = |word| fuzz_needs.iter().any(|recipe| recipe.words().any(|it| it == word));
+    let has_index = |index_type: &IndexType| {
+        history.index_types.contains(index_type)
+            || (*index_type == IndexType::Inverted && history.has(NO_TEXT_INDEX) && names_it(NO_TEXT_INDEX))
+    };
     needs.row_ids.is_none_or(|ids| (ids == RowIds::Stable) == history.has(STABLE_IDS))
-        && (needs.indexes.is_empty() || needs.indexes.iter().any(|it| history.index_types.contains(it)))
+        && (needs.indexes.is_empty() || needs.indexes.iter().any(has_index))
 }
 
 #[cfg(test)]

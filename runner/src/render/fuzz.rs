@@ -149,9 +149,10 @@ fn unsupported(summary: &Summary) -> impl Iterator<Item = String> {
     let mut reasons = Vec::from_iter(&summary.unsupported_reasons);
     reasons.sort_by_key(|(_, times)| Reverse(**times));
     let reasons = reasons.into_iter().take(MOST_REASONS);
-    let unbuilt = Vec::from_iter(summary.unbuilt.iter().map(|it| it.name())).join(", ");
-    let unbuilt = (!unbuilt.is_empty()).then(|| format!("  Not tested, because the engine builds none: {unbuilt}\n"));
-    reasons.map(|(why, times)| format!("  {times} unsupported: {}\n", printable(why))).chain(unbuilt)
+    let untested = summary.unbuilt.iter().map(|it| it.name()).chain(summary.unlisted.iter().map(|&op| op.into()));
+    let untested = Vec::from_iter(untested).join(", ");
+    let untested = (!untested.is_empty()).then(|| format!("  Not tested, because the adapter has none: {untested}\n"));
+    reasons.map(|(why, times)| format!("  {times} unsupported: {}\n", printable(why))).chain(untested)
 }
 
 pub fn as_json(summary: &Summary, all: &[Judged]) -> Value {

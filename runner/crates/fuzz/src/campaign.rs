@@ -21,7 +21,7 @@ use crate::{
     guide::Histories,
     lookalikes::{Likeness, Lookalikes},
     oracle, probe,
-    scope::Scope,
+    scope::{Op, Scope},
     shrink::{Diagnosis, REPLAYS, Shrinker},
     simplify,
     trial::{Bench, Failing, Inspector},
@@ -68,6 +68,8 @@ pub struct Summary {
     pub unsupported_reasons: BTreeMap<String, u64>,
     /// The types of index that were not drawn, because the engine turned out to build none.
     pub unbuilt: Vec<IndexType>,
+    /// The steps that were asked for, and that the adapter does not list.
+    pub unlisted: Vec<Op>,
     /// The writes in the unsupported histories, and in those that passed.
     pub writes_unsupported: BTreeSet<&'static str>,
     pub writes_passed: BTreeSet<&'static str>,
@@ -143,6 +145,7 @@ impl<'a> Campaign<'a> {
                     scope.index_types = scope.usable_index_types();
                     scope.index_types.retain(|it| !summary.unbuilt.contains(it));
                 }
+                summary.unlisted = scope.unlisted_ops();
                 summary.stopped_because = scope.obstacle().map(str::to_owned);
                 Box::new((0..).map(move |it| format!("history {it} of seed {seed}")).zip(Histories::new(seed, scope)))
             }
@@ -247,13 +250,19 @@ impl<'a> Campaign<'a> {
         summary.histories += 1;
         summary.has_used_index =
             summary.has_used_index.max(observed.tells_of_indexes.then_some(observed.has_used_index));
-        let writes = steps.iter().filter_map(|step| Some(step.inner().write_request()?.op()));
+        let plots = steps.iter().filter_map(|step| match step {
+            Step::Open(_) => Some("open"),
+            Step::Race { .. } => Some("race"),
+            _ => None,
+        });
+        let writes = plots.chain(steps.iter().filter_map(|step| Some(step.inner().write_request()?.op())));
         match (observed.outcome(), &observed.unsupported) {
             (Outcome::Pass, _) => {
                 summary.passed += 1;
                 summary.writes_passed.extend(writes);
             }
-            (Outcome::Unsupported, Some(why)) => {
+            // A known fault in a given case must not hide that its rest was not carried out.
+            (outcome, Some(why)) if outcome == Outcome::Unsupported || matches!(self.source, Source::Cases(_)) => {
                 summary.unsupported += 1;
                 *summary.unsupported_reasons.entry(fingerprint::gist(why)).or_default() += 1;
                 summary.writes_unsupported.extend(writes);

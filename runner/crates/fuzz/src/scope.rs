@@ -86,6 +86,10 @@ impl Scope {
         <Op as VariantArray>::VARIANTS.iter().copied().filter(|op| is_asked(op) && self.takes(*op)).collect()
     }
 
+    pub(crate) fn unlisted_ops(&self) -> Vec<Op> {
+        self.ops.iter().copied().filter(|&op| !self.takes(op)).collect()
+    }
+
     fn takes(&self, op: Op) -> bool {
         let request = if op == Op::Race { "open" } else { op.into() };
         // Only the writer has the handles.

@@ -101,7 +101,7 @@ fn a_regression_does_not_hide_behind_a_fault_that_is_still_there() {
     assert_eq!(["v IN (0, 3) AND v NOT IN (3, NULL)", "(v BETWEEN 0 AND 3) IN (NULL)"].map(bare), [true, false]);
     let by_major = &|major| if major == 1 { Showing::Unclear } else { alike_if(major == 15) };
     assert!(triage_on("15.0.0", &lists, Releases { by_major, cases: Outcome::Pass }).fault.is_none());
-    let comes_back = &|major| alike_if(major == 1 || major == 15);
+    let comes_back = &|major| if major == 14 { Showing::Unclear } else { alike_if(major == 1 || major == 15) };
     assert!(triage_on("15.0.0", &lists, Releases { by_major: comes_back, cases: Outcome::Pass }).fault.is_none());
 }
 
@@ -178,6 +178,13 @@ fn search(index_type: &str, mut query: Value) -> FoundFault {
     let mut found = finding(steps, "v = 1", Symptom::WrongAnswer, "");
     found.case.steps.pop();
     found
+}
+
+#[test]
+fn a_fault_of_full_text_search_may_need_no_index() {
+    let mut pages = search("inverted", json!({"match": {"column": "v", "text": "fox"}, "page_size": 1}));
+    pages.case.steps.remove(1);
+    assert_eq!([11..=15, 13..=15].map(|majors| fault(&pages, majors)), [Some("full-text-pages-of-ties"), None]);
 }
 
 #[test]
