@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use catalogue::{Catalogue, Fault, PYLANCE, Party, Recipe, Release, RowIds, Trial};
-use conformance_spec::model::{Case, IndexType};
-use fuzz::{FoundFault, Ingredients, NO_TEXT_INDEX, STABLE_IDS, Showing};
+use conformance_spec::model::Case;
+use fuzz::{FoundFault, Ingredients, STABLE_IDS, Showing};
 use harness::record::{Outcome, Symptom};
 
 /// Plays on a release of pylance.
@@ -242,15 +242,9 @@ fn recipes_met<'a>(fault: &'a Fault, history: &'a Ingredients) -> impl Iterator<
         .filter(move |recipe| has_table_for(fault, history) && recipe.is_met(|word| history.has(word)))
 }
 
-fn has_table_for(Fault { needs, fuzz_needs, .. }: &Fault, history: &Ingredients) -> bool {
-    // A fault of full-text search may say that it also shows with no index.
-    let names_it = |word| fuzz_needs.iter().any(|recipe| recipe.words().any(|it| it == word));
-    let has_index = |index_type: &IndexType| {
-        history.index_types.contains(index_type)
-            || (*index_type == IndexType::Inverted && history.has(NO_TEXT_INDEX) && names_it(NO_TEXT_INDEX))
-    };
+fn has_table_for(Fault { needs, .. }: &Fault, history: &Ingredients) -> bool {
     needs.row_ids.is_none_or(|ids| (ids == RowIds::Stable) == history.has(STABLE_IDS))
-        && (needs.indexes.is_empty() || needs.indexes.iter().any(has_index))
+        && (needs.indexes.is_empty() || needs.indexes.iter().any(|it| history.index_types.contains(it)))
 }
 
 #[cfg(test)]

@@ -23,6 +23,6 @@ pub use campaign::{Campaign, Source, Summary};
 pub use cause::Cause;
 pub use finding::{FoundFault, Showing};
 pub use guide::Histories;
-pub use ingredients::{Ingredients, NO_TEXT_INDEX, STABLE_IDS};
+pub use ingredients::{Ingredients, STABLE_IDS};
 pub use scope::{Op, Scope};
 pub use trial::{Bench, Damage, Failing, Inspector};
