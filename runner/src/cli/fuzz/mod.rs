@@ -1,5 +1,7 @@
 //! `fuzz`.
 
+mod proof;
+
 use std::{
     fs,
     io::Write,
@@ -10,7 +12,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use conformance_spec::model::{Case, IndexType, Storage};
+use conformance_spec::model::{IndexType, Storage};
 use fuzz::{Campaign, Cause, FoundFault, Op, Scope, Source, Summary};
 use harness::{
     adapter::Adapter,
@@ -178,12 +180,12 @@ pub fn execute(args: &Args) -> Result<Exit> {
         })?;
         print(&format!("Updated {}. {advice}\n", path.display()))?;
     }
-    if !has_ended_well(&summary, !judged.is_empty())? {
+    if !proof::has_ended_well(&summary, !judged.is_empty())? {
         return Ok(Exit::Findings);
     }
     match given {
-        Some(cases) => check_given(&summary, &cases, &mut Parties::new(&adapter, reader.as_ref()))?,
-        None => check_random(&summary, &args.op)?,
+        Some(cases) => proof::check_given(&summary, &cases, &mut Parties::new(&adapter, reader.as_ref()))?,
+        None => proof::check_random(&summary, &args.op)?,
     }
     Ok(Exit::Clean)
 }
@@ -311,52 +313,4 @@ fn save(finding: &FoundFault, folder: &Path) -> Result<()> {
     }
     output::write(&file("py"), export::script(&finding.case)?.as_bytes())?;
     output::write(&file("json"), corpus::to_text(&finding.case)?.as_bytes())
-}
-
-/// A finding counts for more than an error of the run.
-fn has_ended_well(summary: &Summary, has_new_findings: bool) -> Result<bool> {
-    let stopped = summary.stopped_because.as_deref().or(interrupt::requested().then_some("interrupted"));
-    let broke = summary.last_error.iter().cloned();
-    let error: Vec<String> =
-        stopped.map(|why| format!("the run stopped early: {why}")).into_iter().chain(broke).collect();
-    ensure!(has_new_findings || error.is_empty(), error.join("\n"));
-    error.iter().for_each(|message| complain(message));
-    Ok(!has_new_findings)
-}
-
-fn check_given(summary: &Summary, cases: &[Case], parties: &mut Parties) -> Result<()> {
-    let (left_out, unverified) = (summary.left_out.join(", "), summary.unverified);
-    ensure!(
-        left_out.is_empty(),
-        "the reference has no answer to a step of these, as `run --vectors` may show: {left_out}"
-    );
-    ensure!(
-        summary.histories == cases.len() as u64,
-        "only {} of the {} cases were played",
-        summary.histories,
-        cases.len()
-    );
-    ensure!(summary.unsupported == 0, "the adapter could not take {} of the cases as asked", summary.unsupported);
-    ensure!(unverified == 0, "the tables of {unverified} of the cases could not be verified");
-    // They may all fail, and need no index.
-    ensure!(summary.passed > 0 || !summary.findings.is_empty(), "no case ran to its end, so nothing was tested");
-    // A case may expect more than the reference's rows, such as their order.
-    for case in cases.iter().filter(|case| !summary.failed.contains(&case.id)) {
-        let has_passed = drive::case(case, parties).outcome() == Outcome::Pass;
-        ensure!(!interrupt::requested(), "the run stopped early: interrupted");
-        ensure!(has_passed, "`{}` does not pass as it is written; `run --vectors` shows why", case.id);
-    }
-    Ok(())
-}
-
-fn check_random(summary: &Summary, asked: &[Op]) -> Result<()> {
-    ensure!(summary.passed > 0, "no history ran to its end as asked, so nothing was tested");
-    for op in asked.iter().map(|&op| op.into()).filter(|op: &&str| summary.writes_unsupported.contains(op)) {
-        ensure!(summary.writes_passed.contains(op), "no history with `{op}` ran as asked, so that was not tested");
-    }
-    ensure!(summary.has_used_index != Some(false), "no query used an index, so no index was tested");
-    if summary.has_used_index.is_none() {
-        complain("the adapter does not report `indexes_used`, so it is not known whether any index was tested");
-    }
-    Ok(())
 }
