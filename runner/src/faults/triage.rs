@@ -125,7 +125,8 @@ impl<'a> Judge<'a> {
     }
 
     fn resembled(&self, finding: &FoundFault) -> Vec<&'a Fault> {
-        self.expected.iter().copied().filter(|fault| fails_alike(fault, finding)).collect()
+        let ingredients = finding.ingredients();
+        self.expected.iter().copied().filter(|fault| fails_alike(fault, finding, &ingredients)).collect()
     }
 
     /// A fault can be mended for one type of index before another, so the releases of any of its cases will do.
@@ -212,13 +213,12 @@ fn has_index_of(case: &str, finding: &FoundFault) -> bool {
     of_case.is_some_and(|of_case| of_case == of_finding || !of_case.is_disjoint(&of_finding))
 }
 
-fn fails_alike(fault: &Fault, finding: &FoundFault) -> bool {
-    let ingredients = finding.ingredients();
+fn fails_alike(fault: &Fault, finding: &FoundFault, ingredients: &Ingredients) -> bool {
     let telling: Vec<&str> = ingredients.telling().into_iter().chain(finding.cause.telling_damage()).collect();
     let names_all = |recipe: &Recipe| telling.iter().all(|it| recipe.words().any(|word| word == *it));
     match finding.problem.symptom {
-        Symptom::WrongAnswer => recipes_met(fault, &ingredients).any(names_all),
-        _ => may_cause(fault, finding, &ingredients),
+        Symptom::WrongAnswer => recipes_met(fault, ingredients).any(names_all),
+        _ => may_cause(fault, finding, ingredients),
     }
 }
 

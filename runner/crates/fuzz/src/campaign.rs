@@ -62,7 +62,7 @@ pub struct Summary {
     pub histories: u64,
     /// Histories that were carried out as asked, with right answers throughout.
     pub passed: u64,
-    /// Histories with no failure in which some step was unsupported, or was done another way.
+    /// Histories in which some step was unsupported, or was done another way. Random ones count only with no failure.
     pub unsupported: u64,
     /// How many of those gave each reason.
     pub unsupported_reasons: BTreeMap<String, u64>,

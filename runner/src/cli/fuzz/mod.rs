@@ -180,7 +180,8 @@ pub fn execute(args: &Args) -> Result<Exit> {
         })?;
         print(&format!("Updated {}. {advice}\n", path.display()))?;
     }
-    if !proof::has_ended_well(&summary, !judged.is_empty())? {
+    proof::check_end(&summary, !judged.is_empty())?;
+    if !judged.is_empty() {
         return Ok(Exit::Findings);
     }
     match given {

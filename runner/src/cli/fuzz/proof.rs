@@ -12,14 +12,14 @@ use harness::{
 use crate::cli::complain;
 
 /// A finding counts for more than an error of the run.
-pub fn has_ended_well(summary: &Summary, has_new_findings: bool) -> Result<bool> {
+pub fn check_end(summary: &Summary, has_new_findings: bool) -> Result<()> {
     let stopped = summary.stopped_because.as_deref().or(interrupt::requested().then_some("interrupted"));
     let broke = summary.last_error.iter().cloned();
     let error: Vec<String> =
         stopped.map(|why| format!("the run stopped early: {why}")).into_iter().chain(broke).collect();
     ensure!(has_new_findings || error.is_empty(), error.join("\n"));
     error.iter().for_each(|message| complain(message));
-    Ok(!has_new_findings)
+    Ok(())
 }
 
 pub fn check_given(summary: &Summary, cases: &[Case], parties: &mut Parties) -> Result<()> {

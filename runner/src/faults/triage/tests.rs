@@ -164,6 +164,7 @@ fn the_error_of_an_overlay_excuses_nothing_without_one() {
 fn a_fault_between_releases_excuses_nothing_on_one() {
     let build = json!([{"op": "create_index", "name": "v_idx", "column": "v", "type": "label_list"}]);
     let labels = finding(build, "NOT (array_has(v, 1))", Symptom::WrongAnswer, "");
+    assert_eq!(fault(&labels, 1..=15), None);
     let words = search("inverted", json!({"match": {"column": "v", "text": "fox"}}));
     for (finding, between_releases) in [(labels, "old-label-list-trusted"), (words, "other-stemmer")] {
         let triage = triage_on("16.0.0", &finding, Releases { by_major: &|_| Showing::Right, cases: Outcome::Pass });
@@ -208,6 +209,6 @@ fn a_draft_is_a_catalogue_entry_whose_recipe_fits_its_finding() {
         finding.cause = Cause::of(&finding.ingredients(), &finding.problem, damage);
         let text = crate::render::fuzz::draft(&finding, &triage(&finding, 12..=15));
         let draft: Fault = toml::from_str(text.split("[measured]").next().unwrap()).unwrap();
-        assert!(fails_alike(&draft, &finding), "{text}");
+        assert!(fails_alike(&draft, &finding, &finding.ingredients()), "{text}");
     }
 }
