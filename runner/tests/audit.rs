@@ -26,7 +26,7 @@ fn stale_rows_are_counted_by_both_routes_with_and_without_history() {
             sandbox.run(&["audit", &table, "--reader", "15.0.0"]).exits(0);
         }
     }
-    sandbox.run(&["audit", &fixture("appended"), "--strict"]).exits(0).says(": clean");
+    sandbox.run(&["audit", &fixture("appended"), "--strict"]).exits(1).says(": not fully checked");
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn one_unreadable_table_does_not_stop_the_others() {
     sandbox.run(&["audit", "absent", "db", "--json", "a.json"]).exits(2);
     assert_eq!(
         column(&sandbox.json("a.json"), "tables", "verdict"),
-        json!(["unreadable", "clean", "unreadable", "unsafe"])
+        json!(["unreadable", "not_fully_checked", "unreadable", "unsafe"])
     );
 }
 

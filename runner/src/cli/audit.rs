@@ -100,7 +100,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     })?;
 
     let (mildest_failing, mut written) =
-        (if args.strict { Verdict::NotFullyChecked } else { Verdict::Unsafe }, Reports::default());
+        (if args.strict || args.verify { Verdict::NotFullyChecked } else { Verdict::Unsafe }, Reports::default());
     if reports.len() != 1 || baseline.is_some() {
         written.print(&terminal::summary(&reports));
     }

@@ -133,6 +133,8 @@ impl<'a> Audit<'a> {
             let mut findings = plain_checks(&subject, obstacle.is_none(), &mut errors);
             if let Some(verifier) = verifier.as_mut().filter(|_| !root.has_failed_reads()) {
                 verifier.check(&subject, has_rows, &mut findings)?;
+            } else {
+                findings.push(Finding::unchecked(CheckId::Unverified, "QRY-1", "the entries", "they were not read"));
             }
             if let Some(reader) = self.deep.as_mut().filter(|_| !root.has_failed_reads()) {
                 let mut answers = Vec::new();

@@ -163,7 +163,7 @@ fn a_newer_version_is_deleted_then_hidden_then_read() {
     let under = |reader| audit_after(Some(reader), |file| file.segments[1].index_version = Some(1));
     assert_finds(&under(11), CheckId::DeletedByReader, Severity::Error);
     assert_finds(&under(12), CheckId::HiddenFromReader, Severity::Warning);
-    assert_eq!(under(14).verdict, Verdict::Clean);
+    assert_eq!(under(14).verdict, Verdict::NotFullyChecked);
 }
 
 #[test]
@@ -197,7 +197,7 @@ fn a_refused_read_is_never_damage() {
 fn what_only_older_readers_misread_is_a_note_unless_one_is_named() {
     let (known, root) = (Known::load().unwrap(), Memory::copy_of("moved").root());
     let under = |reader| Audit { reader, current: Some(15), ..Audit::new(&known) }.table(&root).unwrap();
-    assert_eq!(under(None).verdict, Verdict::Clean);
+    assert_eq!(under(None).verdict, Verdict::NotFullyChecked);
     assert!(under(None).findings.iter().any(|finding| finding.check == CheckId::StaleEntries));
     assert_finds(&under(Some(13)), CheckId::StaleEntries, Severity::Error);
 }

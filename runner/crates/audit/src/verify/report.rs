@@ -237,11 +237,9 @@ impl<'a> Report<'a> {
 
     /// Whether a finding of the plain audit has been confirmed or refuted by now.
     pub fn settles(&self, finding: &Finding) -> bool {
-        let is_about_values = matches!(finding.check, CheckId::RewrittenButCovered | CheckId::OtherStemmer);
-        let stands = !self.are_values_compared && is_about_values && finding.evidence == Evidence::Shown;
         let is_repeated =
             finding.check == CheckId::TypesDisagree && self.shared_types.as_ref().is_some_and(Vec::is_empty);
-        is_repeated || (finding.check.is_about_entries() && !stands)
+        is_repeated || (finding.check.is_about_entries() && self.are_values_compared)
     }
 
     pub fn findings(self) -> Vec<Finding> {
@@ -274,9 +272,8 @@ impl<'a> Report<'a> {
         }
         if !self.not_compared.is_empty() {
             let message = format!("Not compared: {}.", Vec::from_iter(self.not_compared).join("; "));
-            findings.push(
-                Finding::error(CheckId::NotCompared, "QRY-1", message).rated(Severity::Note).mended_by(Remedy::NONE),
-            );
+            let finding = Finding::error(CheckId::NotCompared, "QRY-1", message);
+            findings.push(finding.with_evidence(Evidence::Unchecked).mended_by(Remedy::NONE));
         }
         findings
     }
