@@ -1,22 +1,16 @@
-//! From the name that a user gives to an implementation, and that implementation in the audit's terms.
+//! From the name that a user gives to an implementation.
 
-use std::fmt;
+use std::{fmt, rc::Rc};
 
 use anyhow::{Context, Result, ensure};
-use audit::{
-    Columns, FileReader, FileRequest, NoAnswer, Reader,
-    releases::{OLDEST, Release},
-    upgrade::End,
-};
+use audit::releases::{OLDEST, Release};
 use catalogue::{Catalogue, PYLANCE, Party};
-use conformance_spec::model::{Answer, Hello, Query, Request, Storage};
+use conformance_spec::model::{Hello, Storage};
 use harness::{
-    adapter::{Adapter, Limits, Peer, READ_FILES, RequestError},
+    adapter::{Adapter, Limits, READ_FILES},
     interrupt,
 };
 use reference_impl::Reference;
-use serde_json::json;
-use table_files::Location;
 
 /// Starts what `--adapter` names.
 pub fn open(name: &str, limits: Limits) -> Result<Adapter> {
@@ -34,11 +28,7 @@ pub fn only_reads(adapter: &Adapter) -> bool {
     adapter.hello.storage == Storage::Lance && takes("query") && !takes("create") && !takes("call")
 }
 
-pub fn reads_files(adapter: &Adapter) -> bool {
-    adapter.hello.ops.iter().any(|op| op == READ_FILES)
-}
-
-/// The adapter whose file reader serves `--verify` unless the user names one.
+/// The adapter whose file reader serves the audit unless the user names one.
 pub fn newest_pylance() -> Result<String> {
     Ok(Catalogue::built_in()?.releases.newest(PYLANCE).context("no release of pylance was measured")?.name())
 }
@@ -51,6 +41,10 @@ pub struct Named {
     pub lance: String,
     /// The newest known one stands in for any later.
     pub release: Release,
+    /// As `--adapter` takes it.
+    pub adapter: String,
+    /// If it had to be started to learn what it is.
+    pub running: Option<Rc<Adapter>>,
 }
 
 impl Named {
@@ -59,6 +53,7 @@ impl Named {
         let measured = &Catalogue::built_in()?.releases;
         let of_lance = Some(given.strip_prefix("pylance@").unwrap_or(given))
             .filter(|it| it.starts_with(|c: char| c.is_ascii_digit()));
+        let mut running = None;
         let (engine, version, lance) = match (measured.find(given), of_lance) {
             (Some(known), _) => (known.engine.clone(), known.version.clone(), known.lance.clone()),
             (None, Some(version)) => {
@@ -68,9 +63,9 @@ impl Named {
                 (PYLANCE.to_owned(), version.clone(), version)
             }
             (None, None) => {
-                let hello = open(given, limits)
-                    .with_context(|| format!("`{given}` is no version of Lance such as 13.0.0"))?
-                    .hello;
+                let adapter =
+                    open(given, limits).with_context(|| format!("`{given}` is no version of Lance such as 13.0.0"))?;
+                let hello = running.insert(Rc::new(adapter)).hello.clone();
                 let lance =
                     lance_of(&hello).with_context(|| format!("`{given}` does not say which Lance it has"))?.to_owned();
                 (hello.name, hello.version, lance)
@@ -79,24 +74,25 @@ impl Named {
         let major = catalogue::major_of(&lance).unwrap_or(0);
         ensure!(major >= OLDEST, "`{given}`: expected a version of Lance such as 13.0.0, from {OLDEST}.0.0 on");
         let release = major.min(measured.newest(PYLANCE).map_or(major, |newest| newest.major()));
-        Ok(Self { name: format!("{engine} {version}"), engine, version, lance, release })
+        // DuckDB is never installed, so a measured release of it is the one of this environment.
+        let adapter = match (&running, engine.as_str()) {
+            (Some(_), _) => given.to_owned(),
+            (None, "duckdb") => engine.clone(),
+            (None, _) => format!("{engine}@{version}"),
+        };
+        Ok(Self { name: format!("{engine} {version}"), engine, version, lance, release, adapter, running })
     }
 
-    /// What to tell the user, if it is newer than all that is known.
-    pub fn caveat(&self) -> String {
-        match catalogue::major_of(&self.lance).filter(|&major| major > self.release) {
-            Some(major) => {
-                format!("Nothing is known of Lance {major}. It is taken to behave as {} does.\n", self.release)
-            }
-            None => String::new(),
-        }
+    pub fn is_beyond_catalogue(&self) -> bool {
+        catalogue::major_of(&self.lance) > Some(self.release)
     }
 
-    pub fn end(&self) -> End<'_> {
-        End {
-            party: Party { engine: &self.engine, version: &self.version, lance: Some(&self.lance) },
-            release: self.release,
-        }
+    pub fn reads_files(&self) -> bool {
+        self.running.as_ref().map_or(self.engine == PYLANCE, |it| it.hello.ops.iter().any(|op| op == READ_FILES))
+    }
+
+    pub fn party(&self) -> Party<'_> {
+        Party { engine: &self.engine, version: &self.version, lance: Some(&self.lance) }
     }
 }
 
@@ -109,61 +105,4 @@ impl fmt::Display for Named {
 
 pub fn lance_of(hello: &Hello) -> Option<&str> {
     hello.lance.as_deref().or((hello.name == PYLANCE).then_some(&hello.version))
-}
-
-pub fn major_of(hello: &Hello) -> Option<Release> {
-    lance_of(hello).and_then(catalogue::major_of)
-}
-
-pub struct PeerAsReader<'a>(pub Peer<'a>);
-
-impl Reader for PeerAsReader<'_> {
-    fn hello(&self) -> &Hello {
-        &self.0.adapter.hello
-    }
-
-    fn query(&mut self, table: &Location, query: Query, explain: bool) -> Result<Answer, NoAnswer> {
-        let uri = table.uri().map_err(|cause| no_answer(cause.into()))?;
-        self.0.ask(&uri, Request::Query { query, explain }).map_err(no_answer)
-    }
-
-    fn close(&mut self, table: &Location) -> Result<(), NoAnswer> {
-        table.uri().map_err(RequestError::from).and_then(|uri| self.0.close(&uri)).map_err(no_answer)
-    }
-}
-
-impl FileReader for PeerAsReader<'_> {
-    fn release(&self) -> Option<Release> {
-        major_of(self.hello())
-    }
-
-    fn read(&mut self, files: &[FileRequest], take: &mut dyn FnMut(usize, Vec<u8>) -> bool) -> Result<(), NoAnswer> {
-        let ask = |FileRequest { file, columns, rows }: &FileRequest| {
-            let uri = file.uri()?;
-            let mut fields = match columns {
-                Columns::Named(names) => json!({ "columns": names }),
-                Columns::Field { column, names } => json!({"field": {"column": column, "names": names}}),
-            };
-            fields["uri"] = uri.to_str().with_context(|| format!("{file}: the path is not UTF-8"))?.into();
-            if let Some(rows) = rows {
-                fields["rows"] = json!([rows.start, rows.end]);
-            }
-            Ok(fields)
-        };
-        let files: Vec<_> =
-            files.iter().map(ask).collect::<Result<_>>().map_err(|cause| NoAnswer::Broke(format!("{cause:#}")))?;
-        self.0
-            .stream(json!({"op": READ_FILES, "files": files}), &mut |part| take(part.part, part.bytes))
-            .map_err(no_answer)
-    }
-}
-
-fn no_answer(error: RequestError) -> NoAnswer {
-    match error {
-        RequestError::Failed(failure) => NoAnswer::Failed(failure),
-        RequestError::Died(why) => NoAnswer::Died(why),
-        RequestError::Hung(why) | RequestError::Garbled(why) | RequestError::Broken(why) => NoAnswer::Broke(why),
-        error @ RequestError::Machine(_) => NoAnswer::Broke(error.to_string()),
-        RequestError::Stopped(why) => NoAnswer::Stopped(why),
-    }
 }

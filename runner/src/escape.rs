@@ -1,10 +1,13 @@
 //! Keeps users' text as text.
 
-/// Escapes control characters but the line break, so that users' text cannot drive a terminal or break XML.
+/// Escapes control characters but the line break, and those that reorder a line. So users' text cannot drive a terminal or
+/// break XML.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        if (c.is_control() && c != '\n') || matches!(c, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}') {
+        if (c.is_control() && c != '\n')
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+        {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);

@@ -2,6 +2,7 @@
 //!
 //! The work is done by the crates in `crates/`. The command line is this crate's only interface.
 
+mod auditing;
 mod checkout;
 mod cli;
 mod engines;

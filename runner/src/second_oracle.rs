@@ -1,18 +1,23 @@
-//! `audit --verify` on the table that a history of the fuzzer leaves.
+//! The audit's comparison of entries, on the table that a history of the fuzzer leaves.
 
-use std::{path::Path, time::Duration};
+use std::{path::Path, rc::Rc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use audit::{
-    Audit, CheckId,
+    Audit, CheckId, Target,
+    engine::{Engine, Engines, NoAnswer, Who},
     finding::{Finding, Severity},
     releases::Known,
 };
+use catalogue::Party;
 use fuzz::{Damage, Inspector};
-use harness::adapter::{Adapter, Limits};
+use harness::{
+    adapter::{Adapter, Limits},
+    interrupt,
+};
 use table_files::Location;
 
-use crate::engines::{self, PeerAsReader};
+use crate::{auditing::Running, engines};
 
 pub struct Verifier {
     decoder: Adapter,
@@ -26,13 +31,33 @@ impl Verifier {
     }
 
     /// For the tables that `reader` is to read.
-    pub fn inspector(&self, reader: &Adapter) -> Inspector<'_> {
-        let (mut decoder, reader) = (PeerAsReader(self.decoder.peer()), engines::major_of(&reader.hello));
+    pub fn inspector<'a>(&'a self, reader: &'a Adapter) -> Inspector<'a> {
+        let (hello, engines) = (&reader.hello, AtHand { decoder: &self.decoder, reader });
+        let party = Party { engine: &hello.name, version: &hello.version, lance: engines::lance_of(hello) };
         Box::new(move |table: &Path| {
-            let mut audit = Audit { reader, verify: Some(&mut decoder), ..Audit::new(&self.known) };
-            let found = audit.table(&Location::local(table))?.findings.into_iter().find(is_damage);
+            let audit = Audit { reader: Some(party), engines: Some(&engines), ..Audit::new(&self.known) };
+            let found = audit.table(&Target::Newest(Location::local(table))).findings.into_iter().find(is_damage);
+            ensure!(!interrupt::requested(), "interrupted");
             Ok(found.map(|found| Damage { check: found.check.to_string(), message: found.message }))
         })
+    }
+}
+
+/// Nothing more is installed in the middle of a search.
+struct AtHand<'a> {
+    decoder: &'a Adapter,
+    reader: &'a Adapter,
+}
+
+impl Engines for AtHand<'_> {
+    fn start(&self, who: Who) -> Result<Rc<dyn Engine + '_>, NoAnswer> {
+        match who {
+            Who::Reader => Ok(Rc::new(Running(self.reader))),
+            Who::Pylance(version) if version != self.decoder.hello.version => {
+                Err(NoAnswer::Stopped(format!("pylance {version} is not running")))
+            }
+            Who::Decoder | Who::Pylance(_) => Ok(Rc::new(Running(self.decoder))),
+        }
     }
 }
 

@@ -18,6 +18,8 @@ Parts = Iterator[tuple[int, Any]]
 # A panic in one of Lance's tasks reaches Python as an ordinary error with one of these texts. The last is a failed
 # assertion in DuckDB.
 PANIC_IN_A_TASK = r"panicked|Task was aborted|reader producer terminated|^INTERNAL Error"
+# For the audit. Lance would otherwise keep gigabytes of a large index.
+CACHE_SIZES: dict[str, Any] = {"index_cache_size_bytes": 64 << 20, "metadata_cache_size_bytes": 32 << 20}
 
 
 class RefusedError(Exception):
@@ -69,7 +71,7 @@ def serve(start: Callable[[], Engine]) -> None:
             reply: Request = {"status": "ok", "result": result}
         except BaseException as error:  # A Rust panic is no Exception.
             reply = failure(engine, error)
-        # `audit --deep` reads users' tables, whose timestamps and decimals JSON has no form for.
+        # JSON has no form for dates.
         print(json.dumps({"seq": seq, **reply}, default=str), file=replies, flush=True)
 
 

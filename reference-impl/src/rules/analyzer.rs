@@ -7,8 +7,8 @@ use frostem::{Algorithm, Stemmer};
 
 use crate::text::fold;
 
-const K1: f32 = 1.2;
-const B: f32 = 0.75;
+pub const K1: f32 = 1.2;
+pub const B: f32 = 0.75;
 
 /// ANA-5: the words that every release drops.
 const STOP_WORDS: &str = "a an and are as at be but by for if in into is it of on or such that the their then there \

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use audit::{
-    Audit, FileReader, Reader,
+    Asking, Audit,
     baseline::{self, Baseline},
-    finding::{TableReport, Verdict},
+    engine::Engines,
     releases::Known,
+    verdict::{TableReport, Verdict},
 };
-use conformance_spec::model::Storage;
 use harness::{files, output, shard::Shard};
 
 use super::{
@@ -18,41 +18,47 @@ use super::{
     tables::{self, Tables},
 };
 use crate::{
-    engines::{self, Named, PeerAsReader},
+    auditing::Pool,
+    engines::Named,
     escape::on_one_line,
     render::audit::{self as render, junit, markdown, terminal},
 };
 
 /// Check the indexes of your tables, and say what to rebuild. Changes nothing
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("reading").args(["deep", "verify"]).multiple(true))]
 #[command(after_help = "Examples:
   lance-conformance audit data/events.lance
-  lance-conformance audit s3://lake/db --verify --strict --reader lancedb@0.42.1
-  lance-conformance audit data/ --reader 13.0.0 --json findings.json
-  lance-conformance audit data/events.lance --deep --adapter pylance
+  lance-conformance audit s3://lake/db --reader lancedb@0.42.1 --min-recall 0.5
+  lance-conformance audit data/ --no-verify --reader 13.0.0 --json findings.json
 
 Exit codes:
-  0  no error; warnings, and checks that were not made, are listed
-  1  wrong rows or a lost index can follow
-  2  a table could not be read or interpreted")]
+  0  every table is clean; with --no-verify, the metadata shows no error
+  1  a table is unsafe, suspect, or not fully checked
+  2  a table could not be audited")]
 pub struct Args {
     #[command(flatten)]
     tables: Tables,
-    /// Also hold every entry of every index against the rows. Installs pylance on first use
-    #[arg(long)]
-    verify: bool,
-    /// Keep what affects this reader: a version of Lance, or an adapter such as lancedb@0.30.2
+    /// The engine that reads the tables: a version of Lance, or an adapter such as lancedb@0.30.2. Installed on first use
+    /// [default: each table's last writer]
     #[arg(long, value_name = "R")]
     reader: Option<String>,
-    /// Exit with 1 unless every table is clean
+    /// Compare every entry with the rows, and check the reader's answers. This is the default
+    #[arg(long)]
+    verify: bool,
+    /// Check only the metadata, with no Python. No table with an index is then clean
+    #[arg(long, conflicts_with_all = ["verify", "deep", "adapter", "min_recall"])]
+    no_verify: bool,
+    /// With --no-verify too, exit with 1 unless every table is clean
     #[arg(long)]
     strict: bool,
-    /// Also sample each indexed column, and compare indexed answers with a scan
-    #[arg(long, requires = "adapter")]
+    /// Ask the reader eight times as many queries
+    #[arg(long)]
     deep: bool,
-    /// The engine that answers for --deep, or the pylance that decodes files for --verify
-    #[arg(long, value_name = "A", requires = "reading")]
+    /// Fail a vector index whose recall at ten rows is below this
+    #[arg(long, value_name = "X", value_parser = share)]
+    min_recall: Option<f64>,
+    /// The pylance that decodes files, in place of one that is installed. With no --reader, also the reader
+    #[arg(long, value_name = "A")]
     adapter: Option<String>,
     /// Findings that are accepted, and do not count for the exit code
     #[arg(long, value_name = "F")]
@@ -74,6 +80,10 @@ pub struct Args {
     markdown: Option<PathBuf>,
 }
 
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a number from 0 to 1, such as 0.8")
+}
+
 pub fn execute(args: &Args) -> Result<Exit> {
     let (updated, kept) = if args.update_baseline { (&args.baseline, &None) } else { (&None, &args.baseline) };
     tables::check_outputs(
@@ -90,17 +100,12 @@ pub fn execute(args: &Args) -> Result<Exit> {
         }
         print(&terminal::table(report))?;
         report.errors.iter().for_each(|cause| complain(cause));
-        baseline.iter().flat_map(|baseline| baseline.unused(report)).try_for_each(|entry| {
-            let index = entry.index.as_ref().map_or(String::new(), |index| format!(" in index `{index}`"));
-            print(&format!(
-                "  The baseline still accepts {}, which was not found.\n",
-                on_one_line(&format!("{}{index}", entry.kind()))
-            ))
-        })
+        let mut remarks = baseline.iter().flat_map(|baseline| baseline.remarks(report));
+        remarks.try_for_each(|remark| print(&format!("  {}\n", on_one_line(&remark))))
     })?;
 
     let (mildest_failing, mut written) =
-        (if args.strict || args.verify { Verdict::NotFullyChecked } else { Verdict::Unsafe }, Reports::default());
+        (if args.strict || !args.no_verify { Verdict::NotFullyChecked } else { Verdict::Unsafe }, Reports::default());
     if reports.len() != 1 || baseline.is_some() {
         written.print(&terminal::summary(&reports));
     }
@@ -122,44 +127,25 @@ pub fn execute(args: &Args) -> Result<Exit> {
 
 fn audit_each(args: &Args, show: &mut dyn FnMut(&mut TableReport) -> Result<()>) -> Result<Vec<TableReport>> {
     let (known, limits) = (Known::load()?, args.tables.limits());
-    let reader = args.reader.as_deref().map(|given| Named::resolve(given, limits)).transpose().context("--reader")?;
-    print(&reader.as_ref().map(Named::caveat).unwrap_or_default())?;
-    let found = args.tables.find(args.shard);
-
-    let answering =
-        args.adapter.as_deref().filter(|_| args.deep).map(|name| engines::open(name, limits)).transpose()?;
-    ensure!(
-        answering.as_ref().is_none_or(|adapter| adapter.hello.storage == Storage::Lance),
-        "--deep needs an adapter that reads Lance tables, such as pylance"
-    );
-    let is_verifying = args.verify && found.iter().any(Result::is_ok);
-    let decoder = args.adapter.as_deref().filter(|_| answering.as_ref().is_none_or(engines::reads_files));
-    let decoding = is_verifying.then(|| args.tables.file_reader(decoder)).transpose()?;
-    let [mut deep, mut verify] =
-        [&answering, &decoding].map(|adapter| adapter.as_ref().map(|it| PeerAsReader(it.peer())));
-
-    let (total, mut reports) = (found.len(), Vec::new());
-    for (number, table) in found.into_iter().enumerate() {
-        let mut report = match table {
-            Err(report) => *report,
-            Ok(table) => {
-                let bar = tables::progress(number, total, &table)?;
-                let report = Audit {
-                    reader: reader.as_ref().map(|reader| reader.release),
-                    deep: deep.as_mut().map(|peer| peer as &mut dyn Reader),
-                    verify: verify.as_mut().map(|peer| peer as &mut dyn FileReader),
-                    on_rows: &|rows| bar.inc(rows),
-                    ..Audit::new(&known)
-                }
-                .table(&table);
-                bar.finish_and_clear();
-                report?
-            }
-        };
-        show(&mut report)?;
-        reports.push(report);
+    let resolve = |given: &Option<String>| given.as_deref().map(|given| Named::resolve(given, limits)).transpose();
+    let (reader, adapter) = (resolve(&args.reader).context("--reader")?, resolve(&args.adapter).context("--adapter")?);
+    // One that cannot decode files can only have been named for its answers.
+    let answering = adapter.as_ref().filter(|it| reader.is_none() || !it.reads_files());
+    if let Some((answering, reader)) = answering.zip(reader.as_ref()) {
+        ensure!(
+            answering.release == reader.release,
+            "--adapter is {answering}, and --reader is {reader}: name one reader"
+        );
     }
-    Ok(reports)
+    let reader = answering.or(reader.as_ref());
+    let pool = (!args.no_verify).then(|| Pool::new(reader, adapter.as_ref(), limits)).transpose()?;
+    let audit = Audit {
+        reader: reader.map(Named::party),
+        engines: pool.as_ref().map(|pool| pool as &dyn Engines),
+        asking: Some(Asking { is_deep: args.deep, min_recall: args.min_recall }),
+        ..Audit::new(&known)
+    };
+    args.tables.each(args.shard, |target, on_rows| Audit { on_rows, ..audit }.table(target), |report| report, show)
 }
 
 fn read_baseline(path: &Path, may_be_new: bool) -> Result<Baseline> {

@@ -44,7 +44,7 @@ Examples:
   lance-conformance --adapter pylance@13.0.0               grade a real release
   lance-conformance ownership/ --adapter pylance           one area, on the Lance of this Python
   lance-conformance explain OWN-2                          read a rule
-  lance-conformance audit s3://lake/db --verify            hold every index against its rows
+  lance-conformance audit s3://lake/db                     compare every index with its rows
 
 Exit codes:
   0  no graded MUST case failed (the verdict says how many were graded), or the run matches the baseline

@@ -7,17 +7,13 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use audit::finding::TableReport;
-use harness::{
-    adapter::{Adapter, Limits},
-    output,
-    shard::Shard,
-};
+use audit::{Target, verdict::TableReport};
+use harness::{adapter::Limits, interrupt, output, shard::Shard};
 use indicatif::{ProgressBar, ProgressStyle};
-use table_files::{Location, locate, without_secrets};
+use table_files::{Location, locate, manifest, without_secrets};
 
 use super::{options::seconds, unless_plain};
-use crate::{engines, escape::on_one_line};
+use crate::escape::on_one_line;
 
 #[derive(clap::Args)]
 pub struct Tables {
@@ -29,16 +25,47 @@ pub struct Tables {
     timeout: Duration,
 }
 
-/// A table, or the report of a place that could not be looked into.
-pub type Found = Result<Location, Box<TableReport>>;
+/// A version to audit, or the report of a place that could not be looked into.
+type Found = Result<Target, Box<TableReport>>;
 
 impl Tables {
     pub fn limits(&self) -> Limits {
         Limits::for_real_tables(self.timeout)
     }
 
-    /// Each once, and followed by its branches. Every shard reports the places that may hide tables.
-    pub fn find(&self, shard: Option<Shard>) -> Vec<Found> {
+    /// Gives `show` what `audit` makes of each version. After Ctrl-C, the rest are only named.
+    pub fn each<T>(
+        &self,
+        shard: Option<Shard>,
+        audit: impl Fn(&Target, &dyn Fn(u64)) -> T,
+        unaudited: impl Fn(TableReport) -> T,
+        mut show: impl FnMut(&mut T) -> Result<()>,
+    ) -> Result<Vec<T>> {
+        interrupt::watch();
+        table_files::stop_when(interrupt::requested);
+        let (found, mut all) = (self.find(shard), Vec::new());
+        let total = found.len();
+        for (number, target) in found.into_iter().enumerate() {
+            let mut outcome = match target {
+                Err(report) => unaudited(*report),
+                Ok(target) if interrupt::requested() => {
+                    unaudited(target.unreadable(vec![format!("{}: interrupted", target.root())]))
+                }
+                Ok(target) => {
+                    let bar = progress(number, total, target.root())?;
+                    let outcome = audit(&target, &|rows| bar.inc(rows));
+                    bar.finish_and_clear();
+                    outcome
+                }
+            };
+            show(&mut outcome)?;
+            all.push(outcome);
+        }
+        Ok(all)
+    }
+
+    /// Each table once, followed by its branches and tags. Every shard reports the places that may hide tables.
+    fn find(&self, shard: Option<Shard>) -> Vec<Found> {
         let unreadable = |place: String, cause: anyhow::Error| {
             Err(Box::new(TableReport::unreadable(place, vec![format!("{cause:#}")])))
         };
@@ -48,24 +75,26 @@ impl Tables {
                 Err((place, cause)) => found.push(unreadable(place, cause)),
                 Ok(table) if shard.is_some_and(|shard| !shard.has(&table.name())) => {}
                 Ok(table) => {
-                    found.push(Ok(table.clone()));
-                    match locate::branches(&table) {
-                        Ok(branches) => found.extend(branches.into_iter().map(Ok)),
-                        Err(cause) => found.push(unreadable(table.join("tree").to_string(), cause)),
+                    found.push(Ok(Target::Newest(table.clone())));
+                    match other_versions(&table.apart()) {
+                        Ok(others) => found.extend(others.into_iter().map(Ok)),
+                        Err(cause) => found.push(unreadable(table.join("_refs").to_string(), cause)),
                     }
                 }
             }
         }
-        found.retain(|table| table.as_ref().map_or(true, |table| seen.insert(table.path().to_owned())));
+        let key = |target: &Target| (target.root().path().to_owned(), target.tag().map(|tag| tag.version));
+        found.retain(|target| target.as_ref().map_or(true, |target| seen.insert(key(target))));
         found
     }
+}
 
-    pub fn file_reader(&self, name: Option<&str>) -> Result<Adapter> {
-        let name = name.map_or_else(engines::newest_pylance, |name| Ok(name.to_owned()))?;
-        let adapter = engines::open(&name, self.limits())?;
-        ensure!(engines::reads_files(&adapter), "`{name}` has no file reader: leave out --adapter, or name a pylance");
-        Ok(adapter)
-    }
+/// The branches, and the tags that keep another version than the newest.
+fn other_versions(table: &Location) -> Result<Vec<Target>> {
+    let is_newest =
+        |tag: &locate::Tag| manifest::versions(&tag.table).is_ok_and(|it| it.keys().next_back() == Some(&tag.version));
+    let tagged = locate::tags(table)?.into_iter().filter(|tag| !is_newest(tag)).map(Target::Tagged);
+    Ok(locate::branches(table)?.into_iter().map(Target::Newest).chain(tagged).collect())
 }
 
 /// Checks that each report can be written, and not into a table.
@@ -85,7 +114,7 @@ pub fn check_outputs<'a>(outputs: impl IntoIterator<Item = &'a Path>, inputs: &[
 }
 
 /// Shows which table is being read, and how many rows of its files have been.
-pub fn progress(number: usize, total: usize, table: &Location) -> Result<ProgressBar> {
+fn progress(number: usize, total: usize, table: &Location) -> Result<ProgressBar> {
     let style = ProgressStyle::with_template("{spinner} {prefix} {elapsed}, {human_pos} rows read  {wide_msg}")?;
     let bar =
         unless_plain(ProgressBar::no_length().with_style(style).with_prefix(format!("table {}/{total}", number + 1)));

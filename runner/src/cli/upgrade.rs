@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use audit::{
+    engine::Engines,
     releases::Known,
-    upgrade::{Move, Outlook},
+    upgrade::{End, Move, Outlook},
 };
 use catalogue::Catalogue;
 use harness::output;
@@ -15,10 +16,7 @@ use super::{
     reports::{self, Reports},
     tables::{self, Tables},
 };
-use crate::{
-    engines::{Named, PeerAsReader},
-    render::upgrade::Plan,
-};
+use crate::{auditing::Pool, engines::Named, render::upgrade::Plan};
 
 /// Say whether your tables survive an upgrade or a rollback, and give the steps. Changes nothing
 #[derive(clap::Args)]
@@ -27,9 +25,9 @@ use crate::{
   lance-conformance upgrade --from 15.0.0 --to 13.0.0 data/events.lance
 
 Exit codes:
-  0  nothing is known to stop working
-  1  under --to, the tables as they are give wrong rows, raise or lose an index
-  2  a table could not be read or interpreted")]
+  0  every table is clean under --to; with --no-verify, nothing is known to stop working
+  1  under --to, a table gives wrong rows, raises or loses an index, or a doubt is left
+  2  a table could not be audited")]
 pub struct Args {
     /// What runs now: a version of Lance, or an adapter such as lancedb@0.30.2
     #[arg(long, value_name = "A")]
@@ -39,10 +37,10 @@ pub struct Args {
     to: String,
     #[command(flatten)]
     tables: Tables,
-    /// Read the entries of every table [default: of those whose metadata leaves a doubt]
+    /// Run the full check of `audit` with --to, which is installed on first use. This is the default
     #[arg(long)]
     verify: bool,
-    /// Read no entries, and list the doubts
+    /// Check only the metadata, with no Python
     #[arg(long, conflicts_with = "verify")]
     no_verify: bool,
     /// The pylance that decodes files [default: the newest known, installed on first use]
@@ -58,8 +56,27 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let from = Named::resolve(&args.from, args.tables.limits()).context("--from")?;
     let to = Named::resolve(&args.to, args.tables.limits()).context("--to")?;
     let (known, catalogue) = (Known::load()?, Catalogue::built_in()?);
-    let planned = Move { known: &known, from: from.end(), to: to.end() };
-    let outlooks = look_at_each(args, &planned)?;
+    let adapter = args
+        .adapter
+        .as_deref()
+        .map(|given| Named::resolve(given, args.tables.limits()))
+        .transpose()
+        .context("--adapter")?;
+    ensure!(
+        adapter.as_ref().is_none_or(Named::reads_files),
+        "--adapter has no file reader: leave it out, or name a pylance"
+    );
+    let pool =
+        |reader| (!args.no_verify).then(|| Pool::new(Some(reader), adapter.as_ref(), args.tables.limits())).transpose();
+    let pools = [pool(&from)?, pool(&to)?];
+    let [old, new] = [(&from, &pools[0]), (&to, &pools[1])].map(|(named, pool)| End {
+        party: named.party(),
+        release: named.release,
+        engines: pool.as_ref().map(|pool| pool as &dyn Engines),
+    });
+    let planned = Move { known: &known, from: old, to: new };
+    let unaudited = |report| Outlook { report, before: Vec::new(), ways_back: Vec::new() };
+    let outlooks = args.tables.each(None, |target, on_rows| planned.table(target, on_rows), unaudited, |_| Ok(()))?;
     let plan = Plan {
         from: &from,
         to: &to,
@@ -68,41 +85,13 @@ pub fn execute(args: &Args) -> Result<Exit> {
         arriving: planned.faults_only_of(catalogue, [planned.to, planned.from], &outlooks),
     };
     let mut files = Reports::default();
-    files.print(&(from.caveat() + &to.caveat() + &plan.render()));
+    files.print(&plan.render());
     outlooks.iter().flat_map(|outlook| &outlook.report.errors).for_each(|cause| complain(cause));
     files.write(&args.json, |path| output::write_json(path, &plan.json()));
-    Ok(files.exit(match (plan.unreadable(), plan.stopping().next()) {
-        (0, None) => Exit::Clean,
-        (0, Some(_)) => Exit::Findings,
+    let is_in_doubt = !args.no_verify && plan.doubts().next().is_some();
+    Ok(files.exit(match plan.unreadable() {
+        0 if is_in_doubt || plan.stopping().next().is_some() => Exit::Findings,
+        0 => Exit::Clean,
         _ => Exit::CouldNotRun,
     }))
-}
-
-fn look_at_each(args: &Args, planned: &Move) -> Result<Vec<Outlook>> {
-    let (found, mut decoder, mut outlooks) = (args.tables.find(None), None, Vec::new());
-    let total = found.len();
-    for (number, table) in found.into_iter().enumerate() {
-        let table = match table {
-            Ok(table) => table,
-            Err(report) => {
-                outlooks.push(Outlook { report: *report, mended: Vec::new(), ways_back: Vec::new() });
-                continue;
-            }
-        };
-        let bar = tables::progress(number, total, &table)?;
-        let mut outlook = planned.table(&table, None, &|_| {})?;
-        if args.verify || (!args.no_verify && outlook.needs_entries()) {
-            let adapter = match &mut decoder {
-                Some(adapter) => adapter,
-                none => {
-                    let opened = bar.suspend(|| args.tables.file_reader(args.adapter.as_deref()));
-                    none.insert(opened.context("the entries are needed to tell, unless you pass --no-verify")?)
-                }
-            };
-            outlook = planned.table(&table, Some(&mut PeerAsReader(adapter.peer())), &|rows| bar.inc(rows))?;
-        }
-        bar.finish_and_clear();
-        outlooks.push(outlook);
-    }
-    Ok(outlooks)
 }

@@ -1,7 +1,7 @@
 //! What a move between two releases means, for a terminal and as JSON.
 
 use audit::{
-    finding::Finding,
+    finding::{Finding, title},
     remedy::{Step, When},
     upgrade::{self, Outlook},
 };
@@ -32,10 +32,28 @@ struct Item<'a> {
 
 impl Plan<'_> {
     pub fn stopping(&self) -> impl Iterator<Item = &Finding> {
-        self.outlooks.iter().flat_map(|outlook| &outlook.report.findings).filter(|it| upgrade::stops_working(it))
+        self.outlooks.iter().flat_map(Outlook::stopping)
     }
 
-    fn doubts(&self) -> impl Iterator<Item = &Finding> {
+    /// Those that the old release has too, or the others.
+    fn stopping_if_old(&self, is_old: bool) -> impl Iterator<Item = &Finding> {
+        self.outlooks.iter().flat_map(move |it| it.stopping().filter(move |finding| it.is_old(finding) == is_old))
+    }
+
+    fn changes(&self) -> impl Iterator<Item = &Finding> {
+        self.outlooks.iter().flat_map(Outlook::changes)
+    }
+
+    /// What the lists of faults and the way back rest on, if the catalogue does not reach so far.
+    fn caveat(&self) -> Option<String> {
+        let unknown = [self.from, self.to].into_iter().find(|named| named.is_beyond_catalogue())?;
+        Some(format!(
+            "No faults of Lance {} are catalogued. The lists of faults take it for {}.",
+            unknown.lance, unknown.release
+        ))
+    }
+
+    pub fn doubts(&self) -> impl Iterator<Item = &Finding> {
         self.outlooks.iter().flat_map(Outlook::doubts)
     }
 
@@ -44,6 +62,9 @@ impl Plan<'_> {
     }
 
     fn items(&self) -> Vec<Item<'_>> {
+        if self.unreadable() > 0 {
+            return Vec::new();
+        }
         let item = |step| {
             let Step { index, table, build, release, .. }: &Step = step;
             let branch = table.branch.as_ref().map_or(String::new(), |branch| format!(", branch {branch}"));
@@ -57,10 +78,10 @@ impl Plan<'_> {
             upgrade::steps(self.outlooks).into_iter().partition(|it| it.when < When::AfterUpgrade);
         let plain = |words| [Item { words, step: None }];
         let moving = plain(format!("Move every reader and writer to {}.", self.to.name));
-        let checking = plain(format!("Check with `audit --verify --reader {}`.", self.to.release));
+        let checking = plain(format!("Check with `audit --reader {}`.", shell_words::quote(&self.to.adapter)));
         let by_hand = upgrade::advice(self.outlooks).into_iter().flat_map(|(finding, advice)| {
             let index = finding.index.as_ref().map_or(String::new(), |index| format!("index `{index}` of "));
-            plain(format!("For {index}{}: {advice}.", finding.table))
+            plain(format!("For {index}{}: {advice}.", title(&finding.table, finding.tag.as_deref())))
         });
         before
             .into_iter()
@@ -79,7 +100,6 @@ impl Plan<'_> {
         };
         let fault = |fault: &&Fault| format!("  {} ({}): {}\n", fault.id, kind(fault), fault.title);
         let with_workaround = |it: &&Fault| format!("{}    Workaround: {}\n", fault(it), it.workaround);
-        let is_old = |finding: &&Finding| finding.releases.contains(from.release);
         let ways_back = self.outlooks.iter().flat_map(|outlook| &outlook.ways_back);
         let ways_back: String = ways_back
             .map(|it| format!("  {}\n", on_one_line(&format!("`{}` of {}: {}", it.index, it.table, it.message))))
@@ -100,12 +120,14 @@ impl Plan<'_> {
         };
         [
             format!("From {from} to {to}, for {}\n", count(self.outlooks.len(), "table")),
-            section("Stops working".to_owned(), by_table(self.stopping().filter(|it| !is_old(it)))),
-            section("Is wrong under both".to_owned(), by_table(self.stopping().filter(is_old))),
+            self.caveat().map_or_else(String::new, |caveat| on_one_line(&caveat) + "\n"),
+            section("Stops working".to_owned(), by_table(self.stopping_if_old(false))),
+            section("Is wrong under both".to_owned(), by_table(self.stopping_if_old(true))),
+            section("Searches otherwise".to_owned(), by_table(self.changes())),
             section("Not settled".to_owned(), by_table(self.doubts())),
-            section("Works again".to_owned(), by_table(self.outlooks.iter().flat_map(|outlook| &outlook.mended))),
+            section("Works again".to_owned(), by_table(self.outlooks.iter().flat_map(Outlook::mended))),
             section("Steps".to_owned(), self.items().into_iter().enumerate().map(numbered).collect()),
-            section("Going back".to_owned(), going_back),
+            section("Going back".to_owned(), if self.unreadable() > 0 { String::new() } else { going_back }),
             section(format!("Faults that go away ({})", self.going.len()), self.going.iter().map(fault).collect()),
             section(
                 format!("Faults that arrive ({})", self.arriving.len()),
@@ -119,6 +141,9 @@ impl Plan<'_> {
     fn conclusion(&self) -> String {
         let to = on_one_line(&self.to.name);
         match (self.unreadable(), self.stopping().count(), self.doubts().count()) {
+            (0, 0, 0) if self.changes().next().is_some() => {
+                paint(WARN, format!("The tables work under {to}, but some searches find less than before."))
+            }
             (0, 0, 0) => paint(GOOD, format!("The tables work under {to} as they are.")),
             (0, 0, doubts) => paint(
                 WARN,
@@ -150,8 +175,10 @@ impl Plan<'_> {
             "to": end(self.to),
             "tables": Vec::from_iter(self.outlooks.iter().map(|outlook| &outlook.report)),
             "findings": Value::from_iter(self.stopping().map(finding_json)),
+            "caveat": self.caveat(),
+            "changes": Value::from_iter(self.changes().map(finding_json)),
             "doubts": Value::from_iter(self.doubts().map(finding_json)),
-            "mended": Value::from_iter(self.outlooks.iter().flat_map(|outlook| &outlook.mended).map(finding_json)),
+            "mended": Value::from_iter(self.outlooks.iter().flat_map(Outlook::mended).map(finding_json)),
             "faults_gone": faults(&self.going),
             "faults_arriving": faults(&self.arriving),
             "steps": Value::from_iter(self.items().into_iter().map(item)),
@@ -164,7 +191,11 @@ fn by_table<'a>(findings: impl Iterator<Item = &'a Finding>) -> String {
     let of_table = |same: &[&Finding]| {
         let with_fault =
             |it: &&Finding| gist(it) + &it.fault.as_ref().map_or(String::new(), |id| format!("    fault: {id}\n"));
-        format!("{}\n{}", on_one_line(&same[0].table), same.iter().map(with_fault).collect::<String>())
+        format!(
+            "{}\n{}",
+            on_one_line(&title(&same[0].table, same[0].tag.as_deref())),
+            same.iter().map(with_fault).collect::<String>()
+        )
     };
-    Vec::from_iter(findings).chunk_by(|a, b| a.table == b.table).map(of_table).collect()
+    Vec::from_iter(findings).chunk_by(|a, b| (&a.table, &a.tag) == (&b.table, &b.tag)).map(of_table).collect()
 }

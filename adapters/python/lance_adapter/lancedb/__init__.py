@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import os
 import traceback
 from collections import defaultdict
@@ -13,7 +14,7 @@ import lancedb
 from ..embedded import lance_inside
 from ..protocol import Request, only, require
 from ..vocabulary import check_known
-from . import calls, indexes, searches
+from . import auditing, calls, indexes, searches
 
 FEATURES = """
     handle table.copy append.columns merge_insert.delete
@@ -30,7 +31,9 @@ class Engine:
         self.run = asyncio.new_event_loop().run_until_complete
         self.name, self.version = "lancedb", lancedb.__version__
         self.lance = lance_inside(lambda uri: self.run(calls.create(uri, [{"name": "id", "type": "int64"}], [[1]])))
-        self.ops, self.features = [*calls.ops(), "close"], [*FEATURES.split(), *indexes.features()]
+        self.ops = [*calls.ops(), "close", "query_version", "build_index"]
+        self.features = [*FEATURES.split(), *indexes.features()]
+        self.version_of = functools.lru_cache(maxsize=1)(lambda uri, **at: self.run(auditing.version_of(uri, **at)))
         # Tables that only queries have used. A write connects afresh, as a new process would.
         self.readers: dict[str, calls.Table] = {}
         # By table, then by the name that `open` gave.
@@ -46,6 +49,10 @@ class Engine:
             raise
 
     def carry_out(self, table: str, request: Request) -> Request | None:
+        if request["op"] == "query_version":
+            return self.run(searches.answer(self.version_of(table, **request["at"]), request["query"]))
+        if request["op"] == "build_index":
+            return self.run(auditing.build_index(table, request["rows"], request["index_type"], request["settings"]))
         name = None if request["op"] == "open" else request.pop("handle", None)
         held = None if name is None else self.handles[table][name]
         if request["op"] == "query":

@@ -28,7 +28,7 @@ def ops() -> list[str]:
 
 async def connect(uri: str, **settings: Any) -> tuple[Any, str]:
     """The database that holds a table's folder, and the table's name there."""
-    folder, name = os.path.split(os.path.abspath(uri))
+    folder, name = os.path.split(uri if "://" in uri else os.path.abspath(uri))
     require(name.endswith(".lance"), "LanceDB opens only a table whose folder is named NAME.lance")
     return await lancedb.connect_async(folder, **settings), name.removesuffix(".lance")
 

@@ -11,13 +11,14 @@ import lance
 
 from ..answers import rows_of
 from ..protocol import Parts, Request, only
-from . import calls, files, indexes, limits, searches
+from . import auditing, calls, files, indexes, limits, searches
 
 
 class Engine:
     def __init__(self) -> None:
         self.name, self.version, self.lance = "pylance", lance.__version__, lance.__version__
-        self.ops, self.features = limits.ops([*calls.CALLS.ops(), "close", "read_files"]), limits.features()
+        self.ops = limits.ops([*calls.CALLS.ops(), "close", "read_files", "query_version", "build_index"])
+        self.features = limits.features()
         # Datasets that only queries have used. A write opens the table afresh, as a new process would.
         self.readers: dict[str, lance.LanceDataset] = {}
         # By table, then by the name that `open` gave.
@@ -30,6 +31,11 @@ class Engine:
         if request["op"] == "read_files":
             only(request, "op", "files")
             return files.read(request["files"])
+        if request["op"] == "query_version":
+            return self.query(auditing.version_of(table, **request["at"]), request["query"])
+        if request["op"] == "build_index":
+            auditing.build_index(table, request["rows"], request["index_type"], request["settings"])
+            return None
         name = None if request["op"] == "open" else request.pop("handle", None)
         held = None if name is None else self.handles[table][name]
         if request["op"] == "query":

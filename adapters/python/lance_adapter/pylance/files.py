@@ -1,4 +1,4 @@
-"""`read_files`: the rows of Lance files as Arrow streams, for `audit --verify`. No table and no index is opened."""
+"""`read_files`: the rows of Lance files as Arrow streams, for the audit. No table and no index is opened."""
 
 from __future__ import annotations
 

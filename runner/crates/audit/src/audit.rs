@@ -1,160 +1,315 @@
-//! The audit of one table, from its checks to its verdict.
+//! The audit of one version of a table, from its checks to its verdict.
 
-use std::thread;
+use std::{rc::Rc, thread};
 
-use anyhow::Result;
-use table_files::{Listing, Location, manifest, roots::DATA};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use catalogue::Party;
+use table_files::{Location, locate::Tag, manifest, roots::DATA};
 
 use crate::{
-    CheckId,
-    checks::{self, Audience, Subject},
-    deep,
-    finding::{Evidence, Finding, Severity, TableReport},
-    profile::Profile,
+    Aspect, CheckId,
+    engine::{Engine, Engines, Who},
+    entries,
+    finding::Finding,
+    full::{Asking, Full},
+    metadata,
+    profile::{IndexProfile, Profile},
+    read::{Reading, files::Files, no_verdict::NoVerdict},
     reader::Reader,
     releases::{Known, OLDEST, Release},
     remedy::{Mender, Remedy},
+    subject::Subject,
     table::Table,
-    verify::{FileReader, Verifier},
+    verdict::{Checklist, TableReport, Verified},
     versions::KeptVersions,
+    whole::{self, row_files::Sizes},
 };
 
 /// How often a table is begun again, because a cleanup may have taken the files of the version at hand.
 const ATTEMPTS: usize = 3;
+/// The older versions in which the quick check, and the full one, look for an index that is gone.
+const PROBES: [usize; 2] = [2, 64];
+const BEYOND_METADATA: &[Aspect] = &[Aspect::Rows, Aspect::Values, Aspect::Structure, Aspect::Answers];
 
+#[derive(Clone, Copy)]
 pub struct Audit<'a> {
     pub known: &'a Known,
-    /// Keep only what affects this release.
-    pub reader: Option<Release>,
+    /// The engine that the tables are judged for, if not each one's last writer.
+    pub reader: Option<Party<'a>>,
     /// The release that the tables are on, if not their last writer.
     pub current: Option<Release>,
-    /// Also query the indexes through this.
-    pub deep: Option<&'a mut dyn Reader>,
-    /// Also hold the entries against the rows, which this decodes.
-    pub verify: Option<&'a mut dyn FileReader>,
+    /// With none, only the metadata is checked.
+    pub engines: Option<&'a dyn Engines>,
+    /// With none, the reader is asked only for terms.
+    pub asking: Option<Asking>,
     /// Hears how many more rows of files were read.
     pub on_rows: &'a dyn Fn(u64),
 }
 
-impl<'a> Audit<'a> {
-    pub fn new(known: &'a Known) -> Self {
-        Self { known, reader: None, current: None, deep: None, verify: None, on_rows: &|_| {} }
+/// The newest version of a table or of a branch, or one that a tag keeps.
+#[derive(Clone)]
+pub enum Target {
+    Newest(Location),
+    Tagged(Tag),
+}
+
+impl Target {
+    pub fn root(&self) -> &Location {
+        let (Self::Newest(table) | Self::Tagged(Tag { table, .. })) = self;
+        table
     }
 
-    /// Fails only if the whole audit must stop. What is wrong with one table is in its report.
-    pub fn table(&mut self, root: &Location) -> Result<TableReport> {
-        let (mut report, mut lacks_file) = self.attempt(&root.apart())?;
-        for attempt in 1..=ATTEMPTS {
-            if !lacks_file {
-                break;
-            }
-            let versions = manifest::versions(&root.apart()).unwrap_or_default();
+    pub fn tag(&self) -> Option<&Tag> {
+        if let Self::Tagged(tag) = self { Some(tag) } else { None }
+    }
+
+    pub fn unreadable(&self, errors: Vec<String>) -> TableReport {
+        TableReport {
+            tag: self.tag().map(|tag| tag.name.clone()),
+            ..TableReport::unreadable(self.root().to_string(), errors)
+        }
+    }
+}
+
+impl<'a> Audit<'a> {
+    pub fn new(known: &'a Known) -> Self {
+        Self { known, reader: None, current: None, engines: None, asking: None, on_rows: &|_| {} }
+    }
+
+    pub fn table(&self, target: &Target) -> TableReport {
+        let (root, (mut report, mut lacks_file)) = (target.root(), self.attempt(target));
+        for attempt in (1..=ATTEMPTS).filter(|_| target.tag().is_none()) {
+            let versions = lacks_file.then(|| manifest::versions(&root.apart()).ok()).flatten().unwrap_or_default();
             if versions.keys().next_back().copied() <= report.version {
                 break;
             } else if attempt < ATTEMPTS {
-                (report, lacks_file) = self.attempt(&root.apart())?;
+                (report, lacks_file) = self.attempt(target);
             } else if let Some(version) = report.version.filter(|version| !versions.contains_key(version)) {
                 let why =
                     format!("{root}: version {version} was cleaned up during its audit, as were the two before it");
-                report = TableReport::unreadable(root.to_string(), vec![why]);
+                report = target.unreadable(vec![why]);
             }
         }
-        report.findings.iter_mut().for_each(|finding| finding.table.clone_from(&report.table));
+        for finding in &mut report.findings {
+            (finding.table, finding.tag) = (report.table.clone(), report.tag.clone());
+            if let Some(tag) = target.tag().filter(|_| finding.remedy.as_ref().is_some_and(|it| !it.steps.is_empty())) {
+                let advice = format!(
+                    "a tagged version cannot change: mend the newest or a branch of it, and move the tag `{}` there",
+                    tag.name
+                );
+                finding.remedy = Some(Remedy::advice(&advice));
+            }
+        }
         report.findings.sort_by_key(|finding| finding.severity);
-        report.errors.dedup();
-        report.verdict = report.open_verdict();
-        Ok(report)
+        report.verdict = report.full_verdict();
+        report
     }
 
     /// Also says whether a cleanup could be the cause of what went wrong.
-    fn attempt(&mut self, root: &Location) -> Result<(TableReport, bool)> {
-        let mut report = TableReport::unreadable(root.to_string(), Vec::new());
+    fn attempt(&self, target: &Target) -> (TableReport, bool) {
+        let (root, mut report) = (target.root().apart(), target.unreadable(Vec::new()));
         // To list many data files takes as long as to decode their manifest, so do both at once.
-        let (opened, data_files) = thread::scope(|scope| {
-            let listing =
-                (!root.is_remote()).then(|| scope.spawn(|| root.apart().join(DATA).first_files(usize::MAX).ok()));
-            (Table::open(root, None), listing.and_then(|listing| listing.join().ok()?))
+        let (opened, sizes) = thread::scope(|scope| {
+            let is_needed = !root.is_remote() && self.engines.is_none();
+            let listing = is_needed.then(|| scope.spawn(|| root.apart().join(DATA).sizes(usize::MAX).ok()));
+            (Table::open(&root, target.tag().map(|tag| tag.version)), listing.and_then(|listing| listing.join().ok()?))
         });
-        let table = match opened {
-            Ok(table) => table,
+        let is_manifest_gone = opened.as_ref().is_err_and(table_files::is_missing);
+        let outcome = match opened {
+            Ok(table) => self.fill(&table, sizes, &mut report).with_context(|| root.to_string()),
             Err(cause) => {
-                return Ok((
-                    TableReport { errors: vec![format!("{cause:#}")], ..report },
-                    table_files::is_missing(&cause),
-                ));
+                whole::manifest::unopened(&root, target.tag()).map(|it| report.findings.push(it)).ok_or(cause)
             }
         };
-        self.fill(&table, data_files, &mut report)?;
-        let is_about_a_file = |finding: &Finding| matches!(finding.check, CheckId::DamagedFile | CheckId::MissingData);
-        let lacks_file = !report.errors.is_empty() || report.findings.iter().any(is_about_a_file);
-        Ok((report, lacks_file))
+        let failed_read = root.take_failed_reads().into_iter().next();
+        report.errors.extend(failed_read.or(outcome.err().map(|cause| format!("{cause:#}"))));
+        let is_about_a_file = |it: &Finding| {
+            matches!(
+                it.check,
+                CheckId::DamagedFile | CheckId::MissingData | CheckId::DoesNotOpen | CheckId::WrongAnswers
+            )
+        };
+        let lacks_file =
+            (report.version.is_some() && !report.errors.is_empty()) || report.findings.iter().any(is_about_a_file);
+        (report, lacks_file || is_manifest_gone)
     }
 
-    fn fill(&mut self, table: &Table, data_files: Option<Listing>, report: &mut TableReport) -> Result<()> {
+    /// Fails where the table cannot be audited. What was found until then stays in the report.
+    fn fill(&self, table: &Table, sizes: Option<Sizes>, report: &mut TableReport) -> Result<()> {
         let (known, root) = (self.known, &table.roots.own);
-        // What was concluded from a read that failed says nothing about the table.
-        let was_all_read = |errors: &mut Vec<String>| {
-            let failed = root.take_failed_reads().into_iter().next();
-            errors.extend(failed.clone().filter(|cause| !errors.contains(cause)));
-            failed.is_none()
-        };
         (report.version, report.indexes) = (Some(table.version), table.indexes.len());
-        if !was_all_read(&mut report.errors) {
-            return Ok(());
-        }
-        let obstacle = checks::table::obstacle(known, table);
-        if let Some(why) = &obstacle {
-            let skipped: Vec<_> =
-                checks::ALL.iter().filter(|check| check.needs_coverage).map(|check| check.subject).collect();
-            report.findings.push(Finding::unchecked(CheckId::UnknownFeature, "OWN-2", &skipped.join(", "), why));
-            report.errors.push(format!("{}: cannot be fully audited, because {why}", report.table));
-        }
-        let current = self.current.or(table.writer()).unwrap_or(known.newest);
-        let audience =
-            Audience { oldest: self.reader.unwrap_or(current).min(known.newest), is_alone: self.reader.is_some() };
-        let verify = self.verify.as_deref_mut().filter(|_| obstacle.is_none());
-        let mut verifier = verify.map(|reader| Verifier::new(reader, table, self.on_rows));
-        let mut findings = checks::table::check(known, table, data_files, verifier.is_some());
-        report.has_no_data = findings.pop_if(|finding| finding.check == CheckId::NoData).is_some();
-        let has_rows = findings.iter().all(|finding| finding.check != CheckId::MissingData);
-        if was_all_read(&mut report.errors) {
-            report.findings.extend(findings.into_iter().filter_map(|finding| for_audience(finding, audience)));
-        }
+        let named = self.reader.and_then(|reader| catalogue::major_of(reader.lance?));
+        let release = named.or(table.writer()).unwrap_or(known.newest).max(OLDEST);
+        let (judged, obstacle) = (release.min(known.newest), whole::manifest::obstacle(known, table));
 
-        prefetch_index_files(table);
-        let (history, profile) = (KeptVersions::new(table, known), Profile::of(table));
-        // Each is met again by the index that it is about.
-        root.take_failed_reads();
-        for index in &table.indexes {
-            let profile = profile.indexes.iter().find(|profile| profile.name == index.name);
-            let mender = Mender { table, index, profile, known, current: current.clamp(OLDEST, known.newest) };
-            let subject = Subject { table, index, history: &history, known, audience, mender };
-            let mut errors = Vec::new();
-            let mut findings = plain_checks(&subject, obstacle.is_none(), &mut errors);
-            if let Some(verifier) = verifier.as_mut().filter(|_| !root.has_failed_reads()) {
-                verifier.check(&subject, has_rows, &mut findings)?;
-            } else {
-                findings.push(Finding::unchecked(CheckId::Unverified, "QRY-1", "the entries", "they were not read"));
-            }
-            if let Some(reader) = self.deep.as_mut().filter(|_| !root.has_failed_reads()) {
-                let mut answers = Vec::new();
-                *report.queries.get_or_insert(0) += deep::check(*reader, known, table, index, &mut answers)?;
-                answers.retain(|_| !root.has_failed_reads());
-                report
-                    .findings
-                    .extend(answers.into_iter().map(|finding| complete(&subject, finding, verifier.is_some())));
-            }
-            if was_all_read(&mut report.errors) {
-                report.errors.extend(errors);
-                let findings = findings.into_iter().filter_map(|finding| for_audience(finding, audience)).collect();
-                report.findings.extend(
-                    one_doubt(findings).into_iter().map(|finding| complete(&subject, finding, verifier.is_some())),
-                );
-            }
+        let mut findings = whole::manifest::check(known, table, release);
+        findings.extend(
+            obstacle
+                .as_ref()
+                .map(|why| Finding::unchecked(CheckId::UnknownFeature, "OWN-2", "coverage, entries and answers", why)),
+        );
+        findings.extend(whole::manifest::tantivy(known, table, self.reader).filter(|_| report.tag.is_none()));
+        report.has_no_data = self.engines.is_none() && whole::row_files::are_left_out(table);
+        findings.extend(whole::row_files::check(table, sizes, self.engines.is_some(), report.has_no_data));
+        if report.tag.is_none() {
+            findings.extend(whole::vanished::check(known, table, judged, PROBES[usize::from(self.engines.is_some())]));
         }
-        (report.verified, report.profile) = (verifier.map(|verifier| verifier.verified), profile);
+        // What was concluded from a read that failed says nothing about the table.
+        ensure!(!root.has_failed_reads());
+        report.findings.extend(findings.into_iter().filter(|finding| finding.releases.contains(judged)));
+        let has_rows = report.findings.iter().all(|finding| finding.check != CheckId::MissingData);
+
+        let started =
+            self.engines.filter(|_| obstacle.is_none() && has_rows).map(|engines| self.start(engines, table, report));
+        let (engines, unstarted) =
+            started.transpose().map_or_else(|cause| (None, Some(cause)), |engines| (engines, None));
+        let reading = engines.as_ref().map(|(decoder, _)| {
+            let release = decoder.lance().and_then(catalogue::major_of);
+            let is_outdated = release.zip(table.writer()).is_none_or(|(decoder, writer)| decoder < writer);
+            Reading::new(
+                table,
+                Files { decoder: &**decoder, is_outdated, on_rows: self.on_rows, decoded: Default::default() },
+            )
+        });
+        let opens = report.findings.iter().all(|it| ![CheckId::DoesNotOpen, CheckId::TableTooNew].contains(&it.check));
+        let full = reading.as_ref().zip(engines.as_ref()).filter(|_| opens).map(|(reading, (_, reader))| Full {
+            reading,
+            reader,
+            asking: self.asking,
+        });
+        let why_not = match (self.engines, &obstacle) {
+            (None, _) => (CheckId::Unverified, "--no-verify reads only metadata"),
+            (_, Some(why)) => (CheckId::NotVerified, why.as_str()),
+            _ if !has_rows => (CheckId::NotVerified, "not all rows can be read"),
+            _ if !opens => (CheckId::NotVerified, "the reader does not open the table"),
+            _ => (CheckId::NotVerified, "an engine did not start"),
+        };
+        let checked = self.check_indexes(table, release, full.as_ref().ok_or(why_not), obstacle.is_none(), report);
+        report.reader = engines.as_ref().filter(|_| self.asking.is_some()).map(|(_, reader)| reader.name());
+        checked?;
+
+        match full.as_ref().filter(|_| self.asking.is_some()).map(|full| whole::key::check(full.reading)).transpose() {
+            Ok(found) => report.findings.extend(found.flatten()),
+            Err(cause) if root.has_failed_reads() || matches!(cause.downcast_ref(), Some(NoVerdict::Unread(_))) => {
+                return Err(cause);
+            }
+            Err(cause) => report.findings.push(Finding::unchecked(
+                CheckId::RepeatedKey,
+                "COM-1",
+                "the primary key",
+                format!("{cause:#}"),
+            )),
+        }
+        if self.engines.is_none()
+            && let Some(what) = whole::manifest::beyond_catalogue(known, table, release)
+        {
+            bail!("nothing is known of {what}, so only running it can tell: leave out --no-verify");
+        }
+        unstarted.or(obstacle.map(|why| anyhow!("cannot be fully audited, because {why}"))).map_or(Ok(()), Err)
+    }
+
+    /// The decoder, and the reader with the table open.
+    fn start(
+        &self,
+        engines: &'a dyn Engines,
+        table: &Table,
+        report: &mut TableReport,
+    ) -> Result<(Rc<dyn Engine + 'a>, Reader<'a>)> {
+        let path = table.roots.own.uri()?;
+        ensure!(
+            !path.to_string_lossy().contains(char::is_control),
+            "Lance cannot parse a path with a control character; rename it, or pass --no-verify"
+        );
+        let who = match (self.reader, &table.manifest.writer_version) {
+            (Some(_), _) => Who::Reader,
+            (None, Some(writer)) if writer.library == "lance" => Who::Pylance(&writer.version),
+            (None, _) => Who::Decoder,
+        };
+        let start = |who| engines.start(who).map_err(|error| anyhow!("{error}"));
+        let (mut reader, decoder) = (Reader::new(engines, start(who)?, table), start(Who::Decoder)?);
+        match self.asking.map(|_| reader.open(table)) {
+            Some(Err(error))
+                if error.is_the_engines() && report.findings.iter().any(|it| it.check == CheckId::TableTooNew) => {}
+            Some(Err(error)) if error.is_the_engines() => {
+                let message = format!(
+                    "{} cannot read a row of the table: {}.",
+                    reader.name(),
+                    error.brief().trim_end_matches('.')
+                );
+                let remedy = Remedy::advice("use a release that reads it, or restore a version that this one reads");
+                report.findings.push(Finding::error(CheckId::DoesNotOpen, "VER-1", message).mended_by(remedy));
+            }
+            Some(Err(error)) => bail!(error.brief()),
+            None | Some(Ok(())) => {}
+        }
+        Ok((decoder, reader))
+    }
+
+    /// `full` otherwise says why there is no full check.
+    fn check_indexes(
+        &self,
+        table: &Table,
+        release: Release,
+        full: Result<&Full, (CheckId, &str)>,
+        knows_coverage: bool,
+        report: &mut TableReport,
+    ) -> Result<()> {
+        let (known, root) = (self.known, &table.roots.own);
+        prefetch_index_files(table);
+        let (history, profiles) =
+            (KeptVersions::new(table, known), Vec::from_iter(table.indexes.iter().map(IndexProfile::of)));
+        let current = self.current.or(table.writer()).unwrap_or(known.newest).clamp(OLDEST, known.newest);
+        for (index, profile) in table.indexes.iter().zip(&profiles) {
+            let mender = Mender { table, index, profile: profile.as_ref(), known, current };
+            let (reader, is_beyond_catalogue) = (release.min(known.newest), release > known.newest);
+            let (subject, mut checklist) = (
+                Subject { table, index, history: &history, known, reader, is_beyond_catalogue, mender },
+                Checklist::default(),
+            );
+            check_index(&subject, full, knows_coverage, &mut checklist)?;
+            ensure!(!root.has_failed_reads());
+            if full.is_ok() {
+                let (verified, figures) = (report.verified.get_or_insert(Verified::default()), &checklist.figures);
+                verified.indexes += usize::from(checklist.was_checked(Aspect::Values));
+                (verified.entries, verified.rows) = (verified.entries + figures.entries, verified.rows + figures.rows);
+                *report.queries.get_or_insert(0) += figures.queries;
+            }
+            let (checked, findings) = checklist.close(index.name.clone(), profile.as_ref().map(IndexProfile::kind));
+            report.checks.push(checked);
+            report.findings.extend(findings.into_iter().map(|finding| complete(&subject, finding)));
+        }
+        report.profile =
+            Profile { has_stable_ids: table.has_stable_row_ids(), indexes: profiles.into_iter().flatten().collect() };
         Ok(())
     }
+}
+
+fn check_index(
+    subject: &Subject,
+    full: Result<&Full, (CheckId, &str)>,
+    knows_coverage: bool,
+    checklist: &mut Checklist,
+) -> Result<()> {
+    metadata::run(metadata::OF_FORM, subject, checklist)?;
+    checklist.done(&[Aspect::Files]);
+    if knows_coverage {
+        metadata::run(metadata::OF_COVERAGE, subject, checklist)?;
+        checklist.done(&[Aspect::Metadata]);
+    }
+    if let (Ok(full), Some(column)) = (full, &subject.index.column) {
+        full.check(subject, column, checklist)?;
+    }
+    if knows_coverage && !entries::ASPECTS[..2].iter().all(|&aspect| checklist.was_checked(aspect)) {
+        metadata::run(metadata::OF_HISTORY, subject, checklist)?;
+    }
+    if let Err((check, why)) = full {
+        metadata::check_negation(subject)
+            .into_iter()
+            .filter(|it| subject.minds(it.releases))
+            .for_each(|it| checklist.add(it));
+        checklist.skip(check, BEYOND_METADATA, why);
+    }
+    Ok(())
 }
 
 fn prefetch_index_files(table: &Table) {
@@ -164,76 +319,11 @@ fn prefetch_index_files(table: &Table) {
     Location::prefetch(&files.collect::<Vec<_>>());
 }
 
-fn plain_checks(subject: &Subject, knows_coverage: bool, errors: &mut Vec<String>) -> Vec<Finding> {
-    let (root, mut findings) = (&subject.table.roots.own, Vec::new());
-    for check in
-        checks::ALL.iter().filter(|check| (knows_coverage || !check.needs_coverage) && !root.has_failed_reads())
-    {
-        let Err(cause) = (check.run)(subject, &mut findings) else { continue };
-        // An older version that a cleanup has just taken, or a deletion file that the table's own check reports.
-        let is_gone = table_files::is_missing(&cause) || format!("{cause:#}").contains("_deletions");
-        findings.push(match checks::out_of_reach(&cause, check.subject) {
-            Some(doubt) => doubt,
-            None if is_gone => {
-                Finding::unchecked(CheckId::Unverified, check.rule, check.subject, format!("of {cause:#}"))
-            }
-            None => {
-                errors.push(format!("{root}: {cause:#}"));
-                Finding::unchecked(check.name, check.rule, check.subject, format!("of {cause:#}"))
-            }
-        });
-    }
-    findings
-}
-
-/// What only older readers than the table's writer would misread is a note. Nearly every index is too new for some.
-fn for_audience(finding: Finding, audience: Audience) -> Option<Finding> {
-    if audience.minds(finding.releases) {
-        return Some(finding);
-    }
-    let is_worth_a_note =
-        !audience.is_alone && !finding.check.is_about_age() && finding.evidence != Evidence::Unchecked;
-    (is_worth_a_note && finding.severity != Severity::Note).then(|| finding.rated(Severity::Note))
-}
-
-/// `--verify` settles all doubts about an index's entries at once, and a rebuild does. So one is enough, and none is
-/// needed beside an error or a warning.
-fn one_doubt(mut findings: Vec<Finding>) -> Vec<Finding> {
-    let is_doubt = |finding: &Finding| finding.check.is_about_entries() && finding.evidence == Evidence::Unchecked;
-    let is_grave = |it: &Finding| {
-        it.severity != Severity::Note
-            && (it.check.is_about_entries() || matches!(it.check, CheckId::DamagedFile | CheckId::NotVerified))
-    };
-    let mut is_said = findings.iter().any(|finding| !is_doubt(finding) && is_grave(finding));
-    findings.sort_by_key(|finding| (finding.severity, finding.check == CheckId::Unverified));
-    findings.retain(|finding| !is_doubt(finding) || !std::mem::replace(&mut is_said, true));
-    findings
-}
-
-fn complete(subject: &Subject, mut finding: Finding, is_verified: bool) -> Finding {
-    if !is_verified
-        && finding.check.is_about_entries()
-        && finding.evidence != Evidence::Shown
-        && subject.minds(finding.releases)
-    {
-        finding.message += " --verify settles it.";
-    }
-    let reader = subject.audience.nearest(finding.releases);
-    let remedy = finding.remedy.take().unwrap_or_else(|| subject.mender.rebuild_for(reader));
+fn complete(subject: &Subject, mut finding: Finding) -> Finding {
+    let remedy = finding.remedy.take().unwrap_or_else(|| subject.mender.rebuild_for(subject.reader));
     let may_lose_settings =
         finding.check == CheckId::DamagedFile && !remedy.steps.is_empty() && remedy.advice.is_none();
     let remedy = if may_lose_settings { remedy.and("add any setting that only the damaged file had") } else { remedy };
-    // Nothing is to be done for the sake of readers that the table has left behind.
-    let is_left_behind = !subject.minds(finding.releases) && finding.severity == Severity::Note;
-    let remedy = if is_left_behind {
-        Remedy::advice(&format!("none, unless such a release reads the table; then see --reader {reader}"))
-    } else {
-        remedy
-    };
-    Finding {
-        index: Some(subject.index.name.clone()),
-        fault: subject.fault(finding.check),
-        remedy: Some(remedy),
-        ..finding
-    }
+    let fault = finding.fault.take().or_else(|| subject.fault(finding.check));
+    Finding { index: Some(subject.index.name.clone()), fault, remedy: Some(remedy), ..finding }
 }

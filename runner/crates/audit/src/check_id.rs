@@ -2,6 +2,19 @@
 
 use serde::Serialize;
 
+/// What there is to check of an index.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, strum::VariantArray)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Aspect {
+    Files,
+    Metadata,
+    Rows,
+    Values,
+    Structure,
+    Answers,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -9,6 +22,7 @@ pub enum CheckId {
     AddressesReadAsIds,
     Answers,
     BlocksOptimize,
+    BrokenGraph,
     Coverage,
     Damage,
     DamagedFile,
@@ -16,24 +30,28 @@ pub enum CheckId {
     DeadEntries,
     DeletedByReader,
     Details,
+    DoesNotOpen,
     DoubledEntries,
     DoubtfulEntries,
     EarlyCoverage,
     Files,
+    ForeignIndex,
     HiddenFromReader,
+    IndexVanished,
     KindsDisagree,
     LostFragment,
+    LowRecall,
     MalformedCoverage,
     MalformedDetails,
     MergedStale,
+    MisplacedVectors,
     MissingColumn,
     MissingData,
     MissingEntries,
     MissingVersion,
     Mistyped,
-    NoData,
+    MixedManifestNames,
     NoRecordedType,
-    NotCompared,
     NotRemapped,
     NotVerified,
     NullLists,
@@ -41,10 +59,12 @@ pub enum CheckId {
     OtherStemmer,
     OtherStopWords,
     Overlap,
+    PoorQuantizer,
     Readers,
     RemapNotApplied,
     RepeatedEntries,
     RepeatedFragment,
+    RepeatedKey,
     ReuseElsewhere,
     RewrittenButCovered,
     Stale,
@@ -62,35 +82,31 @@ pub enum CheckId {
     UnknownTarget,
     UnknownType,
     UnsortedPages,
+    UnusedIndex,
     Unverified,
     UselessType,
     WrongAnswers,
+    WrongBounds,
     WrongEntries,
+    WrongLengths,
 }
 
 impl CheckId {
-    /// Whether it is inferred from metadata, and the entries themselves would tell.
-    pub fn is_about_entries(self) -> bool {
+    /// What it says is wrong with an index, or left open.
+    pub fn aspect(self) -> Aspect {
         use CheckId::*;
-        matches!(
-            self,
-            EarlyCoverage
-                | MergedStale
-                | NotRemapped
-                | NullLists
-                | OtherStemmer
-                | RemapNotApplied
-                | RewrittenButCovered
-                | StaleEntries
-                | StaleUncovered
-                | UnsortedPages
-                | Unverified
-        )
-    }
-
-    /// Whether a release that lacks a part of the format is the only cause.
-    pub fn is_about_age(self) -> bool {
-        use CheckId::*;
-        matches!(self, DeletedByReader | HiddenFromReader | TableReadOnly | TableTooNew | TargetTooNew | UnknownTarget)
+        match self {
+            DamagedFile | Files | ForeignIndex => Aspect::Files,
+            DeadEntries | DoubledEntries | EarlyCoverage | MissingEntries | NotRemapped | NullLists
+            | RepeatedEntries | Stale | StaleEntries | StaleUncovered => Aspect::Rows,
+            Damage | DoubtfulEntries | MergedStale | Mistyped | OtherStemmer | OtherStopWords | RewrittenButCovered
+            | WrongEntries => Aspect::Values,
+            BrokenGraph | MisplacedVectors | PoorQuantizer | UnsortedPages | WrongBounds | WrongLengths => {
+                Aspect::Structure
+            }
+            AddressesReadAsIds | Answers | LostFragment | LowRecall | NullsUnderNot | RemapNotApplied | UnusedIndex
+            | WrongAnswers => Aspect::Answers,
+            _ => Aspect::Metadata,
+        }
     }
 }

@@ -11,6 +11,8 @@ pub struct Column {
     /// The same without the items of lists, which users do not name.
     named_path: Vec<String>,
     pub field: Field,
+    /// The type of the last field below it, or else its own.
+    pub leaf_type: String,
     /// The ids of the field and of all below it.
     pub field_ids: Vec<i32>,
     ids_above: Vec<i32>,
@@ -32,16 +34,18 @@ impl Column {
         let is_item = |at: usize| at > 0 && line[at - 1].logical_type.contains("list");
         let named = (0..line.len()).filter(|&at| !is_item(at));
         let named_path: Vec<String> = named.map(|at| line[at].name.clone()).collect();
-        let mut field_ids = vec![id];
+        let (mut field_ids, mut leaf) = (vec![id], &schema[position]);
         for below in &schema[position + 1..] {
             if field_ids.contains(&below.parent_id) {
                 field_ids.push(below.id);
+                leaf = below;
             }
         }
         Some(Self {
             path: line.iter().map(|field| field.name.clone()).collect(),
             lies_in_list: named_path.len() < line.len(),
             named_path,
+            leaf_type: leaf.logical_type.clone(),
             field_ids,
             ids_above: line[..line.len() - 1].iter().map(|field| field.id).collect(),
             sibling_ids: schema.iter().filter(|it| it.parent_id == field.parent_id).map(|it| it.id).collect(),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckId, profile::Profile, releases::Releases, remedy::Remedy};
+use crate::{CheckId, releases::Releases, remedy::Remedy};
 
 /// The example rows of one finding.
 pub const EXAMPLES: usize = 3;
@@ -32,6 +32,8 @@ pub enum Evidence {
 #[derive(Debug, Clone, Serialize)]
 pub struct Finding {
     pub table: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
     /// `None` if it is about the whole table.
     pub index: Option<String>,
     pub rule: &'static str,
@@ -45,6 +47,12 @@ pub struct Finding {
     pub releases: Releases,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<u64>,
+    /// Where the counting ended early: how many rows it may be about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows_at_most: Option<u64>,
+    /// How many files it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub examples: Vec<ExampleRow>,
     /// Its id in the catalogue.
@@ -68,6 +76,7 @@ impl Finding {
     pub fn error(check: CheckId, rule: &'static str, message: impl Into<String>) -> Self {
         Self {
             table: String::new(),
+            tag: None,
             index: None,
             rule,
             severity: Severity::Error,
@@ -77,6 +86,8 @@ impl Finding {
             evidence: Evidence::Shown,
             releases: Releases::default(),
             rows: None,
+            rows_at_most: None,
+            files: None,
             examples: Vec::new(),
             fault: None,
             accepted: None,
@@ -86,12 +97,7 @@ impl Finding {
     /// `what` was not checked, because of `why`.
     pub fn unchecked(check: CheckId, rule: &'static str, what: &str, why: impl std::fmt::Display) -> Self {
         let finding = Self::error(check, rule, format!("Not checked: {what}, because {why}."));
-        let remedy = Remedy::advice(if check.is_about_entries() {
-            "lance-conformance audit --verify"
-        } else {
-            "compare the index with a scan: lance-conformance audit --deep --adapter pylance"
-        });
-        finding.with_evidence(Evidence::Unchecked).mended_by(remedy)
+        finding.with_evidence(Evidence::Unchecked).mended_by(Remedy::NONE)
     }
 
     /// Only what the table shows can be an error.
@@ -113,91 +119,7 @@ impl Finding {
     }
 }
 
-/// Ordered from the worst.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    /// A file could not be read, or the table has a feature that keeps whole checks from running.
-    Unreadable,
-    Unsafe,
-    Suspect,
-    NotFullyChecked,
-    Clean,
-}
-
-impl Verdict {
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::Unreadable => "could not be audited",
-            Self::Unsafe => "unsafe",
-            Self::Suspect => "suspect",
-            Self::NotFullyChecked => "not fully checked",
-            Self::Clean => "clean",
-        }
-    }
-
-    pub fn of(finding: &Finding) -> Self {
-        match (finding.severity, finding.evidence) {
-            (Severity::Error, _) => Self::Unsafe,
-            (_, Evidence::Unchecked) => Self::NotFullyChecked,
-            (Severity::Warning, _) => Self::Suspect,
-            (Severity::Note, _) => Self::Clean,
-        }
-    }
-}
-
-#[derive(Debug, Serialize)]
-pub struct TableReport {
-    pub table: String,
-    /// `None` if no manifest could be read.
-    pub version: Option<u64>,
-    pub indexes: usize,
-    pub verdict: Verdict,
-    /// Why the verdict is `unreadable`.
-    pub errors: Vec<String>,
-    /// With `--deep`: how many indexed answers were checked.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub queries: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub verified: Option<Verified>,
-    /// It is a copy without its folder `data`, which only `--verify` needs.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub has_no_data: bool,
-    #[serde(skip)]
-    pub findings: Vec<Finding>,
-    #[serde(skip)]
-    pub profile: Profile,
-}
-
-/// What `--verify` compared.
-#[derive(Debug, Clone, Copy, Default, Serialize)]
-pub struct Verified {
-    pub indexes: usize,
-    pub entries: u64,
-    /// Once for each index.
-    pub rows: u64,
-}
-
-impl TableReport {
-    pub fn unreadable(table: String, errors: Vec<String>) -> Self {
-        let (version, queries, verified, findings, profile) = Default::default();
-        Self {
-            table,
-            version,
-            indexes: 0,
-            verdict: Verdict::Unreadable,
-            errors,
-            queries,
-            verified,
-            has_no_data: false,
-            findings,
-            profile,
-        }
-    }
-
-    /// The verdict without the findings that a baseline accepts.
-    pub fn open_verdict(&self) -> Verdict {
-        let open = self.findings.iter().filter(|finding| finding.accepted.is_none()).map(Verdict::of);
-        if self.errors.is_empty() { open.min().unwrap_or(Verdict::Clean) } else { Verdict::Unreadable }
-    }
+/// A table's name, with the tag of a version that is not its newest.
+pub fn title(table: &str, tag: Option<&str>) -> String {
+    tag.map_or_else(|| table.to_owned(), |tag| format!("{table} (tag {tag})"))
 }

@@ -11,11 +11,10 @@ use serde::Serialize;
 use table_files::Location;
 
 use crate::{
-    checks,
     releases::Known,
     settings::{self, Settings},
     table::{Index, Segment, Table},
-    wording,
+    whole, wording,
 };
 
 #[derive(Serialize)]
@@ -85,7 +84,7 @@ impl Inspection {
             version: table.version,
             writer: writer.map(|writer| format!("{} {}", writer.library, writer.version)),
             stable_row_ids: table.has_stable_row_ids(),
-            caveat: checks::table::obstacle(&Known::load()?, &table),
+            caveat: whole::manifest::obstacle(&Known::load()?, &table),
             fragments: Extent::of(&table, &table.fragments.ids)?,
             indexes: table.indexes.iter().map(|index| IndexView::of(&table, index)).collect::<Result<_>>()?,
         })

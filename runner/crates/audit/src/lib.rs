@@ -1,37 +1,40 @@
-//! Audits a user's table from its files, and changes none of them.
+//! Audits a user's table, and changes none of its files.
 //!
-//! `table` decodes one version, and `versions` finds where each segment came from. `checks` hold both against the
-//! reference's rule functions and what is known of [`releases`]. `verify` holds the entries against the rows, which a
-//! [`FileReader`] decodes, and `deep` asks a [`Reader`] for answers. `audit` runs them all.
+//! `table` decodes one version. Of each index, `metadata` checks what the manifests and footers show, `entries` compares
+//! every entry with the rows, and `answers` asks the reader. `whole` checks the table itself. Each says what it checked,
+//! and `verdict` draws the result from that. Real engines come in through [`engine::Engines`].
 //!
 //! This crate is a part of the `lance-conformance` program, and no stable library.
 
 #![doc(hidden)]
 
+mod answers;
 mod audit;
 pub mod baseline;
 mod check_id;
-mod checks;
 mod column;
-mod deep;
-mod exposure;
+pub mod engine;
+mod entries;
 pub mod finding;
+mod full;
 pub mod inspect;
+mod metadata;
 mod profile;
+mod read;
 mod reader;
 pub mod releases;
 pub mod remedy;
 mod settings;
+mod subject;
 mod table;
 #[cfg(test)]
 mod tests;
-mod traces;
 pub mod upgrade;
-mod verify;
+pub mod verdict;
 mod versions;
+mod whole;
 pub mod wording;
 
-pub use audit::Audit;
-pub use check_id::CheckId;
-pub use reader::{NoAnswer, Reader};
-pub use verify::{Columns, FileReader, FileRequest};
+pub use audit::{Audit, Target};
+pub use check_id::{Aspect, CheckId};
+pub use full::Asking;

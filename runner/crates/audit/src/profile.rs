@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     settings::{self, Settings},
-    table::{Index, Table},
+    table::Index,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -26,21 +26,10 @@ pub struct IndexProfile {
 }
 
 impl Profile {
-    pub(crate) fn of(table: &Table) -> Self {
-        Self {
-            has_stable_ids: table.has_stable_row_ids(),
-            indexes: table.indexes.iter().filter_map(IndexProfile::of).collect(),
-        }
-    }
-
     pub fn has(&self, needs: &Needs) -> bool {
-        has_row_ids(self.has_stable_ids, needs)
+        needs.row_ids.is_none_or(|wanted| (wanted == RowIds::Stable) == self.has_stable_ids)
             && (needs.indexes.is_empty() || self.indexes.iter().any(|index| index.is_among(needs)))
     }
-}
-
-pub fn has_row_ids(has_stable_ids: bool, needs: &Needs) -> bool {
-    needs.row_ids.is_none_or(|wanted| (wanted == RowIds::Stable) == has_stable_ids)
 }
 
 impl IndexProfile {
@@ -59,7 +48,13 @@ impl IndexProfile {
         Some(Self { name: index.name.clone(), storage, is_wrapped, types, settings })
     }
 
-    pub fn is_among(&self, needs: &Needs) -> bool {
+    /// Such as `btree`, `json btree` or `IVF_PQ`.
+    pub fn kind(&self) -> String {
+        let name = self.settings.get(settings::VECTOR_TYPE).and_then(Value::as_str).unwrap_or(self.storage.name());
+        format!("{}{name}", if self.is_wrapped { "json " } else { "" })
+    }
+
+    fn is_among(&self, needs: &Needs) -> bool {
         self.types.iter().any(|own| needs.indexes.contains(own))
     }
 

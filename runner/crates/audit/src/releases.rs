@@ -3,16 +3,13 @@
 //!
 //! A release is its major version. `checks/verify.py` holds the facts against real releases.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-};
+use std::{collections::BTreeMap, fmt};
 
 use anyhow::{Context, Result};
 pub use catalogue::numbers_of;
-use catalogue::{Catalogue, Kind, Needs, PYLANCE};
+use catalogue::{Catalogue, PYLANCE};
 use conformance_spec::model::DetailsType;
-use reference_impl::rules::{analyzer, version::Ceilings};
+use reference_impl::rules::version::Ceilings;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -32,6 +29,10 @@ pub struct Releases {
 }
 
 impl Releases {
+    pub fn only(release: Release) -> Self {
+        Self { from: Some(release), to: Some(release) }
+    }
+
     pub fn contains(self, release: Release) -> bool {
         self.from.is_none_or(|from| from <= release) && self.to.is_none_or(|to| release <= to)
     }
@@ -110,32 +111,6 @@ pub struct TypeFacts {
     pub writers_refusing_json_merge: Option<Releases>,
 }
 
-/// How a run of releases turns English words into terms.
-#[derive(Debug, Clone)]
-pub struct Analysis {
-    pub releases: Releases,
-    pub has_old_stemmer: bool,
-    pub stop_words: BTreeSet<String>,
-}
-
-/// How the stop words of some releases differ from the reference's.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct StopWords {
-    releases: Releases,
-    has_reference_words: bool,
-    words: String,
-}
-
-/// A fault by which a writer leaves wrong entries behind.
-#[derive(Debug, Deserialize)]
-pub struct Damaging {
-    pub id: String,
-    pub needs: Needs,
-    /// The last release that has it. Old ones may have it and be unable to take its cases.
-    pub last: Release,
-}
-
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Known {
@@ -160,8 +135,10 @@ pub struct Known {
     pub flag_of_stable_addresses: u32,
     /// The first release that reads a data file's format, such as `2.2`.
     pub file_formats_from: BTreeMap<String, Release>,
-    stop_words: Vec<StopWords>,
-    pub damaging: Vec<Damaging>,
+    /// The newest format of data files that some release reads.
+    pub last_file_format: (u32, u32),
+    /// From this version of LanceDB, the folder of a Tantivy index makes full-text searches and builds raise.
+    pub lancedb_refuses_tantivy_from: Vec<u32>,
     /// The id of the fault that each fact comes from, by the fact's path.
     pub sources: BTreeMap<String, String>,
 }
@@ -195,38 +172,15 @@ impl Known {
         }
         let sources = catalogue.faults.iter().flat_map(|fault| fault.audit.keys().map(|path| (path, &fault.id)));
         facts["sources"] = json!(sources.collect::<BTreeMap<_, _>>());
-        let shown =
-            facts.as_object_mut().and_then(|facts| facts.remove("faults_that_metadata_shows")).unwrap_or_default();
-        let damaging = catalogue.faults.iter().filter_map(|fault| {
-            let is_lasting = fault.kind == Kind::WrongRows && fault.outlives_upgrade && !fault.needs.indexes.is_empty();
-            let last =
-                fault.releases(measured).iter().filter_map(|name| measured.find(name)).map(|it| it.major()).max()?;
-            (is_lasting && !shown.as_array()?.contains(&json!(fault.id)))
-                .then(|| json!({"id": fault.id, "needs": fault.needs, "last": last}))
-        });
-        facts["damaging"] = damaging.collect();
         serde_json::from_value::<Self>(facts.clone()).context("the audit's facts in faults/")?;
         Ok(facts)
     }
 
-    /// Oldest first.
-    pub fn analyses(&self) -> Vec<Analysis> {
-        let manner = |release: &Release| {
-            (!self.new_stemmer.contains(*release), self.stop_words.iter().position(|it| it.releases.contains(*release)))
-        };
-        let analysis = |run: &[Release]| {
-            let (has_old_stemmer, list) = manner(&run[0]);
-            let list = list.map(|position| &self.stop_words[position]);
-            let shared =
-                analyzer::stop_words().iter().copied().filter(|_| list.is_none_or(|it| it.has_reference_words));
-            let words = shared.chain(list.into_iter().flat_map(|it| it.words.split_whitespace()));
-            Analysis {
-                releases: self.span(run[0], run[run.len() - 1]),
-                has_old_stemmer,
-                stop_words: words.map(str::to_owned).collect(),
-            }
-        };
-        Vec::from_iter(OLDEST..=self.newest).chunk_by(|a, b| manner(a) == manner(b)).map(analysis).collect()
+    /// Whether no release opens or writes a table with this flag.
+    pub fn unknown_flag(&self, bit: u32) -> bool {
+        !self.flags_from.contains_key(&bit)
+            && !self.harmless_reader_flags.contains(&bit)
+            && !self.reader_flag_names.contains_key(&bit)
     }
 
     /// The releases before [`Self::new_stemmer`].

@@ -145,6 +145,11 @@ impl Mender<'_> {
         let Some(build) = self.build() else {
             return self.drop_for(reader).and("then create it again: the table does not show how it was built");
         };
+        if build.column_type == "null" {
+            return self
+                .drop_for(reader)
+                .and("no index is right over Arrow's null type, so first give the column another");
+        }
         // These would build the damage in again.
         let unsorted = self.known.types.get(&build.storage).and_then(|facts| facts.writers_not_sorting_json?.to);
         let release = unsorted.filter(|_| build.wrapper.is_some()).map_or(reader, |last| reader.max(last + 1));

@@ -11,7 +11,8 @@ use conformance_spec::{
     wire::{
         file::Field,
         table::{
-            DataFragment, IndexMetadata, Manifest, fragment_reuse_index_details::InlineContent, manifest::WriterVersion,
+            DataFile, DataFragment, IndexMetadata, Manifest, fragment_reuse_index_details::InlineContent,
+            manifest::WriterVersion,
         },
     },
 };
@@ -28,14 +29,18 @@ use table_files::{
 pub use crate::column::Column;
 use crate::releases::{self, Release, Wrapping};
 
-const SYSTEM_INDEXES: [&str; 2] = [FRAGMENT_REUSE_INDEX, "__lance_mem_wal"];
-/// The older manifests and the deletion files that the plain audit may fetch from a remote store: so many for the
+pub const SYSTEM_INDEXES: [&str; 2] = [FRAGMENT_REUSE_INDEX, "__lance_mem_wal"];
+/// The older manifests and the deletion files that the checks of history may fetch from a remote store: so many for the
 /// table, and so many more for each segment.
 const REMOTE_FILES: (usize, usize) = (12, 4);
 
 #[derive(Debug, thiserror::Error)]
 #[error("the metadata that would tell takes too many requests")]
 pub struct TooManyRequests;
+
+#[derive(Debug, thiserror::Error)]
+#[error("a deletion file cannot be read")]
+pub struct BadDeletions;
 
 /// The fragments of one version.
 pub struct Fragments {
@@ -81,6 +86,7 @@ pub struct Table {
     pub version: u64,
     /// A later version that the table names as its newest, and does not have.
     pub lost_version: Option<u64>,
+    pub has_mixed_names: bool,
     /// The manifest of each version that is kept, up to this one.
     pub versions: BTreeMap<u64, Location>,
     /// Its fragments are moved to `fragments`.
@@ -92,6 +98,7 @@ pub struct Table {
     pub reuse: InlineContent,
     /// Whether that lies in a file under the root of another table.
     pub is_reuse_elsewhere: bool,
+    segments: usize,
     fetched: RefCell<BTreeSet<String>>,
 }
 
@@ -120,14 +127,18 @@ impl Table {
     pub fn open(root: &Location, version: Option<u64>) -> Result<Self> {
         // Before the listing, so that a commit between the two does no harm.
         let hinted = manifest::hinted_version(root);
-        let mut versions = manifest::versions(root)?;
+        let manifests = manifest::manifests(root)?;
+        let namings =
+            BTreeSet::from_iter(manifests.iter().map(|(_, path)| manifest::counts_down(path.name().as_ref())));
+        let mut versions = BTreeMap::from_iter(manifests);
         let kept = versions.keys().next().zip(versions.keys().next_back());
         let (&oldest, &newest) = kept.with_context(|| format!("{}: has no manifest", root))?;
         let version = version.unwrap_or(newest);
-        let path = versions.get(&version).cloned().with_context(|| {
+        let path = manifest::of_version(root, &versions, version).with_context(|| {
             format!("{}: has no version {version}; the oldest kept is {oldest}, the newest {newest}", root)
         })?;
-        versions.retain(|&kept, _| kept <= version);
+        versions.retain(|&kept, _| kept < version);
+        versions.insert(version, path.clone());
         let ManifestFile { mut manifest, segments, .. } = ManifestFile::read(&path)?;
         let decode = || {
             ensure!(manifest.version == version, "the manifest says that it is version {}", manifest.version);
@@ -142,6 +153,7 @@ impl Table {
                 roots,
                 version,
                 lost_version: hinted.filter(|&hinted| hinted > newest),
+                has_mixed_names: namings.len() > 1,
                 versions,
                 manifest,
                 fragments,
@@ -150,6 +162,7 @@ impl Table {
                 reuse: content,
                 is_reuse_elsewhere: reuse
                     .is_some_and(|reuse| reuse.base_id.is_some() && compactions::is_in_a_file(reuse)),
+                segments: segments.len(),
                 fetched: RefCell::default(),
             };
             let mut by_name = BTreeMap::<String, Vec<Segment>>::new();
@@ -200,14 +213,13 @@ impl Table {
         Some(if is_label_list { DetailsType::LabelList } else { index_type })
     }
 
-    /// Counts a file that the plain audit is about to read, so that its requests grow only with the segments.
+    /// Counts a file that a check of history is about to read, so that its requests grow only with the segments.
     pub fn allow(&self, file: &Location) -> Result<(), TooManyRequests> {
         let (mut fetched, name) = (self.fetched.borrow_mut(), file.to_string());
         if !file.is_remote() || fetched.contains(&name) {
             return Ok(());
         }
-        let segments: usize = self.indexes.iter().map(|index| index.segments.len()).sum();
-        if fetched.len() >= REMOTE_FILES.0 + REMOTE_FILES.1 * segments {
+        if fetched.len() >= REMOTE_FILES.0 + REMOTE_FILES.1 * self.segments {
             return Err(TooManyRequests);
         }
         fetched.insert(name);
@@ -216,12 +228,18 @@ impl Table {
 
     pub fn deleted(&self, fragment: &DataFragment) -> Result<RoaringBitmap> {
         deletions::location(&self.roots, fragment)?.map_or(Ok(()), |file| self.allow(&file))?;
-        deletions::read(&self.roots, fragment)
+        deletions::read(&self.roots, fragment).context(BadDeletions)
     }
 
     /// The release that wrote this version, if it is Lance.
     pub fn writer(&self) -> Option<Release> {
         lance_version(self.manifest.writer_version.as_ref()).map(|numbers| numbers[0])
+    }
+
+    pub fn data_files(&self) -> impl Iterator<Item = &DataFile> {
+        self.fragments.all.iter().flat_map(|fragment| {
+            fragment.files.iter().chain(fragment.overlays.iter().filter_map(|overlay| overlay.data_file.as_ref()))
+        })
     }
 
     pub fn deferred_groups(&self) -> &[Group] {

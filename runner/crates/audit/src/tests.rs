@@ -8,6 +8,7 @@ use std::{
     sync::Arc,
 };
 
+use catalogue::{PYLANCE, Party};
 use conformance_spec::{
     model::{Any, DetailsType},
     wire::table::IndexSection,
@@ -24,9 +25,10 @@ use table_files::{Kind, Location, Object, Store, manifest::ManifestFile};
 use walkdir::WalkDir;
 
 use crate::{
-    Audit, CheckId,
-    finding::{Severity, TableReport, Verdict},
-    releases::{Known, Release},
+    Audit, CheckId, Target,
+    finding::Severity,
+    releases::Known,
+    verdict::{TableReport, Verdict},
 };
 
 /// A table that is on no disk, so that a read which goes around the store fails.
@@ -87,8 +89,9 @@ impl Memory {
         Location::new(Arc::new(self.clone()), "in-memory")
     }
 
-    fn audit(&self, reader: Option<Release>) -> TableReport {
-        Audit { reader, ..Audit::new(&Known::load().unwrap()) }.table(&self.root()).unwrap()
+    fn audit(&self, reader: Option<&str>) -> TableReport {
+        let reader = reader.map(|version| Party { engine: PYLANCE, version, lance: Some(version) });
+        Audit { reader, ..Audit::new(&Known::load().unwrap()) }.table(&Target::Newest(self.root()))
     }
 }
 
@@ -103,7 +106,7 @@ fn type_url(details_type: DetailsType) -> &'static str {
 }
 
 /// Audits a healthy table of two btree segments over strings, after `change`.
-fn audit_after(reader: Option<Release>, change: impl Fn(&mut ManifestFile)) -> TableReport {
+fn audit_after(reader: Option<&str>, change: impl Fn(&mut ManifestFile)) -> TableReport {
     let mut copy = Memory::copy_of("appended");
     let mut file = ManifestFile::latest(&copy.root()).unwrap();
     change(&mut file);
@@ -138,8 +141,8 @@ fn faulty_details_are_found() {
         (json_over(btree, 2, None), CheckId::TypeContradictsFiles, Severity::Error),
         (json_over(btree, 99, None), CheckId::UnknownDataType, Severity::Warning),
         (json_over(btree, 4, Some(99)), CheckId::TargetTooNew, Severity::Error),
-        (json_over(type_url(DetailsType::Ngram), 0, None), CheckId::NoRecordedType, Severity::Warning),
-        (json_over(type_url(DetailsType::Fm), 4, None), CheckId::StampedBelowTarget, Severity::Warning),
+        (json_over(type_url(DetailsType::Ngram), 0, None), CheckId::NoRecordedType, Severity::Note),
+        (json_over(type_url(DetailsType::Fm), 4, None), CheckId::StampedBelowTarget, Severity::Note),
     ] {
         let report = audit_after(None, |file| file.segments[0].index_details = Some(details.clone().into()));
         assert_finds(&report, check, severity);
@@ -161,16 +164,16 @@ fn segments_must_agree_on_the_type_and_not_overlap() {
 #[test]
 fn a_newer_version_is_deleted_then_hidden_then_read() {
     let under = |reader| audit_after(Some(reader), |file| file.segments[1].index_version = Some(1));
-    assert_finds(&under(11), CheckId::DeletedByReader, Severity::Error);
-    assert_finds(&under(12), CheckId::HiddenFromReader, Severity::Warning);
-    assert_eq!(under(14).verdict, Verdict::NotFullyChecked);
+    assert_finds(&under("11"), CheckId::DeletedByReader, Severity::Error);
+    assert_finds(&under("12"), CheckId::HiddenFromReader, Severity::Warning);
+    assert_eq!(under("14").verdict, Verdict::NotFullyChecked);
 }
 
 #[test]
 fn an_unknown_feature_names_the_checks_that_were_not_made() {
     let report = audit_after(None, |file| file.manifest.reader_feature_flags |= 1 << 12);
     assert_eq!(report.verdict, Verdict::Unreadable);
-    assert!(report.findings[0].message.contains("stale entries, because the table uses a fragment tree"));
+    assert!(report.findings[0].message.contains("answers, because the table uses a fragment tree"));
 }
 
 #[test]
@@ -194,12 +197,29 @@ fn a_refused_read_is_never_damage() {
 }
 
 #[test]
-fn what_only_older_readers_misread_is_a_note_unless_one_is_named() {
-    let (known, root) = (Known::load().unwrap(), Memory::copy_of("moved").root());
-    let under = |reader| Audit { reader, current: Some(15), ..Audit::new(&known) }.table(&root).unwrap();
-    assert_eq!(under(None).verdict, Verdict::NotFullyChecked);
-    assert!(under(None).findings.iter().any(|finding| finding.check == CheckId::StaleEntries));
-    assert_finds(&under(Some(13)), CheckId::StaleEntries, Severity::Error);
+fn only_what_the_reader_misreads_is_found() {
+    let table = Memory::copy_of("moved");
+    assert_finds(&table.audit(None), CheckId::StaleEntries, Severity::Error);
+    assert!(table.audit(Some("15.0.0")).findings.iter().all(|finding| finding.check == CheckId::Unverified));
+}
+
+#[test]
+fn an_unknown_writer_flag_or_release_does_not_pass() {
+    assert_finds(
+        &audit_after(None, |file| file.manifest.writer_feature_flags |= 1 << 40),
+        CheckId::TableReadOnly,
+        Severity::Error,
+    );
+    for report in [
+        audit_after(Some("99.0.0"), |_| {}),
+        audit_after(None, |file| file.manifest.writer_version.as_mut().unwrap().version = "99.0.0".to_owned()),
+        audit_after(None, |file| file.manifest.fragments[0].files[0].file_major_version = 9),
+    ] {
+        assert!(
+            report.verdict == Verdict::Unreadable && report.errors[0].contains("nothing is known of"),
+            "{report:?}"
+        );
+    }
 }
 
 proptest! {

@@ -1,17 +1,17 @@
 //! A move of some tables from one engine or release to another, in either direction.
 
-use anyhow::Result;
 use catalogue::{Catalogue, Fault, Kind, Party};
 use conformance_spec::model::DetailsType;
 use serde::Serialize;
-use table_files::Location;
 
 use crate::{
-    Audit, CheckId, FileReader,
-    finding::{Evidence, Finding, Severity, TableReport, Verdict},
+    Asking, Audit, CheckId, Target,
+    engine::Engines,
+    finding::{Evidence, Finding, Severity},
     profile::{IndexProfile, Profile},
-    releases::{Known, Release},
+    releases::{Known, Release, Releases},
     remedy::Step,
+    verdict::{TableReport, Verdict},
 };
 
 #[derive(Clone, Copy)]
@@ -19,6 +19,8 @@ pub struct End<'a> {
     pub party: Party<'a>,
     /// The Lance whose faults it has.
     pub release: Release,
+    /// With none, only the metadata is checked.
+    pub engines: Option<&'a dyn Engines>,
 }
 
 pub struct Move<'a> {
@@ -31,8 +33,8 @@ pub struct Move<'a> {
 pub struct Outlook {
     /// As the new reader sees it.
     pub report: TableReport,
-    /// The errors that the table has only under the old reader.
-    pub mended: Vec<Finding>,
+    /// What is wrong under the old one.
+    pub before: Vec<Finding>,
     pub ways_back: Vec<WayBack>,
 }
 
@@ -46,33 +48,37 @@ pub struct WayBack {
 
 /// Whether it means wrong rows, an exception or a lost index.
 pub fn stops_working(finding: &Finding) -> bool {
-    finding.severity == Severity::Error || matches!(finding.check, CheckId::HiddenFromReader | CheckId::TableReadOnly)
+    finding.severity == Severity::Error || finding.check == CheckId::HiddenFromReader
 }
 
 impl Move<'_> {
-    /// With `verify`, every entry is read.
-    pub fn table<'a>(
-        &'a self,
-        root: &Location,
-        verify: Option<&'a mut dyn FileReader>,
-        on_rows: &'a dyn Fn(u64),
-    ) -> Result<Outlook> {
-        let audit = |reader: Release| Audit {
-            reader: Some(reader),
-            current: Some(self.from.release),
-            ..Audit::new(self.known)
+    pub fn table(&self, target: &Target, on_rows: &dyn Fn(u64)) -> Outlook {
+        let audit = |end: End, engines| {
+            let (reader, current, asking) =
+                (Some(end.party), Some(self.from.release), Some(Asking { is_deep: false, min_recall: None }));
+            Audit { known: self.known, reader, current, engines, asking, on_rows }.table(target)
         };
-        let report = Audit { verify, on_rows, ..audit(self.to.release) }.table(root)?;
-        let mut mended = audit(self.from.release).table(root)?.findings;
-        mended.retain(|finding| stops_working(finding) && !finding.releases.contains(self.to.release));
-        let ways_back = report.profile.indexes.iter().filter_map(|index| {
+        let report = audit(self.to, self.to.engines);
+        // Only the old release itself can say whether it has the same trouble, or meets a search in another way.
+        let is_worth_asking = report.findings.iter().any(|it| stops_working(it) || it.check == CheckId::OtherStopWords);
+        let asked = self.from.engines.filter(|_| is_worth_asking).map(|engines| audit(self.from, Some(engines)));
+        let mut before = asked.filter(|it| it.errors.is_empty()).map(|it| it.findings).unwrap_or_else(|| {
+            let is_old = |it: &&Finding| {
+                it.releases != Releases::only(self.to.release) && it.releases.contains(self.from.release)
+            };
+            let mut known = audit(self.from, None).findings;
+            known.retain(|it| !it.releases.contains(self.to.release));
+            known.into_iter().chain(report.findings.iter().filter(is_old).cloned()).collect()
+        });
+        before.retain(|it| stops_working(it) || it.check == CheckId::OtherStopWords);
+        let ways_back = report.profile.indexes.iter().filter(|_| report.tag.is_none()).filter_map(|index| {
             Some(WayBack {
                 table: report.table.clone(),
                 index: index.name.clone(),
                 message: self.way_back(&report.profile, index)?,
             })
         });
-        Ok(Outlook { ways_back: ways_back.collect(), report, mended })
+        Outlook { ways_back: ways_back.collect(), report, before }
     }
 
     fn way_back(&self, table: &Profile, index: &IndexProfile) -> Option<String> {
@@ -91,9 +97,10 @@ impl Move<'_> {
                     .is_some_and(|from| (old + 1..=new).contains(from))
                 && (index.is_wrapped
                     || known.types.get(&index.storage).is_some_and(|it| !it.written_with_stable_ids_from.is_empty()));
-            let fate = match (is_flagged, known.delete_newer_versions.contains(old)) {
-                (true, _) => "hides it, and refuses to write to the table",
-                (false, true) => "deletes it at its next write",
+            let fate = match (known.delete_newer_versions.contains(old), is_flagged) {
+                (true, true) => "refuses to append, and deletes the index at its next delete, update or upsert",
+                (true, false) => "deletes it at its next write",
+                (false, true) => "hides it, and refuses to write to the table",
                 (false, false) => "hides it",
             };
             Some(format!(
@@ -128,23 +135,39 @@ impl Move<'_> {
 }
 
 impl Outlook {
-    /// Whether the entries could tell more than the metadata has. That also counts rows that kept their values.
-    pub fn needs_entries(&self) -> bool {
-        let findings = &self.report.findings;
-        let is_open = |finding: &Finding| finding.check.is_about_entries() && Verdict::of(finding) != Verdict::Clean;
-        self.report.errors.is_empty() && findings.iter().any(is_open) && !self.report.has_no_data
+    /// Whether the old reader has the same.
+    pub fn is_old(&self, finding: &Finding) -> bool {
+        self.before.iter().any(|old| (&old.index, old.check) == (&finding.index, finding.check))
     }
 
-    /// What is neither shown nor ruled out.
+    pub fn stopping(&self) -> impl Iterator<Item = &Finding> {
+        self.report.findings.iter().filter(|it| stops_working(it))
+    }
+
+    /// What is wrong only under the old reader, of an index that has no error under the new.
+    pub fn mended(&self) -> impl Iterator<Item = &Finding> {
+        self.before.iter().filter(|old| {
+            stops_working(old) && self.report.errors.is_empty() && self.stopping().all(|it| it.index != old.index)
+        })
+    }
+
+    /// What the new reader does otherwise by design.
+    pub fn changes(&self) -> impl Iterator<Item = &Finding> {
+        self.report.findings.iter().filter(|it| it.check == CheckId::OtherStopWords && !self.is_old(it))
+    }
+
+    /// What is neither shown nor ruled out, and what may go wrong later.
     pub fn doubts(&self) -> impl Iterator<Item = &Finding> {
-        self.report.findings.iter().filter(|it| it.evidence != Evidence::Shown)
+        self.report
+            .findings
+            .iter()
+            .filter(|it| !stops_working(it) && (it.evidence != Evidence::Shown || Verdict::of(it) != Verdict::Clean))
     }
 }
 
 /// The calls that mend what would stop working, in their order. An index that is dropped is not also rebuilt in place.
 pub fn steps(outlooks: &[Outlook]) -> Vec<&Step> {
-    let findings =
-        outlooks.iter().flat_map(|outlook| &outlook.report.findings).filter(|finding| stops_working(finding));
+    let findings = outlooks.iter().flat_map(Outlook::stopping);
     let mut remedies: Vec<&[Step]> =
         findings.filter_map(|finding| Some(&finding.remedy.as_ref()?.steps[..])).filter(|it| !it.is_empty()).collect();
     let key = |steps: &[Step]| (steps[0].table.uri.clone(), steps[0].table.branch.clone(), steps[0].index.clone());
@@ -157,8 +180,7 @@ pub fn steps(outlooks: &[Outlook]) -> Vec<&Step> {
 
 /// What must be done by hand, because no call does it or does all of it.
 pub fn advice(outlooks: &[Outlook]) -> Vec<(&Finding, &str)> {
-    let findings =
-        outlooks.iter().flat_map(|outlook| &outlook.report.findings).filter(|finding| stops_working(finding));
+    let findings = outlooks.iter().flat_map(Outlook::stopping);
     let advice = findings.filter_map(|finding| {
         let remedy = finding.remedy.as_ref().filter(|remedy| remedy.steps.iter().all(|step| step.build.is_none()))?;
         Some((finding, remedy.advice.as_deref()?))

@@ -10,7 +10,8 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use conformance_spec::wire::table::{IndexMetadata, transaction::Operation};
+use conformance_spec::wire::table::{IndexMetadata, InvertedIndexDetails, transaction::Operation};
+use prost::Message;
 use reference_impl::rules::details;
 use roaring::RoaringBitmap;
 use table_files::{
@@ -29,7 +30,8 @@ use crate::{
 /// A table that is optimized after each write has as many generations as versions. Older ones count as not kept.
 pub const MAX_GENERATIONS: usize = 256;
 
-const KEPT_OUTLINES: usize = 16;
+/// Each index looks at the same few, and at the version that built it.
+const KEPT_OUTLINES: usize = 64;
 
 /// A segment in the oldest kept version that lists it.
 pub struct Birth {
@@ -121,28 +123,6 @@ impl<'a> KeptVersions<'a> {
             found.push((birth, evidence));
         }
         Ok((found, is_whole))
-    }
-
-    /// Whether all commits after `version` are kept, and none of them changed or moved a row that was there.
-    pub fn is_quiet_since(&self, version: u64) -> Result<bool> {
-        use Operation::{Append, CreateIndex, Delete, Project, ReserveFragments, UpdateConfig};
-        let later = version.saturating_add(1)..=self.table.version;
-        if self.table.version.saturating_sub(version) > MAX_GENERATIONS as u64
-            || !later.clone().all(|it| self.table.versions.contains_key(&it))
-        {
-            return Ok(false);
-        }
-        for version in later.rev() {
-            let transaction = self.outline(version)?.transaction(&self.table.roots.own)?;
-            let operation = transaction.and_then(|transaction| transaction.operation);
-            if !matches!(
-                operation,
-                Some(Append(_) | CreateIndex(_) | Delete(_) | Project(_) | ReserveFragments(_) | UpdateConfig(_))
-            ) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
     }
 
     fn outline(&self, version: u64) -> Result<Rc<Outline>> {
@@ -246,6 +226,12 @@ impl<'a> KeptVersions<'a> {
             Some(_) => Origin::MergedOrRebuilt(replaced),
         })
     }
+}
+
+/// The field came in the same release as the new stemmer, so it dates a segment whose history is gone.
+pub fn has_old_stems(segment: &IndexMetadata) -> bool {
+    let details = segment.index_details.as_ref().map(|any| InvertedIndexDetails::decode(any.value.as_slice()));
+    details.and_then(|details| details.ok()?.posting_format_version).is_none()
 }
 
 fn listing<'a>(outline: &'a Outline, segment: &IndexMetadata) -> Option<&'a IndexMetadata> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use conformance_spec::model::{Answer, Call, Failure, Feature, Query, Request, TableState};
 use serde_json::json;
 
-use crate::adapter::{Adapter, Peer, READ_FILES, RequestError};
+use crate::adapter::{Adapter, BUILD_INDEX, Peer, QUERY_VERSION, READ_FILES, RequestError};
 
 pub const HANDSHAKE_ADVICE: &str = r#"The runner starts the command without a shell, and writes this line to its stdin:
   {"seq":1,"op":"hello","protocol":1}
@@ -57,8 +57,9 @@ pub fn examine(adapter: &Adapter) -> Result<Vec<Check>> {
 }
 
 fn ops(listed: &[String], has_lance_storage: bool) -> Vec<Check> {
-    let unknown =
-        listed.iter().filter(|op| *op != "hello" && *op != READ_FILES && !Request::OPS.contains(&op.as_str()));
+    let unknown = listed
+        .iter()
+        .filter(|op| !["hello", READ_FILES, QUERY_VERSION, BUILD_INDEX].iter().chain(Request::OPS).any(|it| it == op));
     let mut checks: Vec<Check> =
         unknown.map(|op| (Health::Wrong, format!("ops: `{op}` is none of {}", Request::OPS.join(", ")))).collect();
     let is_listed = |op: &str| listed.iter().any(|listed| listed == op);

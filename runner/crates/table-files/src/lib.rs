@@ -26,7 +26,7 @@ mod store;
 
 pub use remote::without_secrets;
 pub use roots::Roots;
-pub use store::{Kind, Listing, Location, Object, Store, is_missing};
+pub use store::{Kind, Listing, Location, Object, Store, is_missing, stop_when};
 
 /// The same cases on every run. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` turn the property tests into a fuzzer.
 #[cfg(test)]

@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use percent_encoding::percent_decode_str;
+use serde_json::Value;
 
-use crate::{Kind, Location, is_missing, remote};
+use crate::{Kind, Location, bounded::BoundedFile, is_missing, remote};
+
+const RESERVED: &str = ".lance-reserved";
 
 /// A table's folder, or a place that may hide tables and why it cannot be looked into.
 pub type Found = Result<Location, (String, anyhow::Error)>;
@@ -49,19 +52,55 @@ fn tables_below(folder: &Location) -> Result<Vec<Found>> {
     for entry in folder.folders()? {
         // One that has lost its `_versions` must be reported, not passed over.
         let is_named_so = entry.path().extension().is_some_and(|extension| extension == "lance");
-        let look = || if is_named_so || is_table(&entry)? { Ok(vec![Ok(entry.clone())]) } else { tables_below(&entry) };
+        let look = || match is_table(&entry)? {
+            false if is_only_declared(&entry) => Ok(Vec::new()),
+            false if !is_named_so => tables_below(&entry),
+            _ => Ok(vec![Ok(entry.clone())]),
+        };
         found.extend(look().unwrap_or_else(|cause| vec![Err((entry.to_string(), cause))]));
         entry.take_failed_reads();
     }
     Ok(found)
 }
 
+/// A namespace keeps the name of a table that is yet to be written by a folder with one file.
+fn is_only_declared(folder: &Location) -> bool {
+    folder.join(RESERVED).is(Kind::File) && folder.list().is_ok_and(|entries| entries.len() == 1)
+}
+
+/// A version that someone has named, and that no cleanup takes.
+#[derive(Clone)]
+pub struct Tag {
+    pub name: String,
+    pub version: u64,
+    /// The folder of the table, or of the branch that has the version.
+    pub table: Location,
+}
+
+pub fn tags(table: &Location) -> Result<Vec<Tag>> {
+    let tag = |(name, file): (String, Location)| {
+        let read = || {
+            let fields: Value = serde_json::from_slice(&BoundedFile::open(&file)?.read_all()?)?;
+            let table = fields["branch"].as_str().map_or(Ok(table.clone()), |name| table.join("tree").inside(name))?;
+            anyhow::Ok(Tag { name, version: fields["version"].as_u64().context("it names no version")?, table })
+        };
+        read().with_context(|| file.to_string())
+    };
+    references(table, "tags")?.into_iter().map(tag).collect()
+}
+
 /// The folders of a table's branches. Each has versions of its own.
 pub fn branches(table: &Location) -> Result<Vec<Location>> {
-    let references = match table.join("_refs").join("branches").list() {
+    references(table, "branches")?.iter().map(|(name, _)| table.join("tree").inside(name)).collect()
+}
+
+/// Each with its name.
+fn references(table: &Location, kind: &str) -> Result<Vec<(String, Location)>> {
+    let files = match table.join("_refs").join(kind).list() {
         Err(cause) if is_missing(&cause) => Vec::new(),
         listed => listed?,
     };
-    let names = references.iter().filter_map(|file| Some(file.name().strip_suffix(".json")?.to_owned()));
-    names.map(|name| table.join("tree").inside(&percent_decode_str(&name).decode_utf8_lossy())).collect()
+    let name =
+        |file: &Location| Some(percent_decode_str(file.name().strip_suffix(".json")?).decode_utf8_lossy().into());
+    Ok(files.into_iter().filter_map(|file| Some((name(&file)?, file))).collect())
 }

@@ -1,6 +1,6 @@
 //! Manifest files: which versions a table has, and what one of them says.
 
-use std::{collections::BTreeMap, ffi::OsString};
+use std::{collections::BTreeMap, ffi::OsStr};
 
 use anyhow::{Context, Result, ensure};
 use conformance_spec::wire::table::{IndexMetadata, IndexSection, Manifest, ManifestOutline, Transaction};
@@ -28,20 +28,38 @@ pub fn hinted_version(table: &Location) -> Option<u64> {
 
 /// The manifest file of each version, or on a remote store of the newest ones.
 pub fn versions(table: &Location) -> Result<BTreeMap<u64, Location>> {
+    manifests(table).map(BTreeMap::from_iter)
+}
+
+/// The manifest of a version, which may be older than all that were `listed`.
+pub fn of_version(table: &Location, listed: &BTreeMap<u64, Location>, version: u64) -> Option<Location> {
+    let unlisted = || {
+        Some(table.join("_versions").join(format!("{:020}.manifest", u64::MAX - version)))
+            .filter(|it| it.is(Kind::File))
+    };
+    listed.get(&version).cloned().or_else(unlisted)
+}
+
+/// Whether the name of a manifest has 20 digits, which count down.
+pub fn counts_down(name: &OsStr) -> bool {
+    name.len() == u64::MAX.to_string().len() + ".manifest".len()
+}
+
+/// The same as they are listed. A version can have a file by each of the two ways of naming them.
+pub fn manifests(table: &Location) -> Result<Vec<(u64, Location)>> {
     let folder = table.join("_versions");
     let Listing { mut names, is_whole } = folder.first_files(LISTED_VERSIONS)?;
-    // Names of 20 digits count down, so a store that lists in order gives the newest first.
-    let counts_down = |name: &OsString| name.len() == u64::MAX.to_string().len() + ".manifest".len();
-    if !(is_whole || (names.is_sorted() && names.iter().all(counts_down))) {
+    // Then a store that lists in order gives the newest first.
+    if !(is_whole || (names.is_sorted() && names.iter().all(|name| counts_down(name)))) {
         names = folder.first_files(usize::MAX)?.names;
     }
-    let mut found = BTreeMap::new();
+    let mut found = Vec::new();
     for name in names {
         let (path, name) = (folder.join(&name), name.to_string_lossy());
         let stem = name.strip_suffix(".manifest");
         // A detached version starts with `d`, and is no number.
         if let Some((digits, number)) = stem.and_then(|stem| Some((stem.len(), stem.parse::<u64>().ok()?))) {
-            found.insert(if digits == 20 { u64::MAX - number } else { number }, path);
+            found.push((if digits == 20 { u64::MAX - number } else { number }, path));
         }
     }
     Ok(found)

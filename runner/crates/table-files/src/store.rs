@@ -4,10 +4,21 @@ use std::{
     ffi::OsString,
     fmt, io,
     path::{Component, Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
 use anyhow::{Context, Result, ensure};
+
+static IS_INTERRUPTED: OnceLock<fn() -> bool> = OnceLock::new();
+
+/// Once `is_interrupted` says so, every read fails, also one that is under way.
+pub fn stop_when(is_interrupted: fn() -> bool) {
+    IS_INTERRUPTED.get_or_init(|| is_interrupted);
+}
+
+pub(crate) fn unless_interrupted() -> io::Result<()> {
+    if IS_INTERRUPTED.get().is_some_and(|is_so| is_so()) { Err(io::Error::other("interrupted")) } else { Ok(()) }
+}
 
 /// A place that holds tables. It offers no way to write.
 ///
@@ -44,8 +55,16 @@ pub trait Store: Send + Sync {
         Ok(Listing { names: self.list(folder)?, is_whole: true })
     }
 
+    /// The size of each of the first `_enough` files in a folder, in any order.
+    fn sizes(&self, folder: &Path, _enough: usize) -> io::Result<Vec<(OsString, u64)>> {
+        let size = |name: OsString| Some((name.clone(), self.open(&folder.join(name)).ok()?.size()));
+        Ok(self.list(folder)?.into_iter().filter_map(size).collect())
+    }
+
     /// Says that these files are about to be opened.
-    fn prefetch(&self, _paths: &[&Path]) {}
+    fn prefetch(&self, _paths: &[&Path]) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -116,7 +135,12 @@ impl Location {
         self.failed_reads.lock().unwrap_or_else(PoisonError::into_inner).push(format!("{self}: {cause}"));
     }
 
-    fn watch<T>(&self, outcome: io::Result<T>) -> io::Result<T> {
+    fn watch<T>(&self, read: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        // Each request to a store that has stalled would be waited for anew.
+        if self.is_remote() && self.has_failed_reads() {
+            return Err(io::Error::other("an earlier read has failed"));
+        }
+        let outcome = unless_interrupted().and_then(|()| read());
         if let Some(cause) = outcome.as_ref().err().filter(|cause| !is_absence(cause)) {
             self.note_failed_read(cause);
         }
@@ -148,24 +172,24 @@ impl Location {
     }
 
     pub fn kind(&self) -> Result<Kind> {
-        self.watch(self.store.kind(&self.path)).with_context(|| self.to_string())
+        self.watch(|| self.store.kind(&self.path)).with_context(|| self.to_string())
     }
 
     pub fn is(&self, kind: Kind) -> bool {
-        self.watch(self.store.is(&self.path, kind)).unwrap_or(false)
+        self.watch(|| self.store.is(&self.path, kind)).unwrap_or(false)
     }
 
     /// What a folder holds, in the order of the names.
     pub fn list(&self) -> Result<Vec<Self>> {
-        self.sorted(self.store.list(&self.path))
+        self.sorted(|| self.store.list(&self.path))
     }
 
     /// The same without the files. What cannot be looked at stays in.
     pub fn folders(&self) -> Result<Vec<Self>> {
-        self.sorted(self.store.folders(&self.path))
+        self.sorted(|| self.store.folders(&self.path))
     }
 
-    fn sorted(&self, names: io::Result<Vec<OsString>>) -> Result<Vec<Self>> {
+    fn sorted(&self, names: impl FnOnce() -> io::Result<Vec<OsString>>) -> Result<Vec<Self>> {
         let mut names = self.watch(names).with_context(|| self.to_string())?;
         names.sort();
         Ok(names.into_iter().map(|name| self.join(name)).collect())
@@ -173,18 +197,24 @@ impl Location {
 
     /// A remote store stops after `enough` names.
     pub fn first_files(&self, enough: usize) -> Result<Listing> {
-        self.watch(self.store.first_files(&self.path, enough)).with_context(|| self.to_string())
+        self.watch(|| self.store.first_files(&self.path, enough)).with_context(|| self.to_string())
+    }
+
+    /// A remote store stops after `enough` files.
+    pub fn sizes(&self, enough: usize) -> Result<Vec<(OsString, u64)>> {
+        self.watch(|| self.store.sizes(&self.path, enough)).with_context(|| self.to_string())
     }
 
     pub fn open(&self) -> io::Result<Box<dyn Object>> {
-        let object = self.watch(self.store.open(&self.path))?;
+        let object = self.watch(|| self.store.open(&self.path))?;
         Ok(Box::new(Watched { object, location: self.clone() }))
     }
 
     /// Lets remote stores fetch at once what is about to be opened in turn.
     pub fn prefetch(files: &[Self]) {
         for run in files.chunk_by(|a, b| Arc::ptr_eq(&a.store, &b.store)) {
-            run[0].store.prefetch(&run.iter().map(Self::path).collect::<Vec<_>>());
+            // A file that is not there is met again by whoever opens it.
+            let _ = run[0].watch(|| run[0].store.prefetch(&run.iter().map(Self::path).collect::<Vec<_>>()));
         }
     }
 
@@ -204,7 +234,7 @@ impl Object for Watched {
     }
 
     fn read_at(&mut self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.location.watch(self.object.read_at(position, buffer))
+        self.location.watch(|| self.object.read_at(position, buffer))
     }
 }
 

@@ -63,7 +63,7 @@ pub struct Args {
     /// The adapter that answers the queries
     #[arg(long, value_name = "A", requires = "writer")]
     reader: Option<String>,
-    /// Do not hold the indexes of each table against its rows, as `audit --verify` does
+    /// Do not compare the entries of each table's indexes with its rows, as `audit` does
     #[arg(long)]
     no_verify: bool,
     /// Do not try the findings on other releases, to match them with the catalogue and to say where they began

@@ -4,7 +4,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use audit::finding::{Finding, TableReport, Verdict};
+use audit::{
+    finding::Finding,
+    verdict::{TableReport, Verdict},
+};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use crate::escape::printable;
@@ -13,17 +16,20 @@ use crate::escape::printable;
 pub fn render(reports: &[TableReport], mildest_failing: Verdict) -> Result<String> {
     let mut all = Report::new(format!("audit: {}", super::tally(reports, |verdict| verdict.words().to_owned())));
     for report in reports {
-        let mut suite = TestSuite::new(printable(&report.table));
+        let mut suite = TestSuite::new(printable(&report.title()));
         suite.add_property(("verdict", report.verdict.words()));
         let found = report.findings.iter().map(|finding| finding.index.as_deref());
-        let listed = report.profile.indexes.iter().map(|index| Some(index.name.as_str()));
+        let listed = report.checks.iter().map(|index| Some(index.name.as_str()));
         for index in found.chain(listed).chain([None]).collect::<BTreeSet<_>>() {
             let findings: Vec<&Finding> = report.findings.iter().filter(|it| it.index.as_deref() == index).collect();
             let name = index.map_or("the table".to_owned(), |index| format!("index {}", printable(index)));
             let mut test = TestCase::new(name, status(report, index, &findings, mildest_failing));
-            test.set_classname(printable(&report.table));
-            if !findings.is_empty() {
-                test.set_system_out(description(&findings));
+            test.set_classname(printable(&report.title()));
+            let checked = report.checks.iter().filter(|it| Some(it.name.as_str()) == index).flat_map(super::aspects);
+            let said: String =
+                checked.map(|(_, line)| printable(&line) + "\n").chain([description(&findings)]).collect();
+            if !said.is_empty() {
+                test.set_system_out(said);
             }
             suite.add_test_case(test);
         }

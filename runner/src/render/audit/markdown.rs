@@ -1,6 +1,9 @@
 //! An audit's report as Markdown, for a job's summary. Clean tables are only counted, and notes are left out.
 
-use audit::finding::{Finding, TableReport, Verdict};
+use audit::{
+    finding::Finding,
+    verdict::{IndexReport, TableReport, Verdict},
+};
 
 use crate::escape::{fenced, markdown, on_one_line};
 
@@ -15,11 +18,14 @@ pub fn render(reports: &[TableReport]) -> String {
         let errors: String = report.errors.iter().map(|error| format!("\n{}\n", markdown(error))).collect();
         let heading = format!(
             "\n### {}\n\n**{}**{}\n{errors}",
-            markdown(&report.table),
+            markdown(&report.title()),
             report.verdict.words(),
-            super::extent(report)
-        );
-        [heading].into_iter().chain(report.findings.iter().filter(|it| Verdict::of(it) != Verdict::Clean).map(finding))
+            markdown(&super::extent(report))
+        ) + if report.checks.is_empty() { "" } else { "\n" };
+        [heading]
+            .into_iter()
+            .chain(report.checks.iter().map(index))
+            .chain(report.findings.iter().filter(|it| Verdict::of(it) != Verdict::Clean).map(finding))
     });
     for part in parts {
         if out.len() + part.len() > MOST_BYTES {
@@ -28,6 +34,11 @@ pub fn render(reports: &[TableReport]) -> String {
         out += &part;
     }
     out
+}
+
+fn index(index: &IndexReport) -> String {
+    let aspects = Vec::from_iter(super::aspects(index).into_iter().map(|(_, line)| line)).join("; ");
+    format!("- {}\n", markdown(&format!("index {}{}: {aspects}", index.name, super::figures(index))))
 }
 
 fn finding(finding: &Finding) -> String {

@@ -5,8 +5,9 @@ pub mod markdown;
 pub mod terminal;
 
 use audit::{
-    finding::{Finding, TableReport, Verdict},
+    finding::Finding,
     remedy::Step,
+    verdict::{IndexReport, Status, TableReport, Verdict},
 };
 use conformance_spec::wording::count;
 use serde_json::{Value, json};
@@ -20,16 +21,46 @@ pub fn indexes(number: usize) -> String {
 /// What was looked at, each part with a comma in front.
 fn extent(report: &TableReport) -> String {
     let version = report.version.map(|version| format!("version {version}, {}", indexes(report.indexes)));
-    let verified = report.verified.map(|it| {
-        let entries = if it.entries == 1 { "entry" } else { "entries" };
-        format!("{} verified ({} {entries} against {})", it.indexes, it.entries, count(it.rows as usize, "row"))
-    });
-    let queries = report.queries.map(|queries| format!("{} checked", count(queries, "answer")));
-    [version, report.has_no_data.then(|| "no folder `data`".to_owned()), verified, queries]
+    let reader = report.reader.as_ref().map(|reader| format!("read by {reader}"));
+    [version, report.has_no_data.then(|| "no folder `data`".to_owned()), reader]
         .into_iter()
         .flatten()
         .map(|fact| format!(", {fact}"))
         .collect()
+}
+
+/// What was counted of an index, each part with a comma in front.
+fn figures(index: &IndexReport) -> String {
+    let figures = &index.figures;
+    let entries = if figures.entries == 1 { "entry" } else { "entries" };
+    let some = |number: Option<u64>, what: &str| number.filter(|&it| it > 0).map(|it| format!("{it} {what}"));
+    let parts = [
+        index.kind.clone(),
+        (figures.entries + figures.rows > 0)
+            .then(|| format!("{} {entries} for {}", figures.entries, count(figures.rows as usize, "row"))),
+        (figures.queries > 0).then(|| count(figures.queries, "answer")),
+        figures.recall.map(|recall| format!("recall {recall:.2}")),
+        some(figures.misplaced, "not in the nearest partition"),
+        some(figures.unreachable, "unreachable in the graph"),
+    ];
+    parts.into_iter().flatten().map(|part| format!(", {part}")).collect()
+}
+
+/// The aspects of an index that share a status, each group as that status and a line.
+fn aspects(index: &IndexReport) -> Vec<(&Status, String)> {
+    let mut groups = Vec::<(&Status, Vec<String>)>::new();
+    for (aspect, status) in &index.aspects {
+        match groups.iter_mut().find(|(own, _)| *own == status) {
+            Some((_, names)) => names.push(aspect.to_string()),
+            None => groups.push((status, vec![aspect.to_string()])),
+        }
+    }
+    let line = |status: &Status, names: String| match status {
+        Status::Sound => format!("sound: {names}"),
+        Status::Wrong => format!("wrong: {names}"),
+        Status::NotChecked(why) => format!("not checked: {names} ({why})"),
+    };
+    groups.into_iter().map(|(status, names)| (status, line(status, names.join(", ")))).collect()
 }
 
 /// How many tables have each verdict, from the worst.

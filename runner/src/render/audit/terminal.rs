@@ -1,8 +1,10 @@
 //! An audit's report for a terminal.
 
 use audit::{
-    finding::{Finding, Severity, TableReport, Verdict},
+    CheckId,
+    finding::{Finding, Severity},
     releases::Releases,
+    verdict::{IndexReport, Status, TableReport, Verdict},
 };
 
 use crate::{
@@ -11,9 +13,25 @@ use crate::{
 };
 
 pub fn table(report: &TableReport) -> String {
-    let heading =
-        format!("{}: {}{}\n", paint(BOLD, on_one_line(&report.table)), verdict(report.verdict), super::extent(report));
-    heading + &report.findings.iter().map(finding).collect::<String>()
+    let (title, extent) = (paint(BOLD, on_one_line(&report.title())), on_one_line(&super::extent(report)));
+    // The lines of its index say as much.
+    let is_news =
+        |it: &&Finding| it.accepted.is_some() || ![CheckId::Unverified, CheckId::NotVerified].contains(&it.check);
+    let lines = report.checks.iter().map(index).chain(report.findings.iter().filter(is_news).map(finding));
+    format!("{title}: {}{extent}\n{}", verdict(report.verdict), lines.collect::<String>())
+}
+
+fn index(index: &IndexReport) -> String {
+    let line = |(status, line): (&Status, String)| {
+        let style = match status {
+            Status::Sound => GOOD,
+            Status::Wrong => BAD,
+            Status::NotChecked(_) => WARN,
+        };
+        format!("    {}\n", paint(style, on_one_line(&line)))
+    };
+    let heading = on_one_line(&format!("index `{}`{}", index.name, super::figures(index)));
+    format!("  {heading}\n{}", super::aspects(index).into_iter().map(line).collect::<String>())
 }
 
 fn verdict(verdict: Verdict) -> String {

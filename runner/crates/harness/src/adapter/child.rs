@@ -106,18 +106,22 @@ impl ChildLink {
         self.result_of(&line)
     }
 
-    /// Sends a request whose reply comes after any number of parts. Those are then taken with [`Self::next_part`].
-    pub fn ask_for_parts(&mut self, mut request: Value) -> Result<(), RequestError> {
+    /// Sends a request whose reply comes after any number of parts. `None` if `take` had enough before the reply.
+    pub fn stream(
+        &mut self,
+        mut request: Value,
+        take: &mut dyn FnMut(Part) -> bool,
+    ) -> Result<Option<Value>, RequestError> {
         self.seq += 1;
         request["seq"] = self.seq.into();
-        self.write(&request)
-    }
-
-    /// `None` once the reply has come.
-    pub fn next_part(&mut self) -> Result<Option<Part>, RequestError> {
-        match self.next_message()? {
-            (_, Some(part)) => Ok(Some(part)),
-            (line, None) => self.result_of(&line).map(|_| None),
+        self.write(&request)?;
+        loop {
+            let (line, part) = self.next_message()?;
+            match part.map(&mut *take) {
+                Some(true) => {}
+                Some(false) => return Ok(None),
+                None => return self.result_of(&line).map(Some),
+            }
         }
     }
 

@@ -28,16 +28,18 @@ use tempfile::TempDir;
 pub const NAMES: &str = "reference, pylance, lancedb or duckdb (this environment's), ENGINE:PYTHON, \
     pylance@VERSION or lancedb@VERSION (installed on first use), or exec:COMMAND";
 
-/// The request of `audit --verify`. No case sends it.
+/// The requests of the audit. No case sends them.
 pub const READ_FILES: &str = "read_files";
+pub const QUERY_VERSION: &str = "query_version";
+pub const BUILD_INDEX: &str = "build_index";
 
 pub struct Adapter {
     pub hello: Hello,
     launch: Launch,
-    /// An idle child, such as the one that gave the first handshake, until a worker takes it.
-    spare: Mutex<Option<ChildLink>>,
+    /// Idle children, such as the one that gave the first handshake, until a worker takes them.
+    spare: Mutex<Vec<ChildLink>>,
     tables_made: AtomicU64,
-    /// Last, so that it is removed after the spare child is gone.
+    /// Last, so that it is removed after the spare children are gone.
     scratch: TempDir,
 }
 
@@ -55,7 +57,7 @@ impl Adapter {
             let scratch = scratch_folder()?;
             let argv = command_line(name, &scratch)?;
             let (child, hello) = start_child(&argv, &scratch, limits)?;
-            let (launch, spare) = (Launch::Child { argv, limits }, Mutex::new(Some(child)));
+            let (launch, spare) = (Launch::Child { argv, limits }, Mutex::new(vec![child]));
             anyhow::Ok(Self { hello, launch, spare, tables_made: AtomicU64::new(0), scratch })
         };
         open().with_context(|| format!("adapter `{name}`"))
@@ -66,7 +68,7 @@ impl Adapter {
         Ok(Self {
             hello: factory().hello(),
             launch: Launch::InProcess(Box::new(factory)),
-            spare: Mutex::new(None),
+            spare: Mutex::default(),
             tables_made: AtomicU64::new(0),
             scratch: scratch_folder()?,
         })
@@ -77,7 +79,7 @@ impl Adapter {
     }
 
     /// A path for a table that no other case uses. Nothing is there yet.
-    pub(crate) fn new_table(&self) -> PathBuf {
+    pub fn new_table(&self) -> PathBuf {
         self.scratch.path().join(format!("t{}.lance", self.tables_made.fetch_add(1, Ordering::Relaxed)))
     }
 
@@ -89,11 +91,11 @@ impl Adapter {
     }
 
     fn keep_spare(&self, child: ChildLink) {
-        self.spare.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(child);
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner).push(child);
     }
 
     fn child(&self, argv: &[OsString], limits: Limits) -> Result<ChildLink> {
-        let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).pop();
         spare.map_or_else(|| start_child(argv, &self.scratch, limits).map(|(child, _)| child), Ok)
     }
 }

@@ -75,22 +75,20 @@ impl<'a> Peer<'a> {
         })
     }
 
-    /// Sends a request whose result comes in parts. If `take` has enough before their end, the child is replaced.
-    pub fn stream(&mut self, request: Value, take: &mut dyn FnMut(Part) -> bool) -> Result<(), RequestError> {
-        let Link::Child(child) = self.link()? else {
-            return Err(RequestError::Failed(Failure::Unsupported("it reads no files".to_owned())));
-        };
-        child.ask_for_parts(request)?;
-        let last = loop {
-            match child.next_part().map(|part| part.map(&mut *take)) {
-                Ok(Some(true)) => {}
-                last => break last,
-            }
-        };
-        if !matches!(last, Ok(None) | Err(RequestError::Failed(_))) {
+    /// Sends a request of the audit, which no case has. `take` gets the parts that come ahead of the result. If it has
+    /// enough before their end, the child is replaced.
+    pub fn stream(&mut self, request: Value, take: &mut dyn FnMut(Part) -> bool) -> Result<Value, RequestError> {
+        let op = request["op"].as_str().unwrap_or_default();
+        let lacks_op = RequestError::Failed(Failure::Unsupported(format!("the adapter takes no `{op}`")));
+        if !self.adapter.hello.ops.iter().any(|listed| listed == op) {
+            return Err(lacks_op);
+        }
+        let Link::Child(child) = self.link()? else { return Err(lacks_op) };
+        let result = child.stream(request, take);
+        if !matches!(result, Ok(Some(_)) | Err(RequestError::Failed(_))) {
             self.link = None;
         }
-        last.map(drop)
+        result.map(Option::unwrap_or_default).map_err(|error| self.note(error))
     }
 
     /// Lets the implementation forget a table. One that takes no `close`, or has just died, holds nothing.

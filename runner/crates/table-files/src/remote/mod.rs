@@ -4,11 +4,13 @@ mod connect;
 mod secrets;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     ffi::OsString,
     io,
     path::{Path, PathBuf},
+    pin::pin,
     sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use anyhow::{Result, anyhow, ensure};
@@ -18,13 +20,15 @@ use percent_encoding::percent_decode_str;
 pub use secrets::{bare_url, without_secrets};
 use tokio::runtime::{self, Runtime};
 
-use crate::store::{Kind, Listing, Location, Object, Store};
+use crate::store::{Kind, Listing, Location, Object, Store, unless_interrupted};
 
 /// Footers, and most manifests, fit into this end of a file. So opening one is one request.
 const TAIL_BYTES: u64 = 64 << 10;
 const MOST_TAILS: usize = 2048;
 const RANGE_BYTES: usize = 4 << 20;
 const CONCURRENT_REQUESTS: usize = 16;
+/// The longest that a wait goes without a look at Ctrl-C.
+const POLL: Duration = Duration::from_millis(100);
 
 static RUNTIME: LazyLock<io::Result<Runtime>> =
     LazyLock::new(|| runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
@@ -47,7 +51,7 @@ pub(crate) fn locate(uri: &str) -> Result<Location> {
         Some(bucket) => bucket.clone(),
         None => {
             let runtime = RUNTIME.as_ref().map_err(|cause| anyhow!("{uri}: {cause}"))?;
-            let client = runtime.block_on(connect::connect(scheme, name));
+            let client = until_interrupted(runtime, connect::connect(scheme, name))?;
             let client = client.map_err(|cause| anyhow!("{uri}: {}", without_secrets(&cause.to_string())))?;
             let bucket = Bucket {
                 root: root.clone().into(),
@@ -72,11 +76,29 @@ struct Client {
 
 impl Client {
     fn wait<T>(&self, request: impl Future<Output = object_store::Result<T>>) -> io::Result<T> {
-        self.runtime.block_on(request).map_err(|error| match error {
+        until_interrupted(self.runtime, request)?.map_err(|error| match error {
             object_store::Error::NotFound { .. } => not_found(),
+            object_store::Error::InvalidPath { source } => io::Error::new(io::ErrorKind::InvalidFilename, source),
             error => io::Error::other(without_secrets(&with_root_cause(&error))),
         })
     }
+}
+
+fn until_interrupted<T>(runtime: &Runtime, work: impl Future<Output = T>) -> io::Result<T> {
+    runtime.block_on(async {
+        let mut work = pin!(work);
+        loop {
+            match tokio::time::timeout(POLL, &mut work).await {
+                Ok(outcome) => return Ok(outcome),
+                Err(_) => unless_interrupted()?,
+            }
+        }
+    })
+}
+
+/// A key such as `exports//x.csv` is fine for a store, but the client refuses a listing that has one.
+fn has_odd_key<T>(listing: &io::Result<T>) -> bool {
+    listing.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::InvalidFilename)
 }
 
 fn not_found() -> io::Error {
@@ -142,6 +164,18 @@ impl Bucket {
         let files = found.objects.iter().filter_map(|object| name(&object.location)).collect();
         Ok([files, found.common_prefixes.iter().filter_map(name).collect()])
     }
+
+    /// The folders in `folder`, from the keys that sort after those with an empty part there.
+    fn folders_past_odd_keys(&self, folder: &Path) -> io::Result<Vec<OsString>> {
+        let (store, prefix) = (&self.client.store, self.key(folder)?);
+        let keys = store.list_with_offset(Some(&prefix), &prefix.clone().join("0"));
+        let names = keys.try_fold(BTreeSet::new(), async |mut names, object| {
+            let parts: Vec<_> = object.location.prefix_match(&prefix).into_iter().flatten().take(2).collect();
+            names.extend((parts.len() == 2).then(|| OsString::from(parts[0].as_ref())));
+            Ok(names)
+        });
+        self.client.wait(names).map(Vec::from_iter)
+    }
 }
 
 fn is_about_range(error: &object_store::Error) -> bool {
@@ -159,7 +193,10 @@ impl Store for Bucket {
     fn is(&self, path: &Path, kind: Kind) -> io::Result<bool> {
         match kind {
             Kind::File => self.open(path).map(|_| true),
-            Kind::Folder => Ok(self.client.wait(self.client.store.list(Some(&self.key(path)?)).try_next())?.is_some()),
+            Kind::Folder => {
+                let first = self.client.wait(self.client.store.list(Some(&self.key(path)?)).try_next());
+                Ok(has_odd_key(&first) || first?.is_some())
+            }
         }
     }
 
@@ -168,15 +205,21 @@ impl Store for Bucket {
     }
 
     fn folders(&self, folder: &Path) -> io::Result<Vec<OsString>> {
-        self.children(folder).map(|[_, folders]| folders)
+        let folders = self.children(folder).map(|[_, folders]| folders);
+        if has_odd_key(&folders) { self.folders_past_odd_keys(folder) } else { folders }
     }
 
     fn first_files(&self, folder: &Path, enough: usize) -> io::Result<Listing> {
+        let names: Vec<_> = self.sizes(folder, enough)?.into_iter().map(|(name, _)| name).collect();
+        Ok(Listing { is_whole: names.len() < enough, names })
+    }
+
+    fn sizes(&self, folder: &Path, enough: usize) -> io::Result<Vec<(OsString, u64)>> {
         let prefix = self.key(folder)?;
         let found: Vec<_> = self.client.wait(self.client.store.list(Some(&prefix)).take(enough).try_collect())?;
         let below = |key: &Key| Some(key.as_ref().strip_prefix(prefix.as_ref())?.trim_start_matches('/').into());
-        let names = found.iter().filter_map(|object| below(&object.location)).collect();
-        if found.is_empty() { Err(not_found()) } else { Ok(Listing { names, is_whole: found.len() < enough }) }
+        let sizes = found.iter().filter_map(|object| Some((below(&object.location)?, object.size))).collect();
+        if found.is_empty() { Err(not_found()) } else { Ok(sizes) }
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Object>> {
@@ -194,11 +237,10 @@ impl Store for Bucket {
         true
     }
 
-    fn prefetch(&self, paths: &[&Path]) {
+    fn prefetch(&self, paths: &[&Path]) -> io::Result<()> {
         let keys = paths.iter().filter_map(|path| self.key(path).ok()).take(MOST_TAILS / 2);
         let fetches = stream::iter(keys).map(|key| self.tail(key)).buffer_unordered(CONCURRENT_REQUESTS);
-        // What fails is met again by whoever opens that file.
-        let _ = self.client.wait(fetches.try_for_each(async |_| Ok(())));
+        self.client.wait(fetches.try_for_each(async |_| Ok(())))
     }
 }
 

@@ -6,6 +6,11 @@ use std::env;
 const SECRET_NAMES: [&str; 6] = ["SECRET", "TOKEN", "KEY", "PASSWORD", "SAS", "CONNECTION_STRING"];
 /// A shorter value would also be found in harmless text.
 const SHORTEST_SECRET: usize = 6;
+/// The client puts the status after this, and then a colon and the body of the reply.
+const STATUS: &str = "status code:";
+/// How a body, or a quoted request, begins.
+const QUOTED_STARTS: [&str; 8] =
+    ["<?xml", "<error", "<html", "<!doctype", "authorization:", "aws4-hmac", "x-amz-security-token:", "bearer "];
 
 pub fn without_secrets(message: &str) -> String {
     let is_secret = |name: &str| SECRET_NAMES.iter().any(|part| name.to_ascii_uppercase().contains(part));
@@ -15,7 +20,9 @@ pub fn without_secrets(message: &str) -> String {
 
 fn hide(message: &str, secrets: &[String]) -> String {
     // The body of a reply can hold the signed request, with a token that no variable has.
-    let body = ["<?xml", "<Error", "<html", "<!DOCTYPE"].iter().filter_map(|start| message.find(start)).min();
+    let lower = message.to_ascii_lowercase();
+    let after_status = lower.find(STATUS).map(|at| at + STATUS.len()).and_then(|at| Some(at + lower[at..].find(':')?));
+    let body = QUOTED_STARTS.iter().filter_map(|start| lower.find(start)).chain(after_status).min();
     let (prose, body) = message.split_at(body.unwrap_or(message.len()));
     let code = body.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<')).map_or("", |(code, _)| code);
     let words: Vec<String> = prose.split_whitespace().chain(code.split_whitespace()).map(bare_url).collect();
@@ -44,6 +51,12 @@ mod tests {
             hide(message, &["hunter22".to_owned(), "1".to_owned()]),
             "GET https://host/t for *** failed: Denied"
         );
+        for quoting in [
+            "status code: 502 Bad Gateway: GET /t\nX-Token: xyz\nAuthorization: AWS4-HMAC-SHA256 Signature=abc",
+            "status code: 502 Bad Gateway authorization: SharedKey me:abc",
+        ] {
+            assert_eq!(hide(quoting, &[]), "status code: 502 Bad Gateway");
+        }
         assert_eq!(bare_url("s3://bucket/a@b/t.lance"), "s3://bucket/a@b/t.lance");
     }
 }

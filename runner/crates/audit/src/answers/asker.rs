@@ -1,0 +1,195 @@
+//! The queries that were put to the reader about one index, and what was wrong with its answers.
+
+use anyhow::Result;
+use conformance_spec::{
+    model::{Answer, Query},
+    wording::count,
+};
+use roaring::RoaringTreemap;
+
+use crate::{
+    Aspect, CheckId,
+    engine::NoAnswer,
+    finding::{Finding, Severity},
+    read::{no_verdict::unread, rows::Census},
+    reader::Reader,
+    releases::Releases,
+    remedy::Remedy,
+    subject::Subject,
+    verdict::Checklist,
+};
+
+/// `--deep` asks so many times as much.
+const DEEP: usize = 8;
+const SAMPLED_ROWS: usize = 1 << 14;
+
+pub struct Asker<'a> {
+    pub subject: &'a Subject<'a>,
+    pub reader: &'a Reader<'a>,
+    /// By `_rowid`.
+    pub census: &'a Census,
+    pub is_deep: bool,
+    checked: usize,
+    was_index_used: bool,
+    wrong: Vec<Mistake>,
+    wrong_rows: RoaringTreemap,
+    /// Why a query could not be asked.
+    refusal: Option<String>,
+}
+
+struct Mistake {
+    what: String,
+    /// The kind of finding that the catalogue knows it as.
+    like: Option<CheckId>,
+}
+
+/// What the reader made of a query.
+pub enum Reply {
+    Rows(Vec<u64>),
+    Raised(String),
+    Unsupported(String),
+}
+
+/// The rows that a query should give, among those that were evaluated.
+pub struct Truth {
+    pub within: RoaringTreemap,
+    pub selected: RoaringTreemap,
+}
+
+impl Truth {
+    /// From each row's name and whether it is selected, if that is known.
+    pub fn of(rows: impl Iterator<Item = (u64, Option<bool>)>) -> Self {
+        let mut known = Vec::from_iter(rows.filter_map(|(name, is_selected)| Some((name, is_selected?))));
+        known.sort_unstable();
+        let names = |only_selected: bool| known.iter().filter(|it| it.1 || !only_selected).map(|it| it.0).collect();
+        Self { within: names(false), selected: names(true) }
+    }
+}
+
+/// The first thing that is wrong with an answer, and all rows that it has wrongly or lacks.
+pub type Difference = (String, RoaringTreemap);
+
+pub fn reply(answer: Result<Answer, NoAnswer>) -> Result<Reply> {
+    match answer {
+        Ok(answer) => {
+            let ids = answer.rows.iter().map(|row| row.first()?.as_u64()).collect::<Option<_>>();
+            ids.map(Reply::Rows).ok_or_else(|| unread("the reader gave a `_rowid` that is no number"))
+        }
+        Err(error) if error.is_unsupported() => Ok(Reply::Unsupported(error.brief())),
+        Err(error) if error.is_the_engines() => Ok(Reply::Raised(error.brief())),
+        Err(error) => Err(unread(error.brief())),
+    }
+}
+
+impl<'a> Asker<'a> {
+    pub fn new(subject: &'a Subject<'a>, reader: &'a Reader<'a>, census: &'a Census, is_deep: bool) -> Self {
+        let (checked, was_index_used, wrong, wrong_rows, refusal) = Default::default();
+        Self { subject, reader, census, is_deep, checked, was_index_used, wrong, wrong_rows, refusal }
+    }
+
+    /// How many of something to take, given how many are usual.
+    pub fn many(&self, usual: usize) -> usize {
+        if self.is_deep { DEEP * usual } else { usual }
+    }
+
+    pub fn sampled_rows(&self) -> usize {
+        self.many(SAMPLED_ROWS)
+    }
+
+    /// It leaves room for every row of a table that is sampled whole, and for repeats.
+    pub fn most_hits(&self) -> usize {
+        2 * self.sampled_rows()
+    }
+
+    pub fn ask(&mut self, query: Query) -> Result<Reply> {
+        let answer = self.reader.ask(query.clone(), !self.was_index_used);
+        // To explain a query takes other calls, which may fail for the sake of another index.
+        let has_failed = answer.as_ref().is_err_and(NoAnswer::is_the_engines) && !self.was_index_used;
+        let answer = if has_failed { self.reader.ask(query, false) } else { answer };
+        if let Ok(answer) = &answer {
+            // The names in a plan are not quoted, so one with a space or a comma comes back cut.
+            let is_this = |name: &String| self.subject.index.name.starts_with(name.as_str());
+            self.was_index_used |= answer.indexes_used.as_ref().is_none_or(|names| names.iter().any(is_this));
+        }
+        reply(answer)
+    }
+
+    /// `None` if the answer is right. One that has reached its limit need not have every row.
+    pub fn difference(&self, hits: &[u64], truth: &Truth, may_repeat: bool) -> Option<Difference> {
+        let (mut given, mut twice) = (RoaringTreemap::new(), RoaringTreemap::new());
+        twice.extend(hits.iter().copied().filter(|&hit| !given.insert(hit) && !may_repeat));
+        let dead = given.iter().filter(|&hit| !self.census.has(hit)).collect();
+        let extra = (&given & &truth.within) - &truth.selected;
+        let missing = if hits.len() < self.most_hits() { &truth.selected - &given } else { RoaringTreemap::new() };
+        let all =
+            [(twice, "comes twice"), (dead, "is no live row"), (extra, "does not match"), (missing, "is missing")];
+        let (first, how) = all.iter().find_map(|(rows, how)| Some((rows.min()?, how)))?;
+        let what = format!("gave {}, and _rowid {first} {how}", count(hits.len(), "row"));
+        Some((what, all.into_iter().fold(RoaringTreemap::new(), |all, (rows, _)| all | rows)))
+    }
+
+    /// Counts one answer. `shown` names its query.
+    pub fn enter(&mut self, shown: &str, difference: Option<Difference>, like: Option<CheckId>) {
+        self.checked += 1;
+        if let Some((how, rows)) = difference {
+            self.wrong.push(Mistake { what: format!("{shown} {how}"), like });
+            self.wrong_rows |= rows;
+        }
+    }
+
+    /// Asks a search. Gives its hits, unless it was refused or has raised, which is entered.
+    pub fn search(&mut self, query: Query, shown: &str) -> Result<Option<Vec<u64>>> {
+        match self.ask(query)? {
+            Reply::Rows(hits) => return Ok(Some(hits)),
+            Reply::Raised(why) => self.enter(shown, Some((format!("raised ({why})"), RoaringTreemap::new())), None),
+            Reply::Unsupported(why) => self.leave_out(shown, &why),
+        }
+        Ok(None)
+    }
+
+    pub fn leave_out(&mut self, shown: &str, why: &str) {
+        self.refusal.get_or_insert_with(|| format!("{shown} could not be asked: {why}"));
+    }
+
+    pub fn close(self, checklist: &mut Checklist) {
+        let (subject, reader) = (self.subject, self.reader.name());
+        checklist.figures.queries = self.checked;
+        if let Some(first) = self.wrong.first() {
+            // Wrong entries give wrong answers. A finding of its own is for more than they explain.
+            let explained = checklist
+                .errors()
+                .map(|it| it.rows_at_most.or(it.rows).unwrap_or(u64::MAX))
+                .reduce(u64::saturating_add);
+            if explained.is_some_and(|rows| self.wrong_rows.len() <= rows) {
+                return checklist.fail(Aspect::Answers);
+            }
+            let (wrong, answers) = (self.wrong.len(), count(self.checked, "answer"));
+            let message = format!("Under {reader}, {wrong} of {answers} went wrong. The first: {}.", first.what);
+            let like = first.like.filter(|_| self.wrong.iter().all(|it| it.like == first.like));
+            let remedy = subject.mender.rebuild_for(subject.reader);
+            let remedy = match like.and_then(|_| crate::metadata::check_negation(subject)?.remedy) {
+                Some(of_negation) => of_negation,
+                None if remedy.advice.is_some() => remedy,
+                None => remedy.and("if the answers stay wrong, the reader is at fault: drop the index, or upgrade"),
+            };
+            let finding =
+                Finding::error(CheckId::WrongAnswers, "QRY-1", message).affecting(Releases::only(subject.reader));
+            let rows = Some(self.wrong_rows.len()).filter(|&rows| rows > 0);
+            return checklist.add(Finding {
+                rows,
+                fault: like.and_then(|like| subject.fault(like)),
+                ..finding.mended_by(remedy)
+            });
+        }
+        match self.refusal.filter(|_| self.checked == 0) {
+            Some(why) => checklist.skip(CheckId::Answers, &[Aspect::Answers], &why),
+            None => checklist.done(&[Aspect::Answers]),
+        }
+        if self.checked > 0 && !self.was_index_used {
+            let message = format!("{reader} answered rightly, but used this index for none of the queries.");
+            checklist.add(
+                Finding::error(CheckId::UnusedIndex, "QRY-1", message).rated(Severity::Note).mended_by(Remedy::NONE),
+            );
+        }
+    }
+}

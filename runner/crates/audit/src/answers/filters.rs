@@ -1,0 +1,265 @@
+//! The filters that put a scalar index to work, built from sampled cells. A cell only ever becomes a literal.
+
+use std::cmp::Ordering;
+
+use anyhow::Result;
+use conformance_spec::{
+    model::{DataType, Predicate},
+    wording::clip,
+};
+use reference_impl::rules::{query, recovery};
+use roaring::RoaringTreemap;
+
+use super::{
+    asker::{self, Asker, Reply, Truth},
+    literal::{literal, quoted},
+};
+use crate::{
+    CheckId,
+    read::{
+        cells::Cell,
+        sample::{Sample, Sampled, spread},
+        shapes::{self, Envelope},
+    },
+    reader::{self, ROW_ID},
+    table::{Column, Segment},
+};
+
+const VALUES: usize = 6;
+/// Characters of a text that a substring search asks for.
+const NEEDLE_CHARS: usize = 12;
+/// In a larger table, only `--deep` asks for ranges that hold most rows.
+const MOST_ROWS_FOR_WIDE_RANGES: u64 = 200_000;
+/// A longer value makes no literal.
+const MOST_LITERAL_BYTES: usize = 4096;
+
+#[derive(Clone)]
+enum Test<'a> {
+    IsNull,
+    Equals(Cell<'a>),
+    /// Strictly. NULL is no bound.
+    Between(Cell<'a>, Cell<'a>),
+    HasLabel(Cell<'a>),
+    Contains(&'a str),
+    Touches(Envelope),
+    Not(Box<Test<'a>>),
+}
+
+/// What a filter says of a row.
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Is(bool),
+    Null,
+    /// Engines differ, or we cannot tell.
+    Open,
+}
+
+impl Test<'_> {
+    fn of(&self, row: Sampled) -> Outcome {
+        let cell = row.cells.get(row.at);
+        let is_odd = |bound: &Cell| cell.is_nan() || (cell == Cell::Float(0.0) && cell == *bound);
+        Outcome::Is(match self {
+            _ if row.is_doubtful => return Outcome::Open,
+            Self::IsNull => cell.is_null(),
+            _ if cell.is_null() => return Outcome::Null,
+            Self::Equals(value) if is_odd(value) => return Outcome::Open,
+            Self::Between(low, high) if is_odd(low) || is_odd(high) => return Outcome::Open,
+            Self::Equals(value) => cell == *value,
+            Self::Between(low, high) => {
+                (low.is_null() || low.is_below(cell)) && (high.is_null() || cell.is_below(*high))
+            }
+            Self::HasLabel(label) => {
+                let labels = Vec::from_iter(
+                    row.cells.items(row.at).into_iter().flat_map(|(items, range)| range.map(|it| items.get(it))),
+                );
+                if labels.iter().any(|it| it.is_null() || *it == Cell::Float(0.0)) {
+                    return Outcome::Open;
+                }
+                labels.contains(label)
+            }
+            Self::Contains(needle) => String::from_utf8_lossy(row.cells.bytes(row.at)).contains(needle),
+            // A shape touches a box for sure if the box holds its envelope, and not if the two are apart.
+            &Self::Touches(area) => match shapes::envelope(row.cells, row.at).filter(|&it| it != shapes::NOWHERE) {
+                Some(own) if shapes::joined(own, area) == area => true,
+                Some(own) if (0..2).any(|axis| own[axis] > area[axis + 2] || own[axis + 2] < area[axis]) => false,
+                _ => return Outcome::Open,
+            },
+            Self::Not(test) => match test.of(row) {
+                Outcome::Is(holds) => !holds,
+                other => return other,
+            },
+        })
+    }
+
+    fn sql(&self, operand: &str, logical_type: &str) -> Option<String> {
+        let literal = |cell: &Cell| literal(*cell, logical_type).filter(|text| text.len() < MOST_LITERAL_BYTES);
+        Some(match self {
+            Self::IsNull => format!("{operand} IS NULL"),
+            Self::Equals(value) => format!("{operand} = {}", literal(value)?),
+            Self::Between(Cell::Null, high) => format!("{operand} < {}", literal(high)?),
+            Self::Between(low, Cell::Null) => format!("{operand} > {}", literal(low)?),
+            Self::Between(low, high) => format!("{operand} > {} AND {operand} < {}", literal(low)?, literal(high)?),
+            Self::HasLabel(label) => format!("array_has_any({operand}, [{}])", literal(label)?),
+            Self::Contains(needle) => format!("contains({operand}, {})", quoted(needle)),
+            Self::Touches([left, low, right, high]) => format!(
+                "st_intersects({operand}, st_geomfromtext('POLYGON(({left} {low}, {right} {low}, {right} {high}, {left} {high}, {left} {low}))'))"
+            ),
+            Self::Not(test) => format!("NOT ({})", test.sql(operand, logical_type)?),
+        })
+    }
+}
+
+/// The path and the type of the values that filters take through a JSON index. `None` if none may use it (QRY-7).
+pub fn json_source(segment: &Segment) -> Option<(&str, DataType)> {
+    let json = segment.json().filter(|json| query::serves_key(&json.path, key_of(&json.path)))?;
+    let told = recovery::authoritative_type(json.target_data_type, segment.type_in_files()).ok()?;
+    Some((json.path.as_str(), told.map_or(DataType::Utf8, |(data_type, _)| data_type)))
+        .filter(|it| it.1 != DataType::LargeBinary)
+}
+
+fn key_of(path: &str) -> &str {
+    path.strip_prefix("$.").unwrap_or(path)
+}
+
+/// Returns whether a negation was asked over a row that is NULL.
+pub fn check(asker: &mut Asker, column: &Column, segment: &Segment, sample: &Sample) -> Result<bool> {
+    let json = json_source(segment);
+    let (accessor, logical_type) = match json.map(|(_, data_type)| data_type) {
+        None => ("", column.leaf_type.as_str()),
+        Some(DataType::Boolean) => ("bool", "bool"),
+        Some(DataType::Int64) => ("int", "int64"),
+        Some(DataType::Float64) => ("float", "double"),
+        Some(DataType::Utf8 | DataType::LargeBinary) => ("string", "string"),
+    };
+    let operand = |name: String| {
+        json.map_or(name.clone(), |(path, _)| format!("json_get_{accessor}({name}, {})", quoted(key_of(path))))
+    };
+    // Not every engine's SQL has Lance's quotes.
+    let is_plain =
+        |name: &String| name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_');
+    let names = [Some(column.identifier()), column.path.iter().all(is_plain).then(|| column.path.join("."))];
+    let operands = Vec::from_iter(names.into_iter().flatten().map(operand));
+
+    let serves =
+        segment.storage.filter(|_| json.is_some() || segment.json().is_none()).map_or(&[][..], |it| it.traits().serves);
+    let mut has_negated_null = false;
+    for test in tests(asker, serves, sample) {
+        let selects = |row: Sampled| {
+            (row.name, Some(test.of(row)).filter(|&it| it != Outcome::Open).map(|it| it == Outcome::Is(true)))
+        };
+        let truth = Truth::of(sample.rows().map(selects));
+        for filter in operands.iter().filter_map(|operand| test.sql(operand, logical_type)) {
+            if ask_thinned(asker, &filter, &truth, sample)? {
+                has_negated_null |= matches!(test, Test::Not(_)) && sample.rows().any(|row| row.cells.is_null(row.at));
+                break;
+            }
+        }
+    }
+    Ok(has_negated_null)
+}
+
+fn tests<'a>(asker: &Asker, serves: &[Predicate], sample: &'a Sample) -> Vec<Test<'a>> {
+    let (count, mut values) = (asker.many(VALUES), Vec::new());
+    let rows = Vec::from_iter(sample.rows().filter(|row| !row.is_doubtful && !row.cells.is_null(row.at)));
+    rows.iter().for_each(|row| row.cells.leaves(row.at, &mut |cells, at| values.push(cells.get(at))));
+    values.retain(|value| !value.is_nan() && !matches!(value, Cell::Nested(_)));
+    values.sort_by(|a, b| {
+        if a.is_below(*b) {
+            Ordering::Less
+        } else if b.is_below(*a) {
+            Ordering::Greater
+        } else {
+            Ordering::Equal
+        }
+    });
+    values.dedup();
+    // Of rows from all over the table, which evenly spread values need not be.
+    let mut chosen = spread(&values, count / 2);
+    spread(&rows, count).iter().for_each(|row| {
+        row.cells.leaves(row.at, &mut |cells, at| {
+            chosen.extend(
+                Some(cells.get(at)).filter(|it| !chosen.contains(it) && chosen.len() < 2 * count && !it.is_nan()),
+            );
+        })
+    });
+    let mut tests: Vec<Test> = if serves.contains(&Predicate::Spatial) {
+        let envelopes = spread(&rows, count).into_iter().filter_map(|row| shapes::envelope(row.cells, row.at));
+        let widened = |it: Envelope| [0, 1, 2, 3].map(|at| it[at] + [-1e-3, 1e-3][at / 2] * (1.0 + it[at].abs()));
+        envelopes.filter(|it| it.iter().all(|number| number.is_finite())).map(widened).map(Test::Touches).collect()
+    } else if serves.contains(&Predicate::Labels) {
+        chosen.into_iter().map(Test::HasLabel).collect()
+    } else if serves.contains(&Predicate::Contains) {
+        let needle = |cell| {
+            let Cell::Bytes(bytes) = cell else { return None };
+            let text = str::from_utf8(bytes).ok()?;
+            Some(&text[text.char_indices().rev().take(NEEDLE_CHARS).last()?.0..])
+        };
+        chosen.into_iter().filter_map(needle).map(Test::Contains).collect()
+    } else {
+        chosen.into_iter().filter(|_| serves.contains(&Predicate::Equality)).map(Test::Equals).collect()
+    };
+    let is_small = asker.is_deep || asker.census.count() <= MOST_ROWS_FOR_WIDE_RANGES;
+    let negated = if is_small { 2 } else { usize::from(rows.len() < sample.rows().len()) };
+    tests.extend(Vec::from_iter(tests.iter().take(negated).map(|test| Test::Not(Box::new(test.clone())))));
+    tests.push(Test::IsNull);
+    if let Some((&lowest, &highest)) = values.first().zip(values.last()).filter(|_| serves.contains(&Predicate::Range))
+    {
+        // A stale entry may hold a value that no row has now. Ranges that tile all values reach it too.
+        tests.extend([Test::Between(Cell::Null, lowest), Test::Between(highest, Cell::Null)]);
+        let (tiles, narrow) = (spread(&values, count), Vec::from_iter(values.windows(3).map(|it| [it[0], it[2]])));
+        let bounds = if is_small { tiles.windows(2).map(|it| [it[0], it[1]]).collect() } else { spread(&narrow, 2) };
+        tests.extend(bounds.into_iter().map(|[low, high]| Test::Between(low, high)));
+    }
+    tests
+}
+
+/// Of a filter that selects much of a large table, only the rows with some of the ids are asked for.
+fn ask_thinned(asker: &mut Asker, filter: &str, truth: &Truth, sample: &Sample) -> Result<bool> {
+    let expected = truth.selected.len() * asker.census.count() / (sample.rows().len() as u64).max(1);
+    // An odd stride, because addresses in different fragments differ by a power of two.
+    let stride = (4 * expected / asker.most_hits() as u64) | 1;
+    if let Some(rest) = truth.selected.max().map(|name| name % stride).filter(|_| stride > 1 && !sample.is_whole) {
+        let thinned = |names: &RoaringTreemap| names.iter().filter(|name| name % stride == rest).collect();
+        let truth = Truth { within: truth.within.clone(), selected: thinned(&truth.selected) };
+        if ask(asker, &format!("({filter}) AND {ROW_ID} % {stride} = {rest}"), &truth)? {
+            return Ok(true);
+        }
+    }
+    ask(asker, filter, truth)
+}
+
+/// False if the answer says nothing about the index.
+fn ask(asker: &mut Asker, filter: &str, truth: &Truth) -> Result<bool> {
+    let (mut query, shown) = (reader::ids(asker.most_hits()), clip(filter, 200));
+    query.filter = Some(filter.to_owned());
+    let judge = |asker: &Asker, reply| match reply {
+        Reply::Rows(hits) => Ok(asker.difference(&hits, truth, false)),
+        Reply::Raised(why) => Ok(Some((format!("raised ({why})"), RoaringTreemap::new()))),
+        Reply::Unsupported(why) => Err(why),
+    };
+    let reply = asker.ask(query.clone())?;
+    let difference = match judge(asker, reply) {
+        Ok(difference) => difference,
+        Err(why) => {
+            asker.leave_out(&shown, &why);
+            return Ok(false);
+        }
+    };
+    // Where a scan goes wrong in the same way, the reader takes the filter to mean something else, or does not take it.
+    if let Some((how, rows)) = &difference {
+        let scanned =
+            asker.reader.scan(query).map(asker::reply).transpose()?.and_then(|reply| judge(asker, reply).ok());
+        let is_alike = scanned
+            .map_or(rows.is_empty(), |scanned| scanned.is_some_and(|(_, same)| same == *rows || same.is_empty()));
+        if is_alike {
+            asker.leave_out(&shown, &format!("with no index too, it {how}"));
+            return Ok(false);
+        }
+    }
+    asker.enter(
+        &shown,
+        difference,
+        filter.trim_start_matches('(').starts_with("NOT").then_some(CheckId::NullsUnderNot),
+    );
+    Ok(true)
+}

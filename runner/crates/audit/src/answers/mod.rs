@@ -1,0 +1,10 @@
+//! Asks the reader sampled queries, and compares its answers with our own evaluation of the rows. That finds a reader
+//! which misreads sound entries.
+
+mod asker;
+pub mod filters;
+mod literal;
+pub mod nearest;
+pub mod text;
+
+pub use asker::Asker;

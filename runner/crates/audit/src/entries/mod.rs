@@ -1,0 +1,125 @@
+//! Compares every entry of every segment with the rows, with no history and no sampling.
+//!
+//! `side` gives the table's side, and one module for each type of index the segment's. `ledger` compares the two, and
+//! `report` says what that means for the reader.
+
+mod btree;
+mod contents;
+mod fm;
+mod folding;
+mod ledger;
+mod moves;
+mod report;
+mod rtree;
+mod segment;
+mod sets;
+mod side;
+pub mod text;
+pub mod vectors;
+mod zones;
+
+use std::cell::{Cell, RefCell};
+
+use anyhow::Result;
+use moves::Moves;
+use report::Report;
+use segment::Comparison;
+use side::{Side, Tap};
+
+use crate::{
+    Aspect, CheckId,
+    finding::Finding,
+    read::{
+        Reading,
+        no_verdict::NoVerdict,
+        rows::{Batch, Source},
+    },
+    reader::Reader,
+    remedy::Remedy,
+    subject::Subject,
+    table::{Column, Segment},
+    verdict::Checklist,
+};
+
+pub const ASPECTS: &[Aspect] = &[Aspect::Rows, Aspect::Values, Aspect::Structure];
+
+#[derive(Clone, Copy)]
+pub struct Check<'a> {
+    pub subject: &'a Subject<'a>,
+    pub column: &'a Column,
+    pub reading: &'a Reading<'a>,
+    pub reader: &'a Reader<'a>,
+}
+
+impl Check<'_> {
+    /// Gives the models of a vector index's segments. Fails only where the store or an engine does.
+    pub fn run(&self, tap: &mut dyn FnMut(&Batch), checklist: &mut Checklist) -> Result<Vec<vectors::Trained<'_>>> {
+        let (mut report, mut models, mut troubles) = (Report::new(self.subject), Vec::new(), Vec::new());
+        let tap = RefCell::new(tap);
+        for segment in &self.subject.index.segments {
+            match self.compare(segment, &|batch| tap.borrow_mut()(batch), &mut report, checklist) {
+                Ok(model) => models.extend(model.map(|model| vectors::Trained { segment, model })),
+                Err(cause) => troubles.push((segment, cause)),
+            }
+        }
+        if self.reading.table.roots.own.has_failed_reads() {
+            return Ok(Vec::new());
+        }
+        report.findings().into_iter().for_each(|finding| checklist.add(finding));
+        for (segment, cause) in troubles {
+            let label = segment.label();
+            match cause.downcast_ref() {
+                Some(NoVerdict::Unread(_)) => return Err(cause),
+                Some(NoVerdict::Unknown(why)) => {
+                    checklist.skip(CheckId::NotVerified, ASPECTS, &format!("in segment {label}, {why}"))
+                }
+                None => {
+                    let message =
+                        format!("Segment {label} needs a missing or damaged file, so queries fail: {cause:#}.");
+                    let is_own = message.contains(&segment.folder.to_string());
+                    let finding = Finding::error(CheckId::DamagedFile, "QRY-1", message);
+                    if checklist.errors().all(|known| known.check != finding.check) {
+                        checklist.add(if is_own { finding } else { finding.mended_by(Remedy::restore()) });
+                    }
+                    checklist.skip(CheckId::NotVerified, ASPECTS, "a file is damaged");
+                }
+            }
+        }
+        checklist.done(ASPECTS);
+        Ok(models)
+    }
+
+    fn compare(
+        &self,
+        segment: &Segment,
+        tap: Tap,
+        report: &mut Report,
+        checklist: &mut Checklist,
+    ) -> Result<Option<vectors::Model>> {
+        let (Self { subject, column, reading, reader }, naming) = (*self, self.subject.naming(segment));
+        let (census, moves) = (reading.census(naming)?, Moves::of(&subject.table.reuse)?);
+        let side = Side {
+            reading,
+            source: Source { column, naming, json: None },
+            census,
+            moves: &moves,
+            tap,
+            lists_gone: subject.counting_dead(segment).is_some_and(|readers| subject.minds(readers)),
+            is_translated: Cell::new(false),
+            loses_entries: Cell::new(false),
+        };
+        let mut outcome = Comparison { subject, segment, side: &side, reader }.run()?;
+        let (figures, seen) = (&mut checklist.figures, outcome.vectors.take());
+        figures.entries += outcome.tally.entries;
+        figures.rows += outcome.owned_rows;
+        if let Some(seen) = &seen {
+            *figures.misplaced.get_or_insert(0) += seen.misplaced;
+            figures.unreachable =
+                seen.unreachable.map(|more| more + figures.unreachable.unwrap_or(0)).or(figures.unreachable);
+        }
+        report.add(segment, outcome, census, &moves, &mut |names| {
+            reading.rows()?.examples(&reading.files, census, naming, names)
+        })?;
+        Ok(seen.map(|seen| seen.model))
+    }
+}

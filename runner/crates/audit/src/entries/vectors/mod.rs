@@ -1,0 +1,181 @@
+//! A vector segment has one entry for each vector: in the partition of the nearest centroid, with the code that the
+//! stored quantizer gives it.
+//!
+//! The entries lie by partition and the rows by fragment, so the entries of as many rows as fit are held in memory while
+//! those rows are read.
+
+mod codes;
+mod graph;
+mod model;
+pub mod points;
+pub mod quality;
+mod quantizer;
+mod rabit;
+pub mod space;
+mod stored;
+
+use anyhow::Result;
+use codes::{Codes, Entry};
+use graph::Walk;
+pub use model::{Model, space_of};
+use rayon::{iter::ParallelIterator, slice::ParallelSlice};
+use roaring::RoaringTreemap;
+use table_files::Location;
+
+use super::{contents::Remark, ledger::Tally, side::Side};
+use crate::{
+    CheckId,
+    read::{cells::Cells, rows::Row},
+    table::Segment,
+};
+
+const BYTES_IN_A_LOOK: u64 = 192 << 20;
+const ROWS_IN_A_TASK: usize = 128;
+
+pub struct Trained<'a> {
+    pub segment: &'a Segment,
+    pub model: Model,
+}
+
+pub struct Seen {
+    pub model: Model,
+    pub misplaced: u64,
+    pub unreachable: Option<u64>,
+}
+
+/// What is the matter with a row.
+enum Flaw {
+    Missing,
+    Wrong,
+    Doubled,
+    /// In this partition, though so many centroids are nearer.
+    Misplaced(u32, usize),
+}
+
+pub(super) fn compare(
+    folder: &Location,
+    side: &Side,
+    [owned, unowned]: [&RoaringTreemap; 2],
+) -> Result<(Tally, Vec<Remark>, Seen)> {
+    let (files, model) = (&side.reading.files, Model::open(folder, model::precision(side.source.column))?);
+    let (mut tally, mut names) = (Tally { entries: model.storage.footer.rows, ..Tally::default() }, Vec::new());
+    files.scan(&model.storage, ["_rowid"], None, |_, [ids], rows| {
+        names.extend((0..rows).map(|at| ids.number(at)));
+        Ok(())
+    })?;
+    for place in &mut names {
+        side.follow(*place, |name| {
+            let is_owned = owned.contains(name);
+            match is_owned {
+                false if unowned.contains(name) => _ = tally.strays.insert(name),
+                false if side.lists_gone => _ = tally.gone.insert(name),
+                _ => {}
+            }
+            // From here on, only the rows that it owns have a name.
+            *place = if is_owned { name } else { u64::MAX };
+            is_owned
+        });
+    }
+    let mut walk = model.has_graph().then(|| Walk::of(files, &model, &names)).transpose()?;
+
+    let (mut misplaced, mut far) = (0, vec![RoaringTreemap::new(); model.partitions.len()]);
+    let looks = (tally.entries * Codes::bytes_for_each(&model) as u64).div_ceil(BYTES_IN_A_LOOK).max(1);
+    for look in 0..looks {
+        let [start, end] = [look, look + 1].map(|look| owned.select(owned.len() * look / looks).unwrap_or(u64::MAX));
+        let mut some = owned.clone();
+        some.remove_range(..start);
+        some.remove_range(end..);
+        let codes = Codes::read(files, &model, &names, |name| (start..end).contains(&name))?;
+        side.each(&side.census.holding(&some), &mut |batch| {
+            let (cells, rows) =
+                (&batch.cells, Vec::from_iter(batch.rows.iter().copied().filter(|row| some.contains(row.name))));
+            let flaws: Vec<_> =
+                rows.par_chunks(ROWS_IN_A_TASK).flat_map_iter(|rows| flaws(&model, &codes, cells, rows)).collect();
+            for (name, flaw) in flaws {
+                match flaw {
+                    Flaw::Missing => _ = tally.missing.insert(name),
+                    Flaw::Wrong => _ = tally.wrong.insert(name),
+                    Flaw::Doubled => _ = tally.doubled.insert(name),
+                    Flaw::Misplaced(partition, nearer) => {
+                        misplaced += 1;
+                        far[partition as usize].extend((nearer > model.partitions.len() / 8).then_some(name));
+                    }
+                }
+            }
+            for row in &rows {
+                if let Some(vectors) = walk.as_mut().and_then(|walk| walk.vectors.get_mut(&row.name)) {
+                    model.space.add(cells, row.at as usize, vectors);
+                }
+            }
+            Ok(())
+        })?;
+    }
+
+    // A build with many centroids looks for the nearest only roughly, and so does the split of a partition.
+    let astray =
+        far.into_iter().zip(&model.partitions).filter(|(far, rows)| far.len() > 3 + (rows.end - rows.start) / 4);
+    let what = "the entries lie in partitions far from the vectors, where a search does not look first";
+    let rows = astray.fold(RoaringTreemap::new(), |all, (far, _)| all | far);
+    let mut remarks = vec![Remark::Unsound { check: CheckId::MisplacedVectors, rule: "SEA-9", what, rows }];
+    let unreachable = walk.as_ref().map(|walk| walk.unreachable);
+    if let Some(walk) = walk {
+        let (what, rows) = match walk.is_foreign(model.space) && tally.wrong.is_empty() {
+            true => ("the graph's neighbours are no nearer than other rows, so a search goes astray", owned.clone()),
+            false => ("no path of the graph leads to the entry, so no search finds the row", walk.lost),
+        };
+        remarks.push(Remark::Unsound { check: CheckId::BrokenGraph, rule: "SEA-9", what, rows });
+    }
+    Ok((tally, remarks, Seen { model, misplaced, unreachable }))
+}
+
+fn flaws(model: &Model, codes: &Codes, cells: &Cells, rows: &[Row]) -> Vec<(u64, Flaw)> {
+    let (space, mut vectors, mut found) = (model.space, Vec::new(), Vec::new());
+    // Each row's end among the vectors, and how many of its own were left out.
+    let ends = Vec::from_iter(rows.iter().map(|row| {
+        let odd = space.add(cells, row.at as usize, &mut vectors);
+        (vectors.len() / space.width, odd)
+    }));
+    let (mut room, mut nearest) = (Vec::new(), Vec::new());
+    model.points.each(&vectors, &mut room, |scores, lowest| nearest.push(points::place_of(lowest, scores)));
+
+    let (mut start, mut unused) = (0, Vec::<Entry>::new());
+    for (row, (end, odd)) in rows.iter().zip(ends) {
+        let own = vectors[start * space.width..end * space.width].chunks(space.width).zip(&nearest[start..]);
+        let mut fits = |vector: &[f32], entry: &Entry| {
+            model.quantizer.fits(space, vector, model.centroid(entry.partition as usize), codes.code(*entry), &mut room)
+        };
+        codes.of(row.name).clone_into(&mut unused);
+        let mut lacks = false;
+        for (vector, &best) in own.clone() {
+            let at_best = unused.iter().position(|it| it.partition as usize == best && fits(vector, it));
+            let place =
+                at_best.or_else(|| unused.iter().position(|it| it.partition as usize != best && fits(vector, it)));
+            match place.map(|place| unused.remove(place).partition) {
+                None => lacks = true,
+                Some(partition) => found.extend(misplacement(model, vector, partition, best).map(|it| (row.name, it))),
+            }
+        }
+        let is_repeat = |entry: &Entry| own.clone().any(|(vector, _)| fits(vector, entry));
+        found.extend(match (lacks, unused.len()) {
+            (false, left) if left <= odd => None,
+            (true, 0) => Some((row.name, Flaw::Missing)),
+            (false, _) if unused.iter().all(is_repeat) => Some((row.name, Flaw::Doubled)),
+            _ => Some((row.name, Flaw::Wrong)),
+        });
+        start = end;
+    }
+    found
+}
+
+fn misplacement(model: &Model, vector: &[f32], partition: u32, best: usize) -> Option<Flaw> {
+    let own = Some(model.centroid(partition as usize).1).filter(|_| partition as usize != best)?;
+    if model.space.is_as_near(vector, own, model.centroid(best).1, points::dot(vector, vector).sqrt()) {
+        return None;
+    }
+    let mut nearer = 0;
+    model.points.each(vector, &mut Vec::new(), |scores, _| {
+        let own = scores[partition as usize];
+        nearer = scores.iter().filter(|score| score.partial_cmp(&&own).is_none_or(|order| order.is_lt())).count();
+    });
+    Some(Flaw::Misplaced(partition, nearer))
+}

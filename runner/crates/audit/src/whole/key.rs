@@ -1,0 +1,83 @@
+//! Rows that share a primary key. Lance declares one, and does not enforce it.
+
+use anyhow::Result;
+use conformance_spec::wording::count;
+use roaring::RoaringTreemap;
+use rustc_hash::FxHashMap;
+
+use crate::{
+    CheckId,
+    column::Column,
+    finding::Finding,
+    read::{Reading, cells::chain, rows::Source},
+    releases::Naming,
+    remedy::Remedy,
+};
+
+const MARK: &str = "lance-schema:unenforced-primary-key";
+/// At 16 bytes each. A larger table is read several times, each time for the keys of some hashes.
+const KEYS_IN_A_LOOK: u64 = 16 << 20;
+const ROWS_IN_A_GROUP: u64 = 4 << 20;
+
+pub fn check(reading: &Reading) -> Result<Option<Finding>> {
+    let schema = &reading.table.manifest.fields;
+    let marked = schema.iter().filter(|field| {
+        field.unenforced_primary_key
+            || field.metadata.get(MARK).is_some_and(|value| value.eq_ignore_ascii_case(b"true"))
+    });
+    let columns: Vec<Column> = marked.filter_map(|field| Column::find(schema, field.id)).collect();
+    if columns.is_empty() {
+        return Ok(None);
+    }
+    let census = reading.census(Naming::ByAddress)?;
+    let (looks, mut repeated) = (census.count().div_ceil(KEYS_IN_A_LOOK), RoaringTreemap::new());
+    for look in 0..looks {
+        let mut keys = Vec::new();
+        each_key(reading, &columns, &mut |hash, address| {
+            keys.extend((hash % looks == look).then_some((hash, address)))
+        })?;
+        keys.sort_unstable();
+        repeated.extend(keys.chunk_by(|a, b| a.0 == b.0).filter(|same| same.len() > 1).flatten().map(|key| key.1));
+    }
+    if repeated.is_empty() {
+        return Ok(None);
+    }
+    let message = format!(
+        "{} share their primary key ({}) with another. An upsert then changes both, or raises.",
+        count(repeated.len() as usize, "row"),
+        Vec::from_iter(columns.iter().map(Column::name)).join(", ")
+    );
+    let remedy = Remedy::advice("keep one row for each key, and delete the others by their _rowid");
+    Ok(Some(Finding {
+        rows: Some(repeated.len()),
+        examples: reading.rows()?.examples(&reading.files, census, Naming::ByAddress, &repeated)?,
+        ..Finding::error(CheckId::RepeatedKey, "COM-1", message).mended_by(remedy)
+    }))
+}
+
+/// Visits the hash of each live row's key, with the row's address.
+fn each_key(reading: &Reading, columns: &[Column], visit: &mut dyn FnMut(u64, u64)) -> Result<()> {
+    let mut fragments = reading.table.fragments.all.iter().peekable();
+    while fragments.peek().is_some() {
+        let (mut hashes, mut rows) = (FxHashMap::default(), 0);
+        while let Some(fragment) = fragments.next_if(|_| rows < ROWS_IN_A_GROUP) {
+            hashes.insert(fragment.id as u32, vec![0; fragment.physical_rows as usize]);
+            rows += fragment.physical_rows;
+        }
+        for (number, column) in (1..).zip(columns) {
+            let (source, group) = (Source { column, naming: Naming::ByAddress, json: None }, hashes.keys().collect());
+            reading.rows()?.each(&reading.files, source, &group, &mut |batch| {
+                let of_fragment = hashes.entry(batch.fragment).or_default();
+                for row in batch.rows {
+                    let hash = &mut of_fragment[row.offset as usize];
+                    *hash = chain(*hash, batch.cells.get(row.at as usize).hash());
+                    if number == columns.len() {
+                        visit(*hash, row.name);
+                    }
+                }
+                Ok(())
+            })?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! An index that a kept version has, and that a later write removed though nobody dropped it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use conformance_spec::wire::table::transaction::Operation;
+use table_files::{Location, is_missing, manifest::Outline};
+
+use crate::{
+    CheckId,
+    finding::Finding,
+    profile::IndexProfile,
+    read::sample::spread,
+    releases::{Known, Release},
+    remedy::Mender,
+    table::{SYSTEM_INDEXES, Table},
+};
+
+/// The index is looked for in `probes` versions, at even distances.
+pub fn check(known: &Known, table: &Table, reader: Release, probes: usize) -> Vec<Finding> {
+    let unchecked = |cause| {
+        Finding::unchecked(CheckId::IndexVanished, "VER-5", "whether an index is gone", format!("of {cause:#}"))
+    };
+    search(known, table, reader, probes).unwrap_or_else(|cause| vec![unchecked(cause)])
+}
+
+fn search(known: &Known, table: &Table, reader: Release, probes: usize) -> Result<Vec<Finding>> {
+    let versions: Vec<(u64, &Location)> = table.versions.iter().map(|(&number, path)| (number, path)).collect();
+    let probed = spread(&Vec::from_iter(0..versions.len() - 1), probes);
+    Location::prefetch(&Vec::from_iter(probed.iter().map(|&place| versions[place].1.clone())));
+    let names_at = |place: usize| match Outline::read(versions[place].1) {
+        Ok(outline) => Ok(outline.segments.into_iter().map(|segment| segment.name).collect()),
+        // A cleanup has just taken it.
+        Err(cause) if is_missing(&cause) => Ok(BTreeSet::new()),
+        Err(cause) => Err(cause),
+    };
+    let mut last_seen = BTreeMap::new();
+    for place in probed {
+        last_seen.extend(names_at(place)?.into_iter().map(|name| (name, place)));
+    }
+    for name in table.indexes.iter().map(|index| index.name.as_str()).chain(SYSTEM_INDEXES) {
+        last_seen.remove(name);
+    }
+    let mut findings = Vec::new();
+    for (name, mut with) in last_seen {
+        let mut without = versions.len() - 1;
+        while with + 1 < without {
+            let middle = with.midpoint(without);
+            *(if names_at(middle)?.contains(&name) { &mut with } else { &mut without }) = middle;
+        }
+        let (before, (version, path)) = (versions[with].0, versions[without]);
+        if before + 1 == version && is_unasked(&Outline::read(path)?, table, &name)? {
+            findings.extend(describe(known, table, &Table::open(&table.roots.own, Some(before))?, &name, reader));
+        }
+    }
+    Ok(findings)
+}
+
+fn is_unasked(commit: &Outline, table: &Table, name: &str) -> Result<bool> {
+    Ok(commit.transaction(&table.roots.own)?.is_some_and(|transaction| match transaction.operation {
+        Some(Operation::Overwrite(_) | Operation::Restore(_)) => false,
+        Some(Operation::CreateIndex(change)) => change.removed_indices.iter().all(|segment| segment.name != name),
+        Some(Operation::Rewrite(_)) | None => true,
+    }))
+}
+
+/// `None` if its column is gone too, or has another index of its type by now.
+fn describe(known: &Known, table: &Table, before: &Table, name: &str, reader: Release) -> Option<Finding> {
+    let index = before.indexes.iter().find(|index| index.name == name)?;
+    let (field, profile) = (&index.column.as_ref()?.field, IndexProfile::of(index));
+    let column = crate::column::Column::find(&table.manifest.fields, field.id)?;
+    let is_replaced = table.indexes.iter().any(|other| {
+        other.column.as_ref().is_some_and(|it| it.field.id == field.id)
+            && other.segments[0].storage == index.segments[0].storage
+    });
+    if is_replaced || column.field.logical_type != field.logical_type {
+        return None;
+    }
+    let message = format!(
+        "Version {} has this index, and the write that made version {} removed it, though it was not dropped. Queries \
+         scan instead, or raise.",
+        before.version,
+        before.version + 1
+    );
+    let mut remedy = Mender { table, index, profile: profile.as_ref(), known, current: reader }.rebuild_for(reader);
+    remedy.steps.retain(|step| step.build.is_some());
+    remedy.steps.iter_mut().filter_map(|step| step.build.as_mut()).for_each(|build| build.column = column.name());
+    Some(Finding {
+        index: Some(name.to_owned()),
+        ..Finding::error(CheckId::IndexVanished, "VER-5", message).mended_by(remedy)
+    })
+}
