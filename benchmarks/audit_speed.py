@@ -1,4 +1,4 @@
-"""Times `audit` against pylance's open and validate(), and again at ten times the fragments. Unix only.
+"""Times `audit --no-verify` against pylance's open and validate(), and again at ten times the fragments. Unix only.
 
 Run it with a Python that has pylance, and a release build of `lance-conformance` on PATH. It takes FRAGMENTS.
 """
@@ -33,7 +33,7 @@ def make_table(path: str, fragments: int) -> None:
 
 
 def time_audit(binary: str, path: str) -> tuple[float, ...]:
-    output = subprocess.check_output([sys.executable, "-S", "-c", MEASURE, binary, "audit", path], text=True)
+    output = subprocess.check_output([sys.executable, "-S", "-c", MEASURE, binary, "audit", "--no-verify", path], text=True)
     code, *figures = output.splitlines()[-1].split()
     assert code in ("0", "1") and "1 index" in output, output
     return tuple(map(float, figures))

@@ -1,70 +1,123 @@
-"""Times `audit --verify` on a btree against building that btree, and watches the memory of both its processes.
+"""Times the full audit of an index against Lance's build of it, and watches the memory of all its processes.
 
-Run it on Linux, with a Python that has pylance 15.0.0 and a release build of `lance-conformance` on PATH. It takes the
-numbers of rows.
+Run it on Linux, with a Python that has pylance 15.0.0 and a release build of `lance-conformance` on PATH.
 """
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import lance
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute
 
-BATCH_ROWS = 1_000_000
+Random = np.random.Generator
+BATCH_ROWS = 100_000
+WIDTH, WORDS_IN_A_ROW, STEMS = 128, 20, 40_000
 
 
-def peak_bytes(process: int) -> int:
-    """The peaks of a process and of all below it, added up."""
+class Workload(NamedTuple):
+    rows: int
+    cells: Callable[[Random, int], pa.Array]
+    build: Callable[[lance.LanceDataset, str], object]
+
+
+def integers(random: Random, rows: int) -> pa.Array:
+    return pa.array(random.integers(1 << 40, size=rows))
+
+
+def embeddings(random: Random, rows: int) -> pa.Array:
+    """They vary mostly along 24 directions."""
+    values = random.standard_normal((rows, 24), "f4") @ np.random.default_rng(0).standard_normal((24, WIDTH), "f4")
+    return pa.FixedSizeListArray.from_arrays((values + random.standard_normal((rows, WIDTH), "f4")).ravel(), WIDTH)
+
+
+def vocabulary() -> pa.Array:
+    """Stop words, and made-up stems with German endings."""
+    random, syllables = np.random.default_rng(0), [a + b for a in "bdfghklmnrstw" for b in ("a", "ei", "ü", "or", "än")]
+    stems = ["".join(random.choice(syllables, 3)).title() for _ in range(STEMS)]
+    words = [stem + ending for stem in stems for ending in ("", "en", "ung", "erinnen", "lich")]
+    return pa.array(["der", "die", "und", "in", "den", "von", "zu", "das", *words])
+
+
+def german(random: Random, rows: int, words: pa.Array = vocabulary()) -> pa.Array:
+    """The words' frequencies follow Zipf's law."""
+    ranks = (len(words) ** random.random(rows * WORDS_IN_A_ROW)).astype("i8") - 1
+    lists = pa.ListArray.from_arrays(np.arange(rows + 1) * WORDS_IN_A_ROW, words.take(ranks))
+    return pa.compute.binary_join(lists, " ")
+
+
+WORKLOADS = {
+    "btree": Workload(10_000_000, integers, lambda table, column: table.create_scalar_index(column, "BTREE")),
+    "ivf_pq": Workload(
+        1_000_000, embeddings, lambda table, column: table.create_index(column, "IVF_PQ", num_sub_vectors=16)
+    ),
+    "german": Workload(
+        1_000_000, german, lambda table, column: table.create_scalar_index(column, "INVERTED", language="German")
+    ),
+}
+
+
+def resident_bytes(process: int) -> int:
+    """Of a process and of all below it."""
     with contextlib.suppress(OSError, StopIteration):
         status = Path(f"/proc/{process}/status").read_text().splitlines()
-        own = next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) << 10
+        own = next(int(line.split()[1]) for line in status if line.startswith("VmRSS")) << 10
         lists = Path(f"/proc/{process}/task").glob("*/children")
-        return own + sum(peak_bytes(int(child)) for listed in lists for child in listed.read_text().split())
+        return own + sum(resident_bytes(int(child)) for listed in lists for child in listed.read_text().split())
     return 0
 
 
-def verify(path: str, code: int) -> str:
+def audit(path: Path) -> tuple[float, int]:
+    """The seconds, and the most MiB at any time."""
     start, peak = time.perf_counter(), 0
-    command = ["lance-conformance", "audit", path, "--verify", "--strict", "--adapter", f"pylance:{sys.executable}"]
+    command = ["lance-conformance", "audit", str(path), "--reader", f"pylance:{sys.executable}"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
-            peak = max(peak, peak_bytes(process.pid))
+            peak = max(peak, resident_bytes(process.pid))
             time.sleep(0.02)
-    assert process.returncode == code, process.returncode
-    return f"{time.perf_counter() - start:.2f} s, {peak >> 20} MiB"
+    assert process.returncode == 0, process.returncode
+    return time.perf_counter() - start, peak >> 20
 
 
-def write(path: str, rows: int, seed: int) -> lance.LanceDataset:
-    random, schema = np.random.default_rng(seed), pa.schema({"v": pa.int64()})
+def measure(path: Path, workload: Workload, rows: int, columns: int = 1) -> None:
+    random, names = np.random.default_rng(1), [f"c{number}" for number in range(columns)]
+    schema = pa.schema(dict.fromkeys(names, workload.cells(random, 1).type))
     sizes = [min(BATCH_ROWS, rows - start) for start in range(0, rows, BATCH_ROWS)]
-    return lance.write_dataset(
-        (pa.record_batch([random.integers(1 << 40, size=size)], schema) for size in sizes), path, schema
-    )
+    batches = (pa.record_batch([workload.cells(random, size) for _ in names], schema) for size in sizes)
+    table, start = lance.write_dataset(batches, path, schema), time.perf_counter()
+    for name in names:
+        workload.build(table, name)
+    built = time.perf_counter() - start
+    audited, peak = min(audit(path) for _ in range(3 if built < 30 else 1))
+    print(f"{path.stem}: build {built:.2f} s, audit {audited:.2f} s ({audited / built:.2f}), {peak} MiB", flush=True)
 
 
-def main(rows: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        path = f"{folder}/t.lance"
-        dataset, start = write(path, rows, seed=1), time.perf_counter()
-        dataset.create_scalar_index("v", "BTREE")
-        print(f"{rows} rows: the build takes {time.perf_counter() - start:.2f} s", flush=True)
-        print(f"  --verify: {min(verify(path, 0) for _ in range(3))}", flush=True)
-        other = write(f"{folder}/other.lance", rows, seed=2)
-        fragments = [it.metadata for it in other.get_fragments()]
-        for file in Path(folder, "other.lance/data").iterdir():
-            file.rename(Path(path, "data", file.name))
-        change = lance.LanceOperation.Update(removed_fragment_ids=[], updated_fragments=fragments, new_fragments=[])
-        lance.LanceDataset.commit(path, change, read_version=dataset.version)
-        print(f"  --verify, with every entry wrong: {verify(path, 1)}", flush=True)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=[*WORKLOADS, "indexes"], help="also `indexes`: 20 against 200")
+    parser.add_argument("--times", type=int, default=1, help="multiply the rows")
+    parser.add_argument("--keep", type=Path, help="leave the tables in this folder")
+    options = parser.parse_args()
+    for name in options.workloads:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = options.keep or Path(scratch)
+            if name == "indexes":
+                for count in (20, 200):
+                    measure(folder / f"{count}-btrees.lance", WORKLOADS["btree"], 1000, count)
+            else:
+                rows = options.times * WORKLOADS[name].rows
+                measure(folder / f"{name}-{rows}.lance", WORKLOADS[name], rows)
 
 
 if __name__ == "__main__":
-    for count in sys.argv[1:] or ["10_000_000", "100_000_000"]:
-        main(int(count))
+    main()

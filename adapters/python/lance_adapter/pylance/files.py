@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import deque
 from collections.abc import Iterator
@@ -38,17 +39,30 @@ def read(files: list[Request]) -> Parts:
                 yield number, sink.getvalue()
 
 
+class Outline:
+    """What a file's footer says. A wide file is asked for once for each of its indexed columns."""
+
+    def __init__(self, uri: str) -> None:
+        self.reader = LanceFileReader(uri)
+        self.metadata = self.reader.metadata()
+        self.fields = list(with_columns(list(self.metadata.schema), 0, self.metadata))
+        self.names = [field.name for field, _ in self.fields]
+
+
+outline_of = functools.lru_cache(maxsize=FILES_AHEAD)(Outline)
+
+
 def start(file: Request) -> Iterator[pa.RecordBatch]:
     only(file, "uri", "columns", "field", "rows")
-    reader = LanceFileReader(file["uri"])
-    metadata = reader.metadata()
-    paths = [[name] for name in file.get("columns", metadata.schema.names)]
+    outline = outline_of(file["uri"])
+    reader, metadata = outline.reader, outline.metadata
+    paths = [[name] for name in file.get("columns", outline.names)]
     if "field" in file:
-        paths = [path_of(metadata, **file["field"])]
-    if paths != [[name] for name in metadata.schema.names]:
+        paths = [path_of(outline, **file["field"])]
+    if paths != [[name] for name in outline.names]:
         reader = LanceFileReader(file["uri"], columns=[".".join(map(quoted, path)) for path in paths])
     first, end = file.get("rows", (0, metadata.num_rows))
-    width = sum(row_bytes(metadata, path[0]) for path in paths)
+    width = sum(row_bytes(metadata, *outline.fields[outline.names.index(path[0])]) for path in paths)
     size = max(1, min(MOST_BATCH_ROWS, int(BATCH_BYTES / max(width, 1))))
     batches = in_ranges(reader, first, min(end, metadata.num_rows), size)
     # A small file is read at once, in this thread.
@@ -95,27 +109,26 @@ def with_columns(fields: list[pa.Field], first: int, metadata: Any) -> Iterator[
         first += count
 
 
-def path_of(metadata: Any, column: int, names: list[str]) -> list[str]:
+def path_of(outline: Outline, column: int, names: list[str]) -> list[str]:
     """The field of the file that holds this column. It keeps its names through a rename, so those come second."""
-    fields, first, path = list(metadata.schema), 0, []
-    if sum(column_count(field, metadata) for field in fields) != len(metadata.columns):
-        if names[0] not in metadata.schema.names:
+    fields, metadata, path = outline.fields, outline.metadata, []
+    if sum(len(columns) for _, columns in fields) != len(metadata.columns):
+        if names[0] not in outline.names:
             raise UnsupportedError(f"none of the file's columns can be told to be `{names[0]}`")
         return names
     for name in names:
-        found = [(field, columns) for field, columns in with_columns(fields, first, metadata) if column in columns]
+        found = [(field, columns) for field, columns in fields if column in columns]
         if not found:
             raise UnsupportedError(f"the file has no column {column} for `{name}`")
         field, columns = found[0]
         path.append(field.name)
         if len(columns) == 1 and len(children(field)) > 1:
             return path + names[len(path) :]
-        fields, first = children(field), columns.start + is_format_2_0(metadata)
+        fields = list(with_columns(children(field), columns.start + is_format_2_0(metadata), metadata))
     return path
 
 
-def row_bytes(metadata: Any, name: str) -> float:
-    field, columns = next(it for it in with_columns(list(metadata.schema), 0, metadata) if it[0].name == name)
+def row_bytes(metadata: Any, field: pa.Field, columns: range) -> float:
     if pa.types.is_primitive(field.type):
         return float(field.type.bit_width / 8)
     pages = (page for column in metadata.columns[columns.start : columns.stop] for page in column.pages)

@@ -4,7 +4,7 @@ use std::{rc::Rc, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use catalogue::Party;
-use table_files::{Location, locate::Tag, manifest, roots::DATA};
+use table_files::{Listing, Location, locate::Tag, manifest, roots::DATA};
 
 use crate::{
     Aspect, CheckId,
@@ -22,7 +22,7 @@ use crate::{
     table::Table,
     verdict::{Checklist, TableReport, Verified},
     versions::KeptVersions,
-    whole::{self, row_files::Sizes},
+    whole,
 };
 
 /// How often a table is begun again, because a cleanup may have taken the files of the version at hand.
@@ -109,14 +109,14 @@ impl<'a> Audit<'a> {
     fn attempt(&self, target: &Target) -> (TableReport, bool) {
         let (root, mut report) = (target.root().apart(), target.unreadable(Vec::new()));
         // To list many data files takes as long as to decode their manifest, so do both at once.
-        let (opened, sizes) = thread::scope(|scope| {
+        let (opened, data_files) = thread::scope(|scope| {
             let is_needed = !root.is_remote() && self.engines.is_none();
-            let listing = is_needed.then(|| scope.spawn(|| root.apart().join(DATA).sizes(usize::MAX).ok()));
+            let listing = is_needed.then(|| scope.spawn(|| root.apart().join(DATA).first_files(usize::MAX).ok()));
             (Table::open(&root, target.tag().map(|tag| tag.version)), listing.and_then(|listing| listing.join().ok()?))
         });
         let is_manifest_gone = opened.as_ref().is_err_and(table_files::is_missing);
         let outcome = match opened {
-            Ok(table) => self.fill(&table, sizes, &mut report).with_context(|| root.to_string()),
+            Ok(table) => self.fill(&table, data_files, &mut report).with_context(|| root.to_string()),
             Err(cause) => {
                 whole::manifest::unopened(&root, target.tag()).map(|it| report.findings.push(it)).ok_or(cause)
             }
@@ -135,7 +135,7 @@ impl<'a> Audit<'a> {
     }
 
     /// Fails where the table cannot be audited. What was found until then stays in the report.
-    fn fill(&self, table: &Table, sizes: Option<Sizes>, report: &mut TableReport) -> Result<()> {
+    fn fill(&self, table: &Table, data_files: Option<Listing>, report: &mut TableReport) -> Result<()> {
         let (known, root) = (self.known, &table.roots.own);
         (report.version, report.indexes) = (Some(table.version), table.indexes.len());
         let named = self.reader.and_then(|reader| catalogue::major_of(reader.lance?));
@@ -150,7 +150,7 @@ impl<'a> Audit<'a> {
         );
         findings.extend(whole::manifest::tantivy(known, table, self.reader).filter(|_| report.tag.is_none()));
         report.has_no_data = self.engines.is_none() && whole::row_files::are_left_out(table);
-        findings.extend(whole::row_files::check(table, sizes, self.engines.is_some(), report.has_no_data));
+        findings.extend(whole::row_files::check(table, data_files, self.engines.is_some(), report.has_no_data));
         if report.tag.is_none() {
             findings.extend(whole::vanished::check(known, table, judged, PROBES[usize::from(self.engines.is_some())]));
         }

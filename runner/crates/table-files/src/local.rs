@@ -36,12 +36,6 @@ impl Store for Disk {
         fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect()
     }
 
-    fn sizes(&self, folder: &Path, _: usize) -> io::Result<Vec<(OsString, u64)>> {
-        let size =
-            |entry: fs::DirEntry| Some((entry.file_name(), entry.metadata().ok().filter(|it| it.is_file())?.len()));
-        fs::read_dir(folder)?.filter_map(|entry| entry.map(size).transpose()).collect()
-    }
-
     fn open(&self, path: &Path) -> io::Result<Box<dyn Object>> {
         let metadata = fs::metadata(path)?;
         // Opening a pipe would wait for ever.

@@ -48,7 +48,7 @@ pub fn counts_down(name: &OsStr) -> bool {
 /// The same as they are listed. A version can have a file by each of the two ways of naming them.
 pub fn manifests(table: &Location) -> Result<Vec<(u64, Location)>> {
     let folder = table.join("_versions");
-    let Listing { mut names, is_whole } = folder.first_files(LISTED_VERSIONS)?;
+    let Listing { mut names, is_whole, .. } = folder.first_files(LISTED_VERSIONS)?;
     // Then a store that lists in order gives the newest first.
     if !(is_whole || (names.is_sorted() && names.iter().all(|name| counts_down(name)))) {
         names = folder.first_files(usize::MAX)?.names;

@@ -52,13 +52,7 @@ pub trait Store: Send + Sync {
 
     /// The files in a folder, or at least `_enough` of them.
     fn first_files(&self, folder: &Path, _enough: usize) -> io::Result<Listing> {
-        Ok(Listing { names: self.list(folder)?, is_whole: true })
-    }
-
-    /// The size of each of the first `_enough` files in a folder, in any order.
-    fn sizes(&self, folder: &Path, _enough: usize) -> io::Result<Vec<(OsString, u64)>> {
-        let size = |name: OsString| Some((name.clone(), self.open(&folder.join(name)).ok()?.size()));
-        Ok(self.list(folder)?.into_iter().filter_map(size).collect())
+        Ok(Listing { names: self.list(folder)?, sizes: Vec::new(), is_whole: true })
     }
 
     /// Says that these files are about to be opened.
@@ -76,6 +70,8 @@ pub enum Kind {
 pub struct Listing {
     /// In the store's order.
     pub names: Vec<OsString>,
+    /// One for each name, if the store gives them with the names.
+    pub sizes: Vec<u64>,
     pub is_whole: bool,
 }
 
@@ -198,11 +194,6 @@ impl Location {
     /// A remote store stops after `enough` names.
     pub fn first_files(&self, enough: usize) -> Result<Listing> {
         self.watch(|| self.store.first_files(&self.path, enough)).with_context(|| self.to_string())
-    }
-
-    /// A remote store stops after `enough` files.
-    pub fn sizes(&self, enough: usize) -> Result<Vec<(OsString, u64)>> {
-        self.watch(|| self.store.sizes(&self.path, enough)).with_context(|| self.to_string())
     }
 
     pub fn open(&self) -> io::Result<Box<dyn Object>> {

@@ -102,6 +102,8 @@ impl<'a> Asker<'a> {
     }
 
     pub fn ask(&mut self, query: Query) -> Result<Reply> {
+        // A search takes the index of its column, and its plan need not name that.
+        self.was_index_used |= query.is_ranked();
         let answer = self.reader.ask(query.clone(), !self.was_index_used);
         // To explain a query takes other calls, which may fail for the sake of another index.
         let has_failed = answer.as_ref().is_err_and(NoAnswer::is_the_engines) && !self.was_index_used;

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::asker::{Asker, Truth};
 use crate::{
-    entries::text::analyzer::{self, Analyzer, Form, Texts, Token},
+    entries::text::analyzer::{Analyzer, Form, Texts, Token},
     read::{
         json,
         sample::{Sample, Sampled, spread},
@@ -43,8 +43,8 @@ pub fn check(asker: &mut Asker, column: &Column, analyzer: &Analyzer, sample: &S
     let (searches, mut texts) = (searches(asker, analyzer, form, &rows), Texts::new(form));
     searches.iter().for_each(|search| texts.add(&search.cell));
     let understood = Vec::from_iter(rows.iter().map(|row| texts.add_cell(row.cells, row.at)));
-    let tokens = analyzer.tokens(&mut texts, analyzer.has("with_position"), &mut |_, _| {})?;
-    let of_texts = Vec::from_iter(analyzer::by_text(&tokens).take(searches.len() + rows.len()));
+    let analysis = analyzer.analyze(&mut texts, analyzer.has("with_position"), &mut |_, _| {})?;
+    let of_texts = Vec::from_iter(analysis.by_text().take(searches.len() + rows.len()));
     let (of_searches, of_rows) = of_texts.split_at(searches.len());
 
     let is_by_element = analyzer.settings.contains_key("document_granularity");

@@ -1,9 +1,6 @@
 //! The data and deletion files that a manifest names.
 
-use std::{
-    collections::BTreeMap,
-    ffi::{OsStr, OsString},
-};
+use std::{collections::BTreeMap, ffi::OsStr};
 
 use anyhow::{Context, Result, ensure};
 use conformance_spec::{
@@ -12,7 +9,7 @@ use conformance_spec::{
 };
 use rustc_hash::FxHashMap;
 use table_files::{
-    Kind, Location, deletions,
+    Kind, Listing, Location, deletions,
     footer::Footer,
     is_missing,
     roots::{DATA, DELETIONS},
@@ -22,14 +19,13 @@ use crate::{CheckId, finding::Finding, remedy::Remedy, table::Table};
 
 /// Five requests for each folder.
 const REMOTE_NAMES: usize = 5000;
-/// The quick check opens the data files of a local table that has no more than these. Of others it looks at the sizes.
-const FEW_FILES: usize = 200;
+/// The quick check opens the data files of a local table that has no more than these. Of more, it looks for the names, and
+/// at the sizes of so many.
+const FEW_FILES: usize = 500;
 const PREFETCHED_FILES: usize = 256;
 
-pub type Sizes = Vec<(OsString, u64)>;
-
-/// With `is_thorough`, every file is opened, whatever that costs. `own` may have the sizes in a local `data`.
-pub fn check(table: &Table, own: Option<Sizes>, is_thorough: bool, has_no_data: bool) -> Option<Finding> {
+/// With `is_thorough`, every file is opened, whatever that costs. `own` may have the files of a local `data`.
+pub fn check(table: &Table, own: Option<Listing>, is_thorough: bool, has_no_data: bool) -> Option<Finding> {
     let mut files = RowFiles { table, is_thorough, has_no_data, troubles: Vec::new(), left_out: None };
     if let Err(cause) = files.check_data(own).and_then(|()| files.check_deletions()) {
         files.troubles.push(format!("{cause:#}"));
@@ -60,7 +56,7 @@ struct RowFiles<'a> {
 }
 
 impl RowFiles<'_> {
-    fn check_data(&mut self, mut own: Option<Sizes>) -> Result<()> {
+    fn check_data(&mut self, mut own: Option<Listing>) -> Result<()> {
         let mut by_base = BTreeMap::<Option<u32>, Vec<&DataFile>>::new();
         self.table.data_files().for_each(|file| by_base.entry(file.base_id).or_default().push(file));
         for (base, files) in by_base {
@@ -130,24 +126,26 @@ impl RowFiles<'_> {
     fn look_for<'a>(
         &mut self,
         folder: &Location,
-        known: Option<Sizes>,
-        files: impl Iterator<Item = (&'a str, u64)>,
+        known: Option<Listing>,
+        files: impl ExactSizeIterator<Item = (&'a str, u64)>,
     ) -> Result<()> {
-        let listed = match known.map_or_else(|| folder.sizes(REMOTE_NAMES), Ok) {
-            Err(cause) if is_missing(&cause) => Vec::new(),
-            listed => listed?,
+        let Listing { names, sizes, is_whole } = match known.map_or_else(|| folder.first_files(REMOTE_NAMES), Ok) {
+            Err(cause) if is_missing(&cause) => Listing { names: Vec::new(), sizes: Vec::new(), is_whole: true },
+            listing => listing?,
         };
-        let is_cut_short = folder.is_remote() && listed.len() >= REMOTE_NAMES;
-        let listed: FxHashMap<&OsStr, u64> = listed.iter().map(|(name, size)| (name.as_ref(), *size)).collect();
-        for (name, wanted) in files {
+        let sizes = sizes.into_iter().map(Some).chain(std::iter::repeat(None));
+        let listed: FxHashMap<&OsStr, Option<u64>> = names.iter().map(AsRef::as_ref).zip(sizes).collect();
+        let every = files.len().div_ceil(FEW_FILES);
+        for (left, (name, wanted)) in (0..files.len()).rev().zip(files) {
             let found = match listed.get(OsStr::new(name)) {
-                None if is_cut_short => {
-                    self.left_out = Some("there are too many to list");
+                Some(&Some(size)) => Some(size),
+                None if folder.is_remote() && is_whole => None,
+                found if folder.is_remote() || (found.is_some() && left % every > 0) => {
+                    self.left_out = Some("there are too many for --no-verify to look at each");
                     continue;
                 }
-                // A local listing leaves out links, what lies in a folder below, and what was written since.
-                None if !folder.is_remote() => folder.inside(name)?.open().ok().map(|file| file.size()),
-                size => size.copied(),
+                // A local listing leaves out what lies in a folder below, and what was written since.
+                _ => folder.inside(name)?.open().ok().map(|file| file.size()),
             };
             match found {
                 Some(size) if size > 0 && [0, size].contains(&wanted) => {}

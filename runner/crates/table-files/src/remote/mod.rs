@@ -210,16 +210,12 @@ impl Store for Bucket {
     }
 
     fn first_files(&self, folder: &Path, enough: usize) -> io::Result<Listing> {
-        let names: Vec<_> = self.sizes(folder, enough)?.into_iter().map(|(name, _)| name).collect();
-        Ok(Listing { is_whole: names.len() < enough, names })
-    }
-
-    fn sizes(&self, folder: &Path, enough: usize) -> io::Result<Vec<(OsString, u64)>> {
         let prefix = self.key(folder)?;
         let found: Vec<_> = self.client.wait(self.client.store.list(Some(&prefix)).take(enough).try_collect())?;
-        let below = |key: &Key| Some(key.as_ref().strip_prefix(prefix.as_ref())?.trim_start_matches('/').into());
-        let sizes = found.iter().filter_map(|object| Some((below(&object.location)?, object.size))).collect();
-        if found.is_empty() { Err(not_found()) } else { Ok(sizes) }
+        let below =
+            |key: &Key| Some(OsString::from(key.as_ref().strip_prefix(prefix.as_ref())?.trim_start_matches('/')));
+        let (names, sizes) = found.iter().filter_map(|object| Some((below(&object.location)?, object.size))).unzip();
+        if found.is_empty() { Err(not_found()) } else { Ok(Listing { names, sizes, is_whole: found.len() < enough }) }
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Object>> {

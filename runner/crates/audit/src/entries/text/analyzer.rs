@@ -7,6 +7,7 @@ use arrow_array::{
     ArrayRef,
     builder::{ListBuilder, StringBuilder},
 };
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 use twox_hash::XxHash64;
 
@@ -133,17 +134,17 @@ impl Analyzer<'_> {
         self.settings.get("base_tokenizer").and_then(Value::as_str).unwrap_or("simple")
     }
 
-    /// The tokens of the texts, in their order. `texts` is left empty. `on_term` hears each term's spelling.
-    pub fn tokens(
+    /// `texts` is left empty. `on_term` hears each term's spelling.
+    pub fn analyze(
         &self,
         texts: &mut Texts,
         has_positions: bool,
         on_term: &mut dyn FnMut(&[u8], u64),
-    ) -> Result<Vec<Token>> {
+    ) -> Result<Analysis> {
         let (lists, mut settings, mut tokens) = (texts.lists.finish(), self.settings.clone(), Vec::new());
         texts.count = 0;
         if lists.values().null_count() == lists.values().len() {
-            return Ok(tokens);
+            return Ok(Analysis::default());
         }
         settings.insert("with_position".to_owned(), has_positions.into());
         // These say how postings are stored, and not every reader's calls take them.
@@ -167,16 +168,27 @@ impl Analyzer<'_> {
                 }
             })
         };
-        read().map_err(reader::of_scratch)?;
+        let excess = read().map_err(reader::of_scratch)?.excess;
         rayon::slice::ParallelSliceMut::par_sort_unstable(&mut tokens[..]);
-        Ok(tokens)
+        Ok(Analysis { tokens, excess })
     }
 }
 
-/// The tokens of each text in turn, without end.
-pub fn by_text(mut tokens: &[Token]) -> impl Iterator<Item = &[Token]> {
-    (0..).map(move |text| {
-        let count = tokens.iter().take_while(|token| token.text == text).count();
-        tokens.split_off(..count).unwrap_or_default()
-    })
+#[derive(Default)]
+pub struct Analysis {
+    /// In the order of the texts.
+    tokens: Vec<Token>,
+    /// As in [`super::partitions::Scoring`], by the number of a text.
+    pub excess: FxHashMap<u64, i64>,
+}
+
+impl Analysis {
+    /// The tokens of each text in turn, without end.
+    pub fn by_text(&self) -> impl Iterator<Item = &[Token]> {
+        let mut tokens = &self.tokens[..];
+        (0..).map(move |text| {
+            let count = tokens.iter().take_while(|token| token.text == text).count();
+            tokens.split_off(..count).unwrap_or_default()
+        })
+    }
 }

@@ -10,7 +10,7 @@ mod postings;
 
 use analyzer::{Analyzer, Form, Texts, Token};
 use anyhow::Result;
-use partitions::{Flaws, Partitions};
+use partitions::Partitions;
 use roaring::RoaringTreemap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use twox_hash::XxHash64;
@@ -38,7 +38,10 @@ pub struct Text<'a> {
     made: FxHashSet<u64>,
     /// The stored terms that the reader drops from every query. Looked for once something differs.
     unasked: Option<FxHashMap<u64, String>>,
-    flaws: Flaws,
+    /// By how much a row's stored length differs from its number of terms.
+    excess: FxHashMap<u64, i64>,
+    miscounted: RoaringTreemap,
+    unbounded: RoaringTreemap,
 }
 
 #[derive(Clone, Copy)]
@@ -98,7 +101,9 @@ impl<'a> Text<'a> {
             may_be_foreign,
             made: FxHashSet::default(),
             unasked: None,
-            flaws: Flaws::default(),
+            excess: FxHashMap::default(),
+            miscounted: RoaringTreemap::new(),
+            unbounded: RoaringTreemap::new(),
         })
     }
 
@@ -111,13 +116,13 @@ impl<'a> Text<'a> {
         vec![
             unsound(
                 CheckId::WrongLengths,
-                "the stored length is not the number of terms, so scores are wrong",
-                self.flaws.lengths,
+                "the stored length is not that of the text, so scores are wrong",
+                self.miscounted,
             ),
             unsound(
                 CheckId::WrongBounds,
                 "a stored bound is below the score, so a search with a limit can skip them",
-                self.flaws.bounds,
+                self.unbounded,
             ),
             Remark::StopWords(self.unasked.unwrap_or_default().into_values().collect()),
         ]
@@ -125,18 +130,25 @@ impl<'a> Text<'a> {
 
     fn settle(&mut self, waiting: &mut Waiting, take: Expected) -> Result<()> {
         let (has_positions, new) = (self.analyzer.has("with_position"), waiting.texts.count());
-        let tokens = self.analyzer.tokens(
+        let analysis = self.analyzer.analyze(
             &mut waiting.texts,
             has_positions && self.splitter.is_none(),
             &mut |spelling, term| {
                 self.made.extend(may_be_stop_word(spelling).then_some(term));
             },
         )?;
-        let (mut of_texts, mut row, mut start) = (analyzer::by_text(&tokens), RowTerms(Vec::new(), true), 0);
+        let (mut of_texts, mut row, mut start) = (analysis.by_text(), RowTerms(Vec::new(), true), 0);
         if self.splitter.is_some() {
             waiting.terms.extend(of_texts.by_ref().take(new).map(|tokens| tokens.first().map(|token| token.term)));
         }
-        for (name, end, is_understood) in waiting.rows.drain(..) {
+        for (number, (name, end, is_understood)) in (0..).zip(waiting.rows.drain(..)) {
+            if self
+                .excess
+                .get(&name)
+                .is_some_and(|by| self.splitter.is_some() || analysis.excess.get(&number) != Some(by))
+            {
+                self.miscounted.insert(name);
+            }
             row.0.clear();
             if self.splitter.is_some() {
                 let terms = waiting.words[start..end].iter().map(|&word| waiting.terms[word as usize]);
@@ -171,10 +183,10 @@ impl<'a> Text<'a> {
         }
         let words = Vec::from_iter(words);
         words.iter().for_each(|(_, word)| texts.add(word));
-        let tokens = self.analyzer.tokens(&mut texts, false, &mut |_, _| {})?;
+        let analysis = self.analyzer.analyze(&mut texts, false, &mut |_, _| {})?;
         Ok(words
             .into_iter()
-            .zip(analyzer::by_text(&tokens))
+            .zip(analysis.by_text())
             .filter(|(_, tokens)| tokens.is_empty())
             .map(|(word, _)| word)
             .collect())
@@ -194,7 +206,7 @@ impl Waiting {
 impl Books for Text<'_> {
     fn entries(&mut self, take: Entries) -> Result<()> {
         self.side.following_moves(take, |take| {
-            self.flaws = self.partitions.each_block(self.analyzer.files, &mut |spelling, block, documents| {
+            let scoring = self.partitions.each_block(self.analyzer.files, &mut |spelling, block, documents| {
                 let term = analyzer::hash(spelling);
                 if self.unasked.as_ref().is_some_and(|unasked| unasked.contains_key(&term)) {
                     return;
@@ -207,6 +219,9 @@ impl Books for Text<'_> {
                     positions.iter().for_each(|&position| _ = take(document.name, Key::once(hash(position))));
                 }
             })?;
+            self.excess =
+                scoring.excess.into_iter().filter_map(|(name, by)| Some((self.side.moves.follow(name)?, by))).collect();
+            self.unbounded = scoring.unbounded;
             Ok(())
         })
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use fst::Streamer;
 use roaring::{RoaringBitmap, RoaringTreemap};
+use rustc_hash::FxHashMap;
 use table_files::{Kind, Location};
 
 use super::{
@@ -57,11 +58,13 @@ impl Block {
     }
 }
 
-/// The rows, by their stored names, whose scores go wrong.
+/// What bears on scores, by the stored names of rows.
 #[derive(Default)]
-pub struct Flaws {
-    pub lengths: RoaringTreemap,
-    pub bounds: RoaringTreemap,
+pub struct Scoring {
+    /// Where the stored length is not the number of terms: by how much. Some tokenizers count a place only once.
+    pub excess: FxHashMap<u64, i64>,
+    /// A bound is below their score.
+    pub unbounded: RoaringTreemap,
 }
 
 type Visit<'a> = &'a mut dyn FnMut(&[u8], &Block, &[Document]);
@@ -93,8 +96,8 @@ impl Partitions {
         self.numbers.iter().try_for_each(|&number| self.dictionary(files, number, &mut |term, _| visit(term)))
     }
 
-    pub fn each_block(&self, files: &Files, visit: Visit) -> Result<Flaws> {
-        let mut flaws = Flaws::default();
+    pub fn each_block(&self, files: &Files, visit: Visit) -> Result<Scoring> {
+        let mut scoring = Scoring::default();
         for &number in &self.numbers {
             let (file, documents) = (self.file(number, "invert")?, self.documents(files, number)?);
             let (mut spellings, mut terms) = (Vec::new(), Vec::new());
@@ -109,15 +112,17 @@ impl Partitions {
                 while let Some((list, spelling)) = terms.next_if(|(list, _)| *list < first + rows as u64) {
                     let visit = &mut |block: &Block| visit(&spellings[spelling.clone()], block, &documents);
                     lists
-                        .walk(&columns, (list - first) as usize, &mut flaws, visit)
+                        .walk(&columns, (list - first) as usize, &mut scoring, visit)
                         .context("a posting list is garbled")?;
                 }
                 Ok(())
             })?;
-            let miscounted = documents.iter().zip(lists.lengths).filter(|(document, sum)| document.length != *sum);
-            flaws.lengths.extend(miscounted.map(|(document, _)| document.name));
+            for (document, sum) in documents.iter().zip(lists.lengths).filter(|(document, sum)| document.length != *sum)
+            {
+                *scoring.excess.entry(document.name).or_default() += i64::from(document.length) - i64::from(sum);
+            }
         }
-        Ok(flaws)
+        Ok(scoring)
     }
 
     fn documents(&self, files: &Files, number: u64) -> Result<Vec<Document>> {
@@ -243,7 +248,7 @@ impl<'a> Lists<'a> {
         &mut self,
         columns: &[Cells; 6],
         at: usize,
-        flaws: &mut Flaws,
+        scoring: &mut Scoring,
         visit: &mut dyn FnMut(&Block),
     ) -> Option<()> {
         let [lists, lengths, best_scores, impacts, positions, starts] = columns;
@@ -295,7 +300,7 @@ impl<'a> Lists<'a> {
                 }
             }
             if !is_bounded {
-                flaws.bounds.extend(numbers.iter().map(|&number| self.documents[number as usize].name));
+                scoring.unbounded.extend(numbers.iter().map(|&number| self.documents[number as usize].name));
             }
             left -= numbers.len();
             visit(&self.block);

@@ -25,6 +25,9 @@ use crate::{
 };
 
 const NEIGHBOURS: usize = 10;
+/// Of the new quantizer's recall. Ordinary upkeep, which joins partitions, can halve it.
+const MUCH_WORSE: f32 = 0.45;
+const LEAST_GAP: f32 = 0.2;
 /// Lance trains no PQ on fewer.
 const LEAST_TRAINED: usize = 256;
 const MOST_VECTORS: usize = 3000;
@@ -86,7 +89,7 @@ pub fn check(trained: &[Trained], sample: &Sample, builder: &dyn Engine) -> Resu
         for queries in [own, drifted].into_iter().filter(|it| it.len() >= LEAST_QUERIES) {
             let [now, rebuilt] =
                 [&stored, &fresh].map(|of| queries.iter().map(|&it| of[it].recall).sum::<f32>() / queries.len() as f32);
-            if now < 0.6 * rebuilt && rebuilt - now > 0.2 {
+            if now < MUCH_WORSE * rebuilt && rebuilt - now > LEAST_GAP {
                 let message = format!(
                     "The quantizer of segment {} no longer fits the rows. For {} of {} sampled vectors, its codes find {:.0}% \
                      of the nearest ten, and those of a new build {:.0}%.",

@@ -155,7 +155,7 @@ impl Rabit {
         let pair = |levels: &[f32]| {
             let scale = -times * square / dot(&rotated, levels);
             let add = base - if self.is_for_raw_queries { scale * dot(rotated_centroid, levels) } else { 0.0 };
-            let scale = if self.is_for_raw_queries { scale } else { scale * (self.space.width as f32).sqrt() / 2.0 };
+            let scale = if self.is_for_raw_queries { scale } else { scale * (self.width as f32).sqrt() / 2.0 };
             [(add, base.abs() + times * square.sqrt() * size), (scale, scale.abs())]
         };
         let mut wanted = Vec::from(pair(&signs));
