@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import signal
 import subprocess
 import tempfile
 import threading
@@ -65,7 +67,7 @@ def audit(*arguments: str, **variables: str) -> tuple[int, list[dict[str, Any]],
 
 
 def gate() -> tuple[int, list[dict[str, Any]], str]:
-    return audit(DATABASE, "--verify", "--strict", "--reader", READER)
+    return audit(DATABASE, "--reader", READER)
 
 
 def files_of(server: Server, ending: str) -> list[str]:
@@ -90,7 +92,7 @@ def while_others_write(table: Any) -> None:
     writer = threading.Thread(target=nights)
     writer.start()
     while writer.is_alive():
-        code, findings, said = audit(f"{DATABASE}/stable.lance", "--verify", "--strict")
+        code, findings, said = audit(f"{DATABASE}/stable.lance")
         expect(f"a cleanup under way is no damage (exit {code})", findings and said, [])
 
 
@@ -109,19 +111,43 @@ def damage(server: Server, table: Any) -> None:
     table.checkout_latest()
     for file in files_of(server, "auxiliary.idx"):
         server.files.delete_file(file)
-    code, findings, _ = audit(f"{DATABASE}/stable.lance")
+    code, findings, _ = audit(f"{DATABASE}/stable.lance", "--no-verify")
     expect("a lost file is found", (code, findings[0]["check"]), (1, "damaged-file"))
 
 
 def failed_reads(server: Server) -> None:
     table, quick = f"{DATABASE}/plain.lance", {"OBJECT_STORE_CLIENT_MAX_RETRIES": "1"}
-    for status, part in [(403, "_indices"), (503, "_indices"), (403, "/data/"), (500, "_versions")]:
+    for status, part in [(403, "_indices"), (502, "_indices"), (403, "/data/"), (500, "_versions")]:
         server.refusal = (status, part)
-        code, findings, said = audit(table, "--verify", **quick)
-        expect(f"{status} on {part} is no damage", (code, findings, SECRET in said), (2, [], False))
+        code, findings, said = audit(table, **quick)
+        leaks = SECRET in said or re.search("Signature=[0-9a-f]", said)
+        expect(f"{status} on {part} is no damage", (code, findings, bool(leaks)), (2, [], False))
+    server.refusal, server.spares_audit = (503, "metadata.lance"), True
+    expect("nor is it where only the engine meets it", audit(table, "--reader", READER, **quick)[:2], (2, []))
+    server.spares_audit = False
     server.refusal = None
     code, findings, said = audit(table, AWS_SECRET_ACCESS_KEY="wrong-" + SECRET)
     expect("nor is a wrong key", (code, findings, SECRET in said), (2, [], False))
+
+
+def stall(server: Server, spares_audit: bool) -> None:
+    server.refusal, server.spares_audit = (0, "_indices"), spares_audit
+    server.stalled.clear()
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["lance-conformance", "audit", DATABASE, "--json", f"{folder}/found.json"]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        expect("the store stalls", server.stalled.wait(60), True)
+        process.send_signal(signal.SIGINT)
+        process.wait(timeout=20)
+        verdicts = {table["verdict"] for table in json.loads(Path(folder, "found.json").read_text())["tables"]}
+    expect("Ctrl-C ends the wait, and the report is written", verdicts, {"unreadable"})
+    server.refusal, server.spares_audit = None, False
+
+
+def odd_keys(server: Server) -> None:
+    for key in ("dumps/-/a.csv", "declared.lance/.lance-reserved"):
+        server.files.open_output_stream(f"lake/db/{key}").close()
+    expect("keys that are no table do not stop the audit", gate()[:2], (0, []))
 
 
 def request_counts(server: Server) -> None:
@@ -132,7 +158,7 @@ def request_counts(server: Server) -> None:
             table.add(rows(range(2)))
             table.delete("id = 0")
         server.requests.clear()
-        expect(f"{versions} versions are clean", audit("s3://lake/long/t.lance", "--strict")[0], 0)
+        expect(f"{versions} versions show no error", audit("s3://lake/long/t.lance", "--no-verify")[0], 0)
         counts.append(len(server.requests))
     expect(f"and take as many requests, {counts[0]}", counts[1], counts[0])
 
@@ -142,6 +168,9 @@ if __name__ == "__main__":
     with serve("lake") as running:
         both = [create("plain", False), create("stable", True)]
         sound_nights(running, both)
+        odd_keys(running)
+        stall(running, spares_audit=False)
+        stall(running, spares_audit=True)
         while_others_write(both[1])
         damage(running, both[1])
         failed_reads(running)

@@ -1,25 +1,26 @@
-"""Audits tables that were written in unusual ways, or damaged from outside, after a cleanup. It needs pylance 15."""
+"""Audits tables that were written in unusual ways, or damaged from outside, and runs the remedies. It needs pylance 15."""
 
 from __future__ import annotations
 
 import datetime
 import decimal
-import json
 import os
 import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import lance
+import numpy as np
 import pyarrow as pa
 from lance.file import LanceFileReader
 from lance.indices import IndexConfig
-from suite import expect, output
+from suite import expect, result
 
 Recipe = Callable[[Path], object]
-# Each with the checks whose errors --verify must give, and whether the plain audit can notice.
-RECIPES: list[tuple[Recipe, set[str], bool]] = []
+# Each with the checks whose errors the audit must give, and whether --no-verify must give an error too.
+RECIPES: list[tuple[Recipe, set[str], bool, bool]] = []
 BIRDS = pa.table({"id": range(6), "v": ["owl", "jay", "tit", None, "wren", "kite"], "w": [0] * 6})
 DAY = datetime.datetime(2020, 1, 2, 3, 4, 5)
 CELLS = [
@@ -36,8 +37,8 @@ CELLS = [
 ]
 
 
-def gives(*checks: str, is_in_metadata: bool = True) -> Callable[[Recipe], None]:
-    return lambda recipe: RECIPES.append((recipe, set(checks), is_in_metadata))
+def gives(*checks: str, is_in_metadata: bool = True, cleans_up: bool = True) -> Callable[[Recipe], None]:
+    return lambda recipe: RECIPES.append((recipe, set(checks), is_in_metadata, cleans_up))
 
 
 def birds(path: Path, kind: str = "BTREE", **options: object) -> lance.LanceDataset:
@@ -203,25 +204,103 @@ def data_file_cut_short(path: Path) -> None:
     os.truncate(one(path, "data/*"), 100)
 
 
-def audit(path: Path, *options: str) -> tuple[set[str], set[str]]:
-    """The verdicts of the table and its branches, and the checks that gave errors."""
-    report = path.with_name("report.json")
-    output("audit", str(path), "--json", str(report), *options, codes=(0, 1))
-    found = json.loads(report.read_text())
-    errors = {finding["check"] for finding in found["findings"] if finding["severity"] == "error"}
-    return {table["verdict"] for table in found["tables"]}, errors
+@gives("missing-data")
+def many_data_files_emptied(path: Path) -> None:
+    lance.write_dataset(pa.table({"id": range(600)}), path, max_rows_per_file=1, max_rows_per_group=1)
+    for file in path.glob("data/*"):
+        os.truncate(file, 0)
+
+
+@gives("repeated-key", is_in_metadata=False)
+def primary_key_appended_twice(path: Path) -> None:
+    key = pa.field("id", pa.int64(), nullable=False, metadata={"lance-schema:unenforced-primary-key": "true"})
+    rows = BIRDS.set_column(0, key, BIRDS["id"])
+    lance.write_dataset(rows, path).insert(rows.slice(5))
+
+
+@gives("mixed-manifest-names", cleans_up=False)
+def manifest_renamed(path: Path) -> None:
+    birds(path)
+    max(path.glob("_versions/*.manifest")).rename(path / "_versions/1.manifest")
+
+
+@gives("does-not-open", cleans_up=False)
+def newest_manifest_emptied(path: Path) -> None:
+    birds(path)
+    os.truncate(one(path, "_versions/*.manifest"), 0)
+
+
+@gives("stale-entries")
+def damage_only_under_a_tag(path: Path) -> None:
+    table = birds(path, "INVERTED")
+    rewrite(table, id=[0], v=["crow"])
+    table.optimize.optimize_indices(num_indices_to_merge=0)
+    table.tags.create("live", table.version)
+    table.create_scalar_index("v", "INVERTED", replace=True)
+
+
+def vectors(count: int, spread: int, seed: int) -> pa.Table:
+    """They lie in a space of `spread` dimensions, which the seed chooses, as it does their centre."""
+    random = np.random.default_rng(seed)
+    values = random.normal(size=(count, spread)) @ random.normal(size=(spread, 48)) + 9 * seed
+    return pa.table({"v": pa.FixedSizeListArray.from_arrays(values.astype("f4").ravel(), 48)})
+
+
+def quantized(path: Path, spread: int) -> lance.LanceDataset:
+    table = lance.write_dataset(vectors(1500, spread, seed=0), path)
+    return table.create_index("v", "IVF_PQ", num_partitions=2, num_sub_vectors=3)
+
+
+@gives()
+def vectors_too_hard_for_their_codes(path: Path) -> None:
+    quantized(path, spread=200)
+
+
+@gives("poor-quantizer", is_in_metadata=False)
+def vectors_of_another_model_appended(path: Path) -> None:
+    quantized(path, spread=6).insert(vectors(600, 6, seed=1))
+    lance.dataset(path).optimize.optimize_indices()
+
+
+@gives("wrong-entries", is_in_metadata=False)
+def words_in_another_order(path: Path) -> None:
+    for place, texts in ((path, ["wren jay", "jay wren"]), (path.with_name("other"), ["jay wren", "wren jay"])):
+        table = lance.write_dataset(pa.table({"v": ["jay wren", *texts]}), place)
+        table.create_scalar_index("v", "INVERTED", with_position=True)
+    shutil.copytree(one(path.with_name("other"), "_indices/*"), one(path, "_indices/*"), dirs_exist_ok=True)
+
+
+@gives("wrong-answers", is_in_metadata=False)
+def column_of_the_null_type(path: Path) -> None:
+    table = lance.write_dataset(BIRDS.append_column("none", pa.nulls(6)), path)
+    table.create_scalar_index("none", IndexConfig("btree", {}))
+    table.create_scalar_index("none", "ZONEMAP", name="zones")
+
+
+def audit(path: Path, *options: str) -> tuple[set[str], list[dict[str, Any]]]:
+    """The verdicts of the table, its branches and its tags, and the errors."""
+    found = result("audit", str(path), *options)
+    return {it["verdict"] for it in found["tables"]}, [it for it in found["findings"] if it["severity"] == "error"]
+
+
+def try_recipe(build: Recipe, wanted: set[str], is_in_metadata: bool, cleans_up: bool, path: Path) -> None:
+    name = build.__name__.replace("_", " ")
+    build(path)
+    if cleans_up:
+        clean_up(path)
+    (quick, quick_errors), (verdicts, errors) = audit(path, "--no-verify"), audit(path)
+    if not wanted:
+        expect(f"{name}: is clean, and its metadata shows no error", (verdicts, quick_errors), ({"clean"}, []))
+        return
+    is_noticed = bool(quick_errors) if is_in_metadata else quick != {"clean"} or not lance.dataset(path).has_index
+    expect(f"{name}: is found", ({it["check"] for it in errors}, is_noticed), (wanted, True))
+    calls = [it["remedy"] for it in errors if "lance.dataset(" in (it["remedy"] or "")]
+    if len(calls) == len(errors):
+        exec("\n".join(calls), {"lance": lance})
+        expect("and its remedy mends it", audit(path), ({"clean"}, []))
 
 
 if __name__ == "__main__":
-    for build, wanted, is_noticed in RECIPES:
+    for recipe in RECIPES:
         with tempfile.TemporaryDirectory() as folder:
-            made, name = Path(folder, "t.lance"), build.__name__.replace("_", " ")
-            build(made)
-            clean_up(made)
-            (plain, plain_errors), (verdicts, errors) = audit(made), audit(made, "--verify")
-            if wanted:
-                expect(f"{name}: is found", (plain != {"clean"} or not is_noticed, errors), (True, wanted))
-            else:
-                expect(
-                    f"{name}: has no error, and is clean under --verify", (plain_errors, verdicts), (set(), {"clean"})
-                )
+            try_recipe(*recipe, Path(folder, "t.lance"))

@@ -30,7 +30,7 @@ def without_derived(shown: tuple[Any, ...]) -> list[Any]:
 
 
 def errors(table: Path) -> dict[str, dict[str, Any]]:
-    found = result("audit", str(table), "--verify", "--reader", lance.__version__)["findings"]
+    found = result("audit", str(table), "--reader", lance.__version__)["findings"]
     return {finding["index"]: finding for finding in found if finding["severity"] == "error"}
 
 
@@ -55,12 +55,7 @@ def main(table: Path, lancedb_python: str) -> None:
     for form in ("remedy", "remedy_lancedb"):
         make_stale(table)
         found = errors(table)
-        unseen = sorted(name for name in before if name not in found)
-        expect("only quantized vectors hide the change", unseen, ["graph", "low_graph", "pq", "rq", "sq"])
-        for name in unseen:
-            uuid = next(it.segments[0].uuid for it in lance.dataset(table).describe_indices() if it.name == name)
-            os.truncate(table / "_indices" / uuid / "auxiliary.idx", 100)
-        found = errors(table)
+        expect("the change fails every index", sorted(found), sorted(before))
         lacking = sorted(name for name, finding in found.items() if not finding[form])
         lines = [finding[form] or finding["remedy"] for finding in found.values()]
         for python, engine in ((sys.executable, "lance"), (lancedb_python, "lancedb")):
@@ -75,7 +70,7 @@ def main(table: Path, lancedb_python: str) -> None:
         expect(
             f"`{form}` keeps the settings of {len(found) - len(lacking)} indexes, and {lacking} have none", changed, {}
         )
-        expect("and they pass --verify", list(errors(table)), [])
+        expect("and they pass the audit", list(errors(table)), [])
 
 
 if __name__ == "__main__":

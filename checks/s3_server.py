@@ -25,8 +25,11 @@ class Server(ThreadingHTTPServer):
         super().__init__((HOST, 0), Proxy)
         self.port = port
         self.requests: list[tuple[str, str]] = []
-        # A status, and a part of the paths that get it.
+        # A status, and a part of the paths that get it. With the status 0 they get no answer.
         self.refusal: tuple[int, str] | None = None
+        # Whether the audit's own reads are spared. Unlike Lance, it asks for a file's end.
+        self.spares_audit = False
+        self.stalled = threading.Event()
         keys = {"access_key": KEY, "secret_key": SECRET, "region": "us-east-1"}
         self.files = fs.S3FileSystem(**keys, endpoint_override=f"http://{HOST}:{port}", allow_bucket_creation=True)
 
@@ -38,17 +41,24 @@ class Proxy(BaseHTTPRequestHandler):
     def forward(self) -> None:
         self.server.requests.append((self.command, self.path))
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if (refusal := self.server.refusal) and refusal[1] in self.path:
+        is_spared = self.server.spares_audit and self.headers.get("Range", "bytes=-").startswith("bytes=-")
+        if (refusal := self.server.refusal) and refusal[1] in self.path and not is_spared:
+            while self.server.refusal and refusal[0] == 0:
+                self.server.stalled.set()
+                time.sleep(0.1)
             # Real servers quote the request too.
             body = f"<Error><Code>Refused</Code>{self.headers['Authorization']} {SECRET}</Error>".encode()
-            status, headers = refusal[0], [("Content-Length", str(len(body)))]
+            status, headers = refusal[0] or 503, [("Content-Length", str(len(body)))]
         else:
             with contextlib.closing(http.client.HTTPConnection(HOST, self.server.port)) as connection:
                 connection.request(self.command, self.path, sent, dict(self.headers))
                 reply = connection.getresponse()
                 status, body = reply.status, reply.read()
-                headers = [header for header in reply.getheaders() if header[0] != "Transfer-Encoding"]
-                headers += [] if reply.getheader("Content-Length") else [("Content-Length", str(len(body)))]
+                # SeaweedFS stores no key with an empty part, so `-` stands for one.
+                body = body.replace(b"/-/", b"//") if "list-type" in self.path else body
+                size = reply.getheader("Content-Length", "0") if self.command == "HEAD" else str(len(body))
+                headers = [it for it in reply.getheaders() if it[0] not in ("Transfer-Encoding", "Content-Length")]
+                headers.append(("Content-Length", size))
         self.send_response_only(status)
         for header in headers:
             self.send_header(*header)

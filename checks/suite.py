@@ -1,6 +1,8 @@
 """What the checks and benchmarks share. They use the `lance-conformance` on PATH."""
 
+import functools
 import json
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -10,22 +12,38 @@ PROJECT = Path(__file__).resolve().parent.parent
 Case = dict[str, Any]
 
 
-def output(*arguments: str, codes: tuple[int, ...] = (0,)) -> str:
+def run(arguments: tuple[str, ...], codes: tuple[int, ...]) -> subprocess.CompletedProcess[str]:
     finished = subprocess.run(["lance-conformance", *arguments], capture_output=True, text=True, check=False)
     if finished.returncode not in codes:
         raise SystemExit(f"{arguments} exited with {finished.returncode}:\n{finished.stdout}{finished.stderr}")
-    return finished.stdout
+    return finished
+
+
+def output(*arguments: str, codes: tuple[int, ...] = (0,)) -> str:
+    return run(arguments, codes).stdout
+
+
+@functools.cache
+def python_of(release: str) -> Path:
+    """Installs a release such as `pylance@13.0.0`, by running a case on it."""
+    output("run", "--adapter", release, "ownership/stale-delta/btree/after-delta", codes=(0, 1, 2))
+    cache = os.environ.get("LANCE_CONFORMANCE_CACHE", Path.home() / ".cache/lance-conformance")
+    return Path(cache, release.replace("@", "-"), "bin/python")
 
 
 def cases(*filters: str) -> list[Case]:
     return [json.loads(line) for line in output("list", "--full", *filters).splitlines()]
 
 
-def result(*arguments: str) -> dict[str, Any]:
-    """What a command writes for `--json`."""
+def coded_result(*arguments: str) -> tuple[int, dict[str, Any]]:
+    """A command's exit code, and what it writes for `--json`."""
     with tempfile.TemporaryDirectory() as folder:
-        output(*arguments, "--json", f"{folder}/result.json", codes=(0, 1))
-        return dict(json.loads(Path(folder, "result.json").read_text()))
+        code = run((*arguments, "--json", f"{folder}/result.json"), (0, 1)).returncode
+        return code, json.loads(Path(folder, "result.json").read_text())
+
+
+def result(*arguments: str) -> dict[str, Any]:
+    return coded_result(*arguments)[1]
 
 
 def outcomes(*arguments: str) -> dict[str, str]:

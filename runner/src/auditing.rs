@@ -15,13 +15,15 @@ use table_files::{Location, manifest};
 
 use crate::engines::{self, Named};
 
+type Started = Result<Rc<dyn Engine>, NoAnswer>;
+
 /// Starts each adapter once, when the audit first needs it.
 pub struct Pool {
     /// Names of adapters.
     reader: Option<String>,
     decoder: Option<String>,
     limits: Limits,
-    started: RefCell<BTreeMap<String, Result<Rc<dyn Engine>, NoAnswer>>>,
+    started: RefCell<BTreeMap<String, Started>>,
 }
 
 impl Pool {
@@ -42,7 +44,7 @@ impl Pool {
         })
     }
 
-    fn named(&self, name: &str) -> Result<Rc<dyn Engine>, NoAnswer> {
+    fn named(&self, name: &str) -> Started {
         let start = || match engines::open(name, self.limits) {
             Ok(adapter) if adapter.hello.storage == Storage::Lance => {
                 Ok(Rc::new(Running(Rc::new(adapter))) as Rc<dyn Engine>)
@@ -55,7 +57,7 @@ impl Pool {
 
     /// That very version if it can be had. LanceDB and the crates have some that no pylance has, and the measured
     /// release of the same major version then stands for it.
-    fn pylance(&self, version: &str) -> Result<Rc<dyn Engine>, NoAnswer> {
+    fn pylance(&self, version: &str) -> Started {
         let is_same = |engine: &&Rc<dyn Engine>| engine.name() == format!("{PYLANCE} {version}");
         if let Some(running) = self.started.borrow().values().flatten().find(is_same) {
             return Ok(running.clone());

@@ -9,12 +9,11 @@ use table_files::{Listing, Location, locate::Tag, manifest, roots::DATA};
 use crate::{
     Aspect, CheckId,
     engine::{Engine, Engines, Who},
-    entries,
-    finding::Finding,
+    finding::{Finding, Severity},
     full::{Asking, Full},
     metadata,
     profile::{IndexProfile, Profile},
-    read::{Reading, files::Files, no_verdict::NoVerdict},
+    read::{Reading, files::Files},
     reader::Reader,
     releases::{Known, OLDEST, Release},
     remedy::{Mender, Remedy},
@@ -27,8 +26,6 @@ use crate::{
 
 /// How often a table is begun again, because a cleanup may have taken the files of the version at hand.
 const ATTEMPTS: usize = 3;
-/// The older versions in which the quick check, and the full one, look for an index that is gone.
-const PROBES: [usize; 2] = [2, 64];
 const BEYOND_METADATA: &[Aspect] = &[Aspect::Rows, Aspect::Values, Aspect::Structure, Aspect::Answers];
 
 #[derive(Clone, Copy)]
@@ -136,117 +133,107 @@ impl<'a> Audit<'a> {
 
     /// Fails where the table cannot be audited. What was found until then stays in the report.
     fn fill(&self, table: &Table, data_files: Option<Listing>, report: &mut TableReport) -> Result<()> {
-        let (known, root) = (self.known, &table.roots.own);
+        let (known, root, is_full) = (self.known, &table.roots.own, self.engines.is_some());
         (report.version, report.indexes) = (Some(table.version), table.indexes.len());
+        // Whoever writes the table now also reads its tags.
+        let newest = report.tag.as_ref().and_then(|_| Table::open(root, None).ok());
+        let last_written = newest.as_ref().unwrap_or(table);
         let named = self.reader.and_then(|reader| catalogue::major_of(reader.lance?));
-        let release = named.or(table.writer()).unwrap_or(known.newest).max(OLDEST);
+        let release = named.or(last_written.writer()).unwrap_or(known.newest).max(OLDEST);
         let (judged, obstacle) = (release.min(known.newest), whole::manifest::obstacle(known, table));
 
         let mut findings = whole::manifest::check(known, table, release);
-        findings.extend(
-            obstacle
-                .as_ref()
-                .map(|why| Finding::unchecked(CheckId::UnknownFeature, "OWN-2", "coverage, entries and answers", why)),
-        );
-        findings.extend(whole::manifest::tantivy(known, table, self.reader).filter(|_| report.tag.is_none()));
-        report.has_no_data = self.engines.is_none() && whole::row_files::are_left_out(table);
-        findings.extend(whole::row_files::check(table, data_files, self.engines.is_some(), report.has_no_data));
+        let unknown = |why| Finding::unchecked(CheckId::UnknownFeature, "OWN-2", "coverage, entries and answers", why);
+        findings.extend(obstacle.as_ref().map(unknown));
+        findings.extend(whole::row_files::check(table, data_files, is_full));
         if report.tag.is_none() {
-            findings.extend(whole::vanished::check(known, table, judged, PROBES[usize::from(self.engines.is_some())]));
+            findings.extend(whole::manifest::tantivy(known, table, self.reader));
+            findings.extend(whole::vanished::check(known, table, judged, is_full));
         }
         // What was concluded from a read that failed says nothing about the table.
         ensure!(!root.has_failed_reads());
         report.findings.extend(findings.into_iter().filter(|finding| finding.releases.contains(judged)));
-        let has_rows = report.findings.iter().all(|finding| finding.check != CheckId::MissingData);
 
-        let started =
-            self.engines.filter(|_| obstacle.is_none() && has_rows).map(|engines| self.start(engines, table, report));
-        let (engines, unstarted) =
-            started.transpose().map_or_else(|cause| (None, Some(cause)), |engines| (engines, None));
-        let reading = engines.as_ref().map(|(decoder, _)| {
-            let release = decoder.lance().and_then(catalogue::major_of);
-            let is_outdated = release.zip(table.writer()).is_none_or(|(decoder, writer)| decoder < writer);
-            Reading::new(
-                table,
-                Files { decoder: &**decoder, is_outdated, on_rows: self.on_rows, decoded: Default::default() },
-            )
-        });
-        let opens = report.findings.iter().all(|it| ![CheckId::DoesNotOpen, CheckId::TableTooNew].contains(&it.check));
-        let full = reading.as_ref().zip(engines.as_ref()).filter(|_| opens).map(|(reading, (_, reader))| Full {
-            reading,
-            reader,
-            asking: self.asking,
-        });
-        let why_not = match (self.engines, &obstacle) {
-            (None, _) => (CheckId::Unverified, "--no-verify reads only metadata"),
-            (_, Some(why)) => (CheckId::NotVerified, why.as_str()),
-            _ if !has_rows => (CheckId::NotVerified, "not all rows can be read"),
-            _ if !opens => (CheckId::NotVerified, "the reader does not open the table"),
-            _ => (CheckId::NotVerified, "an engine did not start"),
-        };
-        let checked = self.check_indexes(table, release, full.as_ref().ok_or(why_not), obstacle.is_none(), report);
-        report.reader = engines.as_ref().filter(|_| self.asking.is_some()).map(|(_, reader)| reader.name());
-        checked?;
-
-        match full.as_ref().filter(|_| self.asking.is_some()).map(|full| whole::key::check(full.reading)).transpose() {
-            Ok(found) => report.findings.extend(found.flatten()),
-            Err(cause) if root.has_failed_reads() || matches!(cause.downcast_ref(), Some(NoVerdict::Unread(_))) => {
-                return Err(cause);
+        let mut without_rows =
+            |check, why: &str| self.check_rest(table, release, Err((check, why)), obstacle.is_none(), report);
+        let Some(engines) = self.engines else {
+            without_rows(CheckId::Unverified, "--no-verify reads only metadata")?;
+            if let Some(what) = whole::manifest::beyond_catalogue(known, table, release) {
+                bail!("nothing is known of {what}, so only running it can tell: leave out --no-verify");
             }
-            Err(cause) => report.findings.push(Finding::unchecked(
-                CheckId::RepeatedKey,
-                "COM-1",
-                "the primary key",
-                format!("{cause:#}"),
-            )),
+            return obstacle.map_or(Ok(()), |why| bail!("cannot be fully audited, because {why}"));
+        };
+        if let Some(why) = &obstacle {
+            without_rows(CheckId::NotVerified, why)?;
+            bail!("cannot be fully audited, because {why}");
         }
-        if self.engines.is_none()
-            && let Some(what) = whole::manifest::beyond_catalogue(known, table, release)
-        {
-            bail!("nothing is known of {what}, so only running it can tell: leave out --no-verify");
-        }
-        unstarted.or(obstacle.map(|why| anyhow!("cannot be fully audited, because {why}"))).map_or(Ok(()), Err)
+        self.fill_with(engines, table, release, last_written, report)
     }
 
-    /// The decoder, and the reader with the table open.
+    fn fill_with(
+        &self,
+        engines: &'a dyn Engines,
+        table: &Table,
+        release: Release,
+        last_written: &Table,
+        report: &mut TableReport,
+    ) -> Result<()> {
+        let without_rows = |why, report: &mut TableReport| {
+            self.check_rest(table, release, Err((CheckId::NotVerified, why)), true, report)
+        };
+        let has_error = |report: &TableReport, check| {
+            report.findings.iter().any(|it| it.check == check && it.severity == Severity::Error)
+        };
+        if has_error(report, CheckId::MissingData) {
+            return without_rows("not all rows can be read", report);
+        } else if has_error(report, CheckId::TableTooNew) {
+            return without_rows("the reader does not open the table", report);
+        }
+        let (decoder, mut reader) = match self.start(engines, table, last_written) {
+            Ok(started) => started,
+            Err(cause) => return without_rows("an engine did not start", report).and(Err(cause)),
+        };
+        let opened = self.asking.map(|_| reader.open(table));
+        if let Some(Err(error)) = opened {
+            ensure!(error.is_the_engines(), error.brief());
+            let message =
+                format!("{} cannot read a row of the table: {}.", reader.name(), error.brief().trim_end_matches('.'));
+            let remedy = Remedy::advice("use a release that reads it, or restore a version that this one reads");
+            report.findings.push(Finding::error(CheckId::DoesNotOpen, "VER-1", message).mended_by(remedy));
+            return without_rows("the reader does not open the table", report);
+        }
+        let is_outdated =
+            decoder.lance().and_then(catalogue::major_of).zip(table.writer()).is_none_or(|(own, writer)| own < writer);
+        let files = Files { decoder: &*decoder, is_outdated, on_rows: self.on_rows, decoded: Default::default() };
+        let full = Full { reading: &Reading::new(table, files), reader: &reader, asking: self.asking };
+        let checked = self.check_rest(table, release, Ok(&full), true, report);
+        report.reader = opened.map(|_| reader.name());
+        checked
+    }
+
+    /// The decoder and the reader.
     fn start(
         &self,
         engines: &'a dyn Engines,
         table: &Table,
-        report: &mut TableReport,
+        last_written: &Table,
     ) -> Result<(Rc<dyn Engine + 'a>, Reader<'a>)> {
-        let path = table.roots.own.uri()?;
         ensure!(
-            !path.to_string_lossy().contains(char::is_control),
+            !table.roots.own.uri()?.to_string_lossy().contains(char::is_control),
             "Lance cannot parse a path with a control character; rename it, or pass --no-verify"
         );
-        let who = match (self.reader, &table.manifest.writer_version) {
+        let who = match (self.reader, &last_written.manifest.writer_version) {
             (Some(_), _) => Who::Reader,
             (None, Some(writer)) if writer.library == "lance" => Who::Pylance(&writer.version),
             (None, _) => Who::Decoder,
         };
         let start = |who| engines.start(who).map_err(|error| anyhow!("{error}"));
-        let (mut reader, decoder) = (Reader::new(engines, start(who)?, table), start(Who::Decoder)?);
-        match self.asking.map(|_| reader.open(table)) {
-            Some(Err(error))
-                if error.is_the_engines() && report.findings.iter().any(|it| it.check == CheckId::TableTooNew) => {}
-            Some(Err(error)) if error.is_the_engines() => {
-                let message = format!(
-                    "{} cannot read a row of the table: {}.",
-                    reader.name(),
-                    error.brief().trim_end_matches('.')
-                );
-                let remedy = Remedy::advice("use a release that reads it, or restore a version that this one reads");
-                report.findings.push(Finding::error(CheckId::DoesNotOpen, "VER-1", message).mended_by(remedy));
-            }
-            Some(Err(error)) => bail!(error.brief()),
-            None | Some(Ok(())) => {}
-        }
-        Ok((decoder, reader))
+        let reader = Reader::new(engines, start(who)?, table);
+        Ok((start(Who::Decoder)?, reader))
     }
 
-    /// `full` otherwise says why there is no full check.
-    fn check_indexes(
+    /// Each index, and the primary key. `full` otherwise says why there is no full check.
+    fn check_rest(
         &self,
         table: &Table,
         release: Release,
@@ -280,6 +267,11 @@ impl<'a> Audit<'a> {
         }
         report.profile =
             Profile { has_stable_ids: table.has_stable_row_ids(), indexes: profiles.into_iter().flatten().collect() };
+        // The fuzzer asks nothing, and minds no key.
+        if full.is_ok_and(|full| full.asking.is_none()) {
+            return Ok(());
+        }
+        report.findings.extend(whole::key::check(table, full.map(|full| full.reading).map_err(|(_, why)| why))?);
         Ok(())
     }
 }
@@ -299,7 +291,7 @@ fn check_index(
     if let (Ok(full), Some(column)) = (full, &subject.index.column) {
         full.check(subject, column, checklist)?;
     }
-    if knows_coverage && !entries::ASPECTS[..2].iter().all(|&aspect| checklist.was_checked(aspect)) {
+    if knows_coverage && !(checklist.was_checked(Aspect::Rows) && checklist.was_checked(Aspect::Values)) {
         metadata::run(metadata::OF_HISTORY, subject, checklist)?;
     }
     if let Err((check, why)) = full {

@@ -76,8 +76,10 @@ impl Entry {
     }
 
     fn accepts(&self, finding: &Finding) -> bool {
-        let is_within =
-            |most: Option<u64>, found: Option<u64>| most.is_none_or(|most| found.is_some_and(|it| it <= most));
+        // A finding with no count is another than one that had a count.
+        let is_within = |most: Option<u64>, found: Option<u64>| {
+            most.is_none_or(|most| found.map_or(most == 0, |found| found <= most))
+        };
         self.is_about(finding)
             && self.severity.is_none_or(|worst| finding.severity >= worst)
             && is_within(self.rows_at_most.or(self.rows), finding.rows_at_most.or(finding.rows))
@@ -153,7 +155,7 @@ impl Baseline {
             fault: finding.fault.clone(),
             check: Some(finding.check.to_string()),
             severity: Some(finding.severity),
-            rows: finding.rows_at_most.or(finding.rows),
+            rows: Some(finding.rows_at_most.or(finding.rows).unwrap_or(0)),
             rows_at_most: None,
             files: finding.files,
             others: BTreeMap::new(),

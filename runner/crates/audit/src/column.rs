@@ -65,6 +65,11 @@ impl Column {
         self.path.iter().map(|part| quoted(part)).collect::<Vec<_>>().join(".")
     }
 
+    /// The same in standard SQL.
+    pub fn standard_identifier(&self) -> String {
+        Vec::from_iter(self.path.iter().map(|part| format!("\"{}\"", part.replace('"', "\"\"")))).join(".")
+    }
+
     /// The data files of a fragment that hold the column.
     pub fn files_in<'a>(&self, fragment: &'a DataFragment) -> Vec<&'a str> {
         let holding = fragment.files.iter().filter(|file| file.fields.iter().any(|id| self.field_ids.contains(id)));

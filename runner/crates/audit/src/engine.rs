@@ -10,21 +10,22 @@ use table_files::{Location, without_secrets};
 
 use crate::{remedy::Place, settings::Settings};
 
-/// What Lance says when it could not get at a file, as opposed to not making sense of one.
-const SIGNS_OF_NO_ACCESS: [&str; 10] = [
+/// What Lance says when it could not get at a file, as opposed to not making sense of one. The numbers are EIO and ESTALE.
+const SIGNS_OF_NO_ACCESS: [&str; 5] =
+    ["permission denied", "permissiondenied", "out of memory", "os error 5)", "os error 116)"];
+/// Where one file of a store cannot be fetched, Lance may look for that of an older layout, and say only "not found".
+const SIGNS_OF_A_STORE: [&str; 10] = [
     "generic s3",
     "generic gcs",
     "generic microsoftazure",
     "error sending request",
     "error performing",
-    "credential",
+    "credentials",
     "privileges",
-    "permission",
     "timed out",
-    "out of memory",
+    "not found",
+    "os error",
 ];
-/// Where one file cannot be fetched, Lance may look for that of an older layout, and name only that.
-const SIGNS_OF_A_LOST_FILE: [&str; 2] = ["not found", "os error"];
 
 /// Starts each engine when it is first needed.
 pub trait Engines {
@@ -111,7 +112,7 @@ impl NoAnswer {
     /// Whether the store that holds `place` may be the cause.
     pub(crate) fn is_about_access(&self, place: &Location) -> bool {
         let said = self.to_string().to_lowercase();
-        let mut signs = SIGNS_OF_NO_ACCESS.iter().chain(SIGNS_OF_A_LOST_FILE.iter().filter(|_| place.is_remote()));
+        let mut signs = SIGNS_OF_NO_ACCESS.iter().chain(SIGNS_OF_A_STORE.iter().filter(|_| place.is_remote()));
         signs.any(|sign| said.contains(sign))
     }
 

@@ -21,7 +21,7 @@ use crate::{
     settings,
     subject::Subject,
     table::Column,
-    verdict::Checklist,
+    verdict::{Checklist, Figures},
 };
 
 /// How much the reader is asked.
@@ -88,17 +88,9 @@ impl Full<'_> {
         };
         leave_open(asked, Aspect::Answers, checklist)?;
         asker.close(checklist);
-        if let Some((recall, floor)) =
-            checklist.figures.recall.zip(asking.min_recall).filter(|(recall, floor)| recall < floor)
-        {
-            let message = format!(
-                "The reader's default search has a recall of {recall:.2} at ten rows, and --min-recall is {floor}."
-            );
-            let remedy = subject
-                .mender
-                .rebuild_for(subject.reader)
-                .and("if it stays low, use finer codes, or search with a refine_factor");
-            checklist.add(Finding::error(CheckId::LowRecall, "SEA-9", message).mended_by(remedy));
+        let floor = asking.min_recall.filter(|_| segment.storage == Some(DetailsType::Vector));
+        if let Some(finding) = floor.and_then(|floor| below_floor(subject, floor, &checklist.figures)) {
+            checklist.add(finding);
         }
         Ok(())
     }
@@ -125,6 +117,22 @@ impl Full<'_> {
         checklist.figures.recall = searches?.finish(asker, self.reading, source, &trained)?;
         Ok(())
     }
+}
+
+fn below_floor(subject: &Subject, floor: f64, figures: &Figures) -> Option<Finding> {
+    let Some(recall) = figures.recall else {
+        let why = "no search near a sampled row was answered";
+        return (figures.entries > 0).then(|| Finding::unchecked(CheckId::LowRecall, "SEA-9", "the recall", why));
+    };
+    let missed = (100.0 * (1.0 - recall)).ceil() as u64;
+    let message = format!(
+        "The reader's default search for ten rows misses {missed} in 100. That is a recall of {recall:.2}, and \
+         --min-recall is {floor}."
+    );
+    let remedy = subject.mender.rebuild_for(subject.reader);
+    let remedy = remedy.and("if it stays low, use finer codes, or search with a refine_factor");
+    let finding = Finding::error(CheckId::LowRecall, "SEA-9", message).mended_by(remedy);
+    (recall < floor).then_some(Finding { rows: Some(missed), ..finding })
 }
 
 /// Passes on only what is the trouble of the store or of an engine.

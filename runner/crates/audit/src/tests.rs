@@ -26,7 +26,7 @@ use walkdir::WalkDir;
 
 use crate::{
     Audit, CheckId, Target,
-    finding::Severity,
+    finding::{Evidence, Severity},
     releases::Known,
     verdict::{TableReport, Verdict},
 };
@@ -192,7 +192,7 @@ fn a_refused_read_is_never_damage() {
         copy.0.insert(path.clone(), REFUSED.to_vec());
         let report = copy.audit(None);
         assert_eq!(report.verdict, Verdict::Unreadable);
-        assert!(report.findings.iter().all(|finding| finding.severity == Severity::Note), "{report:?}");
+        assert!(report.findings.iter().all(|finding| finding.evidence == Evidence::Unchecked), "{report:?}");
     }
 }
 
@@ -200,7 +200,7 @@ fn a_refused_read_is_never_damage() {
 fn only_what_the_reader_misreads_is_found() {
     let table = Memory::copy_of("moved");
     assert_finds(&table.audit(None), CheckId::StaleEntries, Severity::Error);
-    assert!(table.audit(Some("15.0.0")).findings.iter().all(|finding| finding.check == CheckId::Unverified));
+    assert!(table.audit(Some("15.0.0")).findings.iter().all(|finding| finding.evidence == Evidence::Unchecked));
 }
 
 #[test]

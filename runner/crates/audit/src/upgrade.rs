@@ -147,7 +147,9 @@ impl Outlook {
     /// What is wrong only under the old reader, of an index that has no error under the new.
     pub fn mended(&self) -> impl Iterator<Item = &Finding> {
         self.before.iter().filter(|old| {
-            stops_working(old) && self.report.errors.is_empty() && self.stopping().all(|it| it.index != old.index)
+            stops_working(old)
+                && self.report.errors.is_empty()
+                && self.stopping().all(|it| it.index.is_some() && it.index != old.index)
         })
     }
 

@@ -21,10 +21,11 @@ pub enum Status {
 }
 
 /// Ordered from the worst.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// A read or an engine failed, or nothing is known of the table's features or of its release.
+    #[default]
     Unreadable,
     Unsafe,
     Suspect,
@@ -142,7 +143,7 @@ pub struct Figures {
     pub unreachable: Option<u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct TableReport {
     pub table: String,
     /// The tag that keeps this version, if it is not the newest.
@@ -163,9 +164,6 @@ pub struct TableReport {
     pub queries: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verified: Option<Verified>,
-    /// It is a copy without its folder `data`, which `--no-verify` can do without.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub has_no_data: bool,
     #[serde(skip)]
     pub findings: Vec<Finding>,
     #[serde(skip)]
@@ -182,24 +180,7 @@ pub struct Verified {
 
 impl TableReport {
     pub fn unreadable(table: String, errors: Vec<String>) -> Self {
-        let (tag, version, indexes, reader, checks, queries, verified, has_no_data, findings, profile) =
-            Default::default();
-        let verdict = Verdict::Unreadable;
-        Self {
-            table,
-            tag,
-            version,
-            indexes,
-            verdict,
-            errors,
-            reader,
-            checks,
-            queries,
-            verified,
-            has_no_data,
-            findings,
-            profile,
-        }
+        Self { table, errors, ..Self::default() }
     }
 
     /// Clean only if every aspect of every index is sound, and nothing else was found.
@@ -210,13 +191,7 @@ impl TableReport {
             Status::NotChecked(_) => Verdict::NotFullyChecked,
         });
         let unread = (!self.errors.is_empty() || self.checks.len() < self.indexes).then_some(Verdict::Unreadable);
-        let partial = self.has_no_data.then_some(Verdict::NotFullyChecked);
-        aspects
-            .chain(self.findings.iter().map(Verdict::of))
-            .chain(unread)
-            .chain(partial)
-            .min()
-            .unwrap_or(Verdict::Clean)
+        aspects.chain(self.findings.iter().map(Verdict::of)).chain(unread).min().unwrap_or(Verdict::Clean)
     }
 
     /// The verdict without the findings that a baseline accepts. Each aspect that is not sound has one.

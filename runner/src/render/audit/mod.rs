@@ -22,11 +22,7 @@ pub fn indexes(number: usize) -> String {
 fn extent(report: &TableReport) -> String {
     let version = report.version.map(|version| format!("version {version}, {}", indexes(report.indexes)));
     let reader = report.reader.as_ref().map(|reader| format!("read by {reader}"));
-    [version, report.has_no_data.then(|| "no folder `data`".to_owned()), reader]
-        .into_iter()
-        .flatten()
-        .map(|fact| format!(", {fact}"))
-        .collect()
+    [version, reader].into_iter().flatten().map(|fact| format!(", {fact}")).collect()
 }
 
 /// What was counted of an index, each part with a comma in front.

@@ -30,6 +30,8 @@ pub struct Asker<'a> {
     pub census: &'a Census,
     pub is_deep: bool,
     checked: usize,
+    /// Whether the answer to a query for some value was checked. `None` if the sample has no value to ask for.
+    has_checked_value: Option<bool>,
     was_index_used: bool,
     wrong: Vec<Mistake>,
     wrong_rows: RoaringTreemap,
@@ -41,6 +43,7 @@ struct Mistake {
     what: String,
     /// The kind of finding that the catalogue knows it as.
     like: Option<CheckId>,
+    names_rows: bool,
 }
 
 /// What the reader made of a query.
@@ -84,7 +87,18 @@ pub fn reply(answer: Result<Answer, NoAnswer>) -> Result<Reply> {
 impl<'a> Asker<'a> {
     pub fn new(subject: &'a Subject<'a>, reader: &'a Reader<'a>, census: &'a Census, is_deep: bool) -> Self {
         let (checked, was_index_used, wrong, wrong_rows, refusal) = Default::default();
-        Self { subject, reader, census, is_deep, checked, was_index_used, wrong, wrong_rows, refusal }
+        Self {
+            subject,
+            reader,
+            census,
+            is_deep,
+            checked,
+            has_checked_value: None,
+            was_index_used,
+            wrong,
+            wrong_rows,
+            refusal,
+        }
     }
 
     /// How many of something to take, given how many are usual.
@@ -134,14 +148,21 @@ impl<'a> Asker<'a> {
     pub fn enter(&mut self, shown: &str, difference: Option<Difference>, like: Option<CheckId>) {
         self.checked += 1;
         if let Some((how, rows)) = difference {
-            self.wrong.push(Mistake { what: format!("{shown} {how}"), like });
+            self.wrong.push(Mistake { what: format!("{shown} {how}"), like, names_rows: !rows.is_empty() });
             self.wrong_rows |= rows;
         }
     }
 
-    /// Asks a search. Gives its hits, unless it was refused or has raised, which is entered.
-    pub fn search(&mut self, query: Query, shown: &str) -> Result<Option<Vec<u64>>> {
-        match self.ask(query)? {
+    /// Asks the first form of a search that the reader has a call for. Gives its hits, or else enters why there are none.
+    pub fn search(&mut self, forms: &[Query], shown: &str) -> Result<Option<Vec<u64>>> {
+        let mut reply = Reply::Unsupported(String::new());
+        for query in forms {
+            if let Reply::Unsupported(_) = reply {
+                reply = self.ask(query.clone())?;
+            }
+        }
+        self.note_value(!matches!(reply, Reply::Unsupported(_)));
+        match reply {
             Reply::Rows(hits) => return Ok(Some(hits)),
             Reply::Raised(why) => self.enter(shown, Some((format!("raised ({why})"), RoaringTreemap::new())), None),
             Reply::Unsupported(why) => self.leave_out(shown, &why),
@@ -149,49 +170,59 @@ impl<'a> Asker<'a> {
         Ok(None)
     }
 
+    /// There is a value to ask for, so `IS NULL` alone proves too little.
+    pub fn note_value(&mut self, is_checked: bool) {
+        *self.has_checked_value.get_or_insert(false) |= is_checked;
+    }
+
     pub fn leave_out(&mut self, shown: &str, why: &str) {
         self.refusal.get_or_insert_with(|| format!("{shown} could not be asked: {why}"));
     }
 
     pub fn close(self, checklist: &mut Checklist) {
-        let (subject, reader) = (self.subject, self.reader.name());
         checklist.figures.queries = self.checked;
-        if let Some(first) = self.wrong.first() {
-            // Wrong entries give wrong answers. A finding of its own is for more than they explain.
-            let explained = checklist
-                .errors()
-                .map(|it| it.rows_at_most.or(it.rows).unwrap_or(u64::MAX))
-                .reduce(u64::saturating_add);
-            if explained.is_some_and(|rows| self.wrong_rows.len() <= rows) {
-                return checklist.fail(Aspect::Answers);
-            }
-            let (wrong, answers) = (self.wrong.len(), count(self.checked, "answer"));
-            let message = format!("Under {reader}, {wrong} of {answers} went wrong. The first: {}.", first.what);
-            let like = first.like.filter(|_| self.wrong.iter().all(|it| it.like == first.like));
-            let remedy = subject.mender.rebuild_for(subject.reader);
-            let remedy = match like.and_then(|_| crate::metadata::check_negation(subject)?.remedy) {
-                Some(of_negation) => of_negation,
-                None if remedy.advice.is_some() => remedy,
-                None => remedy.and("if the answers stay wrong, the reader is at fault: drop the index, or upgrade"),
-            };
-            let finding =
-                Finding::error(CheckId::WrongAnswers, "QRY-1", message).affecting(Releases::only(subject.reader));
-            let rows = Some(self.wrong_rows.len()).filter(|&rows| rows > 0);
-            return checklist.add(Finding {
-                rows,
-                fault: like.and_then(|like| subject.fault(like)),
-                ..finding.mended_by(remedy)
-            });
+        if !self.wrong.is_empty() {
+            return self.report_mistakes(checklist);
         }
-        match self.refusal.filter(|_| self.checked == 0) {
-            Some(why) => checklist.skip(CheckId::Answers, &[Aspect::Answers], &why),
-            None => checklist.done(&[Aspect::Answers]),
+        if self.has_checked_value == Some(false) || (self.checked == 0 && self.refusal.is_some()) {
+            let why = self.refusal.as_deref().unwrap_or("no query could be made of the sampled rows");
+            return checklist.skip(CheckId::Answers, &[Aspect::Answers], why);
         }
+        checklist.done(&[Aspect::Answers]);
         if self.checked > 0 && !self.was_index_used {
-            let message = format!("{reader} answered rightly, but used this index for none of the queries.");
+            let message =
+                format!("{} answered rightly, but used this index for none of the queries.", self.reader.name());
             checklist.add(
                 Finding::error(CheckId::UnusedIndex, "QRY-1", message).rated(Severity::Note).mended_by(Remedy::NONE),
             );
         }
+    }
+
+    fn report_mistakes(&self, checklist: &mut Checklist) {
+        let (subject, first) = (self.subject, &self.wrong[0]);
+        // Wrong entries give wrong answers. A finding of its own is for more than they explain.
+        let explained: u64 = checklist.errors().filter_map(|it| it.rows_at_most.or(it.rows)).sum();
+        let unnamed = self.wrong.iter().filter(|it| !it.names_rows).count() as u64;
+        if self.wrong_rows.len() + unnamed <= explained || checklist.errors().any(|it| it.check == CheckId::DamagedFile)
+        {
+            return checklist.fail(Aspect::Answers);
+        }
+        let (reader, wrong, answers) = (self.reader.name(), self.wrong.len(), count(self.checked, "answer"));
+        let message = format!("Under {reader}, {wrong} of {answers} went wrong. The first: {}.", first.what);
+        let known = crate::metadata::check_negation(subject)
+            .filter(|known| subject.minds(known.releases) && self.wrong.iter().all(|it| it.like == Some(known.check)));
+        let rebuild = subject.mender.rebuild_for(subject.reader);
+        let remedy = match known.as_ref().and_then(|known| known.remedy.clone()) {
+            Some(remedy) => remedy,
+            None if checklist.errors().next().is_some() => Remedy::advice("mend the other errors of this index first"),
+            None if rebuild.advice.is_some() => rebuild,
+            None => rebuild.and("if the answers stay wrong, the reader is at fault: drop the index, or upgrade"),
+        };
+        let finding = Finding::error(CheckId::WrongAnswers, "QRY-1", message).affecting(Releases::only(subject.reader));
+        checklist.add(Finding {
+            rows: Some(self.wrong_rows.len()).filter(|&rows| rows > 0),
+            fault: known.and_then(|known| subject.fault(known.check)),
+            ..finding.mended_by(remedy)
+        });
     }
 }

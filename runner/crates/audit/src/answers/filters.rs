@@ -11,7 +11,7 @@ use reference_impl::rules::{query, recovery};
 use roaring::RoaringTreemap;
 
 use super::{
-    asker::{self, Asker, Reply, Truth},
+    asker::{self, Asker, Difference, Reply, Truth},
     literal::{literal, quoted},
 };
 use crate::{
@@ -131,28 +131,35 @@ pub fn check(asker: &mut Asker, column: &Column, segment: &Segment, sample: &Sam
         Some(DataType::Float64) => ("float", "double"),
         Some(DataType::Utf8 | DataType::LargeBinary) => ("string", "string"),
     };
-    let operand = |name: String| {
+    let mut operands = [column.identifier(), column.standard_identifier()].map(|name| {
         json.map_or(name.clone(), |(path, _)| format!("json_get_{accessor}({name}, {})", quoted(key_of(path))))
-    };
-    // Not every engine's SQL has Lance's quotes.
-    let is_plain =
-        |name: &String| name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_');
-    let names = [Some(column.identifier()), column.path.iter().all(is_plain).then(|| column.path.join("."))];
-    let operands = Vec::from_iter(names.into_iter().flatten().map(operand));
-
+    });
     let serves =
         segment.storage.filter(|_| json.is_some() || segment.json().is_none()).map_or(&[][..], |it| it.traits().serves);
+    let nulls: RoaringTreemap = sample.rows().filter(|row| row.cells.is_null(row.at)).map(|row| row.name).collect();
     let mut has_negated_null = false;
     for test in tests(asker, serves, sample) {
         let selects = |row: Sampled| {
             (row.name, Some(test.of(row)).filter(|&it| it != Outcome::Open).map(|it| it == Outcome::Is(true)))
         };
-        let truth = Truth::of(sample.rows().map(selects));
-        for filter in operands.iter().filter_map(|operand| test.sql(operand, logical_type)) {
-            if ask_thinned(asker, &filter, &truth, sample)? {
-                has_negated_null |= matches!(test, Test::Not(_)) && sample.rows().any(|row| row.cells.is_null(row.at));
-                break;
-            }
+        let (truth, is_null_test) = (Truth::of(sample.rows().map(selects)), matches!(test, Test::IsNull));
+        let negated_nulls = Some(&nulls).filter(|nulls| matches!(test, Test::Not(_)) && !nulls.is_empty());
+        let ask = |asker: &mut Asker, operand: &str| {
+            let Some(sql) = test.sql(operand, logical_type) else {
+                asker.leave_out("a filter", "SQL has no literal for the sampled values");
+                return Ok(Asked::Not);
+            };
+            Filter { sql: &sql, truth: &truth, negated_nulls }.ask_thinned(asker, sample)
+        };
+        let mut asked = ask(asker, &operands[0])?;
+        // Not every engine's SQL has Lance's quotes.
+        if is_null_test && asked == Asked::Unsupported {
+            operands.reverse();
+            asked = ask(asker, &operands[0])?;
+        }
+        has_negated_null |= negated_nulls.is_some() && asked == Asked::Whole;
+        if !is_null_test {
+            asker.note_value(matches!(asked, Asked::Whole | Asked::Cut));
         }
     }
     Ok(has_negated_null)
@@ -201,7 +208,7 @@ fn tests<'a>(asker: &Asker, serves: &[Predicate], sample: &'a Sample) -> Vec<Tes
     let is_small = asker.is_deep || asker.census.count() <= MOST_ROWS_FOR_WIDE_RANGES;
     let negated = if is_small { 2 } else { usize::from(rows.len() < sample.rows().len()) };
     tests.extend(Vec::from_iter(tests.iter().take(negated).map(|test| Test::Not(Box::new(test.clone())))));
-    tests.push(Test::IsNull);
+    tests.insert(0, Test::IsNull);
     if let Some((&lowest, &highest)) = values.first().zip(values.last()).filter(|_| serves.contains(&Predicate::Range))
     {
         // A stale entry may hold a value that no row has now. Ranges that tile all values reach it too.
@@ -213,53 +220,72 @@ fn tests<'a>(asker: &Asker, serves: &[Predicate], sample: &'a Sample) -> Vec<Tes
     tests
 }
 
-/// Of a filter that selects much of a large table, only the rows with some of the ids are asked for.
-fn ask_thinned(asker: &mut Asker, filter: &str, truth: &Truth, sample: &Sample) -> Result<bool> {
-    let expected = truth.selected.len() * asker.census.count() / (sample.rows().len() as u64).max(1);
-    // An odd stride, because addresses in different fragments differ by a power of two.
-    let stride = (4 * expected / asker.most_hits() as u64) | 1;
-    if let Some(rest) = truth.selected.max().map(|name| name % stride).filter(|_| stride > 1 && !sample.is_whole) {
-        let thinned = |names: &RoaringTreemap| names.iter().filter(|name| name % stride == rest).collect();
-        let truth = Truth { within: truth.within.clone(), selected: thinned(&truth.selected) };
-        if ask(asker, &format!("({filter}) AND {ROW_ID} % {stride} = {rest}"), &truth)? {
-            return Ok(true);
-        }
-    }
-    ask(asker, filter, truth)
+struct Filter<'a> {
+    sql: &'a str,
+    truth: &'a Truth,
+    /// Under a negation: the sampled rows that are NULL.
+    negated_nulls: Option<&'a RoaringTreemap>,
 }
 
-/// False if the answer says nothing about the index.
-fn ask(asker: &mut Asker, filter: &str, truth: &Truth) -> Result<bool> {
-    let (mut query, shown) = (reader::ids(asker.most_hits()), clip(filter, 200));
-    query.filter = Some(filter.to_owned());
-    let judge = |asker: &Asker, reply| match reply {
-        Reply::Rows(hits) => Ok(asker.difference(&hits, truth, false)),
-        Reply::Raised(why) => Ok(Some((format!("raised ({why})"), RoaringTreemap::new()))),
-        Reply::Unsupported(why) => Err(why),
-    };
-    let reply = asker.ask(query.clone())?;
-    let difference = match judge(asker, reply) {
-        Ok(difference) => difference,
-        Err(why) => {
-            asker.leave_out(&shown, &why);
-            return Ok(false);
+#[derive(Clone, Copy, PartialEq)]
+enum Asked {
+    Whole,
+    /// The answer has reached its limit.
+    Cut,
+    Unsupported,
+    /// The answer says nothing about the index.
+    Not,
+}
+
+impl Filter<'_> {
+    /// Of a filter that selects much of a large table, only the rows with some of the ids are asked for.
+    fn ask_thinned(&self, asker: &mut Asker, sample: &Sample) -> Result<Asked> {
+        let selected = &self.truth.selected;
+        let expected = selected.len() * asker.census.count() / (sample.rows().len() as u64).max(1);
+        // An odd stride, because addresses in different fragments differ by a power of two.
+        let stride = (4 * expected / asker.most_hits() as u64) | 1;
+        let kept = self.negated_nulls.unwrap_or(selected).max().filter(|_| stride > 1 && !sample.is_whole);
+        if let Some(rest) = kept.map(|name| name % stride) {
+            let selected = selected.iter().filter(|name| name % stride == rest).collect();
+            let (sql, within) = (format!("({}) AND {ROW_ID} % {stride} = {rest}", self.sql), self.truth.within.clone());
+            let asked = Filter { sql: &sql, truth: &Truth { within, selected }, ..*self }.ask(asker)?;
+            if matches!(asked, Asked::Whole | Asked::Cut) {
+                return Ok(asked);
+            }
         }
-    };
-    // Where a scan goes wrong in the same way, the reader takes the filter to mean something else, or does not take it.
-    if let Some((how, rows)) = &difference {
-        let scanned =
-            asker.reader.scan(query).map(asker::reply).transpose()?.and_then(|reply| judge(asker, reply).ok());
-        let is_alike = scanned
-            .map_or(rows.is_empty(), |scanned| scanned.is_some_and(|(_, same)| same == *rows || same.is_empty()));
-        if is_alike {
-            asker.leave_out(&shown, &format!("with no index too, it {how}"));
-            return Ok(false);
-        }
+        self.ask(asker)
     }
-    asker.enter(
-        &shown,
-        difference,
-        filter.trim_start_matches('(').starts_with("NOT").then_some(CheckId::NullsUnderNot),
-    );
-    Ok(true)
+
+    fn ask(&self, asker: &mut Asker) -> Result<Asked> {
+        let (mut query, shown) = (reader::ids(asker.most_hits()), clip(self.sql, 200));
+        query.filter = Some(self.sql.to_owned());
+        let judge = |asker: &Asker, reply: &Reply| match reply {
+            Reply::Rows(hits) => asker.difference(hits, self.truth, false),
+            Reply::Raised(why) | Reply::Unsupported(why) => Some((format!("raised ({why})"), RoaringTreemap::new())),
+        };
+        let reply = asker.ask(query.clone())?;
+        if let Reply::Unsupported(why) = &reply {
+            asker.leave_out(&shown, why);
+            return Ok(Asked::Unsupported);
+        }
+        let difference = judge(asker, &reply);
+        // Where a scan goes wrong in the same way, the reader takes the filter to mean something else, or does not take it.
+        if let Some((how, rows)) = &difference {
+            let scanned = asker.reader.scan(query).map(asker::reply).transpose()?;
+            let scanned = scanned.unwrap_or_else(|| Reply::Unsupported(String::new()));
+            if judge(asker, &scanned).is_some_and(|(_, same)| same == *rows) {
+                asker.leave_out(&shown, &format!("it {how}, and no scan does better"));
+                return Ok(Asked::Not);
+            }
+        }
+        let is_by_nulls =
+            |(_, rows): &Difference| !rows.is_empty() && self.negated_nulls.is_some_and(|it| rows.is_subset(it));
+        let like = difference.as_ref().is_some_and(is_by_nulls).then_some(CheckId::NullsUnderNot);
+        asker.enter(&shown, difference, like);
+        Ok(if matches!(reply, Reply::Rows(hits) if hits.len() >= asker.most_hits()) {
+            Asked::Cut
+        } else {
+            Asked::Whole
+        })
+    }
 }

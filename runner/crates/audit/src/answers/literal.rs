@@ -37,6 +37,17 @@ pub fn literal(cell: Cell, logical_type: &str) -> Option<String> {
             let (whole, fraction) = digits.split_at(digits.len() - usize::from(scale));
             format!("decimal({precision},{scale}) '{}{whole}.{fraction}'", if number < 0 { "-" } else { "" })
         }
+        (Cell::Integer(number), ["date64", ..]) => format!("arrow_cast({number}, 'Date64')"),
+        (Cell::Integer(number), [name @ ("duration" | "time32" | "time64"), unit]) => {
+            let units = [("s", "Second"), ("ms", "Millisecond"), ("us", "Microsecond"), ("ns", "Nanosecond")];
+            let (_, unit) = units.into_iter().find(|(short, _)| short == unit)?;
+            let (number, name) = match *name {
+                "duration" => (number.to_string(), "Duration"),
+                "time32" => (format!("arrow_cast({number}, 'Int32')"), "Time32"),
+                _ => (number.to_string(), "Time64"),
+            };
+            format!("arrow_cast({number}, '{name}({unit})')")
+        }
         _ => return None,
     })
 }

@@ -7,7 +7,7 @@ use rayon::{iter::ParallelIterator, slice::ParallelSlice};
 use roaring::{RoaringBitmap, RoaringTreemap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::asker::{Asker, Reply, Truth};
+use super::asker::{Asker, Truth};
 use crate::{
     entries::vectors::{
         Trained,
@@ -76,17 +76,15 @@ impl Searches {
             nearest.approximate = !is_exact;
             query.nearest = Some(nearest.clone());
             // Only so does the metric of an index that covers nothing yet apply.
+            nearest.metric = match space.metric {
+                Metric::Cosine => Some(model::Metric::Cosine),
+                Metric::Dot => Some(model::Metric::Dot),
+                Metric::L2 | Metric::Hamming => None,
+            };
             let mut named = query.clone();
-            nearest.metric = [(Metric::Cosine, model::Metric::Cosine), (Metric::Dot, model::Metric::Dot)]
-                .iter()
-                .find(|it| it.0 == space.metric)
-                .map(|it| it.1);
             named.nearest = Some(nearest);
             let shown = format!("{} search near _rowid {name}", if is_exact { "an exact" } else { "a" });
-            let hits = match asker.ask(named)? {
-                Reply::Rows(hits) => Some(hits),
-                Reply::Raised(_) | Reply::Unsupported(_) => asker.search(query, &shown)?,
-            };
+            let hits = asker.search(&[named, query], &shown)?;
             searches.extend(hits.map(|hits| Search { shown, vector, is_exact, hits, best: Vec::new() }));
         }
         let points = Points::new(
@@ -184,21 +182,25 @@ impl Searches {
                     RoaringTreemap::new(),
                 ));
             }
+            if search.hits.is_empty() {
+                difference = Some(("found no row".to_owned(), RoaringTreemap::new()));
+            }
             if !search.is_exact {
                 recalls.push(found.min(search.best.len()) as f64 / search.best.len() as f64);
                 // A row must find itself where its codes tell it from most of its neighbours.
-                let is_plain =
-                    |it: &Trained| it.model.space.width == self.space.width && last > it.model.blur(&search.vector);
-                if is_searched_whole && !self.space.is_by_dot() && trained.iter().all(is_plain) {
+                let own = self.space.distance(&search.vector, &search.vector);
+                let is_plain = |it: &Trained| last - own > it.model.blur(&search.vector);
+                if own <= nearest + tolerance && !trained.is_empty() && trained.iter().all(is_plain) {
                     plain += 1;
                     lost.extend(distances.iter().all(|&it| it > nearest + tolerance).then_some(&search.shown));
                 }
             }
             asker.enter(&search.shown, difference, None);
         }
-        // A few may lie in a partition that is not probed.
-        if let [first, _, ..] = lost[..]
-            && 4 * lost.len() > plain
+        // A few may lie in a partition that is not probed, and more where a graph's search ends early.
+        let most_lost = if is_searched_whole { (plain / 4).max(1) } else { (2 * plain / 3).max(7) };
+        if let Some(first) = lost.first()
+            && lost.len() > most_lost
         {
             let how = format!("did not find that row, nor did {} more of {plain} such searches", lost.len() - 1);
             asker.enter(first, Some((how, RoaringTreemap::new())), None);

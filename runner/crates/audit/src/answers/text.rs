@@ -25,7 +25,8 @@ const WORDS: usize = 8;
 const PHRASES: usize = 3;
 /// Of the sample, so much is analyzed.
 const TEXT_BYTES: usize = 1 << 20;
-const MOST_WORD_BYTES: usize = 200;
+/// Scripts with no spaces have longer ones. The terms of the cut word are the reader's too.
+const MOST_WORD_CHARS: usize = 200;
 
 /// A query, and a cell that has the same terms.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +48,9 @@ pub fn check(asker: &mut Asker, column: &Column, analyzer: &Analyzer, sample: &S
     let of_texts = Vec::from_iter(analysis.by_text().take(searches.len() + rows.len()));
     let (of_searches, of_rows) = of_texts.split_at(searches.len());
 
+    if of_rows.iter().any(|tokens| !tokens.is_empty()) {
+        asker.note_value(false);
+    }
     let is_by_element = analyzer.settings.contains_key("document_granularity");
     // Releases differ in what a phrase makes of a stop word.
     for (search, &wanted) in
@@ -63,12 +67,12 @@ pub fn check(asker: &mut Asker, column: &Column, analyzer: &Analyzer, sample: &S
         let truth = Truth::of(outcomes.map(|((row, tokens), is_known)| (row.name, is_known.then(|| holds(tokens)))));
         let shown =
             format!("a search for {}\"{}\"", if search.is_phrase { "the phrase " } else { "" }, clip(&search.text, 80));
-        let Some(hits) = asker.search(query(column, search, asker.most_hits())?, &shown)? else { continue };
+        let Some(hits) = asker.search(&[query(column, search, asker.most_hits())?], &shown)? else { continue };
         asker.enter(&shown, asker.difference(&hits, &truth, is_by_element), None);
         // With a limit the reader skips what cannot be among the best, and dead entries can take places.
         if !search.is_phrase && (1..asker.most_hits()).contains(&hits.len()) {
             let limit = hits.len().min(10);
-            let Some(best) = asker.search(query(column, search, limit)?, &shown)? else { continue };
+            let Some(best) = asker.search(&[query(column, search, limit)?], &shown)? else { continue };
             let is_right = best.len() == limit && best.iter().all(|hit| hits.contains(hit));
             let how = || {
                 (
@@ -100,11 +104,13 @@ fn searches(asker: &Asker, analyzer: &Analyzer, form: Form, rows: &[Sampled]) ->
     for row in spread(rows, asker.many(4 * WORDS)) {
         row.cells.leaves(row.at, &mut |cells, at| {
             if form == Form::Json {
-                return words.extend(of_document(cells.bytes(at)));
+                let document = json::text_of(cells.bytes(at)).and_then(|text| serde_json::from_str(&text).ok());
+                let search = |(text, cell): (String, Value)| Search { text, cell: cell.to_string(), is_phrase: false };
+                return words.extend(document.and_then(|it| first_value(&it, "")).map(search));
             }
             let text = String::from_utf8_lossy(cells.bytes(at));
             let own = if analyzer.tokenizer() == "raw" { vec![&*text] } else { text.split_whitespace().collect() };
-            words.extend(own.iter().filter(|word| word.len() < MOST_WORD_BYTES).map(|word| plain(word, false)));
+            words.extend(own.iter().map(|word| plain(&String::from_iter(word.chars().take(MOST_WORD_CHARS)), false)));
             let pair = own
                 .windows(2)
                 .find(|two| has_phrases && two.iter().all(|word| word.chars().all(char::is_alphanumeric)));
@@ -114,11 +120,21 @@ fn searches(asker: &Asker, analyzer: &Analyzer, form: Form, rows: &[Sampled]) ->
     [spread(&Vec::from_iter(words), asker.many(WORDS)), spread(&phrases, asker.many(PHRASES))].concat()
 }
 
-/// A search in JSON is for a path, a type and a value.
-fn of_document(bytes: &[u8]) -> Option<Search> {
-    let Value::Object(fields) = serde_json::from_str(&json::text_of(bytes)?).ok()? else { return None };
-    fields.iter().filter(|(key, _)| key.chars().all(char::is_alphanumeric)).find_map(|(key, value)| {
-        let word = value.as_str()?.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty())?;
-        Some(Search { text: format!("{key},str,{word}"), cell: json!({ key: word }).to_string(), is_phrase: false })
-    })
+/// A search in JSON is for a path, a type and a value. Gives one, and a document that has only that.
+fn first_value(value: &Value, path: &str) -> Option<(String, Value)> {
+    match value {
+        Value::Object(fields) => fields.iter().filter(|(key, _)| !key.contains([',', ';'])).find_map(|(key, value)| {
+            let (search, inner) =
+                first_value(value, &if path.is_empty() { key.clone() } else { format!("{path}.{key}") })?;
+            Some((search, json!({ key: inner })))
+        }),
+        Value::Array(items) => items.iter().find_map(|item| first_value(item, path)),
+        Value::String(text) => {
+            let word = text.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty())?;
+            Some((format!("{path},str,{word}"), word.into()))
+        }
+        Value::Number(number) => Some((format!("{path},number,{number}"), value.clone())),
+        Value::Bool(holds) => Some((format!("{path},bool,{holds}"), value.clone())),
+        Value::Null => None,
+    }
 }

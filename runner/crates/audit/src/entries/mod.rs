@@ -14,6 +14,8 @@ mod rtree;
 mod segment;
 mod sets;
 mod side;
+#[cfg(test)]
+mod tests;
 pub mod text;
 pub mod vectors;
 mod zones;
@@ -66,6 +68,7 @@ impl Check<'_> {
             return Ok(Vec::new());
         }
         report.findings().into_iter().for_each(|finding| checklist.add(finding));
+        let files = Some(troubles.iter().filter(|(_, cause)| !cause.is::<NoVerdict>()).count() as u64);
         for (segment, cause) in troubles {
             let label = segment.label();
             match cause.downcast_ref() {
@@ -77,8 +80,8 @@ impl Check<'_> {
                     let message =
                         format!("Segment {label} needs a missing or damaged file, so queries fail: {cause:#}.");
                     let is_own = message.contains(&segment.folder.to_string());
-                    let finding = Finding::error(CheckId::DamagedFile, "QRY-1", message);
-                    if checklist.errors().all(|known| known.check != finding.check) {
+                    let finding = Finding { files, ..Finding::error(CheckId::DamagedFile, "QRY-1", message) };
+                    if checklist.errors().all(|known| known.check != finding.check || known.files < files) {
                         checklist.add(if is_own { finding } else { finding.mended_by(Remedy::restore()) });
                     }
                     checklist.skip(CheckId::NotVerified, ASPECTS, "a file is damaged");

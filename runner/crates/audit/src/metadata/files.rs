@@ -7,20 +7,16 @@ use table_files::{Location, footer::Footer};
 use crate::{CheckId, finding::Finding, subject::Subject, table::Segment};
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
-    for segment in &subject.index.segments {
-        let label = segment.label();
-        let folder = &segment.folder;
-        let is_untrained = segment.covered().is_some_and(|ids| ids.is_empty());
-        let outcome = match segment.metadata.files.as_slice() {
-            [] if is_untrained => Ok(()),
-            [] => check_unlisted(folder, segment.storage),
-            _ => check_listed(folder, segment),
-        };
-        if let Err(cause) = outcome {
-            let message =
-                format!("Segment {label} has a missing or damaged file, so queries that use it fail: {cause:#}.");
-            findings.push(Finding::error(CheckId::DamagedFile, "QRY-1", message));
-        }
+    let check = |segment: &Segment| match segment.metadata.files.as_slice() {
+        [] if segment.covered().is_some_and(|ids| ids.is_empty()) => Ok(()),
+        [] => check_unlisted(&segment.folder, segment.storage),
+        _ => check_listed(&segment.folder, segment),
+    };
+    let damaged = Vec::from_iter(subject.index.segments.iter().filter_map(|it| Some((it.label(), check(it).err()?))));
+    if let Some((label, cause)) = damaged.first() {
+        let message = format!("Segment {label} has a missing or damaged file, so queries that use it fail: {cause:#}.");
+        let finding = Finding::error(CheckId::DamagedFile, "QRY-1", message);
+        findings.push(Finding { files: Some(damaged.len() as u64), ..finding });
     }
     Ok(())
 }

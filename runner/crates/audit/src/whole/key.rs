@@ -9,9 +9,10 @@ use crate::{
     CheckId,
     column::Column,
     finding::Finding,
-    read::{Reading, cells::chain, rows::Source},
+    read::{Reading, cells::chain, no_verdict::NoVerdict, rows::Source},
     releases::Naming,
     remedy::Remedy,
+    table::Table,
 };
 
 const MARK: &str = "lance-schema:unenforced-primary-key";
@@ -19,21 +20,33 @@ const MARK: &str = "lance-schema:unenforced-primary-key";
 const KEYS_IN_A_LOOK: u64 = 16 << 20;
 const ROWS_IN_A_GROUP: u64 = 4 << 20;
 
-pub fn check(reading: &Reading) -> Result<Option<Finding>> {
-    let schema = &reading.table.manifest.fields;
+/// `reading` otherwise says why the rows are not read. Fails only where the store or an engine does.
+pub fn check(table: &Table, reading: Result<&Reading, &str>) -> Result<Option<Finding>> {
+    let schema = &table.manifest.fields;
     let marked = schema.iter().filter(|field| {
         field.unenforced_primary_key
             || field.metadata.get(MARK).is_some_and(|value| value.eq_ignore_ascii_case(b"true"))
     });
     let columns: Vec<Column> = marked.filter_map(|field| Column::find(schema, field.id)).collect();
-    if columns.is_empty() {
-        return Ok(None);
-    }
+    let unchecked = |why: &str| Ok(Some(Finding::unchecked(CheckId::RepeatedKey, "COM-1", "the primary key", why)));
+    let found = match reading {
+        _ if columns.is_empty() => return Ok(None),
+        Err(why) => return unchecked(why),
+        Ok(reading) => repeats(reading, &columns),
+    };
+    found.or_else(|cause| match cause.downcast_ref() {
+        Some(NoVerdict::Unread(_)) => Err(cause),
+        _ if table.roots.own.has_failed_reads() => Err(cause),
+        _ => unchecked(&format!("{cause:#}")),
+    })
+}
+
+fn repeats(reading: &Reading, columns: &[Column]) -> Result<Option<Finding>> {
     let census = reading.census(Naming::ByAddress)?;
     let (looks, mut repeated) = (census.count().div_ceil(KEYS_IN_A_LOOK), RoaringTreemap::new());
     for look in 0..looks {
         let mut keys = Vec::new();
-        each_key(reading, &columns, &mut |hash, address| {
+        each_key(reading, columns, &mut |hash, address| {
             keys.extend((hash % looks == look).then_some((hash, address)))
         })?;
         keys.sort_unstable();

@@ -31,9 +31,12 @@ pub fn obstacle(known: &Known, table: &Table) -> Option<String> {
 /// What only running the reader can judge.
 pub fn beyond_catalogue(known: &Known, table: &Table, reader: Release) -> Option<String> {
     let release = table.writer().unwrap_or(reader).max(reader);
-    let format = file_formats(table).pop_last().filter(|format| *format > known.last_file_format);
-    let of_format = format.map(|(major, minor)| format!("file format {major}.{minor}"));
-    (release > known.newest).then(|| format!("Lance {release}")).or(of_format)
+    (release > known.newest).then(|| format!("Lance {release}")).or(unknown_format(known, table))
+}
+
+fn unknown_format(known: &Known, table: &Table) -> Option<String> {
+    let (major, minor) = file_formats(table).pop_last().filter(|format| *format > known.last_file_format)?;
+    Some(format!("file format {major}.{minor}"))
 }
 
 fn bits(flags: u64) -> impl Iterator<Item = u32> {
@@ -48,8 +51,22 @@ fn file_formats(table: &Table) -> BTreeSet<(u32, u32)> {
 
 /// `reader` may be newer than all that is known.
 pub fn check(known: &Known, table: &Table, reader: Release) -> Vec<Finding> {
-    let found =
-        [too_new(known, table), read_only(known, table, reader), repeated(table), lost(table), mixed_names(table)];
+    let format = unknown_format(known, table).filter(|_| reader <= known.newest).map(|format| {
+        Finding::unchecked(
+            CheckId::TableTooNew,
+            "VER-1",
+            "whether every row can be read",
+            format!("some have {format}"),
+        )
+    });
+    let found = [
+        too_new(known, table),
+        format,
+        read_only(known, table, reader),
+        repeated(table),
+        lost(table),
+        mixed_names(table),
+    ];
     found.into_iter().flatten().collect()
 }
 

@@ -25,8 +25,8 @@ const FEW_FILES: usize = 500;
 const PREFETCHED_FILES: usize = 256;
 
 /// With `is_thorough`, every file is opened, whatever that costs. `own` may have the files of a local `data`.
-pub fn check(table: &Table, own: Option<Listing>, is_thorough: bool, has_no_data: bool) -> Option<Finding> {
-    let mut files = RowFiles { table, is_thorough, has_no_data, troubles: Vec::new(), left_out: None };
+pub fn check(table: &Table, own: Option<Listing>, is_thorough: bool) -> Option<Finding> {
+    let mut files = RowFiles { table, is_thorough, troubles: Vec::new(), left_out: None };
     if let Err(cause) = files.check_data(own).and_then(|()| files.check_deletions()) {
         files.troubles.push(format!("{cause:#}"));
     }
@@ -41,15 +41,9 @@ pub fn check(table: &Table, own: Option<Listing>, is_thorough: bool, has_no_data
     })
 }
 
-/// The quick check also takes a copy of a table's metadata, which has no folder `data`.
-pub fn are_left_out(table: &Table) -> bool {
-    table.data_files().any(|file| file.base_id.is_none()) && !table.roots.own.join(DATA).is(Kind::Folder)
-}
-
 struct RowFiles<'a> {
     table: &'a Table,
     is_thorough: bool,
-    has_no_data: bool,
     /// One for each file.
     troubles: Vec<String>,
     left_out: Option<&'static str>,
@@ -61,8 +55,9 @@ impl RowFiles<'_> {
         self.table.data_files().for_each(|file| by_base.entry(file.base_id).or_default().push(file));
         for (base, files) in by_base {
             let folder = self.table.roots.folder(base, DATA)?;
-            if self.has_no_data && base.is_none() {
-                continue;
+            // The quick check also takes a copy of a table's metadata.
+            if !self.is_thorough && base.is_none() && !folder.is(Kind::Folder) {
+                self.left_out = Some("the table has no folder `data`");
             } else if self.is_thorough || (!folder.is_remote() && files.len() <= FEW_FILES) {
                 let paths = files.iter().map(|file| folder.inside(&file.path)).collect::<Result<Vec<_>>>()?;
                 self.open_each(&paths, |number| check_data_file(&paths[number], files[number]));

@@ -8,20 +8,39 @@ use table_files::{Location, is_missing, manifest::Outline};
 
 use crate::{
     CheckId,
-    finding::Finding,
+    finding::{Finding, Severity},
     profile::IndexProfile,
     read::sample::spread,
     releases::{Known, Release},
-    remedy::Mender,
-    table::{SYSTEM_INDEXES, Table},
+    remedy::{Mender, Remedy},
+    table::{Column, SYSTEM_INDEXES, Table},
 };
 
-/// The index is looked for in `probes` versions, at even distances.
-pub fn check(known: &Known, table: &Table, reader: Release, probes: usize) -> Vec<Finding> {
-    let unchecked = |cause| {
-        Finding::unchecked(CheckId::IndexVanished, "VER-5", "whether an index is gone", format!("of {cause:#}"))
-    };
-    search(known, table, reader, probes).unwrap_or_else(|cause| vec![unchecked(cause)])
+/// The older versions that the quick check looks at, and the full one in a store and on a disk.
+const QUICK_PROBES: usize = 2;
+const REMOTE_PROBES: usize = 256;
+const LOCAL_PROBES: usize = 2048;
+
+/// Of more versions than it may look at, it takes some at even distances.
+pub fn check(known: &Known, table: &Table, reader: Release, is_thorough: bool) -> Vec<Finding> {
+    let most = if table.roots.own.is_remote() { REMOTE_PROBES } else { LOCAL_PROBES };
+    let mut findings =
+        search(known, table, reader, if is_thorough { most } else { QUICK_PROBES }).unwrap_or_else(|cause| {
+            vec![Finding::unchecked(
+                CheckId::IndexVanished,
+                "VER-5",
+                "whether an index is gone",
+                format!("of {cause:#}"),
+            )]
+        });
+    if is_thorough && table.versions.len() > most + 1 {
+        let message =
+            format!("Of {} kept versions, {most} were searched for an index that is gone.", table.versions.len());
+        findings.push(
+            Finding::error(CheckId::IndexVanished, "VER-5", message).rated(Severity::Note).mended_by(Remedy::NONE),
+        );
+    }
+    findings
 }
 
 fn search(known: &Known, table: &Table, reader: Release, probes: usize) -> Result<Vec<Finding>> {
@@ -50,7 +69,8 @@ fn search(known: &Known, table: &Table, reader: Release, probes: usize) -> Resul
         }
         let (before, (version, path)) = (versions[with].0, versions[without]);
         if before + 1 == version && is_unasked(&Outline::read(path)?, table, &name)? {
-            findings.extend(describe(known, table, &Table::open(&table.roots.own, Some(before))?, &name, reader));
+            let open = |version| Table::open(&table.roots.own, Some(version));
+            findings.extend(describe(known, table, [&open(before)?, &open(version)?], &name, reader));
         }
     }
     Ok(findings)
@@ -65,10 +85,18 @@ fn is_unasked(commit: &Outline, table: &Table, name: &str) -> Result<bool> {
 }
 
 /// `None` if its column is gone too, or has another index of its type by now.
-fn describe(known: &Known, table: &Table, before: &Table, name: &str, reader: Release) -> Option<Finding> {
+fn describe(
+    known: &Known,
+    table: &Table,
+    [before, after]: [&Table; 2],
+    name: &str,
+    reader: Release,
+) -> Option<Finding> {
     let index = before.indexes.iter().find(|index| index.name == name)?;
     let (field, profile) = (&index.column.as_ref()?.field, IndexProfile::of(index));
-    let column = crate::column::Column::find(&table.manifest.fields, field.id)?;
+    // A later column may have taken the id of one that this write dropped.
+    Column::find(&after.manifest.fields, field.id)?;
+    let column = Column::find(&table.manifest.fields, field.id)?;
     let is_replaced = table.indexes.iter().any(|other| {
         other.column.as_ref().is_some_and(|it| it.field.id == field.id)
             && other.segments[0].storage == index.segments[0].storage

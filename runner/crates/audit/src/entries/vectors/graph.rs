@@ -30,7 +30,7 @@ struct Metadata {
 #[derive(Default)]
 pub struct Walk {
     pub unreachable: u64,
-    /// The rows that no path leads to, in the partitions that have lost most of theirs.
+    /// The rows that no path leads to, in the partitions that have lost over a quarter of theirs.
     pub lost: RoaringTreemap,
     /// The names of a row, of its nearest neighbour in the graph, and of any row of its partition.
     edges: Vec<[u64; 3]>,
@@ -128,10 +128,11 @@ impl Walk {
         }
         // A sound build leaves out repeats of a vector, and under dot the short vectors, which no search wants.
         let unreached = || (0..names.len()).filter(|&node| !is_reached[node]);
-        let lost =
-            Vec::from_iter(unreached().filter(|&node| nodes.nearest[node].is_none_or(|(distance, _)| distance > 1e-6)));
+        let is_wanted = |distance: f64| !space.is_by_dot() && distance > 1e-6;
+        let lost = Vec::from_iter(unreached().filter(|&node| nodes.nearest[node].is_none_or(|it| is_wanted(it.0))));
         self.unreachable += unreached().count() as u64;
-        if !space.is_by_dot() && 2 * lost.len() > names.len() {
+        // Old releases lose up to a fifth in a new build with few edges.
+        if lost.len() > 3 + names.len() / 4 {
             self.lost.extend(lost.into_iter().map(|node| names[node]));
         }
         let every = (all.len() as u64 / SAMPLED_EDGES).max(1);

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use table_files::Location;
 
 use super::{
-    points::{Points, squared_distance},
+    points::{Points, dot, squared_distance},
     quantizer::Quantizer,
     space::{Metric, Space},
     stored,
@@ -40,7 +40,7 @@ struct About {
 }
 
 /// Of the numbers that a writer computes with. It keeps the type of the column.
-pub fn precision(column: &Column) -> f32 {
+fn precision(column: &Column) -> f32 {
     let is = |name: &str| column.leaf_type.contains(name);
     if is("bfloat16") {
         3e-2
@@ -56,8 +56,8 @@ pub fn space_of(column: &Column, settings: Option<&Settings>) -> Result<Space> {
     let metric = settings.and_then(|it| it.get("metric")).map_or(Ok(Metric::L2), Metric::deserialize)?;
     let width =
         column.leaf_type.rsplit(':').next().and_then(|width| width.parse::<u16>().ok()).filter(|&width| width > 0);
-    let width =
-        usize::from(width.context("the column has no vectors")?) * if metric == Metric::Hamming { 8 } else { 1 };
+    let bits = if column.leaf_type.contains(":uint8:") { 8 } else { 1 };
+    let width = usize::from(width.ok_or_else(|| unknown("the column has no vectors"))?) * bits;
     Ok(Space { metric, width, precision: precision(column) })
 }
 
@@ -70,7 +70,8 @@ pub fn partitions(file: &IndexFile) -> Result<Vec<Range<u64>>> {
 }
 
 impl Model {
-    pub fn open(folder: &Location, precision: f32) -> Result<Self> {
+    /// `column` has the width and the precision that the vectors must have.
+    pub fn open(folder: &Location, column: Space) -> Result<Self> {
         let (index, storage) =
             (IndexFile::open(folder.join("index.idx"))?, IndexFile::open(folder.join("auxiliary.idx"))?);
         let of_index = || {
@@ -81,7 +82,8 @@ impl Model {
             ensure!(is_name, "its type is garbled");
             let ivf = Ivf::decode(index.buffer("lance:ivf")?.context("it has no partitions")?.as_slice())?;
             let (centroids, width) = stored::numbers(&ivf.centroids_tensor.context("it has no centroids")?)?;
-            Ok((Space { metric, width, precision }, centroids))
+            ensure!(width == column.width && !centroids.is_empty(), "its centroids are not of the column's size");
+            Ok((Space { metric, ..column }, centroids))
         };
         let (space, centroids) = of_index().with_context(|| index.path.to_string())?;
         let of_storage = || {
@@ -115,11 +117,13 @@ impl Model {
         self.quantizer.approximate(self.space, vector, self.centroid(self.points.nearest(vector)))
     }
 
-    /// The squared distance within which its codes cannot tell another vector from this one.
+    /// By how much another vector must be farther than this one itself, for its codes to tell the two apart.
     pub fn blur(&self, vector: &[f32]) -> f32 {
         let error = squared_distance(&self.approximate(vector).0, &self.quantizer.as_query(vector));
         // The error of RQ is a random direction, of which a query meets only a part.
-        4.0 * error
-            / if matches!(self.quantizer, Quantizer::Rabit(_)) { (self.space.width as f32).sqrt() / 2.0 } else { 1.0 }
+        let share =
+            if matches!(self.quantizer, Quantizer::Rabit(_)) { 2.0 / (self.space.width as f32).sqrt() } else { 1.0 };
+        let blur = 4.0 * error * share;
+        if self.space.is_by_dot() { (blur * dot(vector, vector)).sqrt() } else { blur }
     }
 }

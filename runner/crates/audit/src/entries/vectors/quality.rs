@@ -74,7 +74,7 @@ pub fn check(trained: &[Trained], sample: &Sample, builder: &dyn Engine) -> Resu
     )?;
     let built = builder.build(&reader::stream_of(Arc::new(column), None)?, kind, &serde_json::from_value(settings)?);
     let index = ScratchIndex::of(builder, built)?;
-    let fresh = Model::open(&index.folder, space.precision).map_err(reader::of_scratch)?;
+    let fresh = Model::open(&index.folder, space).map_err(reader::of_scratch)?;
 
     let all = Vec::from_iter(tried.iter().flat_map(|(.., vector)| vector.iter().copied()));
     let truth = nearest(&Points::new(&all, space.width, space.is_by_dot()), &all, &[]);

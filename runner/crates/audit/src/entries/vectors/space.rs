@@ -41,8 +41,8 @@ impl Space {
             && far - near <= 4.0 * shift + self.precision * far.abs() + 1e-6 * (dot(vector, vector) + dot(best, best))
     }
 
-    /// Appends the vectors of a row, of which a multivector has several. Returns how many it left out because no distance
-    /// to them is a number. Releases differ in whether they give those an entry.
+    /// Appends the vectors of a row, of which a multivector has several. It leaves out those to which no distance is a
+    /// number, and returns how many of them have finite components. Releases differ in whether they give those an entry.
     pub fn add(self, cells: &Cells, at: usize, out: &mut Vec<f32>) -> usize {
         let Some((items, range)) = cells.items(at) else { return 0 };
         if items.is_list() {
@@ -59,8 +59,7 @@ impl Space {
             || !square.is_finite()
             || (self.metric == Metric::Cosine && !square.is_normal())
         {
-            out.truncate(start);
-            return 1;
+            return usize::from(out.drain(start..).all(f32::is_finite));
         }
         if self.metric == Metric::Cosine {
             let scale = square.sqrt().recip();
