@@ -142,7 +142,7 @@ def idle_segment_with_old_terms(path: Path) -> None:
     table.optimize.optimize_indices(num_indices_to_merge=0)
 
 
-@gives("stale-entries")
+@gives("stale-entries", is_in_metadata=False)
 def data_file_replaced(path: Path) -> None:
     table = birds(path, "INVERTED")
     file = lance.fragment.LanceFragment.create(path, BIRDS.slice(3), mode="append").files[0]
@@ -188,7 +188,7 @@ def page_of_a_btree_garbled(path: Path) -> None:
 
 @gives("damaged-file", is_in_metadata=False)
 def page_that_is_never_compared_garbled(path: Path) -> None:
-    birds(path, "FM")
+    lance.write_dataset(BIRDS.drop_null(), path).create_scalar_index("v", "FM")
     garble(one(path, "_indices/*/*_fm.lance"), 2)
 
 
@@ -239,6 +239,34 @@ def damage_only_under_a_tag(path: Path) -> None:
     table.create_scalar_index("v", "INVERTED", replace=True)
 
 
+@gives()
+def dropped_column_s_id_taken_again(path: Path) -> None:
+    table = lance.write_dataset(BIRDS, path)
+    table.add_columns({"old": "id + 1"})
+    table.create_scalar_index("old", "BTREE")
+    table.drop_columns(["old"])
+    table.add_columns({"new": "id + 2"})
+    table.tags.create("keeps-the-history", 3)
+    table.tags.create("and-the-drop", 4)
+
+
+@gives()
+def texts_with_no_spaces_and_documents_with_no_words(path: Path) -> None:
+    documents = pa.array(['{"a_b": {"n": [5]}}', '{"ok": true}'], pa.json_())
+    table = lance.write_dataset(pa.table({"text": ["東京の塔" * 70, "大阪の城" * 70], "json": documents}), path)
+    table.create_scalar_index("text", "INVERTED", base_tokenizer="ngram")
+    table.create_scalar_index("json", "INVERTED")
+
+
+@gives()
+def vectors_that_are_no_numbers(path: Path) -> None:
+    values = np.random.default_rng(0).random((300, 8), "f4")
+    values[:2, 0], values[2] = [np.nan, np.inf], 0
+    table = lance.write_dataset(pa.table({"v": pa.FixedSizeListArray.from_arrays(values.ravel(), 8)}), path)
+    table.create_index("v", "IVF_FLAT", name="l2", num_partitions=1)
+    table.create_index("v", "IVF_SQ", name="cosine", metric="cosine", num_partitions=1)
+
+
 def vectors(count: int, spread: int, seed: int) -> pa.Table:
     """They lie in a space of `spread` dimensions, which the seed chooses, as it does their centre."""
     random = np.random.default_rng(seed)
@@ -270,7 +298,7 @@ def words_in_another_order(path: Path) -> None:
     shutil.copytree(one(path.with_name("other"), "_indices/*"), one(path, "_indices/*"), dirs_exist_ok=True)
 
 
-@gives("wrong-answers", is_in_metadata=False)
+@gives("missing-entries", "wrong-entries", "unsorted-pages", is_in_metadata=False)
 def column_of_the_null_type(path: Path) -> None:
     table = lance.write_dataset(BIRDS.append_column("none", pa.nulls(6)), path)
     table.create_scalar_index("none", IndexConfig("btree", {}))
@@ -292,11 +320,11 @@ def try_recipe(build: Recipe, wanted: set[str], is_in_metadata: bool, cleans_up:
     if not wanted:
         expect(f"{name}: is clean, and its metadata shows no error", (verdicts, quick_errors), ({"clean"}, []))
         return
-    is_noticed = bool(quick_errors) if is_in_metadata else quick != {"clean"} or not lance.dataset(path).has_index
+    is_noticed = bool(quick_errors) if is_in_metadata else quick != {"clean"}
     expect(f"{name}: is found", ({it["check"] for it in errors}, is_noticed), (wanted, True))
     calls = [it["remedy"] for it in errors if "lance.dataset(" in (it["remedy"] or "")]
     if len(calls) == len(errors):
-        exec("\n".join(calls), {"lance": lance})
+        exec("\n".join(dict.fromkeys(calls)), {"lance": lance})
         expect("and its remedy mends it", audit(path), ({"clean"}, []))
 
 

@@ -71,6 +71,12 @@ def upserted_under_codes(path: Path) -> None:
     upsert(path, vectors(1, 1))
 
 
+def graph_under_dot(path: Path) -> None:
+    values = np.random.default_rng(0).normal(size=(600, 32)).astype("f4")
+    table = write(path, pa.FixedSizeListArray.from_arrays(values.ravel(), 32))
+    table.create_index("v", "IVF_HNSW_SQ", metric="dot", num_partitions=1)
+
+
 def tagged_stems(path: Path) -> None:
     table = write(path, ["universities"] * 9)
     table.create_scalar_index("v", "INVERTED")

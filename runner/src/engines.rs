@@ -63,8 +63,9 @@ impl Named {
                 (PYLANCE.to_owned(), version.clone(), version)
             }
             (None, None) => {
-                let adapter =
-                    open(given, limits).with_context(|| format!("`{given}` is no version of Lance such as 13.0.0"))?;
+                let adapter = open(given, limits).with_context(|| {
+                    format!("`{given}` is no version of Lance such as 13.0.0, which --no-verify takes with no Python")
+                })?;
                 let hello = running.insert(Rc::new(adapter)).hello.clone();
                 let lance =
                     lance_of(&hello).with_context(|| format!("`{given}` does not say which Lance it has"))?.to_owned();

@@ -177,7 +177,7 @@ fn small_checkout() -> Sandbox {
     sandbox.write(
         "faults/releases/format.toml",
         format
-            + "coverage_is_right_from = []\nharmless_reader_flags = []\nstop_words = []\nflag_of_stable_addresses = 0",
+            + "coverage_is_right_from = []\nharmless_reader_flags = []\nlast_file_format = [2, 0]\nlancedb_refuses_tantivy_from = []\nflag_of_stable_addresses = 0",
     );
     let release = r#"releases = [{ engine = "pylance", version = "13.0.0", lance = "13.0.0" }]"#;
     sandbox.write("faults/releases/measured.toml", release);

@@ -8,7 +8,7 @@ use crate::{
     answers::{self, Asker, nearest::Searches},
     engine::Engine,
     entries::{self, text::analyzer::Analyzer, vectors},
-    finding::Finding,
+    finding::{Finding, Severity},
     metadata,
     read::{
         Reading,
@@ -18,9 +18,10 @@ use crate::{
     },
     reader::Reader,
     releases::Naming,
+    remedy::Remedy,
     settings,
     subject::Subject,
-    table::Column,
+    table::{Column, Index, Segment},
     verdict::{Checklist, Figures},
 };
 
@@ -44,6 +45,15 @@ impl Full<'_> {
         let Some(asking) = self.asking else { return entries.run(&mut |_| {}, checklist).map(drop) };
         let segment =
             subject.index.segments.iter().find(|it| it.storage.is_some()).unwrap_or(&subject.index.segments[0]);
+        if let Some(first) = searched_instead(subject, segment) {
+            let message =
+                format!("A search takes `{}`, the first such index of this column, and never this one.", first.name);
+            checklist.add(
+                Finding::error(CheckId::UnusedIndex, "QRY-1", message).rated(Severity::Note).mended_by(Remedy::NONE),
+            );
+            checklist.done(&[Aspect::Answers]);
+            return entries.run(&mut |_| {}, checklist).map(drop);
+        }
         let source = Source { column, naming: Naming::ById, json: answers::filters::json_source(segment) };
         let prepare = || {
             let asker = Asker::new(subject, self.reader, self.reading.census(Naming::ById)?, asking.is_deep);
@@ -117,6 +127,19 @@ impl Full<'_> {
         checklist.figures.recall = searches?.finish(asker, self.reading, source, &trained)?;
         Ok(())
     }
+}
+
+/// A search names a column, and at most a metric or a granularity.
+fn searched_instead<'a>(subject: &Subject<'a>, segment: &Segment) -> Option<&'a Index> {
+    let kind = |segment: &Segment| {
+        let storage = segment.storage.filter(|it| [DetailsType::Vector, DetailsType::Inverted].contains(it))?;
+        let settings = segment.json().is_none().then(|| settings::of(segment))?;
+        Some((storage, ["metric", "document_granularity"].map(|it| settings.get(it).cloned())))
+    };
+    let own = kind(segment)?;
+    let earlier = subject.table.indexes.iter().filter(|other| other.place < subject.index.place);
+    let same_column = earlier.filter(|other| other.segments[0].metadata.fields == segment.metadata.fields);
+    same_column.filter(|other| kind(&other.segments[0]).as_ref() == Some(&own)).min_by_key(|other| other.place)
 }
 
 fn below_floor(subject: &Subject, floor: f64, figures: &Figures) -> Option<Finding> {

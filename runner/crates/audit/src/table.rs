@@ -104,6 +104,8 @@ pub struct Table {
 
 pub struct Index {
     pub name: String,
+    /// That of its first segment in the manifest.
+    pub place: usize,
     /// `None` if the schema lacks the field.
     pub column: Option<Column>,
     /// Never empty.
@@ -165,14 +167,16 @@ impl Table {
                 segments: segments.len(),
                 fetched: RefCell::default(),
             };
-            let mut by_name = BTreeMap::<String, Vec<Segment>>::new();
-            for metadata in segments.into_iter().filter(|segment| !SYSTEM_INDEXES.contains(&segment.name.as_str())) {
-                by_name.entry(metadata.name.clone()).or_default().push(table.segment(metadata)?);
+            let mut by_name = BTreeMap::<String, (usize, Vec<Segment>)>::new();
+            for (place, metadata) in
+                segments.into_iter().filter(|it| !SYSTEM_INDEXES.contains(&it.name.as_str())).enumerate()
+            {
+                by_name.entry(metadata.name.clone()).or_insert((place, Vec::new())).1.push(table.segment(metadata)?);
             }
-            for (name, segments) in by_name {
+            for (name, (place, segments)) in by_name {
                 let key = segments.first().and_then(|segment| segment.metadata.fields.first());
                 let column = key.and_then(|&id| Column::find(&table.manifest.fields, id));
-                table.indexes.push(Index { name, column, segments });
+                table.indexes.push(Index { name, place, column, segments });
             }
             Ok(table)
         };

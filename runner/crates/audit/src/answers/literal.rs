@@ -16,11 +16,17 @@ pub fn literal(cell: Cell, logical_type: &str) -> Option<String> {
         (Cell::Integer(number), [name, ..]) if name.trim_start_matches('u').starts_with("int") => number.to_string(),
         (Cell::Float(number), _) if number.is_finite() => format!("{number:?}"),
         (Cell::Bytes(bytes), ["string" | "large_string", ..]) => quoted(str::from_utf8(bytes).ok()?),
-        (Cell::Bytes(bytes), ["binary" | "large_binary" | "fixed_size_binary", ..]) => {
-            format!("X'{}'", hex::encode(bytes))
+        (Cell::Bytes(bytes), ["binary", ..]) => format!("X'{}'", hex::encode(bytes)),
+        (Cell::Bytes(bytes), ["large_binary", ..]) => format!("arrow_cast(X'{}', 'LargeBinary')", hex::encode(bytes)),
+        (Cell::Bytes(bytes), ["fixed_size_binary", ..]) => {
+            format!("arrow_cast(X'{}', 'FixedSizeBinary({})')", hex::encode(bytes), bytes.len())
         }
         (Cell::Integer(days), ["date32", ..]) => {
             format!("date '{}'", time::date32_to_datetime(days.try_into().ok()?)?.date())
+        }
+        // A plain literal would be taken for a time of day in the column's zone.
+        (Cell::Integer(number), ["timestamp", unit, zone, ..]) if !["-", "UTC"].contains(zone) => {
+            format!("arrow_cast({number}, 'Timestamp({}, Some(\"+00:00\"))')", unit_name(unit)?)
         }
         (Cell::Integer(number), ["timestamp", unit, ..]) => {
             let (convert, digits): (fn(i64) -> _, _) = match *unit {
@@ -32,24 +38,38 @@ pub fn literal(cell: Cell, logical_type: &str) -> Option<String> {
             format!("timestamp({digits}) '{}'", convert(number.try_into().ok()?)?)
         }
         (Cell::Integer(number), ["decimal", _, precision, scale]) => {
-            let (precision, scale) = (precision.parse::<u8>().ok()?, scale.parse::<u8>().ok()?);
-            let digits = format!("{:0width$}", number.unsigned_abs(), width = usize::from(scale) + 1);
-            let (whole, fraction) = digits.split_at(digits.len() - usize::from(scale));
-            format!("decimal({precision},{scale}) '{}{whole}.{fraction}'", if number < 0 { "-" } else { "" })
+            format!("decimal({},{scale}) '{}'", precision.parse::<u8>().ok()?, with_point(number, scale)?)
+        }
+        (Cell::Wide(number), ["decimal", _, precision, scale]) => {
+            format!(
+                "arrow_cast('{}', 'Decimal256({},{scale})')",
+                with_point(number, scale)?,
+                precision.parse::<u8>().ok()?
+            )
         }
         (Cell::Integer(number), ["date64", ..]) => format!("arrow_cast({number}, 'Date64')"),
-        (Cell::Integer(number), [name @ ("duration" | "time32" | "time64"), unit]) => {
-            let units = [("s", "Second"), ("ms", "Millisecond"), ("us", "Microsecond"), ("ns", "Nanosecond")];
-            let (_, unit) = units.into_iter().find(|(short, _)| short == unit)?;
-            let (number, name) = match *name {
-                "duration" => (number.to_string(), "Duration"),
-                "time32" => (format!("arrow_cast({number}, 'Int32')"), "Time32"),
-                _ => (number.to_string(), "Time64"),
-            };
-            format!("arrow_cast({number}, '{name}({unit})')")
+        (Cell::Integer(number), ["duration", unit]) => {
+            format!("arrow_cast({number}, 'Duration({})')", unit_name(unit)?)
+        }
+        (Cell::Integer(number), ["time64", unit]) => format!("arrow_cast({number}, 'Time64({})')", unit_name(unit)?),
+        (Cell::Integer(number), ["time32", unit]) => {
+            format!("arrow_cast(arrow_cast({number}, 'Int32'), 'Time32({})')", unit_name(unit)?)
         }
         _ => return None,
     })
+}
+
+fn unit_name(unit: &str) -> Option<&'static str> {
+    let units = [("s", "Second"), ("ms", "Millisecond"), ("us", "Microsecond"), ("ns", "Nanosecond")];
+    units.into_iter().find(|(short, _)| *short == unit).map(|(_, name)| name)
+}
+
+fn with_point(digits: impl ToString, scale: &str) -> Option<String> {
+    let (text, scale) = (digits.to_string(), usize::from(scale.parse::<u8>().ok()?));
+    let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));
+    let digits = format!("{digits:0>width$}", width = scale + 1);
+    let (whole, fraction) = digits.split_at(digits.len() - scale);
+    Some(format!("{sign}{whole}.{fraction}"))
 }
 
 #[cfg(test)]

@@ -169,7 +169,12 @@ fn a_reader_that_loses_rows_fails_and_its_store_s_trouble_does_not() {
     let under = |answer| Recorded { change: None, answer: Some(answer) }.audit();
     let report = under(Ok(Answer::default()));
     let wrong = report.findings.iter().filter(|it| it.check == CheckId::WrongAnswers);
-    assert_eq!(wrong.count(), report.checks.len() - 1, "all but the text: {:?}", failing(&report));
+    assert_eq!(
+        wrong.count(),
+        report.checks.len() - 2,
+        "all but the text and the second under L2: {:?}",
+        failing(&report)
+    );
 
     let report = under(Err(NoAnswer::Failed(Failure::Refused("Input/output error (os error 5)".to_owned()))));
     assert_eq!((report.verdict, failing(&report).len()), (Verdict::Unreadable, 0));
