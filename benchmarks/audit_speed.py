@@ -33,7 +33,9 @@ def make_table(path: str, fragments: int) -> None:
 
 
 def time_audit(binary: str, path: str) -> tuple[float, ...]:
-    output = subprocess.check_output([sys.executable, "-S", "-c", MEASURE, binary, "audit", "--no-verify", path], text=True)
+    output = subprocess.check_output(
+        [sys.executable, "-S", "-c", MEASURE, binary, "audit", "--no-verify", path], text=True
+    )
     code, *figures = output.splitlines()[-1].split()
     assert code in ("0", "1") and "1 index" in output, output
     return tuple(map(float, figures))

@@ -16,6 +16,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import suite
 from suite import PROJECT
 
 # The test command has its own step in CI.
@@ -82,7 +83,10 @@ def check_readme(scratch: Path) -> dict[str, str]:
     folder, cargo_root, environment = (scratch / name for name in ("work", "cargo", "venv"))
     subprocess.run([sys.executable, "-m", "venv", environment], check=True)
     path = os.pathsep.join([str(environment / "bin"), os.environ["PATH"]])
-    variables = {"PATH": path, "REPO": PROJECT.as_uri(), "CARGO_INSTALL_ROOT": str(cargo_root)}
+    database = scratch / "db"
+    case = "analyzer/inverted/word-finds-its-row"
+    suite.output("freeze", case, "--adapter", "lancedb@0.30.2", "--out", str(database / "docs.lance"))
+    variables = {"PATH": path, "DB": str(database), "REPO": PROJECT.as_uri(), "CARGO_INSTALL_ROOT": str(cargo_root)}
     reuse_libraries(Path(BUILD["CARGO_TARGET_DIR"]))
     follow(PROJECT / "README.md", folder, variables)
     roots = [environment] if "cargo install" in SKIPPED else [environment, cargo_root]

@@ -31,7 +31,7 @@ def without_derived(shown: tuple[Any, ...]) -> list[Any]:
 
 def errors(table: Path) -> dict[str, dict[str, Any]]:
     found = result("audit", str(table), "--reader", lance.__version__)["findings"]
-    return {finding["index"]: finding for finding in found if finding["severity"] == "error"}
+    return {finding["index"]: finding for finding in reversed(found) if finding["severity"] == "error"}
 
 
 def make_stale(table: Path) -> None:

@@ -41,7 +41,8 @@ class Proxy(BaseHTTPRequestHandler):
     def forward(self) -> None:
         self.server.requests.append((self.command, self.path))
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        is_spared = self.server.spares_audit and self.headers.get("Range", "bytes=-").startswith("bytes=-")
+        is_own = self.headers.get("Range", "").startswith("bytes=-") or "list-type" in self.path
+        is_spared = self.server.spares_audit and is_own
         if (refusal := self.server.refusal) and refusal[1] in self.path and not is_spared:
             while self.server.refusal and refusal[0] == 0:
                 self.server.stalled.set()

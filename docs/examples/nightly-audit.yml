@@ -1,6 +1,6 @@
 # Copy this to .github/workflows/. Set the repository variables LANCE_CONFORMANCE_REPO to the suite's git URL, LAKE to
 # the URI of your tables, and AUDIT_ROLE to an AWS role that may only list and get them. Then commit a baseline:
-#   lance-conformance audit "$LAKE" --verify --reader lancedb --baseline audit-baseline.json --update-baseline
+#   lance-conformance audit "$LAKE" --reader lancedb --baseline audit-baseline.json --update-baseline
 name: Lance index audit
 
 on:
@@ -33,12 +33,12 @@ jobs:
           role-to-assume: ${{ vars.AUDIT_ROLE }}
           aws-region: us-east-1
       # `--reader lancedb` is the release that your requirements pin. Write pylance if you use that.
-      - name: Hold every index against its rows
+      - name: Check every index
         env:
           LAKE: ${{ vars.LAKE }}
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
         run: >-
-          lance-conformance audit "$LAKE" --verify --strict --reader lancedb --shard "$SHARD"
+          lance-conformance audit "$LAKE" --reader lancedb --shard "$SHARD"
           --baseline audit-baseline.json --json findings.json --junit junit.xml --markdown "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: always()
