@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import subprocess
 import sys
 import tempfile
@@ -41,6 +42,7 @@ def embeddings(random: Random, rows: int) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays((values + random.standard_normal((rows, WIDTH), "f4")).ravel(), WIDTH)
 
 
+@functools.cache
 def vocabulary() -> pa.Array:
     """Stop words, and made-up stems with German endings."""
     random, syllables = np.random.default_rng(0), [a + b for a in "bdfghklmnrstw" for b in ("a", "ei", "ü", "or", "än")]
@@ -49,8 +51,9 @@ def vocabulary() -> pa.Array:
     return pa.array(["der", "die", "und", "in", "den", "von", "zu", "das", *words])
 
 
-def german(random: Random, rows: int, words: pa.Array = vocabulary()) -> pa.Array:
+def german(random: Random, rows: int) -> pa.Array:
     """The words' frequencies follow Zipf's law."""
+    words = vocabulary()
     ranks = (len(words) ** random.random(rows * WORDS_IN_A_ROW)).astype("i8") - 1
     lists = pa.ListArray.from_arrays(np.arange(rows + 1) * WORDS_IN_A_ROW, words.take(ranks))
     return pa.compute.binary_join(lists, " ")

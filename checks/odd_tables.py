@@ -1,4 +1,4 @@
-"""Audits tables that were written in unusual ways, or damaged from outside, and runs the remedies. It needs pylance 15."""
+"""Audits tables that were written in odd ways, or damaged from outside, and runs the remedies. It needs pylance 15."""
 
 from __future__ import annotations
 

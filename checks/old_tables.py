@@ -1,4 +1,4 @@
-"""What older releases do to a table, for `other_releases.py`: `PYTHON old_tables.py FUNCTION PATH`. It prints the result."""
+"""The steps of `other_releases.py`. `PYTHON old_tables.py FUNCTION PATH` takes one, and prints its result."""
 
 from __future__ import annotations
 
@@ -125,9 +125,9 @@ def index_names(path: Path) -> list[str]:
 
 def appends_and_deletes(path: Path) -> list[bool]:
     table, done = database(path).open_table(path.stem), []
-    for change in (lambda: table.add(rows([5])), lambda: table.delete("id = 1")):
+    for change, argument in ((table.add, rows([5])), (table.delete, "id = 1")):
         try:
-            change()
+            change(argument)
             done.append(True)
         except Exception:
             done.append(False)

@@ -26,7 +26,7 @@ AUDITS = [
 
 
 def under(release: str, function: str, table: Path) -> Any:
-    command = [python_of(release), Path(__file__).with_name("old_tables.py"), function, table]
+    command: list[str | Path] = [python_of(release), Path(__file__).with_name("old_tables.py"), function, table]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 

@@ -1,4 +1,4 @@
-"""Makes `decoded.lance`. Beside each file lie its rows as Arrow, so that tests need no Lance. Run it with pylance 15."""
+"""Makes `decoded.lance`. Beside each file lie its rows as Arrow, for tests with no Lance. Run it with pylance 15."""
 
 import shutil
 from datetime import timedelta
