@@ -10,18 +10,30 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from suite import PROJECT, expect, outcomes, result
+from suite import PROJECT, TURN, expect, outcomes, result
 
 OLD, NEW = "lancedb@0.30.2", "lancedb@0.42.1"
 DUCKDB = f"duckdb:{sys.executable}"
 
 
+def shard(count: int) -> str:
+    return f"{TURN % count + 1}/{count}"
+
+
 def baselines() -> None:
     """Only a sample of each."""
     commands = {
-        "lancedb/baselines/0.30.2.json": ["run", "--adapter", OLD, "--shard", "1/23"],
-        "lancedb/baselines/0.42.1.json": ["run", "--adapter", NEW, "--shard", "1/23"],
-        "duckdb/baselines/1.5.5.json": ["interop", "--writer", "pylance@15.0.0", "--reader", DUCKDB, "--shard", "1/59"],
+        "lancedb/baselines/0.30.2.json": ["run", "--adapter", OLD, "--shard", shard(23)],
+        "lancedb/baselines/0.42.1.json": ["run", "--adapter", NEW, "--shard", shard(23)],
+        "duckdb/baselines/1.5.5.json": [
+            "interop",
+            "--writer",
+            "pylance@15.0.0",
+            "--reader",
+            DUCKDB,
+            "--shard",
+            shard(59),
+        ],
     }
     for baseline, command in commands.items():
         found = result(*command, "--baseline", str(PROJECT / "adapters" / baseline))

@@ -22,7 +22,7 @@ import numpy as np
 import pyarrow as pa
 from lancedb.index import FTS, Bitmap, BTree, IvfFlat, IvfPq, LabelList
 from s3_server import SECRET, Server, serve
-from suite import expect
+from suite import PROJECT, expect, python_of
 
 DATABASE, READER = "s3://lake/db", f"lancedb@{lancedb.__version__}"
 WORDS = ["university", "running", "oak", "elm", "generously", "river", "the"]
@@ -150,6 +150,22 @@ def odd_keys(server: Server) -> None:
     expect("keys that are no table do not stop the audit", gate()[:2], (0, []))
 
 
+def storage_options() -> None:
+    """The adapters get the store's settings from the request alone."""
+    options = {name.lower(): value for name, value in os.environ.items() if name.startswith("AWS_")}
+    at = {"table": f"{DATABASE}/plain.lance", "storage_options": options, "seq": 1}
+    version = lancedb.connect(DATABASE).open_table("plain").version
+    asked = {"op": "query_version", "at": {"version": version, "branch": None}, "limit": 1}
+    made = {"op": "create", "table": "s3://lake/made/t.lance", "columns": [{"name": "id", "type": "int64"}]}
+    writes = [made, {"op": "append", "table": made["table"], "rows": [[7]]}, {"op": "query", "table": made["table"]}]
+    for release, requests in ((READER, [asked]), ("pylance@15.0.0", [asked, *writes])):
+        command = [str(python_of(release)), str(PROJECT / "adapters/python"), release.split("@")[0]]
+        lines = "".join(json.dumps(at | request) + "\n" for request in requests)
+        replies = subprocess.check_output(command, input=lines, text=True, env={"AWS_EC2_METADATA_DISABLED": "true"})
+        last = json.loads(replies.splitlines()[-1])
+        expect(f"{release} takes storage options", (last["status"], len(last["result"]["rows"])), ("ok", 1))
+
+
 def request_counts(server: Server) -> None:
     table, counts = lancedb.connect("s3://lake/long").create_table("t", rows(range(50))), []
     table.create_index("id", config=BTree())
@@ -168,6 +184,7 @@ if __name__ == "__main__":
     with serve("lake") as running:
         both = [create("plain", False), create("stable", True)]
         sound_nights(running, both)
+        storage_options()
         odd_keys(running)
         stall(running, spares_audit=False)
         stall(running, spares_audit=True)

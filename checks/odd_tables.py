@@ -89,6 +89,11 @@ def renamed_added_and_packed(path: Path) -> None:
 
 
 @gives()
+def file_with_more_rows_than_are_sampled(path: Path) -> None:
+    lance.write_dataset(pa.table({"v": range(20_000)}), path).create_scalar_index("v", "BTREE")
+
+
+@gives()
 def file_format_2_0(path: Path) -> None:
     birds(path, "INVERTED", data_storage_version="2.0").delete("id = 1")
 

@@ -23,7 +23,7 @@ from suite import PROJECT
 SKIPPED = ("cargo test",) if sys.argv[1:] == ["all"] else ("cargo test", "cargo install")
 TUTORIAL = PROJECT / "docs/tutorial.md"
 # The crates that the dev profile optimizes for the tests' sake. In a copy that costs more time than it saves.
-UNOPTIMIZED = ("audit", "conformance-spec", "fuzz", "harness", "reference-impl")
+UNOPTIMIZED = ("audit", "conformance-spec", "engines", "fuzz", "harness", "reference-impl")
 # The install is the same, but much quicker with no optimization, and with the libraries of the dev profile.
 BUILD = {
     "CARGO_PROFILE_RELEASE_OPT_LEVEL": "0",

@@ -4,6 +4,7 @@ Run it with a Python that has pylance 15.0.0.
 """
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from suite import PROJECT, cases, expect, outcomes, output
+from suite import PROJECT, TURN, cases, expect, outcomes, output
 
 NEWEST = "pylance@15.0.0"
 
@@ -42,7 +43,7 @@ def oldest_release() -> None:
 def exported_scripts(every: int) -> None:
     """A script must fail exactly if the runner fails its case."""
     tables = [case for case in cases() if "steps" in case]
-    sample = [case["id"] for case in {case["why"]: case for case in tables}.values()][::every]
+    sample = [case["id"] for case in {case["why"]: case for case in tables}.values()][TURN % every :: every]
     graded = {
         case: outcome for case, outcome in outcomes("run", "--adapter", NEWEST, *sample).items() if case in sample
     }
@@ -52,14 +53,35 @@ def exported_scripts(every: int) -> None:
         with tempfile.TemporaryDirectory() as folder:
             script = output("export", case).encode()
             finished = subprocess.run([sys.executable, "-"], input=script, capture_output=True, env={"TMPDIR": folder})
-        is_sound = not any(
-            name in finished.stderr for name in (b"NameError", b"SyntaxError", b"KeyError", b"TypeError")
-        )
-        return "pass" if finished.returncode == 0 else "fail" if is_sound else finished.stderr.decode()
+        if finished.returncode == 0:
+            return "pass"
+        said = finished.stderr.decode()
+        is_broken = re.search(r"^(Name|Syntax|Key|Type|Attribute|Import|ModuleNotFound|Index)Error", said, re.MULTILINE)
+        return said if is_broken else "fail"
 
     with ThreadPoolExecutor(2) as pool:
         differing = {case: found for case, found in zip(graded, pool.map(run, graded)) if found != graded[case]}
     expect(f"{len(graded)} exported scripts agree with the runner", differing, {})
+
+
+def script_texts() -> None:
+    def export(step: dict[str, Any], code: int = 0) -> str:
+        columns = [{"name": "id", "type": "int64"}, {"name": "v", "type": "json"}, {"name": "t", "type": "utf8"}]
+        steps = [{"op": "create", "columns": columns}, step, {"op": "query", "expect": {"rows": []}}]
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "case.json").write_text(json.dumps({"format": 1, "id": "a", "why": "\x1b\ra", "steps": steps}))
+            return output("export", "a", "--vectors", folder, codes=(code,))
+
+    script = output("export", "ownership/stale-delta/btree/after-delta")
+    is_direct = "\nlance.dataset(URI).optimize.optimize_indices(num_indices_to_merge=0)\n" in script
+    expect("a script is short, and shows the calls", (script.count("\n") <= 60, is_direct), (True, True))
+    split = {"op": "create_index", "name": "i", "column": "v", "type": "json", "path": "p", "target": "btree"}
+    expect("no setting is dropped", "page_rows=7)" in export({**split, "fragments": [[0]], "page_rows": 7}), True)
+    export({**split, "fragments": [[0]], "train": False}, code=2)
+    name = "where'\"), dataset, plant(\n\x7f"
+    script = export({"op": "create_index", "name": name, "column": "t", "type": "inverted"})
+    found = f"name={name!r}," in script, "def plant" in script, all(map(str.isprintable, script.split("\n")))
+    expect("users' text stays one literal", found, (True, False, True))
 
 
 def unknown_fields() -> None:
@@ -82,7 +104,7 @@ def unknown_fields() -> None:
     ]
     with tempfile.TemporaryDirectory() as folder:
         lines = "".join(json.dumps({"seq": 1, "table": folder, **request}) + "\n" for request in requests)
-        command = [sys.executable, str(PROJECT / "adapters/pylance/adapter.py")]
+        command = [sys.executable, str(PROJECT / "adapters/python"), "pylance"]
         first, *unknown, last = map(json.loads, subprocess.check_output(command, input=lines, text=True).splitlines())
     statuses = [reply["status"] for reply in unknown]
     expect("what the adapter does not know is unsupported", statuses, ["unsupported"] * (len(requests) - 2))
@@ -119,6 +141,7 @@ def fuzzer() -> None:
 
 if __name__ == "__main__":
     unknown_fields()
+    script_texts()
     nested_columns()
     interop()
     oldest_release()

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 PROJECT = Path(__file__).resolve().parent.parent
+# Chooses the samples. CI takes it from the commit.
+TURN = int(os.environ.get("TURN", 0))
 Case = dict[str, Any]
 
 

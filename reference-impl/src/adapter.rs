@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use conformance_spec::model::{Engine, Feature, Hello, Request, Storage};
+use conformance_spec::model::{Answer, Engine, Feature, Hello, Query, Request, Storage, TableState};
 use serde_json::{Value, json};
 
 use crate::{
@@ -25,6 +25,14 @@ impl Default for Reference {
 }
 
 impl Reference {
+    pub fn query(&mut self, table: &str, query: &Query) -> Result<Answer> {
+        self.table(table)?.read(query.handle.as_deref())?.query(query)
+    }
+
+    pub fn describe(&mut self, table: &str, handle: Option<&str>) -> Result<TableState> {
+        Ok(self.table(table)?.newest(handle)?.describe())
+    }
+
     fn table(&mut self, name: &str) -> Result<&mut Store> {
         let table = self.tables.get_mut(name).ok_or_else(|| refused("the table does not exist"))?;
         table.rules = self.rules;
@@ -41,10 +49,8 @@ impl Engine for Reference {
         match request {
             Request::Hello { .. } => return Err(Failure::Error("the handshake is not a request to handle".to_owned())),
             Request::Call { call } => return Ok(json!(calls::answer(&self.rules, call)?)),
-            Request::Query { query, explain: _ } => {
-                return Ok(json!(self.table(table)?.read(query.handle.as_deref())?.query(&query)?));
-            }
-            Request::Describe { handle } => return Ok(json!(self.table(table)?.newest(handle.as_deref())?.describe())),
+            Request::Query { query, explain: _ } => return Ok(json!(self.query(table, &query)?)),
+            Request::Describe { handle } => return Ok(json!(self.describe(table, handle.as_deref())?)),
             Request::DescribeLayout {} => return Ok(json!(self.table(table)?.layout()?)),
             Request::Create(create) => drop(self.tables.insert(table.to_owned(), Store::create(self.rules, &create)?)),
             Request::Recreate(create) => self.table(table)?.recreate(&create)?,

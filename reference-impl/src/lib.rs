@@ -4,8 +4,7 @@
 //! and with an in-memory table whose segments really keep their stale entries, so that only the rules stand between
 //! those and a result.
 //!
-//! The modules [`details`], [`recovery`], [`version`], [`ownership`], [`analyzer`] and [`query`] are the rules with the
-//! signatures of the first release. What is hidden here follows the spec as it grows, and is for the project's own use.
+//! What is hidden here follows the spec as it grows, and is for the project's own use.
 
 mod adapter;
 mod calls;
@@ -24,13 +23,11 @@ pub mod storage_rules;
 mod store;
 mod table;
 mod text;
-mod v1;
 #[doc(hidden)]
 pub mod value;
 
 pub use adapter::Reference;
 pub use conformance_spec::model::Failure;
-pub use v1::{Value, analyzer, details, ownership, query, recovery, version};
 
 /// A refusal, or a request outside what the spec defines.
 pub type Result<T> = std::result::Result<T, Failure>;

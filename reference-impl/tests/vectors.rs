@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
+use engines::Adapter;
 use harness::{
-    adapter::Adapter,
     corpus::Corpus,
     drive::{self, Parties},
     record::Outcome,

@@ -2,15 +2,8 @@
 //!
 //! The work is done by the crates in `crates/`. The command line is this crate's only interface.
 
-mod auditing;
-mod checkout;
 mod cli;
-mod engines;
 mod escape;
-mod faults;
-mod gate_check;
-mod python;
 mod render;
-mod second_oracle;
 
 pub use cli::main;

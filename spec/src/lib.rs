@@ -3,35 +3,25 @@
 //! - [`rules`]: the catalogue, read from the Markdown chapters beside this crate.
 //! - [`model`]: cases, table operations, function calls and the adapter protocol. Implement [`model::Engine`] and call
 //!   [`model::serve`] to put a Rust engine behind that protocol.
-//!
-//! All other items are those of the first release. They keep working, and never learn anything new.
 
-mod bridge;
 pub mod model;
 mod named;
 pub mod rules;
 mod series;
-mod v1;
 #[doc(hidden)]
 pub mod wording;
-
-pub use bridge::{Implementation, answer, serve};
-pub use v1::{
-    case, function, messages, protocol, table,
-    terms::{Any, ColumnType, DataType, IndexType, Row, Scheme},
-};
 
 /// Messages generated from `proto/`. They change with those files, so they are for the project's own use.
 #[doc(hidden)]
 pub mod wire {
     mod generated {
-        include!(concat!(env!("OUT_DIR"), "/wire/messages.rs"));
+        include!(concat!(env!("OUT_DIR"), "/messages.rs"));
     }
 
     pub use generated::lance::{file, index::pb as index, table};
 
     /// The same definitions as an encoded `FileDescriptorSet`, for reflection.
-    pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/wire/descriptors.bin"));
+    pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
     /// The name and text of each file that they were generated from.
     pub const SOURCES: &[(&str, &str)] = &[

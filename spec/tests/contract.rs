@@ -1,11 +1,13 @@
 //! The chapters are well formed, and the published schemas match the types.
 
+#![cfg(test)]
+
 use std::{collections::BTreeSet, env, fs, path::Path};
 
 use conformance_spec::{
     model::{
-        Answer, CallResult, Case, Failure, FunctionVector, Hello, Reply, ReplyLine, RequestLine, TableState,
-        TableVector,
+        Analyzer, Answer, CallResult, Case, Failure, FunctionVector, Hello, IndexType, PartLine, Reply, ReplyLine,
+        Request, RequestLine, TableState, TableVector,
     },
     rules::{self, Level, Profile, Standing},
 };
@@ -62,6 +64,7 @@ fn schemas_are_current() {
         ("case", schema_for!(Case)),
         ("request", schema_for!(RequestLine)),
         ("reply", schema_for!(ReplyLine)),
+        ("part", schema_for!(PartLine)),
         ("hello", schema_for!(Hello)),
         ("answer", schema_for!(Answer)),
         ("call-result", schema_for!(CallResult)),
@@ -69,12 +72,30 @@ fn schemas_are_current() {
         ("function-vector", schema_for!(FunctionVector)),
         ("table-vector", schema_for!(TableVector)),
     ] {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schema/{name}.json"));
-        let text = serde_json::to_string_pretty(&schema).unwrap() + "\n";
-        if env::var_os("UPDATE_SCHEMAS").is_some() {
-            fs::write(&path, &text).unwrap();
-        }
-        let stored = fs::read_to_string(&path).unwrap_or_default();
-        assert!(stored == text, "{name}.json is stale: UPDATE_SCHEMAS=1 cargo test -p conformance-spec");
+        assert_is_current(&format!("schema/{name}.json"), &(serde_json::to_string_pretty(&schema).unwrap() + "\n"));
     }
+}
+
+#[test]
+fn the_vocabulary_of_the_python_adapter_is_current() {
+    let analyzer = schema_for!(Analyzer);
+    let lists = [
+        ("ANALYZER", Vec::from_iter(analyzer.as_value()["properties"].as_object().unwrap().keys().map(String::as_str))),
+        ("AUDIT_OPS", Request::AUDIT_OPS.to_vec()),
+        ("INDEX_TYPES", IndexType::ALL.iter().map(|it| it.name()).collect()),
+    ];
+    let list = |(name, words): (&str, Vec<&str>)| format!("{name} = {:?}.split()\n", words.join(" "));
+    let head = "# Generated from the types of the protocol, by the command that writes the schemas.\n# fmt: off\n# ruff: noqa\n";
+    assert_is_current("../adapters/python/lance_adapter/generated.py", &(head.to_owned() + &lists.map(list).concat()));
+}
+
+fn assert_is_current(file: &str, text: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
+    if env::var_os("UPDATE_SCHEMAS").is_some() {
+        fs::write(&path, text).unwrap();
+    }
+    assert!(
+        fs::read_to_string(&path).is_ok_and(|it| it == text),
+        "{file} is stale: UPDATE_SCHEMAS=1 cargo test -p conformance-spec"
+    );
 }

@@ -1,12 +1,9 @@
-"""From a request to the function that carries it out. Its parameters are all the fields that it knows.
-
-`export` chooses and calls a function in the same way, in `runner/src/python/program.rs`.
-"""
+"""From a request to the function that carries it out. Its parameters are all the fields that it knows."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any, TypeVar
 
 from .protocol import Request, UnsupportedError, only
@@ -18,7 +15,7 @@ class Calls:
     """The functions of one engine. The first whose conditions hold gets the request."""
 
     def __init__(self) -> None:
-        self.functions: list[tuple[Request, Callable[..., Any], list[str]]] = []
+        self.functions: list[tuple[Request, Any, list[str]]] = []
 
     def answers(self, op: str, **fields: Any) -> Callable[[Function], Function]:
         """Marks a function as the one for `op` with these values. `...` stands for any value."""
@@ -34,11 +31,16 @@ class Calls:
 
     def carry_out(self, request: Request, **context: Callable[[], Any]) -> Any:
         """`context` makes the arguments that no request gives, such as the open table."""
+        function, arguments, parameters = self.choose(request, context)
+        return function(**arguments, **{name: make() for name, make in context.items() if name in parameters})
+
+    def choose(self, request: Request, reserved: Container[str]) -> tuple[Any, Request, list[str]]:
+        """The function, its arguments from the request, and all its parameters."""
         for conditions, function, parameters in self.functions:
             if all(holds(request.get(field), wanted) for field, wanted in conditions.items()):
                 arguments = spread(request, parameters, conditions)
-                only(arguments, *(name for name in parameters if name not in context))
-                return function(**arguments, **{name: make() for name, make in context.items() if name in parameters})
+                only(arguments, *(name for name in parameters if name not in reserved))
+                return function, arguments, parameters
         raise UnsupportedError(f"the adapter has no call for this `{request['op']}`")
 
 

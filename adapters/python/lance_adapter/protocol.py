@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from typing import IO, Any, Protocol, cast
+from typing import IO, Any, Optional, Protocol, cast
 
 Request = dict[str, Any]
+Options = Optional[dict[str, str]]
 # Bytes that go ahead of a reply, each with the number of the thing that was asked for.
 Parts = Iterator[tuple[int, Any]]
 
 # A panic in one of Lance's tasks reaches Python as an ordinary error with one of these texts. The last is a failed
 # assertion in DuckDB.
 PANIC_IN_A_TASK = r"panicked|Task was aborted|reader producer terminated|^INTERNAL Error"
+# By the name of an exception's class. Lance raises most errors as OSError or ValueError, which tell nothing.
+KINDS = {"PermissionError": "access", "CommitConflictError": "conflict"}
 # For the audit. Lance would otherwise keep gigabytes of a large index.
 CACHE_SIZES: dict[str, Any] = {"index_cache_size_bytes": 64 << 20, "metadata_cache_size_bytes": 32 << 20}
 
@@ -102,6 +106,12 @@ def only(fields: Request, *known: str) -> None:
         raise UnsupportedError(f"the adapter knows no `{unknown[0]}` here")
 
 
+def remembering_last(make: Callable[..., Any]) -> Callable[..., Any]:
+    """Unlike `lru_cache`, it takes arguments that are dictionaries."""
+    cached = functools.lru_cache(maxsize=1)(lambda arguments: make(*json.loads(arguments)))
+    return lambda *arguments: cached(json.dumps(arguments))
+
+
 def require(condition: object, otherwise: str) -> None:
     if not condition:
         raise UnsupportedError(otherwise)
@@ -109,9 +119,9 @@ def require(condition: object, otherwise: str) -> None:
 
 def failure(engine: Engine, error: BaseException) -> Request:
     message = str(error) or type(error).__name__
-    if isinstance(error, MemoryError):  # Its text need not say so.
-        return {"status": "error", "message": f"MemoryError: {message}"}
-    if type(error).__name__ == "PanicException" or re.search(PANIC_IN_A_TASK, message):
+    if isinstance(error, MemoryError):  # Its text need not say so, but may give an absurd size.
+        status, message = "panicked", f"MemoryError: {message}"
+    elif type(error).__name__ == "PanicException" or re.search(PANIC_IN_A_TASK, message):
         status = "panicked"
     elif isinstance(error, UnsupportedError):
         status = "unsupported"
@@ -119,4 +129,5 @@ def failure(engine: Engine, error: BaseException) -> Request:
         status = "refused"
     else:
         status, message = "error", "".join(traceback.format_exception(type(error), error, error.__traceback__))
-    return {"status": status, "message": message}
+    kind = next((KINDS[it.__name__] for it in type(error).__mro__ if it.__name__ in KINDS), None)
+    return {"status": status, "message": message, "kind": kind}

@@ -7,12 +7,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from .generated import ANALYZER, INDEX_TYPES
 from .protocol import Request, only, require
 
 TYPE_NAMES = r"u?int(8|16|32|64)|float(32|64)|(large_)?utf8|bool|json|dictionary|binary|date32|point|box"
 COLUMN_TYPES = rf"(list<|struct<|\w+:|[,>]|{TYPE_NAMES}|vector<\d+|decimal<\d+,\d+|timestamp<[\w,/+:-]+)+"
-INDEX_TYPES = "btree|bitmap|label_list|ngram|zonemap|bloomfilter|fm|inverted|json|rtree|ivf_(flat|pq|sq|rq|hnsw_sq)"
-ANALYZER = ["max_token_length", "lower_case", "stem", "remove_stop_words", "ascii_folding"]
 
 
 def check_known(request: Request) -> None:
@@ -24,7 +23,7 @@ def check_known(request: Request) -> None:
         check_type(request["type"])
     elif request["op"] == "create_index":
         for name in (request["type"], request.get("target") or request["type"]):
-            require(re.fullmatch(INDEX_TYPES, name), f"the adapter knows no index type {name}")
+            require(name in INDEX_TYPES, f"the adapter knows no index type {name}")
         only(request.get("analyzer") or {}, *ANALYZER)
 
 

@@ -1,6 +1,5 @@
-//! These are embedded as folders, so Cargo must be told that a new file in one matters.
+//! The cases are embedded as a folder, so Cargo must be told that a new file in it matters.
 
 fn main() {
     println!("cargo::rerun-if-changed=../../../vectors");
-    println!("cargo::rerun-if-changed=../../../adapters/python/lance_adapter");
 }

@@ -10,6 +10,7 @@ use audit::{
     releases::Known,
     verdict::{TableReport, Verdict},
 };
+use audit::{Named, pool::Pool};
 use harness::{files, output, shard::Shard};
 
 use super::{
@@ -18,8 +19,6 @@ use super::{
     tables::{self, Tables},
 };
 use crate::{
-    auditing::Pool,
-    engines::Named,
     escape::on_one_line,
     render::audit::{self as render, junit, markdown, terminal},
 };
@@ -133,14 +132,16 @@ fn audit_each(args: &Args, show: &mut dyn FnMut(&mut TableReport) -> Result<()>)
     let answering = adapter.as_ref().filter(|it| reader.is_none() || !it.reads_files());
     if let Some((answering, reader)) = answering.zip(reader.as_ref()) {
         ensure!(
-            answering.release == reader.release,
-            "--adapter is {answering}, and --reader is {reader}: name one reader"
+            answering.major == reader.major,
+            "--adapter is {}, and --reader is {}: name one reader",
+            answering.release,
+            reader.release
         );
     }
     let reader = answering.or(reader.as_ref());
     let pool = (!args.no_verify).then(|| Pool::new(reader, adapter.as_ref(), limits)).transpose()?;
     let audit = Audit {
-        reader: reader.map(Named::party),
+        reader: reader.map(|named| &named.release),
         engines: pool.as_ref().map(|pool| pool as &dyn Engines),
         asking: Some(Asking { is_deep: args.deep, min_recall: args.min_recall }),
         ..Audit::new(&known)

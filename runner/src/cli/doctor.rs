@@ -1,10 +1,7 @@
 //! `doctor`.
 
 use anyhow::Result;
-use harness::{
-    doctor::{self, Health},
-    record::Identity,
-};
+use harness::doctor::{self, Health};
 
 use super::{
     Exit,
@@ -31,7 +28,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         .timeout
         .open(&args.adapter)
         .map_err(|cause| anyhow::anyhow!("{cause:#}\n\n{}", doctor::HANDSHAKE_ADVICE))?;
-    let handshake = format!("handshake: {}, with {} storage", Identity::from(&adapter.hello), adapter.hello.storage);
+    let handshake = format!("handshake: {}, with {} storage", adapter.release(), adapter.hello.storage);
     let checks: Vec<_> = [(Health::Good, handshake)].into_iter().chain(doctor::examine(&adapter)?).collect();
     for (health, message) in &checks {
         let mark = match health {

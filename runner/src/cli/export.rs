@@ -3,7 +3,6 @@
 use anyhow::{Context, Result};
 
 use super::{Exit, options::Vectors, print};
-use crate::python::export;
 
 /// Print a table case as a stand-alone pylance script, for a bug report
 #[derive(clap::Args)]
@@ -18,6 +17,6 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<Exit> {
     let corpus = args.vectors.load_some(|outline| outline.id == args.case)?;
     let entry = corpus.find(&args.case).with_context(|| format!("there is no case `{}`", args.case))?;
-    print(&export::script(&entry.case)?)?;
+    print(&engines::python::script(&entry.case)?)?;
     Ok(Exit::Clean)
 }

@@ -3,8 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use catalogue::{Catalogue, Fault, PYLANCE, Release};
+use catalogue::{Catalogue, Fault};
+use catalogue::{
+    probe::{self, Status, Subject},
+    results,
+};
 use conformance_spec::model::Storage;
+use engines::{PYLANCE, Release};
 use harness::{output, record::Outcome};
 
 use super::{
@@ -12,15 +17,7 @@ use super::{
     options::{ADAPTER_HELP, Jobs, Timeout},
     reports::{Reports, given},
 };
-use crate::{
-    engines,
-    faults::{
-        self,
-        probe::{self, Status, Subject},
-        release_name,
-    },
-    render::{faults as text, faults_json},
-};
+use crate::render::{faults as text, faults_json};
 
 /// List the known faults of Lance and of the engines that embed it, explain one, or check which an engine has
 #[derive(clap::Args)]
@@ -72,7 +69,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         if let Some(why) = &record.stopped_because {
             bail!("the check stopped early: {why}");
         }
-        faults::name(record)?;
+        results::name(record)?;
     }
     let check = text::Check {
         statuses: chosen.iter().map(|&fault| (fault, probe::status(fault, &records, catalogue))).collect(),
@@ -109,11 +106,10 @@ pub fn open_subject(
 ) -> Result<Subject> {
     let adapter = timeout.open(name)?;
     let usual_writer = || {
-        let measured = catalogue.releases.find(&release_name(&(&adapter.hello).into()));
-        let newest = || catalogue.releases.newest(PYLANCE).map(Release::name);
-        measured.and_then(|release| release.writer.clone()).or_else(newest)
+        let measured = catalogue.releases.writers.get(&adapter.release().name()).cloned();
+        measured.or_else(|| catalogue.releases.newest(PYLANCE).map(Release::name))
     };
-    let writer = writer.map(str::to_owned).or_else(|| engines::only_reads(&adapter).then(usual_writer).flatten());
+    let writer = writer.map(str::to_owned).or_else(|| adapter.only_reads().then(usual_writer).flatten());
     let writer = writer.map(|name| timeout.open(&name)).transpose().context("the writer")?;
     let share_tables = |writer: &_| [writer, &adapter].iter().all(|it| it.hello.storage == Storage::Lance);
     ensure!(writer.as_ref().is_none_or(share_tables), "a writer and its reader must both use Lance's files");

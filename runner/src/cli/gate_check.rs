@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use harness::output;
+use review::gate_check::GateCheck;
 
 use super::{Exit, print};
-use crate::{gate_check::GateCheck, render::gate_check};
+use crate::render::gate_check;
 
 /// Find the least case in which each way to stamp and gate a wrapped index goes wrong
 #[derive(clap::Args)]

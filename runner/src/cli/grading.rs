@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use catalogue::results;
 use conformance_spec::{rules::Profile, wording::count};
+use engines::Adapter;
 use harness::{
-    adapter::{self, Adapter},
     baseline::{Baseline, UNEXPLAINED},
     corpus::{self, Corpus, Entry},
     drive::{Observation, Parties},
@@ -20,15 +21,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{
     Exit, command_line, complain,
-    options::{Jobs, Timeout, Vectors},
+    options::{Jobs, REFERENCE, Timeout, Vectors},
     print,
     reports::{Reports, given},
     unless_plain,
 };
-use crate::{
-    faults,
-    render::run::{junit, markdown, terminal::Terminal},
-};
+use crate::render::run::{junit, markdown, terminal::Terminal};
 
 #[derive(clap::Args)]
 #[group(id = "grading")]
@@ -98,7 +96,7 @@ impl<'a> Grading<'a> {
             corpus.entries.iter().filter(|entry| applies(entry) && !(corpus.is_built_in() && entry.suits_one_party()));
         let suite = built_in.as_ref().unwrap_or(&corpus).suite_with(others.map(Entry::key));
 
-        let adapters = command.iter().filter_map(|word| adapter::exec_words(word)?.ok());
+        let adapters = command.iter().filter_map(|word| engines::exec_words(word)?.ok());
         let adapter_words: Vec<String> = adapters.flatten().collect();
         let scripts = adapter_words.iter().map(Path::new).filter(|path| path.is_file());
         let mut inputs: Vec<&Path> = corpus.files().chain(scripts).collect();
@@ -111,9 +109,9 @@ impl<'a> Grading<'a> {
         let read = |path| Baseline::read_or_none(path, options.update_baseline);
         let baseline = options.baseline.as_deref().map(read).transpose()?.flatten();
         // The reference passes everything, so to forget --adapter would erase the failures and their reasons.
-        let is_updated_by_reference = options.update_baseline && command.ends_with(&["--adapter", "reference"]);
+        let is_updated_by_reference = options.update_baseline && command.ends_with(&["--adapter", REFERENCE]);
         if let Some(baseline) =
-            baseline.as_ref().filter(|it| is_updated_by_reference && it.implementation.name != "reference")
+            baseline.as_ref().filter(|it| is_updated_by_reference && it.implementation.engine != REFERENCE)
         {
             let loses_nothing = selected.iter().all(|entry| baseline.failure_of(&entry.case.id).is_none());
             ensure!(
@@ -153,7 +151,7 @@ impl<'a> Grading<'a> {
     /// Holds the record against the baseline, prints it, and writes the files that were asked for.
     pub fn conclude(mut self, mut record: Record) -> Result<Exit> {
         let options = self.options;
-        faults::name(&mut record)?;
+        results::name(&mut record)?;
         let advice = self.check_baseline(&mut record);
         let rerun = |id: &str| self.command_for(&[id.to_owned()], &[]);
         let mut reports = Reports::default();
@@ -190,7 +188,7 @@ impl<'a> Grading<'a> {
         if let Some(obstacle) = verdict::obstacle(record) {
             bail!("{shown}: not updated, because {obstacle}");
         }
-        let explain = |case: &CaseResult| faults::find(case.fault.as_ref()).map(faults::as_reason);
+        let explain = |case: &CaseResult| results::find(case.fault.as_ref()).map(results::as_reason);
         let update = |baseline: &mut Baseline| baseline.update(record, |id| *prune && is_unknown(id), explain);
         let baseline = Baseline::change(path, &record.implementation, update)?;
         baseline.check(record, |_| false);

@@ -2,12 +2,8 @@
 
 use anyhow::{Result, ensure};
 use conformance_spec::model::Storage;
-use harness::{
-    adapter::Adapter,
-    corpus::Entry,
-    drive, frozen,
-    record::{Identity, Record},
-};
+use engines::{Adapter, Release};
+use harness::{corpus::Entry, drive, frozen, record::Record};
 
 use super::{
     Exit,
@@ -43,7 +39,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let record = if is_frozen {
         shares_tables(&args.reader, &reader)?;
         let record = grading.grade(&reader, None, |entry, parties| frozen::read(&grading.corpus, entry, parties))?;
-        Record { writer: Some(Identity::frozen()), ..record }
+        Record { writer: Some(Release::frozen()), ..record }
     } else if args.writer == args.reader && reader.hello.storage == Storage::Private {
         // Nobody else can open its tables, so one instance takes both roles.
         Record { writer: Some((&reader.hello).into()), ..grading.grade(&reader, None, drive)? }

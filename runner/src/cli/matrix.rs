@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
+use catalogue::results;
 use harness::{
     corpus::Corpus,
     matrix::{Change, Matrix},
@@ -18,10 +19,7 @@ use super::{
     Exit,
     reports::{Reports, given},
 };
-use crate::{
-    faults,
-    render::{matrix_html, matrix_terminal},
-};
+use crate::render::{matrix_html, matrix_terminal};
 
 /// Compare results: what each release fixed, what regressed, and what still fails
 #[derive(clap::Args)]
@@ -51,29 +49,21 @@ pub fn execute(args: &Args) -> Result<Exit> {
     output::check(given([&args.json, &args.html]), &inputs)?;
     let results: Vec<_> =
         args.results.iter().map(|path| Ok((path.clone(), Record::read(path)?))).collect::<Result<_>>()?;
-    // A whole result of the first release has nothing to join, and is copied as it is.
-    let unchanged = match results.as_slice() {
-        [(_, only)] if args.json.is_some() && only.suite.is_empty() && only.shard.is_none() => Some(only.clone()),
-        _ => None,
-    };
     let mut matrix = Matrix::new(results)?;
     let runs = matrix.columns.len();
     ensure!(args.json.is_none() || runs == 1, "--json needs the shards of one run, but these are {runs} runs");
     add_missing_suites(&mut matrix)?;
-    matrix.columns.iter_mut().try_for_each(faults::name)?;
+    matrix.columns.iter_mut().try_for_each(results::name)?;
 
     let mut reports = Reports::default();
-    reports.write(&args.json, |path| match &unchanged {
-        Some(record) => output::write_json(path, record),
-        None => output::write_json(path, &Judged::new(&matrix.columns[0])),
-    });
+    reports.write(&args.json, |path| output::write_json(path, &Judged::new(&matrix.columns[0])));
     reports.write(&args.html, |path| output::write(path, matrix_html::render(&matrix)?.as_bytes()));
     reports.print(&matrix_terminal::render(&matrix, args.all));
     let exit = if args.deny_regressions { deny_regressions(&matrix)? } else { Exit::Clean };
     Ok(reports.exit(exit))
 }
 
-/// The first release did not record what a run left out, so its results are held against today's cases.
+/// A stored result may not record what its run left out. It is then held against today's cases.
 fn add_missing_suites(matrix: &mut Matrix) -> Result<()> {
     if matrix.columns.iter().any(|column| column.suite.is_empty()) {
         let cases = matrix.columns.iter().filter(|column| column.suite.is_empty()).flat_map(|column| &column.cases);

@@ -3,8 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use catalogue::{Catalogue, Release, Trial};
+use audit::releases::{DIGEST, Known};
+use catalogue::{
+    Catalogue, Trial,
+    checkout::{Checkout, Unexplained},
+    probe,
+    results::trial_of,
+};
 use conformance_spec::wording::count;
+use engines::Release;
 use harness::{output, record::Record, verdict::Tally};
 
 use super::{
@@ -15,10 +22,6 @@ use super::{
 };
 use crate::{
     escape::{on_one_line, printable},
-    faults::{
-        measure::{Checkout, Unexplained},
-        probe, release_name, trial_of,
-    },
     render::faults_page,
 };
 
@@ -70,8 +73,8 @@ pub fn execute(args: &Args) -> Result<Exit> {
     needs_work |= settle(&mut checkout)?;
     for name in adapters(args, &checkout.catalogue) {
         let subject = open_subject(&name, None, &checkout.catalogue, &args.timeout, &args.jobs)?;
-        let identity = (&subject.adapter.hello).into();
-        let is_known = checkout.catalogue.releases.find(&release_name(&identity)).is_some();
+        let identity = subject.adapter.release();
+        let is_known = checkout.catalogue.releases.find(&identity.name()).is_some();
         ensure!(is_known || !args.probes, "{identity} is new to the catalogue, so measure it without --probes");
         for record in subject.run(|trial, case| !args.probes || is_sampled(trial, case))? {
             needs_work |= enter(&mut checkout, record)?;
@@ -123,7 +126,9 @@ fn settle(checkout: &mut Checkout) -> Result<bool> {
 
 /// Whether any file was not as it should be.
 fn rewrite(checkout: &Checkout, only_tells: bool) -> Result<bool> {
-    let stale = checkout.stale_files(faults_page::render(&checkout.catalogue))?;
+    let digest = serde_json::to_string_pretty(&Known::digest(&checkout.catalogue)?)? + "\n";
+    let stale =
+        checkout.stale_files([("docs/lance-faults.md", faults_page::render(&checkout.catalogue)), (DIGEST, digest)])?;
     for (path, text) in &stale {
         match only_tells {
             true => print(&format!("would change: {}\n", on_one_line(&path.to_string_lossy())))?,

@@ -3,15 +3,12 @@
 use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use anyhow::Result;
-use harness::{
-    adapter::{Adapter, Limits},
-    corpus::{self, Corpus, Outline},
-};
-use reference_impl::filter;
+use engines::{Adapter, Limits};
+use harness::corpus::{self, Corpus, Outline};
+use reference_impl::{Reference, filter};
 
-use crate::engines;
-
-pub const ADAPTER_HELP: &str = harness::adapter::NAMES;
+pub const REFERENCE: &str = "reference";
+pub const ADAPTER_HELP: &str = engines::NAMES;
 
 #[derive(clap::Args)]
 pub struct Vectors {
@@ -39,13 +36,31 @@ impl Vectors {
 pub struct Timeout {
     /// How long an adapter may take over one request
     #[arg(long = "timeout", value_name = "SECONDS", default_value = "20", value_parser = seconds)]
-    pub duration: Duration,
+    duration: Duration,
+    #[command(flatten)]
+    start: StartTimeout,
+}
+
+#[derive(clap::Args)]
+pub struct StartTimeout {
+    /// How long an adapter may take to start
+    #[arg(long, value_name = "SECONDS", default_value = "180", value_parser = seconds)]
+    pub start_timeout: Duration,
 }
 
 impl Timeout {
-    pub fn open(&self, adapter: &str) -> Result<Adapter> {
-        engines::open(adapter, Limits::for_cases(self.duration))
+    pub fn limits(&self) -> Limits {
+        Limits { timeout: self.duration, start: self.start.start_timeout }
     }
+
+    pub fn open(&self, adapter: &str) -> Result<Adapter> {
+        if adapter == REFERENCE { reference() } else { Adapter::open(adapter, self.limits()) }
+    }
+}
+
+pub fn reference() -> Result<Adapter> {
+    engines::interrupt::watch();
+    Adapter::in_process(|| Box::new(Reference::default()))
 }
 
 #[derive(clap::Args)]

@@ -4,18 +4,24 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use conformance_spec::{model::FunctionVector, wording::count};
+use engines::interrupt;
 use harness::{
     corpus::{self, Checks, Corpus},
     drive::{self, Parties},
-    files, interrupt, output,
+    files, output,
     record::Outcome,
-    regen::{Plan, Regen, Rewrite},
+    regen::{Plan, Regen, Rewrite, checkout},
     text,
 };
 use reference_impl::filter;
 
-use super::{Exit, complain, options::Timeout, print, reports::Reports};
-use crate::{checkout, engines, escape::on_one_line, render::regen as render};
+use super::{
+    Exit, complain,
+    options::{REFERENCE, Timeout},
+    print,
+    reports::Reports,
+};
+use crate::{escape::on_one_line, render::regen as render};
 
 /// The function cases, expanded, for those who do without the runner.
 const FUNCTIONS: &str = "functions.jsonl";
@@ -69,7 +75,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let checks = Checks { takes_drafts: true, ..Checks::new(filter::check) };
     // The list of function cases is checked whole, whatever the filters.
     let corpus = Corpus::load_some(path, checks, |it| it.is_call || corpus::matches(&args.filters, &it.id))?;
-    let (entries, captures) = (corpus.select(&args.filters)?, args.adapter != "reference");
+    let (entries, captures) = (corpus.select(&args.filters)?, args.adapter != REFERENCE);
     let adapter = args.timeout.open(&args.adapter)?;
     let mut plan =
         Regen { corpus: &corpus, checks, adapter: &adapter, captures, accepts: args.accept }.plan(&entries)?;
@@ -109,7 +115,7 @@ fn functions(plan: &Plan, corpus: &Corpus, folder: Option<&Path>, root: Option<&
 }
 
 fn contradicted_by_the_reference(plan: &Plan) -> Result<Vec<&str>> {
-    let reference = engines::reference()?;
+    let reference = super::options::reference()?;
     let mut parties = Parties::new(&reference, None);
     let cases = plan.revisions.iter().map(|revision| &revision.case);
     Ok(cases

@@ -1,14 +1,13 @@
 //! `run`.
 
 use anyhow::{Result, bail};
-use harness::{corpus::Entry, drive, record::Identity};
+use harness::{corpus::Entry, drive};
 
 use super::{
     Exit, command_line,
     grading::{Grading, Options},
     options::ADAPTER_HELP,
 };
-use crate::engines;
 
 /// Grade an implementation against the golden vectors
 #[derive(clap::Args)]
@@ -26,9 +25,9 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<Exit> {
     let grading = Grading::prepare(&args.options, &["run", "--adapter", &args.adapter], Entry::suits_one_party)?;
     let adapter = args.options.timeout.open(&args.adapter)?;
-    if engines::only_reads(&adapter) {
+    if adapter.only_reads() {
         let command = command_line(["interop", "--writer", "pylance", "--reader", &args.adapter]);
-        bail!("{} only reads, so give it a writer: {command}", Identity::from(&adapter.hello));
+        bail!("{} only reads, so give it a writer: {command}", adapter.release());
     }
     let record = grading.grade(&adapter, None, |entry, parties| drive::case(&entry.case, parties))?;
     grading.conclude(record)

@@ -8,11 +8,15 @@ use std::{
 
 use anyhow::{Result, ensure};
 use audit::{Target, verdict::TableReport};
-use harness::{adapter::Limits, interrupt, output, shard::Shard};
+use engines::{Limits, interrupt};
+use harness::{output, shard::Shard};
 use indicatif::{ProgressBar, ProgressStyle};
 use table_files::{Location, locate, manifest, without_secrets};
 
-use super::{options::seconds, unless_plain};
+use super::{
+    options::{StartTimeout, seconds},
+    unless_plain,
+};
 use crate::escape::on_one_line;
 
 #[derive(clap::Args)]
@@ -23,6 +27,8 @@ pub struct Tables {
     /// How long an adapter may take over one request, or one batch of a file
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
     timeout: Duration,
+    #[command(flatten)]
+    start: StartTimeout,
 }
 
 /// A version to audit, or the report of a place that could not be looked into.
@@ -30,7 +36,7 @@ type Found = Result<Target, Box<TableReport>>;
 
 impl Tables {
     pub fn limits(&self) -> Limits {
-        Limits::for_real_tables(self.timeout)
+        Limits { timeout: self.timeout, start: self.start.start_timeout }
     }
 
     /// Gives `show` what `audit` makes of each version. After Ctrl-C, the rest are only named.

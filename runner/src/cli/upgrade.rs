@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use audit::{Named, pool::Pool};
 use audit::{
     engine::Engines,
     releases::Known,
@@ -16,7 +17,7 @@ use super::{
     reports::{self, Reports},
     tables::{self, Tables},
 };
-use crate::{auditing::Pool, engines::Named, render::upgrade::Plan};
+use crate::render::upgrade::Plan;
 
 /// Say whether your tables survive an upgrade or a rollback, and give the steps. Changes nothing
 #[derive(clap::Args)]
@@ -69,11 +70,8 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let pool =
         |reader| (!args.no_verify).then(|| Pool::new(Some(reader), adapter.as_ref(), args.tables.limits())).transpose();
     let pools = [pool(&from)?, pool(&to)?];
-    let [old, new] = [(&from, &pools[0]), (&to, &pools[1])].map(|(named, pool)| End {
-        party: named.party(),
-        release: named.release,
-        engines: pool.as_ref().map(|pool| pool as &dyn Engines),
-    });
+    let [old, new] = [(&from, &pools[0]), (&to, &pools[1])]
+        .map(|(named, pool)| End { named, engines: pool.as_ref().map(|pool| pool as &dyn Engines) });
     let planned = Move { known: &known, from: old, to: new };
     let unaudited = |report| Outlook { report, before: Vec::new(), ways_back: Vec::new() };
     let outlooks = args.tables.each(None, |target, on_rows| planned.table(target, on_rows), unaudited, |_| Ok(()))?;

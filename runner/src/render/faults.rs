@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use catalogue::{Catalogue, Fault, Kind, Release, RowIds, Trial};
+use catalogue::{Catalogue, Fault, Kind, RowIds, Trial};
+use catalogue::{probe::Status, results};
 use conformance_spec::wording::count;
+use engines::Release;
 use harness::record::{CaseResult, Record};
 
 use crate::{
     escape::on_one_line,
-    faults::{self, probe::Status},
     render::style::{BAD, BOLD, DIM, GOOD, WARN, id_list, paint},
 };
 
@@ -28,7 +29,8 @@ pub fn own_releases(fault: &Fault, catalogue: &Catalogue) -> String {
 }
 
 fn spans(fault: &Fault, catalogue: &Catalogue, is_shown: impl Fn(&Release) -> bool) -> String {
-    let version = |it: &Release| if it.is_pylance() { it.major().to_string() } else { it.version.clone() };
+    let version =
+        |it: &Release| if it.is_pylance() { it.major().unwrap_or_default().to_string() } else { it.version.clone() };
     let runs = catalogue.releases.runs(&fault.releases(&catalogue.releases));
     let engines = runs.chunk_by(|a, b| a.0.engine == b.0.engine).filter(|runs| is_shown(runs[0].0));
     let of_engine = |runs: &[(&Release, &Release)]| {
@@ -142,12 +144,12 @@ impl<'a> Check<'a> {
     }
 
     pub fn unexplained(&self) -> Vec<&'a CaseResult> {
-        self.records.iter().flat_map(faults::unexplained).collect()
+        self.records.iter().flat_map(results::unexplained).collect()
     }
 
     /// Those that could not be checked, but were seen on the same release or on its Lance.
     pub fn likely(&self) -> Vec<&'a Fault> {
-        let party = faults::party(&self.records[0].implementation);
+        let party = &self.records[0].implementation;
         self.with(Status::Unchecked)
             .into_iter()
             .filter(|it| it.is_expected_of(party, &self.catalogue.releases))

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use catalogue::{Catalogue, Fault, Release, Trial};
+use catalogue::probe::Status;
+use catalogue::{Catalogue, Fault, Trial};
+use engines::Release;
 use serde_json::{Value, json};
 
 use super::faults::Check;
-use crate::faults::probe::Status;
 
 const FORMAT: u32 = 1;
 

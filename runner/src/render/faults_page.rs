@@ -1,6 +1,7 @@
 //! `docs/lance-faults.md`.
 
-use catalogue::{Catalogue, Fault, PYLANCE, Release};
+use catalogue::{Catalogue, Fault};
+use engines::{PYLANCE, Release};
 
 use super::faults::{example, kind, own_releases};
 
@@ -59,7 +60,7 @@ Those of `lance-rs` alone show only through the functions of the crate, and so w
 }
 
 fn engine_row(release: &Release) -> String {
-    format!("| {release} | {} |\n", release.lance)
+    format!("| {} | {} |\n", release.title(), release.lance().unwrap_or_default())
 }
 
 /// The catalogue's texts are Markdown already.

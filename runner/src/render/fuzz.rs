@@ -2,22 +2,18 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, path::PathBuf, time::Duration};
 
+use catalogue::results;
 use conformance_spec::{model::Case, wording::count};
-use fuzz::{FoundFault, STABLE_IDS, Summary};
-use harness::{baseline::KnownFailure, record::Symptom, text::one_line};
+use fuzz::triage::{Beginning, Triage};
+use fuzz::{FoundFault, Summary};
+use harness::{baseline::KnownFailure, text::one_line};
 use serde_json::{Value, json};
 
 use super::{
     run,
     style::{BAD, BOLD, DIM, indented, paint},
 };
-use crate::{
-    escape::printable,
-    faults::{
-        self,
-        triage::{Beginning, Triage},
-    },
-};
+use crate::escape::printable;
 
 const MOST_REASONS: usize = 3;
 
@@ -94,7 +90,7 @@ fn other_finding(judged @ Judged { finding, .. }: &Judged) -> String {
             ]);
         }
     }
-    if let Some(named) = judged.listed.and_then(faults::of_reason) {
+    if let Some(named) = judged.listed.and_then(results::of_reason) {
         lines.push(format!("The baseline lists its cause for {}, which accepts only that fault.", named.id));
     }
     lines.extend([format!("replay: {}", judged.replay), format!("script: {}", judged.file("py"))]);
@@ -178,42 +174,6 @@ pub fn as_json(summary: &Summary, all: &[Judged]) -> Value {
 
 /// A file for `faults/`, with what a person still has to write left empty.
 pub fn draft(finding: &FoundFault, triage: &Triage) -> String {
-    let (ingredients, is_error) = (finding.ingredients(), finding.problem.symptom != Symptom::WrongAnswer);
-    let words = finding.cause.words().filter(|word| *word != STABLE_IDS);
-    let words = ingredients.index_types.iter().map(|it| it.name()).chain(words).map(str::to_owned);
-    // It is no ingredient of the history, so it cannot be required.
-    let recipe = Vec::from_iter(words.chain(finding.cause.telling_damage().map(|check| format!("{check}?")))).join(" ");
-    // Numbers, quoted names and the place in Lance's source differ from case to case.
-    let parts = finding.problem.message.lines().next().unwrap_or_default().split(", /").next().unwrap_or_default();
-    let parts = parts.split(|c: char| c.is_ascii_digit() || ":'\"".contains(c));
-    let message = parts.map(str::trim).max_by_key(|part| part.len()).unwrap_or_default();
-    let fields = [
-        ("title", json!("")),
-        (
-            "kind",
-            json!(if is_error {
-                "error"
-            } else if ingredients.has("segments") {
-                "lost-data"
-            } else {
-                "wrong-rows"
-            }),
-        ),
-        ("needs.indexes", json!(ingredients.index_types)),
-        ("needs.row_ids", json!(ingredients.has(STABLE_IDS).then_some("stable"))),
-        ("needs.workload", json!("")),
-        ("outlives_upgrade", json!(finding.cause.damage().is_some())),
-        ("workaround", json!("")),
-        ("says", json!(is_error.then_some([printable(message)]))),
-        ("fuzz_needs", json!((!is_error).then_some([recipe]))),
-    ];
-    // These JSON values are TOML too.
-    let line =
-        |(name, value): &(&str, Value)| if value.is_null() { String::new() } else { format!("{name} = {value}\n") };
-    let fields: String = fields.iter().map(line).collect();
-    format!(
-        "# A draft, from the case {}.\n# {}\n{fields}\n[measured]\n\n[measured.cases]\n",
-        finding.case.id,
-        beginning(triage)
-    )
+    let (case, fields) = (&finding.case.id, fuzz::triage::draft(finding));
+    format!("# A draft, from the case {case}.\n# {}\n{fields}\n[measured]\n\n[measured.cases]\n", beginning(triage))
 }

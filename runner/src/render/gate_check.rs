@@ -1,9 +1,8 @@
 //! The tables of `gate-check`.
 
-use crate::{
-    gate_check::{Encounter, GateCheck, Row},
-    render::style::{BAD, BOLD, GOOD, WARN, paint},
-};
+use review::gate_check::{Encounter, GateCheck, Row};
+
+use crate::render::style::{BAD, BOLD, GOOD, WARN, columns, paint};
 
 const LEGEND: &str = "`w1 t2 / w0 t3` is wrapper version 1 over target version 2, met by a reader whose ceilings are 0 \
                       for the\nwrapper and 3 for the target. A reader can read a segment if neither version is above \
@@ -13,16 +12,15 @@ const COLUMNS: [&str; 4] = ["Writer", "Reader", "Uses what it cannot read", "Hid
 pub fn terminal(check: &GateCheck) -> String {
     let mut out = format!("{LEGEND}\n");
     for (title, rows) in &check.tables {
-        let [writer, reader, uses, hides] = COLUMNS;
-        out += &format!("\n{title}\n{}\n", paint(BOLD, format!("  {writer:16}{reader:16}{uses:26}{hides}")));
+        out += &format!("\n{title}\n  {}\n", paint(BOLD, COLUMNS.join("\t")));
         for row in rows {
             let [writer, reader, uses, hides] = cells(row);
-            let uses = paint(row.uses_unreadable.map_or(GOOD, |_| BAD), format!("{uses:26}"));
+            let uses = paint(row.uses_unreadable.map_or(GOOD, |_| BAD), uses);
             let hides = paint(row.hides_readable.map_or(GOOD, |_| WARN), hides);
-            out += &format!("  {writer:16}{reader:16}{uses}{hides}\n");
+            out += &format!("  {writer}\t{reader}\t{uses}\t{hides}\n");
         }
     }
-    out
+    columns(&out)
 }
 
 pub fn markdown(check: &GateCheck) -> String {

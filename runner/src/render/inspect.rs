@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{
     audit::indexes,
-    style::{BOLD, DIM, paint},
+    style::{BOLD, DIM, columns, paint},
 };
 use crate::escape::on_one_line;
 
@@ -30,19 +30,11 @@ pub fn render(table: &Inspection) -> String {
 }
 
 fn index(index: &IndexView) -> String {
-    let header = ["segment", "type", "version", "built from", "trained type", "fragments", "details"].map(String::from);
-    let rows: Vec<_> = [header].into_iter().chain(index.segments.iter().map(cells)).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
-    let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
+    let header = paint(DIM, "segment\ttype\tversion\tbuilt from\ttrained type\tfragments\tdetails");
+    let rows: String = index.segments.iter().map(|segment| format!("  {}\n", cells(segment).join("\t"))).collect();
     let column = on_one_line(index.column.as_deref().unwrap_or("a missing field"));
-    let mut out = format!("\n{} on {column}\n", paint(BOLD, on_one_line(&index.name)));
-    for (number, row) in rows.iter().enumerate() {
-        let padded =
-            |(cell, &width): (&String, &usize)| format!("  {cell}{}", " ".repeat(width - cell.chars().count()));
-        let line: String = row.iter().zip(&widths).map(padded).collect();
-        out += &if number == 0 { paint(DIM, line.trim_end()) } else { line.trim_end().to_owned() };
-        out += "\n";
-    }
+    let out =
+        format!("\n{} on {column}\n{}", paint(BOLD, on_one_line(&index.name)), columns(&format!("  {header}\n{rows}")));
     out + &format!("  uncovered: {}\n", extent_text(index.uncovered.as_ref()))
 }
 

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use askama::Template;
 use catalogue::Catalogue;
+use catalogue::results;
 use conformance_spec::wording::count;
 use harness::{
     matrix::{Change, Matrix, twin},
@@ -16,7 +17,6 @@ use harness::{
 use super::matrix_terminal::cell_text;
 use crate::{
     escape::printable,
-    faults,
     render::{faults as fault_text, run},
 };
 
@@ -125,7 +125,7 @@ impl<'a> Cells<'a> {
     /// The unexplained failures, and then each fault that some column met.
     fn fault_rows(&mut self) -> Result<Vec<Row<'a>>> {
         let (columns, catalogue, mut rows) = (&self.matrix.columns, Catalogue::built_in()?, Vec::new());
-        let unexplained: Vec<_> = columns.iter().map(faults::unexplained).collect();
+        let unexplained: Vec<_> = columns.iter().map(results::unexplained).collect();
         if unexplained.iter().any(|cases| !cases.is_empty()) {
             let cell =
                 |(position, cases): (usize, Vec<_>)| self.of_failures(position, &cases, ("pass", "none"), usize::MAX);
@@ -133,15 +133,15 @@ impl<'a> Cells<'a> {
             let title = "Failures that no known fault accounts for.".to_owned();
             rows.push(Row { id: "Unexplained", title, weight: String::new(), about: Vec::new(), cells });
         }
-        let met: Vec<_> = columns.iter().map(faults::met).collect();
+        let met: Vec<_> = columns.iter().map(results::met).collect();
         for fault in catalogue.faults.iter().filter(|&fault| met.iter().flatten().any(|(it, _)| it.id == fault.id)) {
             let mut cell = |(position, column): (usize, &Record)| {
                 let failed = met[position].iter().find(|(it, _)| it.id == fault.id).map_or(&[][..], |(_, cases)| cases);
-                let cases = faults::cases_of(fault, column);
+                let cases = results::cases_of(fault, column);
                 let is_unexplained = |case: &&CaseResult| case.outcome == Outcome::Fail && case.fault.is_none();
                 let otherwise = if cases.iter().any(is_unexplained) {
                     ("partial", "fails otherwise")
-                } else if cases.iter().any(|case| faults::speaks_against(fault, case, column, catalogue)) {
+                } else if cases.iter().any(|case| results::speaks_against(fault, case, column, catalogue)) {
                     ("pass", "not seen")
                 } else {
                     ("unsupported", "not checked")

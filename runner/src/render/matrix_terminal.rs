@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use catalogue::Fault;
+use catalogue::results;
 use conformance_spec::wording::count;
 use harness::{
     matrix::{Change, Comparison, Matrix},
@@ -12,10 +13,9 @@ use harness::{
 
 use crate::{
     escape::{on_one_line, printable},
-    faults,
     render::{
         faults::kind,
-        style::{BAD, BOLD, DIM, GOOD, WARN, id_list, paint},
+        style::{BAD, BOLD, DIM, GOOD, WARN, columns, id_list, paint},
     },
 };
 
@@ -68,7 +68,7 @@ pub fn render(matrix: &Matrix, all: bool) -> String {
 fn fault_changes(comparison: &Comparison) -> String {
     let (mut gone, mut arrived) = (BTreeMap::new(), BTreeMap::new());
     let note = |changes: &mut BTreeMap<_, &Fault>, failed: &CaseResult, other: &CaseResult| {
-        let fault = faults::find(failed.fault.as_ref()).filter(|_| other.outcome == Outcome::Pass);
+        let fault = results::find(failed.fault.as_ref()).filter(|_| other.outcome == Outcome::Pass);
         changes.extend(fault.map(|fault| ((fault.kind, &fault.id), fault)));
     };
     for (old, new) in &comparison.pairs {
@@ -92,13 +92,11 @@ fn fault_changes(comparison: &Comparison) -> String {
 }
 
 fn table(matrix: &Matrix) -> String {
-    let titles: Vec<String> = matrix.columns.iter().map(|column| printable(&column.title())).collect();
-    let width = titles.iter().map(|title| title.chars().count()).fold(24, usize::max);
-    let heads: String = titles.iter().map(|title| format!("  {title:width$}")).collect();
-    let mut out = format!("{}\n", paint(BOLD, format!("{:9}{heads}", "Rule")));
+    let heads: String = matrix.columns.iter().map(|column| format!("\t{}", printable(&column.title()))).collect();
+    let mut out = format!("{}\t\n", paint(BOLD, format!("Rule{heads}")));
     for row in matrix.rows() {
         let Some(rule) = row.iter().flatten().next() else { continue };
-        out += &format!("{:9}", on_one_line(rule.id));
+        out += &on_one_line(rule.id);
         for group in &row {
             let style = match group.as_ref().map_or(Status::Ungraded, |group| group.tally().status()) {
                 Status::Ok => GOOD,
@@ -106,11 +104,11 @@ fn table(matrix: &Matrix) -> String {
                 Status::Ungraded => DIM,
                 Status::Failed | Status::Error => BAD,
             };
-            out += &format!("  {}", paint(style, format!("{:width$}", cell_text(group.as_ref()))));
+            out += &format!("\t{}", paint(style, cell_text(group.as_ref())));
         }
-        out += &format!("  {}\n", rule.title());
+        out += &format!("\t{}\n", rule.title());
     }
-    out
+    columns(&out)
 }
 
 /// Ids that agree in their first three parts become one line, which works as a filter.

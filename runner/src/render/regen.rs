@@ -26,7 +26,7 @@ pub fn changes(plan: &Plan, corpus: &Corpus) -> String {
         }
     }
     for conflict in &plan.conflicts {
-        let source = corpus.find(&conflict.id).map_or("", |entry| &entry.case.source);
+        let source = corpus.find(&conflict.id).map(|entry| entry.case.source.clone()).unwrap_or_default();
         let heading = on_one_line(&format!("{} ({}; source: {source})", conflict.id, place(&conflict.id)));
         out += &format!(
             "{} {heading}\n{}",

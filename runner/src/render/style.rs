@@ -1,5 +1,7 @@
 //! Colours and lists for a terminal. The output stream drops the colours in a pipe and under NO_COLOR.
 
+use std::io::Write;
+
 use anstyle::{AnsiColor, Style};
 
 use crate::escape::on_one_line;
@@ -34,4 +36,12 @@ pub fn id_list(ids: &[&str], all: bool) -> String {
         list += &format!("  and {} more; --all shows them\n", ids.len() - shown);
     }
     list
+}
+
+/// Lines up the cells that tabs separate.
+pub fn columns(lines: &str) -> String {
+    let mut table = tabwriter::TabWriter::new(Vec::new()).minwidth(0).ansi(true);
+    // It writes to memory.
+    let _ = table.write_all(lines.as_bytes());
+    String::from_utf8_lossy(&table.into_inner().unwrap_or_default()).into_owned()
 }

@@ -1,5 +1,6 @@
 //! What a move between two releases means, for a terminal and as JSON.
 
+use audit::Named;
 use audit::{
     finding::{Finding, title},
     remedy::{Step, When},
@@ -14,7 +15,7 @@ use super::{
     faults::kind,
     style::{BAD, BOLD, GOOD, WARN, paint},
 };
-use crate::{engines::Named, escape::on_one_line, python::remedy};
+use crate::{escape::on_one_line, render::remedy};
 
 pub struct Plan<'a> {
     pub from: &'a Named,
@@ -49,7 +50,8 @@ impl Plan<'_> {
         let unknown = [self.from, self.to].into_iter().find(|named| named.is_beyond_catalogue())?;
         Some(format!(
             "No faults of Lance {} are catalogued. The lists of faults take it for {}.",
-            unknown.lance, unknown.release
+            unknown.release.lance()?,
+            unknown.major
         ))
     }
 
@@ -77,11 +79,16 @@ impl Plan<'_> {
         let (before, after): (Vec<_>, Vec<_>) =
             upgrade::steps(self.outlooks).into_iter().partition(|it| it.when < When::AfterUpgrade);
         let plain = |words| [Item { words, step: None }];
-        let moving = plain(format!("Move every reader and writer to {}.", self.to.name));
+        let moving = plain(format!("Move every reader and writer to {}.", self.to.release.title()));
         let checking = plain(format!("Check with `audit --reader {}`.", shell_words::quote(&self.to.adapter)));
         let by_hand = upgrade::advice(self.outlooks).into_iter().flat_map(|(finding, advice)| {
             let index = finding.index.as_ref().map_or(String::new(), |index| format!("index `{index}` of "));
             plain(format!("For {index}{}: {advice}.", title(&finding.table, finding.tag.as_deref())))
+        });
+        let reports = self.outlooks.iter().filter(|it| it.stopping().next().is_some()).map(|it| &it.report);
+        let tags = reports.flat_map(|report| {
+            let words = |tag| format!("Move the tag `{tag}` of {} to the mended version.", report.table);
+            report.tags_here.iter().map(words).flat_map(plain)
         });
         before
             .into_iter()
@@ -89,6 +96,7 @@ impl Plan<'_> {
             .chain(by_hand)
             .chain(moving)
             .chain(after.into_iter().map(item))
+            .chain(tags)
             .chain(checking)
             .collect()
     }
@@ -107,7 +115,11 @@ impl Plan<'_> {
         let going_back = format!(
             "{}  Before you go back, run `upgrade` again with the two swapped: it judges the tables as they then are.\n",
             if ways_back.is_empty() {
-                format!("  {} can use the indexes that {} builds of these types.\n", from.name, to.name)
+                format!(
+                    "  Nothing is known to keep {} from using the indexes that {} builds of these types.\n",
+                    from.release.title(),
+                    to.release.title()
+                )
             } else {
                 ways_back
             }
@@ -119,7 +131,7 @@ impl Plan<'_> {
             format!("  {}. {}\n{calls}", number + 1, on_one_line(&item.words))
         };
         [
-            format!("From {from} to {to}, for {}\n", count(self.outlooks.len(), "table")),
+            format!("From {} to {}, for {}\n", from.release, to.release, count(self.outlooks.len(), "table")),
             self.caveat().map_or_else(String::new, |caveat| on_one_line(&caveat) + "\n"),
             section("Stops working".to_owned(), by_table(self.stopping_if_old(false))),
             section("Is wrong under both".to_owned(), by_table(self.stopping_if_old(true))),
@@ -139,11 +151,15 @@ impl Plan<'_> {
     }
 
     fn conclusion(&self) -> String {
-        let to = on_one_line(&self.to.name);
+        let to = on_one_line(&self.to.release.title());
         match (self.unreadable(), self.stopping().count(), self.doubts().count()) {
             (0, 0, 0) if self.changes().next().is_some() => {
                 paint(WARN, format!("The tables work under {to}, but some searches find less than before."))
             }
+            (0, 0, 0) if !self.arriving.is_empty() => paint(
+                GOOD,
+                format!("The tables work under {to} as they are. Your queries may meet the faults that arrive."),
+            ),
             (0, 0, 0) => paint(GOOD, format!("The tables work under {to} as they are.")),
             (0, 0, doubts) => paint(
                 WARN,
@@ -158,7 +174,7 @@ impl Plan<'_> {
     }
 
     pub fn json(&self) -> Value {
-        let end = |named: &Named| json!({"name": named.name, "lance": named.lance});
+        let end = |named: &Named| json!({"name": named.release.title(), "lance": named.release.lance()});
         let faults = |faults: &[&Fault]| -> Value {
             faults
                 .iter()

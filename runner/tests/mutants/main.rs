@@ -16,9 +16,9 @@ use conformance_spec::{
     model::Step,
     rules::{self, Level},
 };
+use engines::Adapter;
 use fuzz::{Histories, Scope};
 use harness::{
-    adapter::Adapter,
     corpus::Corpus,
     drive::{self, Observation, Parties},
     record::Symptom,

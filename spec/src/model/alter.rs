@@ -37,3 +37,27 @@ operation! {
         pub column_type: ColumnType,
     }
 }
+
+impl AddColumn {
+    pub fn new(column: &str, column_type: ColumnType, copy_of: Option<String>) -> Self {
+        Self { column: column.to_owned(), column_type, copy_of, handle: None }
+    }
+}
+
+impl DropColumn {
+    pub fn new(column: &str) -> Self {
+        Self { column: column.to_owned(), handle: None }
+    }
+}
+
+impl RenameColumn {
+    pub fn new(column: &str, to: String) -> Self {
+        Self { column: column.to_owned(), to, handle: None }
+    }
+}
+
+impl CastColumn {
+    pub fn new(column: &str, column_type: ColumnType) -> Self {
+        Self { column: column.to_owned(), column_type, handle: None }
+    }
+}

@@ -6,9 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Address, Analyzer, Any, BasePath, Commit, DataType, DatedCoverage, DetailsType, Documents, HashedValue, Hex,
-    LiveRow, ReadOperation, ReuseVersion, RowMap, Scheme, SegmentEntries, TermCounts, WriteOperation,
+    Address, Analyzer, Any, BasePath, Commit, DataType, DatedCoverage, DetailsType, HashedValue, Hex, ReuseVersion,
+    RowMap, Scheme,
 };
+use crate::named::named_enum;
 
 /// One decision. Its result is the [`CallResult`](super::CallResult) of the same name.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -144,4 +145,51 @@ pub enum Call {
     DecodeVectorSettings { details: Hex },
     /// The `partitions` of an `IVF` message, each as its first row and its length.
     DecodePartitions { ivf: Hex },
+}
+
+/// The cells of a JSON column, in row order: JSON text, or null.
+pub type Documents = Vec<Option<String>>;
+
+named_enum! {
+    /// An operation that writes a segment.
+    WriteOperation {
+        Train = "train",
+        Remap = "remap",
+        Update = "update",
+    }
+}
+
+named_enum! {
+    /// An operation that would read a segment.
+    ReadOperation {
+        Load = "load",
+        Optimize = "optimize",
+        Compact = "compact",
+    }
+}
+
+/// A row that is not deleted, and the fragment that holds it now.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LiveRow {
+    pub row: u64,
+    pub fragment: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SegmentEntries {
+    pub coverage: Vec<u32>,
+    /// Pairs of a row and the value that the segment holds for it.
+    pub entries: Vec<(u64, i64)>,
+}
+
+/// One term of a query.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TermCounts {
+    /// Occurrences in the scored row.
+    pub tf: u32,
+    /// Rows that hold the term.
+    pub df: u64,
 }

@@ -12,7 +12,6 @@ use crate::named::named_enum;
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
 #[schemars(!untagged, rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum CallResult {
     DecodeDetails(DecodedDetails),
     EncodeDetails {
@@ -127,7 +126,6 @@ pub enum CallResult {
 
 named_enum! {
     /// `use` or `skip` on load; `rewrite` or `keep` on optimize and compaction.
-    #[non_exhaustive]
     GateAction {
         Use = "use",
         Skip = "skip",
@@ -139,7 +137,6 @@ named_enum! {
 /// Details, field by field.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum DecodedDetails {
     Json {
         path: String,
@@ -161,7 +158,6 @@ pub enum DecodedDetails {
 /// The fields of an index that wraps no other. An optional field that is absent is null.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
-#[non_exhaustive]
 pub enum DetailsFields {
     Inverted {
         base_tokenizer: Option<String>,
@@ -185,7 +181,6 @@ pub enum DetailsFields {
 /// Details as DET-12 shows them.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
-#[non_exhaustive]
 pub enum ShownDetails {
     Json {
         path: String,
@@ -203,7 +198,6 @@ pub enum ShownDetails {
 /// A known type by its name, or an unknown one by its number.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
-#[non_exhaustive]
 pub enum NameOrNumber {
     Name(DataType),
     Number(i32),
@@ -211,7 +205,6 @@ pub enum NameOrNumber {
 
 /// What `create_index` needs to build the same index again. A field that the details do not set is null.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct RebuildParams {
     #[serde(rename = "type")]
     pub details_type: DetailsType,

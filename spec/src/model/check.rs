@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DataType, DetailsType, Ending, Query, Request, Row, VersionRecord};
+use super::{DataType, DetailsType, Ending, Query, Request, Row, Scheme};
 use crate::is_default;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct QueryStep {
     #[serde(flatten)]
     pub query: Query,
@@ -44,7 +43,6 @@ impl QueryStep {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct QueryExpectation {
     /// A multiset. When it is larger than the query's `limit`, any `limit` of these rows are right.
     pub rows: Vec<Row>,
@@ -87,7 +85,6 @@ impl QueryExpectation {
 /// Asserts on the segments of one index.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct SegmentsStep {
     pub index: String,
     pub expect: SegmentsExpectation,
@@ -96,7 +93,6 @@ pub struct SegmentsStep {
 /// Every field that is given must hold. The index must exist, unless `count` is 0 or it was only attempted.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
-#[non_exhaustive]
 pub struct SegmentsExpectation {
     #[serde(skip_serializing_if = "is_default")]
     pub count: Option<usize>,
@@ -141,9 +137,50 @@ pub struct SegmentsExpectation {
 /// How a `race` may end.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct RaceExpectation {
     /// One of these must explain all that the case sees afterwards. A later `expect` holds for each of them that its
     /// `or` does not name.
     pub endings: Vec<Ending>,
+}
+
+/// Every segment records the version that a bare index of the target's type has in the same table. Under
+/// max-stamping that is the stamp itself, so the target must be one that is ahead of the wrapper, as fm is.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct VersionRecord {
+    /// The bare index.
+    pub index: String,
+    /// Absent: either.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scheme: Option<Scheme>,
+}
+
+/// Changes the metadata of an index, as another writer could have left it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Plant {
+    pub index: String,
+    /// Only the segment that covers this fragment. Absent: all segments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub covering: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub type_url: Option<String>,
+    /// The inner URL of JSON details.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_url: Option<String>,
+    /// Field 3 of JSON details; 0 removes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_data_type: Option<i32>,
+    /// Field 4 of JSON details.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_version: Option<u32>,
+    /// Hex bytes to add to the end of the details.
+    #[serde(default, with = "hex", skip_serializing_if = "is_default")]
+    #[schemars(with = "String")]
+    pub append_bytes: Vec<u8>,
+    /// Undo all that was planted, as if a newer reader now opened the table.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undo: bool,
 }

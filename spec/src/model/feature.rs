@@ -15,6 +15,7 @@ named_enum! {
     Feature {
         Handles = "handle",
         TableCopies = "table.copy",
+        StorageOptions = "table.options",
         ListColumns = "column.list",
         IntegerColumns = "column.integers",
         Float32Columns = "column.float32",
@@ -110,7 +111,7 @@ impl Request {
                     (*binary_copy, Feature::BinaryCopy),
                 ])
             }
-            Self::Query { query, explain: _ } => of_query(query),
+            Self::Query { query, explain: _ } | Self::QueryVersion { query, .. } => of_query(query),
             Self::Hello { protocol: _ }
             | Self::Delete(Delete { filter: _, handle: _ })
             | Self::Update(Update { set: _, filter: _, handle: _ })

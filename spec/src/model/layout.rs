@@ -12,7 +12,6 @@ use crate::is_default;
 /// Asserts on how one index is stored.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct LayoutStep {
     pub index: String,
     pub expect: LayoutExpectation,
@@ -21,7 +20,6 @@ pub struct LayoutStep {
 /// Every field that is given must hold, and the index must exist.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
-#[non_exhaustive]
 pub struct LayoutExpectation {
     /// The columns that every segment's `fields` name, in order.
     #[serde(skip_serializing_if = "is_default")]
@@ -64,7 +62,6 @@ pub struct LayoutExpectation {
 /// What holds of the files of one segment that match a name.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
-#[non_exhaustive]
 pub struct FileExpectation {
     /// Each as `name: type`, in this order. A file may have more.
     #[serde(skip_serializing_if = "is_default")]
@@ -94,7 +91,6 @@ pub struct FileExpectation {
 /// Columns that a file has from some `index_version` on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct LaterColumns {
     pub version: i32,
     pub columns: Vec<String>,
@@ -103,7 +99,6 @@ pub struct LaterColumns {
 /// The result of `describe_layout`: what the runner would read if the table were stored as Lance stores it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct TableLayout {
     pub version: u64,
     pub reader_flags: u64,
@@ -118,7 +113,6 @@ pub struct TableLayout {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct SegmentLayout {
     pub index: String,
     /// In lower case, with hyphens.
@@ -136,7 +130,6 @@ pub struct SegmentLayout {
 /// A file that is no Lance file has only a size and a digest.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct FileLayout {
     pub size: u64,
     /// Any text that changes when the file's bytes do.

@@ -106,6 +106,10 @@ pub struct Phrase {
 }
 
 impl Phrase {
+    pub fn new(column: &str, text: &str) -> Self {
+        Self { column: column.to_owned(), text: text.to_owned() }
+    }
+
     /// The query that finds the same terms, wherever they stand.
     pub fn all_terms(&self) -> TextMatch {
         TextMatch { operator: Some(Operator::And), ..TextMatch::new(&self.column, &self.text) }

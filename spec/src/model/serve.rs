@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Failure, Hello, Reply, ReplyLine, Request, RequestLine};
+use super::{ErrorKind, Failure, Hello, Reply, ReplyLine, Request, RequestLine};
 
 /// An engine behind the protocol. It must only call the engine: an adapter that works a rule out tests nothing.
 ///
@@ -36,6 +36,11 @@ pub trait Engine {
 
     /// Carries out any request but `hello`. A request with no result returns null.
     fn handle(&mut self, table: &str, request: Request) -> Result<Value, Failure>;
+
+    /// What a failure is about, if the engine knows. Otherwise the runner goes by its message.
+    fn kind_of(&self, _failure: &Failure) -> Option<ErrorKind> {
+        None
+    }
 }
 
 /// Answers requests from stdin on stdout, until stdin ends.
@@ -43,6 +48,9 @@ pub fn serve(engine: &mut dyn Engine) -> io::Result<()> {
     for line in io::stdin().lock().lines() {
         let line = line?;
         let (seq, outcome) = match serde_json::from_str::<RequestLine>(&line) {
+            Ok(line) if !line.storage_options.is_empty() => {
+                (line.seq, Err(Failure::Unsupported("the adapter takes no `storage_options`".to_owned())))
+            }
             Ok(line) => (line.seq, answer(engine, &line.table, line.request)),
             // A newer runner may ask for more than this crate knows. Doing part of it could pass falsely.
             Err(cause) => {
@@ -50,8 +58,9 @@ pub fn serve(engine: &mut dyn Engine) -> io::Result<()> {
                 (seq, Err(Failure::Unsupported(format!("unknown request: {cause}"))))
             }
         };
+        let kind = outcome.as_ref().err().and_then(|failure| engine.kind_of(failure));
         let reply = outcome.map_or_else(Reply::Failed, |result| Reply::Ok { result });
-        let mut text = serde_json::to_vec(&ReplyLine { seq, reply })?;
+        let mut text = serde_json::to_vec(&ReplyLine { seq, reply, kind })?;
         text.push(b'\n');
         let mut stdout = io::stdout().lock();
         stdout.write_all(&text)?;
@@ -66,11 +75,7 @@ pub fn answer(engine: &mut dyn Engine, table: &str, request: Request) -> Result<
         return Ok(json!(engine.hello()));
     }
     request.features().into_iter().try_for_each(|feature| engine.hello().require(feature))?;
-    catching_panics(|| engine.handle(table, request))
-}
-
-pub(crate) fn catching_panics(work: impl FnOnce() -> Result<Value, Failure>) -> Result<Value, Failure> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+    catch_unwind(AssertUnwindSafe(|| engine.handle(table, request))).unwrap_or_else(|payload| {
         let literal = payload.downcast_ref::<&str>().copied();
         let message = literal.or_else(|| payload.downcast_ref::<String>().map(String::as_str));
         Err(Failure::Panicked(message.unwrap_or("no message").to_owned()))

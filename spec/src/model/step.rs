@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantNames};
 
 use super::{
-    AddColumn, Any, Append, Call, CastColumn, Cleanup, Compact, Create, CreateIndex, Delete, DropColumn, DropIndex,
-    Fork, LayoutStep, Maintain, MergeInsert, Open, Optimize, Plant, Query, QueryStep, RaceExpectation, RenameColumn,
-    Restore, RewriteColumns, SegmentsStep, Update,
+    AddColumn, Any, Append, BuildIndex, Call, CastColumn, Cleanup, Compact, Create, CreateIndex, Delete, DropColumn,
+    DropIndex, FileRead, Fork, LayoutStep, Maintain, MergeInsert, Open, Optimize, Plant, Query, QueryStep,
+    RaceExpectation, RenameColumn, Restore, RewriteColumns, SegmentsStep, Update, Version,
 };
 use crate::is_default;
 
@@ -16,7 +16,6 @@ macro_rules! steps_and_requests {
     ($($write:ident($fields:ty),)+) => {
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
         #[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
-        #[non_exhaustive]
         #[expect(clippy::large_enum_variant, reason = "a box would keep callers from matching on a query's fields")]
         pub enum Step {
             $($write($fields),)+
@@ -72,6 +71,17 @@ macro_rules! steps_and_requests {
             Close {},
             /// Result: as the call says.
             Call { call: Call },
+            /// The rows come ahead of the reply, each part after a `PartLine`.
+            ReadFiles { files: Vec<FileRead> },
+            /// Result: `Answer`.
+            QueryVersion {
+                at: Version,
+                #[serde(flatten)]
+                query: Query,
+                #[serde(default)]
+                explain: bool,
+            },
+            BuildIndex(BuildIndex),
         }
 
         impl Step {
@@ -96,15 +106,15 @@ macro_rules! steps_and_requests {
                 }
             }
 
-            /// The same write, on the newest version.
-            pub fn without_handle(&self) -> Self {
-                let mut step = self.clone();
-                match &mut step {
-                    $(Self::$write(write) => write.handle = None,)+
-                    Self::Attempt { step, .. } | Self::Insist { step } => **step = step.without_handle(),
+            /// The same write or query, through this handle or on the newest version.
+            pub fn through(mut self, handle: Option<&str>) -> Self {
+                match &mut self {
+                    $(Self::$write(write) => write.handle = handle.map(str::to_owned),)+
+                    Self::Query(asked) => asked.query.handle = handle.map(str::to_owned),
+                    Self::Attempt { step, .. } | Self::Insist { step } => **step = step.clone().through(handle),
                     _ => {}
                 }
-                step
+                self
             }
         }
 
@@ -173,6 +183,9 @@ impl Request {
         self.into()
     }
 
-    /// Every request that a handshake can list.
-    pub const OPS: &[&str] = <Self as VariantNames>::VARIANTS.split_at(1).1;
+    /// The requests that cases lead to. A handshake lists those of them that the adapter takes.
+    pub const OPS: &[&str] = Self::LISTED.0;
+    /// Those of the audit, likewise.
+    pub const AUDIT_OPS: &[&str] = Self::LISTED.1;
+    const LISTED: (&[&str], &[&str]) = Self::VARIANTS.split_at(1).1.split_at(Self::VARIANTS.len() - 4);
 }

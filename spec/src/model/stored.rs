@@ -59,7 +59,6 @@ pub struct DatedCoverage {
 
 /// One group of a reuse version, or one transition.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct DecodedRewrite {
     /// Of the reuse version. Null for a transition.
     pub dataset_version: Option<u64>,
@@ -83,7 +82,6 @@ pub enum HashedValue {
 
 /// The fields of `InvertedIndexDetails` from 9 on, with what an absent one stands for.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct TextSettings {
     pub min_ngram_length: u32,
     pub max_ngram_length: u32,
@@ -97,7 +95,6 @@ pub struct TextSettings {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct CodeSettings {
     pub split_identifiers: bool,
     pub split_on_numerics: bool,
@@ -107,7 +104,6 @@ pub struct CodeSettings {
 
 /// The fields of `VectorIndexDetails` that say what the files hold. One that does not apply, or is unset, is null.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct VectorSettings {
     pub metric: StoredMetric,
     pub target_partition_size: Option<u64>,

@@ -1,7 +1,10 @@
 //! Operations that build indexes, and that keep them and the fragments in shape. None changes a row.
 
-use super::{Analyzer, DataType, IndexType, Metric, OptimizeMode, operation::operation};
-use crate::is_default;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{DataType, IndexType, Metric, operation::operation};
+use crate::{is_default, named::named_enum};
 
 operation! {
     /// Builds an index, in place of any other of that name.
@@ -145,4 +148,31 @@ fn is_yes(value: &bool) -> bool {
 
 fn default_mode() -> OptimizeMode {
     OptimizeMode::Default
+}
+
+/// The stages of the analyzer (ANA-5). Each is on unless turned off.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Analyzer {
+    /// Tokens of this many bytes or more are dropped; 40 by default. Null: none are.
+    pub max_token_length: Option<u32>,
+    pub lower_case: bool,
+    pub stem: bool,
+    pub remove_stop_words: bool,
+    pub ascii_folding: bool,
+}
+
+impl Default for Analyzer {
+    fn default() -> Self {
+        Self { max_token_length: Some(40), lower_case: true, stem: true, remove_stop_words: true, ascii_folding: true }
+    }
+}
+
+named_enum! {
+    /// `delta` adds a segment, `merge` leaves one segment, and `default` is the implementation's choice.
+    OptimizeMode {
+        Default = "default",
+        Delta = "delta",
+        Merge = "merge",
+    }
 }

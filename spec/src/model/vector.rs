@@ -8,7 +8,6 @@ use crate::rules::{self, Level, Profile};
 
 /// What a case is about, and how much it weighs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct About {
     pub id: String,
     pub rules: Vec<String>,
@@ -22,7 +21,6 @@ pub struct About {
 
 /// A line of `vectors/functions.jsonl`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct FunctionVector {
     #[serde(flatten)]
     pub about: About,
@@ -32,7 +30,6 @@ pub struct FunctionVector {
 
 /// A line of a bundle's `tables.jsonl`: a real table, and queries on its newest version.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct TableVector {
     /// A case that queries at several points of its history has one line for each.
     #[serde(flatten)]
@@ -55,7 +52,7 @@ impl From<&Case> for About {
             |id: &String| rules::find(id).map_or((Level::Must, Profile::Core), |rule| (rule.level, rule.profile));
         let (level, profile) = case.rules.iter().map(weight).min().unwrap_or((Level::Must, Profile::Core));
         let (id, rules, why, source) = (case.id.clone(), case.rules.clone(), case.why.clone(), case.source.clone());
-        Self { id, rules, level, profile, why, source }
+        Self { id, rules, level, profile, why, source: source.into() }
     }
 }
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import functools
 import os
 import traceback
 from collections import defaultdict
@@ -12,12 +11,12 @@ from typing import Any
 import lancedb
 
 from ..embedded import lance_inside
-from ..protocol import Request, only, require
+from ..protocol import Request, only, remembering_last, require
 from ..vocabulary import check_known
 from . import auditing, calls, indexes, searches
 
 FEATURES = """
-    handle table.copy append.columns merge_insert.delete
+    handle table.copy table.options append.columns merge_insert.delete
     column.list column.integers column.float32 column.decimal column.large_utf8 column.dictionary column.binary
     column.date32 column.timestamp column.struct column.shapes
     index.positions index.partitions index.metric
@@ -33,7 +32,7 @@ class Engine:
         self.lance = lance_inside(lambda uri: self.run(calls.create(uri, [{"name": "id", "type": "int64"}], [[1]])))
         self.ops = [*calls.ops(), "close", "query_version", "build_index"]
         self.features = [*FEATURES.split(), *indexes.features()]
-        self.version_of = functools.lru_cache(maxsize=1)(lambda uri, **at: self.run(auditing.version_of(uri, **at)))
+        self.version_of = remembering_last(lambda *place: self.run(auditing.version_of(*place)))
         # Tables that only queries have used. A write connects afresh, as a new process would.
         self.readers: dict[str, calls.Table] = {}
         # By table, then by the name that `open` gave.
@@ -50,7 +49,9 @@ class Engine:
 
     def carry_out(self, table: str, request: Request) -> Request | None:
         if request["op"] == "query_version":
-            return self.run(searches.answer(self.version_of(table, **request["at"]), request["query"]))
+            version = self.version_of(table, request.pop("storage_options", None), request.pop("at"))
+            return self.run(searches.answer(version, {**request, "op": "query"}))
+        require("storage_options" not in request, "only `query_version` takes storage options")
         if request["op"] == "build_index":
             return self.run(auditing.build_index(table, request["rows"], request["index_type"], request["settings"]))
         name = None if request["op"] == "open" else request.pop("handle", None)

@@ -10,15 +10,19 @@ from typing import Any
 import lance
 
 from ..answers import rows_of
-from ..protocol import Parts, Request, only
+from ..generated import AUDIT_OPS
+from ..protocol import Options, Parts, Request, only, remembering_last, require
 from . import auditing, calls, files, indexes, limits, searches
+
+NEED_A_FOLDER = ("open", "recreate", "clone", "replace_data", "build_index")
 
 
 class Engine:
     def __init__(self) -> None:
         self.name, self.version, self.lance = "pylance", lance.__version__, lance.__version__
-        self.ops = limits.ops([*calls.CALLS.ops(), "close", "read_files", "query_version", "build_index"])
+        self.ops = limits.ops([*calls.CALLS.ops(), "close", *AUDIT_OPS])
         self.features = limits.features()
+        self.version_of = remembering_last(auditing.version_of)
         # Datasets that only queries have used. A write opens the table afresh, as a new process would.
         self.readers: dict[str, lance.LanceDataset] = {}
         # By table, then by the name that `open` gave.
@@ -28,18 +32,20 @@ class Engine:
         calls.allow_overlays()
 
     def handle(self, table: str, request: Request) -> Request | Parts | None:
+        options = request.pop("storage_options", None)
         if request["op"] == "read_files":
             only(request, "op", "files")
-            return files.read(request["files"])
+            return files.read(request["files"], options)
         if request["op"] == "query_version":
-            return self.query(auditing.version_of(table, **request["at"]), request["query"])
+            return self.query(self.version_of(table, options, request.pop("at")), {**request, "op": "query"})
+        require(not options or request["op"] not in NEED_A_FOLDER, "this step takes no storage options")
         if request["op"] == "build_index":
             auditing.build_index(table, request["rows"], request["index_type"], request["settings"])
             return None
         name = None if request["op"] == "open" else request.pop("handle", None)
         held = None if name is None else self.handles[table][name]
         if request["op"] == "query":
-            return self.query(self.reader(table) if held is None else held, request)
+            return self.query(self.reader(table, options) if held is None else held, request)
         self.readers.pop(table, None)
         if request["op"] == "close":
             only(request, "op")
@@ -50,7 +56,8 @@ class Engine:
             calls.CALLS.carry_out(
                 request,
                 uri=lambda: table,
-                dataset=lambda: lance.dataset(table) if held is None else held,
+                dataset=lambda: lance.dataset(table, storage_options=options) if held is None else held,
+                storage_options=lambda: options,
                 handles=lambda: self.handles[table],
                 sessions=lambda: self.sessions[table],
             )
@@ -64,9 +71,9 @@ class Engine:
             answer["indexes_used"] = searches.indexes_used(scan, dataset)
         return answer
 
-    def reader(self, table: str) -> lance.LanceDataset:
+    def reader(self, table: str, options: Options) -> lance.LanceDataset:
         if table not in self.readers:
-            self.readers[table] = lance.dataset(table)
+            self.readers[table] = lance.dataset(table, storage_options=options)
         return self.readers[table]
 
     def raised(self, frames: traceback.StackSummary) -> bool:

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import lance
 import pyarrow as pa
 
-from ..protocol import CACHE_SIZES
+from ..protocol import CACHE_SIZES, Options, Request
 
 
-@functools.lru_cache(maxsize=1)
-def version_of(uri: str, version: int, branch: str | None = None) -> lance.LanceDataset:
-    if branch is None:
-        return lance.dataset(uri, version=version, **CACHE_SIZES)
-    return lance.dataset(uri, **CACHE_SIZES).checkout_version((branch, version))
+def version_of(uri: str, options: Options, at: Request) -> lance.LanceDataset:
+    if at["branch"] is None:
+        return lance.dataset(uri, at["version"], storage_options=options, **CACHE_SIZES)
+    return lance.dataset(uri, storage_options=options, **CACHE_SIZES).checkout_version((at["branch"], at["version"]))
 
 
 def build_index(uri: str, rows: str, index_type: str, settings: dict[str, Any]) -> None:

@@ -40,10 +40,12 @@ def create(
     stable_row_ids: bool = False,
     file_version: str | None = None,
     stamping: str | None = None,
+    storage_options: dict[str, str] | None = None,
 ) -> None:
     lance.write_dataset(
         new_table(columns, rows),
         uri,
+        storage_options=storage_options,
         max_rows_per_file=rows_per_fragment,
         enable_stable_row_ids=stable_row_ids,
         data_storage_version=file_version,

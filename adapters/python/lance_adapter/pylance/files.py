@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 from lance.file import LanceFileReader
 
-from ..protocol import Parts, RefusedError, Request, UnsupportedError, only
+from ..protocol import Options, Parts, RefusedError, Request, UnsupportedError, only
 
 BATCH_BYTES = 2 << 20
 MOST_BATCH_ROWS = 1 << 17
@@ -24,13 +24,14 @@ COMPRESSION = 8
 FILES_AHEAD = 8
 
 
-def read(files: list[Request]) -> Parts:
+def read(files: list[Request], options: Options) -> Parts:
     """Each batch is a stream of its own. The first error ends the reply, and is about the file of the last part."""
     with ThreadPoolExecutor(FILES_AHEAD) as pool:
         ahead: deque[Future[Iterator[pa.RecordBatch]]] = deque()
         waiting = iter(files)
         for number in range(len(files)):
-            ahead.extend(pool.submit(start, file) for file in itertools.islice(waiting, FILES_AHEAD - len(ahead)))
+            more = itertools.islice(waiting, FILES_AHEAD - len(ahead))
+            ahead.extend(pool.submit(start, file, options) for file in more)
             yield number, b""
             for batch in ahead.popleft().result():
                 sink = pa.BufferOutputStream()
@@ -42,9 +43,8 @@ def read(files: list[Request]) -> Parts:
 class Outline:
     """What a file's footer says. A wide file is asked for once for each of its indexed columns."""
 
-    def __init__(self, uri: str) -> None:
-        self.reader = LanceFileReader(uri)
-        self.metadata = self.reader.metadata()
+    def __init__(self, uri: str, options: tuple[tuple[str, str], ...]) -> None:
+        self.metadata = LanceFileReader(uri, dict(options) or None).metadata()
         self.fields = list(with_columns(list(self.metadata.schema), 0, self.metadata))
         self.names = [field.name for field, _ in self.fields]
 
@@ -52,15 +52,16 @@ class Outline:
 outline_of = functools.lru_cache(maxsize=FILES_AHEAD)(Outline)
 
 
-def start(file: Request) -> Iterator[pa.RecordBatch]:
+def start(file: Request, options: Options) -> Iterator[pa.RecordBatch]:
     only(file, "uri", "columns", "field", "rows")
-    outline = outline_of(file["uri"])
-    reader, metadata = outline.reader, outline.metadata
+    outline = outline_of(file["uri"], tuple((options or {}).items()))
+    metadata = outline.metadata
     paths = [[name] for name in file.get("columns", outline.names)]
     if "field" in file:
         paths = [path_of(outline, **file["field"])]
-    if paths != [[name] for name in outline.names]:
-        reader = LanceFileReader(file["uri"], columns=[".".join(map(quoted, path)) for path in paths])
+    columns = [".".join(map(quoted, path)) for path in paths] if paths != [[name] for name in outline.names] else None
+    # No two threads may share one.
+    reader = LanceFileReader(file["uri"], options, columns)
     first, end = file.get("rows", (0, metadata.num_rows))
     width = sum(row_bytes(metadata, *outline.fields[outline.names.index(path[0])]) for path in paths)
     size = max(1, min(MOST_BATCH_ROWS, int(BATCH_BYTES / max(width, 1))))

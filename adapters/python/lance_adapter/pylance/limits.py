@@ -8,7 +8,7 @@ from ..vocabulary import check_known, takes
 
 RELEASE = int(lance.__version__.split(".")[0])
 IN_ALL_RELEASES = """
-    handle table.copy append.columns merge_insert.delete optimize.retrain compact.rows_per_fragment
+    handle table.copy table.options append.columns merge_insert.delete optimize.retrain compact.rows_per_fragment
     column.list column.integers column.float32 column.decimal column.large_utf8 column.dictionary column.binary
     column.date32 column.timestamp column.struct
     index.positions index.partitions index.metric index.ivf_pq index.ivf_sq index.ivf_rq index.ivf_hnsw_sq

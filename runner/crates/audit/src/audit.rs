@@ -3,19 +3,24 @@
 use std::{rc::Rc, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use catalogue::Party;
-use table_files::{Listing, Location, locate::Tag, manifest, roots::DATA};
+use engines::Release;
+use table_files::{
+    Listing, Location,
+    locate::{self, Tag},
+    manifest,
+    roots::DATA,
+};
 
 use crate::{
     Aspect, CheckId,
-    engine::{Engine, Engines, Who},
+    engine::{Engine, Engines, Who, brief},
     finding::{Finding, Severity},
     full::{Asking, Full},
     metadata,
     profile::{IndexProfile, Profile},
     read::{Reading, files::Files},
     reader::Reader,
-    releases::{Known, OLDEST, Release},
+    releases::{Known, Major, OLDEST},
     remedy::{Mender, Remedy},
     subject::Subject,
     table::Table,
@@ -32,9 +37,9 @@ const BEYOND_METADATA: &[Aspect] = &[Aspect::Rows, Aspect::Values, Aspect::Struc
 pub struct Audit<'a> {
     pub known: &'a Known,
     /// The engine that the tables are judged for, if not each one's last writer.
-    pub reader: Option<Party<'a>>,
+    pub reader: Option<&'a Release>,
     /// The release that the tables are on, if not their last writer.
-    pub current: Option<Release>,
+    pub current: Option<Major>,
     /// With none, only the metadata is checked.
     pub engines: Option<&'a dyn Engines>,
     /// With none, the reader is asked only for terms.
@@ -97,6 +102,10 @@ impl<'a> Audit<'a> {
                 finding.remedy = Some(Remedy::advice(&advice));
             }
         }
+        if target.tag().is_none() && !report.findings.is_empty() {
+            let here = locate::tags(root).into_iter().flatten().filter(|tag| Some(tag.version) == report.version);
+            report.tags_here = here.filter(|tag| tag.table.path() == root.path()).map(|tag| tag.name).collect();
+        }
         report.findings.sort_by_key(|finding| finding.severity);
         report.verdict = report.full_verdict();
         report
@@ -138,7 +147,7 @@ impl<'a> Audit<'a> {
         // Whoever writes the table now also reads its tags.
         let newest = report.tag.as_ref().and_then(|_| Table::open(root, None).ok());
         let last_written = newest.as_ref().unwrap_or(table);
-        let named = self.reader.and_then(|reader| catalogue::major_of(reader.lance?));
+        let named = self.reader.and_then(Release::major);
         let release = named.or(last_written.writer()).unwrap_or(known.newest).max(OLDEST);
         let (judged, obstacle) = (release.min(known.newest), whole::manifest::obstacle(known, table));
 
@@ -148,7 +157,7 @@ impl<'a> Audit<'a> {
         findings.extend(whole::row_files::check(table, data_files, is_full));
         if report.tag.is_none() {
             findings.extend(whole::manifest::tantivy(known, table, self.reader));
-            findings.extend(whole::vanished::check(known, table, judged, is_full));
+            findings.extend(whole::vanished::check(known, table, [self.current_of(table), judged], is_full));
         }
         // What was concluded from a read that failed says nothing about the table.
         ensure!(!root.has_failed_reads());
@@ -174,7 +183,7 @@ impl<'a> Audit<'a> {
         &self,
         engines: &'a dyn Engines,
         table: &Table,
-        release: Release,
+        release: Major,
         last_written: &Table,
         report: &mut TableReport,
     ) -> Result<()> {
@@ -195,20 +204,23 @@ impl<'a> Audit<'a> {
         };
         let opened = self.asking.map(|_| reader.open(table));
         if let Some(Err(error)) = opened {
-            ensure!(error.is_the_engines(), error.brief());
+            ensure!(error.is_the_engines(), brief(&error));
             let message =
-                format!("{} cannot read a row of the table: {}.", reader.name(), error.brief().trim_end_matches('.'));
+                format!("{} cannot read a row of the table: {}.", reader.name(), brief(&error).trim_end_matches('.'));
             let remedy = Remedy::advice("use a release that reads it, or restore a version that this one reads");
             report.findings.push(Finding::error(CheckId::DoesNotOpen, "VER-1", message).mended_by(remedy));
             return without_rows("the reader does not open the table", report);
         }
-        let is_outdated =
-            decoder.lance().and_then(catalogue::major_of).zip(table.writer()).is_none_or(|(own, writer)| own < writer);
+        let is_outdated = decoder.release().major().zip(table.writer()).is_none_or(|(own, writer)| own < writer);
         let files = Files { decoder: &*decoder, is_outdated, on_rows: self.on_rows, decoded: Default::default() };
         let full = Full { reading: &Reading::new(table, files), reader: &reader, asking: self.asking };
         let checked = self.check_rest(table, release, Ok(&full), true, report);
         report.reader = opened.map(|_| reader.name());
         checked
+    }
+
+    fn current_of(&self, table: &Table) -> Major {
+        self.current.or(table.writer()).unwrap_or(self.known.newest).clamp(OLDEST, self.known.newest)
     }
 
     /// The decoder and the reader.
@@ -236,7 +248,7 @@ impl<'a> Audit<'a> {
     fn check_rest(
         &self,
         table: &Table,
-        release: Release,
+        release: Major,
         full: Result<&Full, (CheckId, &str)>,
         knows_coverage: bool,
         report: &mut TableReport,
@@ -245,7 +257,7 @@ impl<'a> Audit<'a> {
         prefetch_index_files(table);
         let (history, profiles) =
             (KeptVersions::new(table, known), Vec::from_iter(table.indexes.iter().map(IndexProfile::of)));
-        let current = self.current.or(table.writer()).unwrap_or(known.newest).clamp(OLDEST, known.newest);
+        let current = self.current_of(table);
         for (index, profile) in table.indexes.iter().zip(&profiles) {
             let mender = Mender { table, index, profile: profile.as_ref(), known, current };
             let (reader, is_beyond_catalogue) = (release.min(known.newest), release > known.newest);

@@ -1,35 +1,26 @@
 //! The real engines that the full check needs. They are offered no way to write to a user's table.
 
-use std::{any::Any, fmt, ops::Range, rc::Rc};
+use std::{
+    any::Any,
+    fs,
+    ops::{Deref, Range},
+    path::PathBuf,
+    rc::Rc,
+};
 
+use anyhow::Context;
 use conformance_spec::{
-    model::{Answer, Failure, Query},
+    model::{Answer, BuildIndex, FileColumns, FileRead, Query, Request, Version},
     wording::clip,
 };
-use table_files::{Location, without_secrets};
+use engines::{Adapter, Release, RequestError};
+use table_files::{Location, manifest, without_secrets};
 
 use crate::{remedy::Place, settings::Settings};
 
-/// What Lance says when it could not get at a file, as opposed to not making sense of one. The numbers are EIO and ESTALE.
-const SIGNS_OF_NO_ACCESS: [&str; 5] =
-    ["permission denied", "permissiondenied", "out of memory", "os error 5)", "os error 116)"];
-/// Where one file of a store cannot be fetched, Lance may look for that of an older layout, and say only "not found".
-const SIGNS_OF_A_STORE: [&str; 10] = [
-    "generic s3",
-    "generic gcs",
-    "generic microsoftazure",
-    "error sending request",
-    "error performing",
-    "credentials",
-    "privileges",
-    "timed out",
-    "not found",
-    "os error",
-];
-
 /// Starts each engine when it is first needed.
 pub trait Engines {
-    fn start(&self, who: Who) -> Result<Rc<dyn Engine + '_>, NoAnswer>;
+    fn start(&self, who: Who) -> Result<Rc<dyn Engine + '_>, RequestError>;
 }
 
 #[derive(Clone, Copy)]
@@ -43,20 +34,16 @@ pub enum Who<'a> {
 }
 
 pub trait Engine {
-    /// Such as `lancedb 0.30.2`.
-    fn name(&self) -> String;
-
-    /// The version of the Lance inside.
-    fn lance(&self) -> Option<&str>;
+    fn release(&self) -> Release;
 
     /// Gives `take` the number of a file with each of its batches, as an Arrow stream, until `take` returns false.
     /// Each file begins with no bytes at all. `take` may send further requests.
-    fn read(&self, files: &[FileRequest], take: &mut dyn FnMut(usize, Vec<u8>) -> bool) -> Result<(), NoAnswer>;
+    fn read(&self, files: &[FileRequest], take: &mut dyn FnMut(usize, Vec<u8>) -> bool) -> Result<(), RequestError>;
 
-    fn query(&self, at: &Snapshot, query: Query, explain: bool) -> Result<Answer, NoAnswer>;
+    fn query(&self, at: &Snapshot, query: Query, explain: bool) -> Result<Answer, RequestError>;
 
     /// Writes a scratch table from an Arrow stream of one column, and indexes that. The names are pylance's.
-    fn build(&self, rows: &[u8], index_type: &str, settings: &Settings) -> Result<Scratch, NoAnswer>;
+    fn build(&self, rows: &[u8], index_type: &str, settings: &Settings) -> Result<Scratch, RequestError>;
 }
 
 /// One version of a table or of a branch.
@@ -74,59 +61,61 @@ pub struct Scratch {
 
 pub struct FileRequest {
     pub file: Location,
-    pub columns: Columns,
+    pub columns: FileColumns,
     /// `None` for all.
     pub rows: Option<Range<u64>>,
 }
 
-pub enum Columns {
-    Named(Vec<String>),
-    /// The field of a data file that holds this column of the file, and its path in the table's schema.
-    Field {
-        column: i32,
-        names: Vec<String>,
-    },
+/// On one line, and fit to be shown.
+pub(crate) fn brief(error: &RequestError) -> String {
+    clip(&without_secrets(&error.to_string()), 300)
 }
 
-#[derive(Clone)]
-pub enum NoAnswer {
-    /// The engine said why.
-    Failed(Failure),
-    Died(String),
-    /// Something else went wrong, which says nothing about the index.
-    Broke(String),
-    /// The engine does not start, or the user has interrupted.
-    Stopped(String),
-}
+struct Folder(PathBuf);
 
-impl NoAnswer {
-    pub fn is_unsupported(&self) -> bool {
-        matches!(self, Self::Failed(Failure::Unsupported(_)))
-    }
-
-    /// Whether the engine took the request, and raised or died.
-    pub(crate) fn is_the_engines(&self) -> bool {
-        matches!(self, Self::Failed(Failure::Refused(_) | Failure::Panicked(_)) | Self::Died(_))
-    }
-
-    /// Whether the store that holds `place` may be the cause.
-    pub(crate) fn is_about_access(&self, place: &Location) -> bool {
-        let said = self.to_string().to_lowercase();
-        let mut signs = SIGNS_OF_NO_ACCESS.iter().chain(SIGNS_OF_A_STORE.iter().filter(|_| place.is_remote()));
-        signs.any(|sign| said.contains(sign))
-    }
-
-    /// On one line, and fit to be shown.
-    pub(crate) fn brief(&self) -> String {
-        clip(&without_secrets(&self.to_string()), 300)
+impl Drop for Folder {
+    fn drop(&mut self) {
+        // What is left goes with the adapter's scratch folder.
+        let _ = fs::remove_dir_all(&self.0);
     }
 }
 
-impl fmt::Display for NoAnswer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Failed(failure) => failure.fmt(f),
-            Self::Died(why) | Self::Broke(why) | Self::Stopped(why) => f.write_str(why),
+/// Each request takes an idle process of the adapter, or starts another.
+impl<A: Deref<Target = Adapter>> Engine for A {
+    fn release(&self) -> Release {
+        Adapter::release(self)
+    }
+
+    fn read(&self, files: &[FileRequest], take: &mut dyn FnMut(usize, Vec<u8>) -> bool) -> Result<(), RequestError> {
+        let ask = |FileRequest { file, columns, rows }: &FileRequest| {
+            let uri = file.uri()?.to_str().with_context(|| format!("{file}: the path is not UTF-8"))?.to_owned();
+            Ok(FileRead { uri, columns: columns.clone(), rows: rows.as_ref().map(|rows| [rows.start, rows.end]) })
+        };
+        let files = files.iter().map(ask).collect::<anyhow::Result<_>>()?;
+        self.peer().begin("", Request::ReadFiles { files })?.stream(take)
+    }
+
+    fn query(&self, at: &Snapshot, query: Query, explain: bool) -> Result<Answer, RequestError> {
+        let (mut peer, version) = (self.peer(), Version { version: at.version, branch: at.place.branch.clone() });
+        let request = Request::QueryVersion { at: version, query: query.clone(), explain };
+        if self.takes(request.op()) {
+            return peer.ask(&at.place.uri, request);
         }
+        // Any other adapter answers for the newest version, so that must be ours until it has answered.
+        let uri = at.root.uri()?;
+        let answer = peer.ask(&uri, Request::Query { query, explain });
+        peer.close(&uri)?;
+        let is_newest = manifest::versions(&at.root)?.keys().next_back() == Some(&at.version);
+        if is_newest { answer } else { Err(RequestError::unsupported("it opens only the newest version")) }
+    }
+
+    fn build(&self, rows: &[u8], index_type: &str, settings: &Settings) -> Result<Scratch, RequestError> {
+        let folder = Folder(self.new_table().with_extension(""));
+        let (file, table) = (folder.0.join("rows.arrow"), folder.0.join("scratch.lance"));
+        fs::create_dir(&folder.0).and_then(|()| fs::write(&file, rows)).with_context(|| file.display().to_string())?;
+        let (rows, settings) = (file.display().to_string(), settings.clone().into_iter().collect());
+        self.peer()
+            .send(&table, Request::BuildIndex(BuildIndex { rows, index_type: index_type.to_owned(), settings }))?;
+        Ok(Scratch { table: Location::local(table), guard: Box::new(folder) })
     }
 }

@@ -10,10 +10,11 @@ use conformance_spec::{
     model::{Answer, Query},
     wire::file::Field,
 };
+use engines::RequestError;
 use table_files::Location;
 
 use crate::{
-    engine::{Engine, Engines, NoAnswer, Scratch, Snapshot, Who},
+    engine::{Engine, Engines, Scratch, Snapshot, Who, brief},
     read::no_verdict::{unknown, unread},
     remedy::Place,
     settings::Settings,
@@ -46,12 +47,13 @@ impl<'a> Reader<'a> {
     }
 
     pub fn name(&self) -> String {
-        let helper = self.own.lance().filter(|_| self.was_helped.get() || !Rc::ptr_eq(&self.own, &self.answering));
-        self.own.name() + &helper.map_or(String::new(), |lance| format!(", helped by pylance {lance}"))
+        let own = self.own.release();
+        let helper = own.lance().filter(|_| self.was_helped.get() || !Rc::ptr_eq(&self.own, &self.answering));
+        own.title() + &helper.map_or(String::new(), |lance| format!(", helped by pylance {lance}"))
     }
 
     /// Reads a row of the table.
-    pub fn open(&mut self, table: &Table) -> Result<(), NoAnswer> {
+    pub fn open(&mut self, table: &Table) -> Result<(), RequestError> {
         let mut query = ids(1);
         // The ids alone would come from the manifest.
         let is_plain = |it: &&Field| {
@@ -70,12 +72,12 @@ impl<'a> Reader<'a> {
     }
 
     /// An error that may be the store's comes back as one that is not the engine's.
-    pub fn ask(&self, query: Query, explain: bool) -> Result<Answer, NoAnswer> {
+    pub fn ask(&self, query: Query, explain: bool) -> Result<Answer, RequestError> {
         self.ask_of(&*self.answering, query, explain)
     }
 
     /// The answer with no index. `None` if nothing here can turn one off.
-    pub fn scan(&self, mut query: Query) -> Option<Result<Answer, NoAnswer>> {
+    pub fn scan(&self, mut query: Query) -> Option<Result<Answer, RequestError>> {
         query.scan = true;
         match self.ask(query.clone(), false) {
             Err(error) if error.is_unsupported() => Some(self.ask_of(&*self.stand_in()?, query, false)),
@@ -83,18 +85,22 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn ask_of(&self, engine: &dyn Engine, query: Query, explain: bool) -> Result<Answer, NoAnswer> {
+    fn ask_of(&self, engine: &dyn Engine, query: Query, explain: bool) -> Result<Answer, RequestError> {
         let answer = match engine.query(&self.at, query.clone(), explain) {
             // A store's trouble can take any form on its way through the engine, but it seldom lasts.
             Err(error)
-                if error.is_the_engines() && self.at.root.is_remote() && !error.is_about_access(&self.at.root) =>
+                if error.is_the_engines()
+                    && self.at.root.is_remote()
+                    && !error.is_about_access(self.at.root.is_remote()) =>
             {
                 engine.query(&self.at, query, explain)
             }
             answer => answer,
         };
-        answer.map_err(|error| match error.is_the_engines() && error.is_about_access(&self.at.root) {
-            true => NoAnswer::Broke(format!("{} could not get at a file: {}", engine.name(), error.brief())),
+        answer.map_err(|error| match error.is_the_engines() && error.is_about_access(self.at.root.is_remote()) {
+            true => {
+                RequestError::Broken(format!("{} could not get at a file: {}", engine.release().title(), brief(&error)))
+            }
             false => error,
         })
     }
@@ -112,7 +118,7 @@ impl<'a> Reader<'a> {
     }
 
     fn stand_in(&self) -> Option<Rc<dyn Engine + 'a>> {
-        self.engines.start(Who::Pylance(self.own.lance()?)).ok()
+        self.engines.start(Who::Pylance(self.own.release().lance()?)).ok()
     }
 }
 
@@ -122,9 +128,9 @@ pub struct ScratchIndex {
 }
 
 impl ScratchIndex {
-    pub fn of(builder: &dyn Engine, built: Result<Scratch, NoAnswer>) -> Result<Self> {
+    pub fn of(builder: &dyn Engine, built: Result<Scratch, RequestError>) -> Result<Self> {
         let table = built.map_err(|error| {
-            let why = format!("{} built no such index over scratch rows: {}", builder.name(), error.brief());
+            let why = format!("{} built no such index over scratch rows: {}", builder.release().title(), brief(&error));
             if error.is_the_engines() || error.is_unsupported() { unknown(why) } else { unread(why) }
         })?;
         let folder = table.table.join("_indices").folders().and_then(|mut all| all.pop().context("there is no index"));

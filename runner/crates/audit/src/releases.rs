@@ -6,34 +6,35 @@
 use std::{collections::BTreeMap, fmt};
 
 use anyhow::{Context, Result};
-pub use catalogue::numbers_of;
-use catalogue::{Catalogue, PYLANCE};
+use catalogue::Catalogue;
 use conformance_spec::model::DetailsType;
+use engines::PYLANCE;
+pub use engines::numbers_of;
 use reference_impl::rules::version::Ceilings;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub type Release = u32;
+pub type Major = u32;
 
 pub const DIGEST: &str = "faults/releases/audit.json";
 
 /// The oldest release of which anything was measured.
-pub const OLDEST: Release = 1;
+pub const OLDEST: Major = 1;
 
 /// An unbroken run of releases. An absent end is open.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Releases {
-    pub from: Option<Release>,
-    pub to: Option<Release>,
+    pub from: Option<Major>,
+    pub to: Option<Major>,
 }
 
 impl Releases {
-    pub fn only(release: Release) -> Self {
+    pub fn only(release: Major) -> Self {
         Self { from: Some(release), to: Some(release) }
     }
 
-    pub fn contains(self, release: Release) -> bool {
+    pub fn contains(self, release: Major) -> bool {
         self.from.is_none_or(|from| from <= release) && self.to.is_none_or(|to| release <= to)
     }
 }
@@ -72,10 +73,10 @@ pub enum Wrapping {
 #[serde(deny_unknown_fields, default)]
 pub struct TypeFacts {
     /// The ceiling, from each release that raised it. Earlier releases do not know the type.
-    pub ceiling_from: BTreeMap<Release, i32>,
+    pub ceiling_from: BTreeMap<Major, i32>,
     /// The `index_version` that a build writes, from each release that raised it.
-    pub written_from: BTreeMap<Release, i32>,
-    pub written_with_stable_ids_from: BTreeMap<Release, i32>,
+    pub written_from: BTreeMap<Major, i32>,
+    pub written_with_stable_ids_from: BTreeMap<Major, i32>,
     /// The lowest `index_version` that any release gives the bare index.
     pub lowest_version: i32,
     /// From this `index_version`, entries name addresses even in a table with stable ids.
@@ -84,7 +85,7 @@ pub struct TypeFacts {
     /// They mask by the union of coverage (OWN-2). Of a type that rechecks its hits, only the NULL rows.
     pub readers_reviving_stale: BTreeMap<Naming, Releases>,
     /// The last release that searches a segment that covers nothing. Absent if none does.
-    pub idle_segments_are_searched_to: Option<Release>,
+    pub idle_segments_are_searched_to: Option<Major>,
     /// They serve stale entries even for rows that no segment covers (OWN-7).
     pub readers_masking_nothing: BTreeMap<Naming, Releases>,
     /// OWN-6.
@@ -114,7 +115,7 @@ pub struct TypeFacts {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Known {
-    pub newest: Release,
+    pub newest: Major,
     pub types: BTreeMap<DetailsType, TypeFacts>,
     pub delete_newer_versions: Releases,
     pub delete_unknown_types: Releases,
@@ -131,12 +132,15 @@ pub struct Known {
     pub harmless_reader_flags: Vec<u32>,
     pub reader_flag_names: BTreeMap<u32, String>,
     /// By its bit, the first release that opens a table with that flag. Every release knows those that are not listed.
-    pub flags_from: BTreeMap<u32, Release>,
+    pub flags_from: BTreeMap<u32, Major>,
     pub flag_of_stable_addresses: u32,
     /// The first release that reads a data file's format, such as `2.2`.
-    pub file_formats_from: BTreeMap<String, Release>,
+    pub file_formats_from: BTreeMap<String, Major>,
     /// The newest format of data files that some release reads.
     pub last_file_format: (u32, u32),
+    /// Older releases misread the RQ codes of this one and of later ones.
+    #[serde(default)]
+    pub reads_later_rq_from: Major,
     /// From this version of LanceDB, the folder of a Tantivy index makes full-text searches and builds raise.
     pub lancedb_refuses_tantivy_from: Vec<u32>,
     /// The id of the fault that each fact comes from, by the fact's path.
@@ -161,7 +165,11 @@ impl Known {
                 let last = measured.of_engine(PYLANCE).into_iter().rfind(|release| having.contains(&release.name()));
                 let last = last.with_context(|| format!("{}: no release shows it in `{}`", fault.id, fact.cases))?;
                 // A major release that was never published is taken to have the faults of the one before it.
-                let next = measured.of_engine(PYLANCE).into_iter().map(|it| it.major()).find(|&it| it > last.major());
+                let next = measured
+                    .of_engine(PYLANCE)
+                    .into_iter()
+                    .filter_map(|it| it.major())
+                    .find(|&it| Some(it) > last.major());
                 let place = path
                     .split('.')
                     .try_fold(&mut facts, |facts, key| (facts.is_object() || facts.is_null()).then(|| &mut facts[key]));
@@ -189,20 +197,20 @@ impl Known {
     }
 
     /// The `index_version` of an index that `release` builds.
-    pub fn written_version(&self, index_type: DetailsType, has_stable_ids: bool, release: Release) -> i32 {
+    pub fn written_version(&self, index_type: DetailsType, has_stable_ids: bool, release: Major) -> i32 {
         let Some(facts) = self.types.get(&index_type) else { return 0 };
         let raised =
             facts.written_from.iter().chain(facts.written_with_stable_ids_from.iter().filter(|_| has_stable_ids));
         raised.filter(|(from, _)| **from <= release).map(|(_, &version)| version).fold(facts.lowest_version, i32::max)
     }
 
-    pub fn ceilings(&self, release: Release) -> Ceilings {
+    pub fn ceilings(&self, release: Major) -> Ceilings {
         let ceiling = |facts: &TypeFacts| facts.ceiling_from.range(..=release).next_back().map(|(_, &ceiling)| ceiling);
         self.types.iter().filter_map(|(&index_type, facts)| Some((index_type, ceiling(facts)?))).collect()
     }
 
     /// The run from `first` to `last`, left open where it reaches the end of what is known.
-    pub fn span(&self, first: Release, last: Release) -> Releases {
+    pub fn span(&self, first: Major, last: Major) -> Releases {
         Releases { from: (first > OLDEST).then_some(first), to: (last < self.newest).then_some(last) }
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 pub use crate::settings::{Settings, VECTOR_TYPE};
 use crate::{
     profile::IndexProfile,
-    releases::{Known, Release, Releases},
+    releases::{Known, Major, Releases},
     table::{Index, Segment, Table},
 };
 
@@ -25,7 +25,7 @@ pub struct Step {
     /// `None` drops the index.
     pub build: Option<Build>,
     /// The Lance that is to run it.
-    pub release: Release,
+    pub release: Major,
     pub when: When,
     /// Set if another release would do harm, and not only be unwise.
     pub only: Option<Releases>,
@@ -113,22 +113,22 @@ pub(crate) struct Mender<'a> {
     pub profile: Option<&'a IndexProfile>,
     pub known: &'a Known,
     /// The release that the table is on.
-    pub current: Release,
+    pub current: Major,
 }
 
 impl Mender<'_> {
-    fn step(&self, build: Option<Build>, release: Release, when: When) -> Step {
+    fn step(&self, build: Option<Build>, release: Major, when: When) -> Step {
         Step { table: Place::of(self.table), index: self.index.name.clone(), build, release, when, only: None }
     }
 
     /// So that `reader` never meets the index.
-    pub fn drop_for(&self, reader: Release) -> Remedy {
+    pub fn drop_for(&self, reader: Major) -> Remedy {
         let when = by_direction(self.current, reader, [When::BeforeRollback, When::Now, When::BeforeUpgrade]);
         Remedy { steps: vec![self.step(None, self.current, when)], advice: None }
     }
 
     /// For an index that is sound, but too new for `reader`.
-    pub fn replace_for(&self, reader: Release, last: Release) -> Remedy {
+    pub fn replace_for(&self, reader: Major, last: Major) -> Remedy {
         let advice =
             format!("then build it with the older release; or keep it, and use only Lance {} or later", last + 1);
         // The table may have gone back already, and its last writer then cannot see the index.
@@ -141,7 +141,7 @@ impl Mender<'_> {
     }
 
     /// A rebuild that `reader` reads rightly.
-    pub fn rebuild_for(&self, reader: Release) -> Remedy {
+    pub fn rebuild_for(&self, reader: Major) -> Remedy {
         let Some(build) = self.build() else {
             return self.drop_for(reader).and("then create it again: the table does not show how it was built");
         };
@@ -180,7 +180,7 @@ impl Mender<'_> {
     }
 }
 
-fn by_direction(from: Release, to: Release, [back, same, on]: [When; 3]) -> When {
+fn by_direction(from: Major, to: Major, [back, same, on]: [When; 3]) -> When {
     match to.cmp(&from) {
         std::cmp::Ordering::Less => back,
         std::cmp::Ordering::Equal => same,

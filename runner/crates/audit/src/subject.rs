@@ -5,7 +5,7 @@ use reference_impl::rules::query;
 
 use crate::{
     CheckId,
-    releases::{Known, Naming, OLDEST, Release, Releases, TypeFacts},
+    releases::{Known, Major, Naming, OLDEST, Releases, TypeFacts},
     remedy::{Mender, Remedy},
     table::{Index, Segment, Table},
     versions::KeptVersions,
@@ -18,7 +18,7 @@ pub struct Subject<'a> {
     pub history: &'a KeptVersions<'a>,
     pub known: &'a Known,
     /// The release for which it is judged.
-    pub reader: Release,
+    pub reader: Major,
     /// Whether that only stands for a later one.
     pub is_beyond_catalogue: bool,
     pub mender: Mender<'a>,

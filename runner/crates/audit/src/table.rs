@@ -27,7 +27,7 @@ use table_files::{
 };
 
 pub use crate::column::Column;
-use crate::releases::{self, Release, Wrapping};
+use crate::releases::{self, Major, Wrapping};
 
 pub const SYSTEM_INDEXES: [&str; 2] = [FRAGMENT_REUSE_INDEX, "__lance_mem_wal"];
 /// The older manifests and the deletion files that the checks of history may fetch from a remote store: so many for the
@@ -236,7 +236,7 @@ impl Table {
     }
 
     /// The release that wrote this version, if it is Lance.
-    pub fn writer(&self) -> Option<Release> {
+    pub fn writer(&self) -> Option<Major> {
         lance_version(self.manifest.writer_version.as_ref()).map(|numbers| numbers[0])
     }
 

@@ -8,7 +8,6 @@ use std::{
     sync::Arc,
 };
 
-use catalogue::{PYLANCE, Party};
 use conformance_spec::{
     model::{Any, DetailsType},
     wire::table::IndexSection,
@@ -90,8 +89,8 @@ impl Memory {
     }
 
     fn audit(&self, reader: Option<&str>) -> TableReport {
-        let reader = reader.map(|version| Party { engine: PYLANCE, version, lance: Some(version) });
-        Audit { reader, ..Audit::new(&Known::load().unwrap()) }.table(&Target::Newest(self.root()))
+        let reader = reader.map(engines::Release::pylance);
+        Audit { reader: reader.as_ref(), ..Audit::new(&Known::load().unwrap()) }.table(&Target::Newest(self.root()))
     }
 }
 

@@ -1,24 +1,22 @@
 //! A move of some tables from one engine or release to another, in either direction.
 
-use catalogue::{Catalogue, Fault, Kind, Party};
-use conformance_spec::model::DetailsType;
+use catalogue::{Catalogue, Fault, Kind};
+use conformance_spec::model::{DetailsType, IndexType};
 use serde::Serialize;
 
 use crate::{
-    Asking, Audit, CheckId, Target,
+    Asking, Audit, CheckId, Named, Target,
     engine::Engines,
     finding::{Evidence, Finding, Severity},
     profile::{IndexProfile, Profile},
-    releases::{Known, Release, Releases},
+    releases::{Known, Releases},
     remedy::Step,
     verdict::{TableReport, Verdict},
 };
 
 #[derive(Clone, Copy)]
 pub struct End<'a> {
-    pub party: Party<'a>,
-    /// The Lance whose faults it has.
-    pub release: Release,
+    pub named: &'a Named,
     /// With none, only the metadata is checked.
     pub engines: Option<&'a dyn Engines>,
 }
@@ -54,8 +52,11 @@ pub fn stops_working(finding: &Finding) -> bool {
 impl Move<'_> {
     pub fn table(&self, target: &Target, on_rows: &dyn Fn(u64)) -> Outlook {
         let audit = |end: End, engines| {
-            let (reader, current, asking) =
-                (Some(end.party), Some(self.from.release), Some(Asking { is_deep: false, min_recall: None }));
+            let (reader, current, asking) = (
+                Some(&end.named.release),
+                Some(self.from.named.major),
+                Some(Asking { is_deep: false, min_recall: None }),
+            );
             Audit { known: self.known, reader, current, engines, asking, on_rows }.table(target)
         };
         let report = audit(self.to, self.to.engines);
@@ -64,10 +65,10 @@ impl Move<'_> {
         let asked = self.from.engines.filter(|_| is_worth_asking).map(|engines| audit(self.from, Some(engines)));
         let mut before = asked.filter(|it| it.errors.is_empty()).map(|it| it.findings).unwrap_or_else(|| {
             let is_old = |it: &&Finding| {
-                it.releases != Releases::only(self.to.release) && it.releases.contains(self.from.release)
+                it.releases != Releases::only(self.to.named.major) && it.releases.contains(self.from.named.major)
             };
             let mut known = audit(self.from, None).findings;
-            known.retain(|it| !it.releases.contains(self.to.release));
+            known.retain(|it| !it.releases.contains(self.to.named.major));
             known.into_iter().chain(report.findings.iter().filter(is_old).cloned()).collect()
         });
         before.retain(|it| stops_working(it) || it.check == CheckId::OtherStopWords);
@@ -82,7 +83,7 @@ impl Move<'_> {
     }
 
     fn way_back(&self, table: &Profile, index: &IndexProfile) -> Option<String> {
-        let (known, old, new) = (self.known, self.from.release, self.to.release);
+        let (known, old, new) = (self.known, self.from.named.major, self.to.named.major);
         let is_too_new = |index_type| {
             known
                 .ceilings(old)
@@ -106,9 +107,11 @@ impl Move<'_> {
             Some(format!(
                 "Once Lance {new} has rebuilt or optimized it, it can be too new for Lance {old}, which then {fate}."
             ))
+        } else if index.types.contains(&IndexType::IvfRq) && (old + 1..=new).contains(&known.reads_later_rq_from) {
+            Some(format!("Once Lance {new} has rebuilt it, Lance {old} misreads its codes, and finds wrong rows."))
         } else if index.stems() && known.new_stemmer.contains(old) != known.new_stemmer.contains(new) {
             Some(format!(
-                "Once Lance {new} has rebuilt or optimized it, Lance {old} finds nothing for some words until it rebuilds it."
+                "Once Lance {new} has rebuilt or optimized it, Lance {old} may find nothing for some words until it rebuilds it."
             ))
         } else {
             None
@@ -124,8 +127,8 @@ impl Move<'_> {
     ) -> Vec<&'c Fault> {
         let is_harmful = |fault: &&Fault| fault.kind <= Kind::Error;
         let differs = |fault: &&Fault| {
-            fault.is_expected_of(having.party, &catalogue.releases)
-                && !fault.is_expected_of(other.party, &catalogue.releases)
+            fault.is_expected_of(&having.named.release, &catalogue.releases)
+                && !fault.is_expected_of(&other.named.release, &catalogue.releases)
         };
         let applies = |fault: &&Fault| {
             outlooks.iter().any(|it| it.report.version.is_some() && it.report.profile.has(&fault.needs))

@@ -164,6 +164,9 @@ pub struct TableReport {
     pub queries: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verified: Option<Verified>,
+    /// Those of this newest version, which a remedy would leave behind.
+    #[serde(skip)]
+    pub tags_here: Vec<String>,
     #[serde(skip)]
     pub findings: Vec<Finding>,
     #[serde(skip)]

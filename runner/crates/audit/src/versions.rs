@@ -23,7 +23,7 @@ use table_files::{
 
 use crate::{
     finding::Evidence,
-    releases::{Known, Release},
+    releases::{Known, Major},
     table::{self, Fragments, Table, TooManyRequests},
 };
 
@@ -41,7 +41,7 @@ pub struct Birth {
     /// Whether this is the version that committed it.
     pub is_commit: bool,
     /// The writer of this version.
-    pub writer: Option<Release>,
+    pub writer: Option<Major>,
     pub origin: Origin,
 }
 

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use conformance_spec::model::IndexType;
+use engines::{PYLANCE, Release};
+use harness::record::Wrongness;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     recipe::Recipe,
-    release::{PYLANCE, Party, Release, Releases, major_of},
+    releases::Releases,
     sightings::{Sightings, Trial, Ways},
 };
 
@@ -45,6 +47,8 @@ pub struct Fault {
     /// Patterns of the cases in which it gives other wrong answers from run to run.
     #[serde(default)]
     pub varies_in: Vec<String>,
+    #[serde(default)]
+    pub varies_as: VariesAs,
     /// By case, the fingerprints that it has only when one release writes and another reads.
     #[serde(default)]
     pub between_releases: BTreeMap<String, Vec<String>>,
@@ -65,6 +69,22 @@ pub struct Fault {
     /// The part of its file that `measure` leaves alone.
     #[serde(skip)]
     pub(crate) description: String,
+}
+
+/// The ways in which a case of `varies_in` is known to fail, beside the errors of `says`.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct VariesAs {
+    pub rows: Vec<Wrongness>,
+    /// A text of each error or panic.
+    #[serde(default)]
+    pub errors: Vec<String>,
+}
+
+impl Default for VariesAs {
+    fn default() -> Self {
+        Self { rows: vec![Wrongness::Missing, Wrongness::Extra, Wrongness::Doubled], errors: Vec::new() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -105,7 +125,7 @@ impl Fault {
         let mut names = BTreeSet::<&String>::new();
         for (_, _, failing) in self.seen.by_case().filter(|(_, case, _)| fits(pattern, case)) {
             // A reader is not to blame for a case that its writer fails alone.
-            let writer = |name: &str| measured.find(name)?.writer.as_ref();
+            let writer = |name: &str| measured.writers.get(name);
             names.extend(failing.iter().filter(|name| writer(name).is_none_or(|writer| !failing.contains(writer))));
         }
         names.into_iter().cloned().collect()
@@ -115,25 +135,25 @@ impl Fault {
         self.varies_in.iter().any(|pattern| fits(pattern, case))
     }
 
-    pub fn is_expected_of(&self, party: Party, measured: &Releases) -> bool {
+    pub fn is_expected_of(&self, party: &Release, measured: &Releases) -> bool {
         let seen_on = self.releases(measured);
         self.stand_ins(party, measured).iter().any(|name| seen_on.contains(name))
     }
 
     /// Whether a pass of this case speaks against the fault. A fault can be half fixed, so where it is expected, only a
     /// case that shows it on such a release does.
-    pub fn is_tested_by(&self, trial: Trial, case: &str, party: Party, measured: &Releases) -> bool {
+    pub fn is_tested_by(&self, trial: Trial, case: &str, party: &Release, measured: &Releases) -> bool {
         let stand_ins = self.stand_ins(party, measured);
         let shows_it = |ways: &Ways| ways.values().flatten().any(|name| stand_ins.contains(name));
         self.seen.ways(trial, case).is_some_and(|ways| shows_it(ways) || !self.is_expected_of(party, measured))
     }
 
     /// The measured releases that speak for a party: itself or its neighbours, and likewise the Lance inside it.
-    fn stand_ins(&self, party: Party, measured: &Releases) -> Vec<String> {
-        let mut releases = measured.around(party.engine, party.version);
-        if let Some(lance) = party.lance.filter(|_| self.engine.is_none()) {
+    fn stand_ins(&self, party: &Release, measured: &Releases) -> Vec<String> {
+        let mut releases = measured.around(&party.engine, &party.version);
+        if let Some(lance) = party.lance().filter(|_| self.engine.is_none()) {
             // A neighbour may have a much older Lance.
-            releases.retain(|release| Some(release.major()) == major_of(lance));
+            releases.retain(|release| release.major() == party.major());
             releases.extend(measured.around(PYLANCE, lance));
         }
         releases.into_iter().map(Release::name).collect()

@@ -7,14 +7,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use engines::Release;
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
-use serde_json::json;
+use toml::Value;
 
 use crate::{
     Catalogue,
     fault::Fault,
-    release::{Release, Releases},
+    releases::Releases,
     sightings::{Sightings, Trial, Ways},
 };
 
@@ -35,7 +36,16 @@ pub struct Texts {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct MeasuredFile {
-    releases: Vec<Release>,
+    releases: Vec<Measured>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Measured {
+    engine: String,
+    version: String,
+    lance: String,
+    writer: Option<String>,
 }
 
 /// By case and fingerprint, runs of releases.
@@ -76,7 +86,11 @@ pub fn parse(texts: Texts) -> Result<Catalogue> {
     let (path, text) = &texts.measured;
     let mut releases = Releases::default();
     let listed: MeasuredFile = toml::from_str(text).with_context(|| path.display().to_string())?;
-    listed.releases.into_iter().for_each(|release| releases.insert(release));
+    for Measured { engine, version, lance, writer } in listed.releases {
+        let release = Release::new(&engine, &version, Some(&lance));
+        releases.writers.extend(writer.map(|writer| (release.name(), writer)));
+        releases.insert(release);
+    }
     let parse = |(path, text): &(PathBuf, String)| fault(path, text, &releases).context(path.display().to_string());
     let mut faults: Vec<Fault> = texts.faults.iter().map(parse).collect::<Result<_>>()?;
     faults.sort_by(|a, b| (a.kind, &a.id).cmp(&(b.kind, &b.id)));
@@ -128,9 +142,12 @@ fn check_each_failure_has_one_fault(faults: &[Fault]) -> Result<()> {
 
 pub fn print(catalogue: &Catalogue) -> Vec<(String, String)> {
     let Catalogue { faults, releases, .. } = catalogue;
-    let line = |Release { engine, version, lance, writer }: &Release| {
-        let writer = writer.as_ref().map_or(String::new(), |writer| format!(", writer = {}", json!(writer)));
-        format!("  {{ engine = {}, version = {}, lance = {}{writer} }},\n", json!(engine), json!(version), json!(lance))
+    let line = |release: &Release| {
+        let writer =
+            releases.writers.get(&release.name()).map_or(String::new(), |it| format!(", writer = {}", quoted(it)));
+        let [engine, version, lance] =
+            [&release.engine, &release.version, release.lance().unwrap_or_default()].map(quoted);
+        format!("  {{ engine = {engine}, version = {version}, lance = {lance}{writer} }},\n")
     };
     let measured = format!("{MEASURED_HEAD}\nreleases = [\n{}]\n", releases.all().iter().map(line).collect::<String>());
     let faults = faults.iter().map(|fault| (format!("{}.toml", fault.id), print_fault(fault, releases)));
@@ -140,19 +157,20 @@ pub fn print(catalogue: &Catalogue) -> Vec<(String, String)> {
 fn print_fault(fault: &Fault, releases: &Releases) -> String {
     let having = fault.releases(releases);
     let names: Vec<String> = releases.all().iter().map(Release::name).filter(|name| having.contains(name)).collect();
-    let mut text = format!("{}\n\n{DIVIDE}\nreleases = {}\n", fault.description.trim_end(), list(&names));
+    let mut text = format!("{}\n\n{DIVIDE}\nreleases = {}\n", fault.description.trim_end(), Value::from(names));
     let ways = |ways: &Ways| {
-        let way = |(fingerprint, names)| format!("{} = {}", json!(fingerprint), list(&releases.shorten(names)));
+        let way = |(fingerprint, names): (&String, _)| {
+            format!("{} = {}", quoted(fingerprint), Value::from(releases.shorten(names)))
+        };
         ways.iter().map(way).collect::<Vec<_>>().join(", ")
     };
     for (trial, cases) in fault.seen.0.iter().filter(|(_, cases)| !cases.is_empty()) {
         text += if *trial == Trial::Whole { "\n[measured.cases]\n" } else { "\n[measured.frozen]\n" };
-        text.extend(cases.iter().map(|(case, seen)| format!("{} = {{ {} }}\n", json!(case), ways(seen))));
+        text.extend(cases.iter().map(|(case, seen)| format!("{} = {{ {} }}\n", quoted(case), ways(seen))));
     }
     text
 }
 
-/// A string of JSON is one of TOML too.
-fn list(texts: &[String]) -> String {
-    format!("[{}]", texts.iter().map(|text| json!(text).to_string()).collect::<Vec<_>>().join(", "))
+fn quoted(text: &str) -> Value {
+    text.into()
 }

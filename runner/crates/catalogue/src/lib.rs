@@ -1,20 +1,22 @@
 //! The files of `faults/`: all that the project knows about real releases.
 //!
 //! A [`Fault`] is described in words, and has the [`Sightings`] that were measured of it: which case failed, with which
-//! fingerprint, on which [`Release`]. All else follows from those: who has the fault, whether a failure is that fault
-//! (`recognize`), and which few cases show it (`probes`).
+//! fingerprint, on which release. All else follows from those: who has the fault, whether a failure is that fault
+//! (`recognize`), and which few cases show it (`probe`).
 //!
 //! This crate is a part of the `lance-conformance` program, and no stable library.
 
 #![doc(hidden)]
 
+pub mod checkout;
 mod fault;
 mod files;
 mod measure;
-mod probes;
+pub mod probe;
 mod recipe;
 mod recognize;
-mod release;
+mod releases;
+pub mod results;
 mod sightings;
 
 use std::{collections::BTreeSet, path::Path, sync::LazyLock};
@@ -22,8 +24,7 @@ use std::{collections::BTreeSet, path::Path, sync::LazyLock};
 use anyhow::{Result, anyhow};
 pub use fault::{AuditFact, Fault, Kind, Needs, RowIds};
 pub use recipe::Recipe;
-pub use recognize::{Failure, Recognition};
-pub use release::{PYLANCE, Party, Release, Releases, major_of, numbers_of};
+pub use releases::Releases;
 pub use sightings::{Sightings, Trial};
 
 #[derive(Debug, Clone, PartialEq)]

@@ -1,10 +1,11 @@
 //! Enters what a release did.
 
+use engines::Release;
+
 use crate::{
     Catalogue,
     fault::{Fault, fits},
-    recognize::{Failure, Recognition, is_said_in},
-    release::{Party, Release},
+    recognize::{Failure, Recognition},
     sightings::Trial,
 };
 
@@ -16,12 +17,11 @@ impl Catalogue {
         ran: &[(Trial, &str)],
         failures: &'a [Failure<'f>],
     ) -> Vec<&'a Failure<'f>> {
-        let party = Party { engine: &release.engine, version: &release.version, lance: Some(&release.lance) };
         let fault_of = |failure: &Failure| {
             let is_possible = |engine: &Option<String>| engine.as_ref().is_none_or(|engine| *engine == release.engine);
-            let said = || self.faults.iter().find(|fault| is_possible(&fault.engine) && is_said_in(fault, failure));
+            let said = || self.faults.iter().find(|fault| is_possible(&fault.engine) && failure.is_said_by(fault));
             // A wrong answer that differs from run to run is no evidence that a release has the fault.
-            let expected = || match self.recognize(failure, &[party]) {
+            let expected = || match self.recognize(failure, &[release]) {
                 Recognition::Known(fault) => Some(fault),
                 Recognition::Resembles(_) | Recognition::Unknown => None,
             };

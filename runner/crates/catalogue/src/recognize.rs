@@ -1,6 +1,14 @@
 //! Which fault a failure is. It goes by how the case failed, so that a new fault cannot hide behind an old one.
 
-use crate::{Catalogue, fault::Fault, release::Party, sightings::Trial};
+use conformance_spec::model::{Row, Step};
+use engines::Release;
+use harness::{
+    corpus::Corpus,
+    fingerprint,
+    record::{CaseResult, Outcome, Problem, Symptom, Wrongness},
+};
+
+use crate::{Catalogue, fault::Fault, sightings::Trial};
 
 /// How one case failed.
 #[derive(Debug, Clone)]
@@ -8,11 +16,54 @@ pub struct Failure<'a> {
     pub trial: Trial,
     pub case: &'a str,
     pub fingerprint: &'a str,
-    /// The message of each error, panic, crash or hang.
-    pub errors: Vec<&'a str>,
-    pub has_wrong_answers: bool,
-    /// The adapter broke too. Only a fingerprint covers that.
-    pub also_broke: bool,
+    /// Empty if the adapter broke too. Only a fingerprint covers that.
+    problems: &'a [Problem],
+}
+
+impl<'a> Failure<'a> {
+    pub fn of(trial: Trial, case: &'a CaseResult) -> Option<Self> {
+        let fingerprint = case.fingerprint.as_deref().filter(|_| case.outcome == Outcome::Fail)?;
+        Some(Self { trial, case: &case.id, fingerprint, problems: if case.also_broke { &[] } else { &case.problems } })
+    }
+
+    /// A problem of another kind could be a second fault.
+    fn has_only(&self, is_known: impl Fn(&Problem) -> bool) -> bool {
+        !self.problems.is_empty() && self.problems.iter().all(is_known)
+    }
+
+    pub(crate) fn is_said_by(&self, fault: &Fault) -> bool {
+        self.has_only(|problem| is_error_with(problem, &fault.says))
+    }
+
+    fn is_a_way_of(&self, fault: &Fault) -> bool {
+        let has_its_rows =
+            |it: &Problem| fault.varies_as.rows.contains(&Wrongness::of(it)) && !invents_a_row(self.case, it);
+        fault.varies(self.case)
+            && self.has_only(|problem| match problem.symptom {
+                Symptom::WrongAnswer => has_its_rows(problem),
+                _ => is_error_with(problem, &fault.says) || is_error_with(problem, &fault.varies_as.errors),
+            })
+    }
+}
+
+fn is_error_with(problem: &Problem, texts: &[String]) -> bool {
+    problem.symptom != Symptom::WrongAnswer && texts.iter().any(|text| problem.message.contains(text))
+}
+
+/// Whether an answer has a row whose first cell no step of the case has written.
+fn invents_a_row(case: &str, problem: &Problem) -> bool {
+    let Some(case) = Corpus::built_in_case(case) else { return true };
+    let written = case.steps.iter().flat_map(|step| match step.inner() {
+        Step::Create(create) => &create.rows[..],
+        Step::Append(append) => &append.rows,
+        Step::MergeInsert(merge) => &merge.rows,
+        _ => &[],
+    });
+    let cells = Vec::from_iter(written.flatten());
+    let mut given = problem.actual.iter().filter(|line| !problem.expected.contains(line));
+    given.any(|line| {
+        serde_json::from_str::<Row>(line).is_ok_and(|row| row.first().is_none_or(|id| !cells.contains(&id)))
+    })
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -25,13 +76,13 @@ pub enum Recognition<'a> {
 
 impl Catalogue {
     /// `parties` are the implementation, and under `interop` the writer too.
-    pub fn recognize(&self, failure: &Failure, parties: &[Party]) -> Recognition<'_> {
+    pub fn recognize(&self, failure: &Failure, parties: &[&Release]) -> Recognition<'_> {
         let is_expected = |fault: &Fault| parties.iter().any(|&party| fault.is_expected_of(party, &self.releases));
         let exact = self
             .with_fingerprint(failure.trial, failure.case, failure.fingerprint)
             .or_else(|| self.between_releases(failure).filter(|_| parties.len() > 1));
-        let alike = || self.faults.iter().filter(|fault| is_said_in(fault, failure));
-        let varying = self.faults.iter().filter(|fault| fault.varies(failure.case) && !failure.also_broke);
+        let alike = || self.faults.iter().filter(|fault| failure.is_said_by(fault));
+        let varying = self.faults.iter().filter(|fault| failure.is_a_way_of(fault));
         // One that varies comes first, or the case would be put down to another fault in some runs.
         match varying.chain(exact).chain(alike()).find(|fault| is_expected(fault)) {
             Some(fault) => Recognition::Known(fault),
@@ -41,8 +92,7 @@ impl Catalogue {
 
     /// The fault that lists this very failure.
     pub fn with_fingerprint(&self, trial: Trial, case: &str, fingerprint: &str) -> Option<&Fault> {
-        // A result of the first release has only the part before the hyphen.
-        let agrees = |listed: &String| listed == fingerprint || listed.split('-').next() == Some(fingerprint);
+        let agrees = |listed: &String| fingerprint::agree(fingerprint, listed);
         self.faults.iter().find(|fault| fault.seen.ways(trial, case).is_some_and(|ways| ways.keys().any(agrees)))
     }
 
@@ -50,13 +100,4 @@ impl Catalogue {
         let is_listed = |listed: &Vec<String>| listed.iter().any(|fingerprint| fingerprint == failure.fingerprint);
         self.faults.iter().find(|fault| fault.between_releases.get(failure.case).is_some_and(is_listed))
     }
-}
-
-/// One error of another kind, or one wrong answer, could be a second fault.
-pub(crate) fn is_said_in(fault: &Fault, failure: &Failure) -> bool {
-    let is_its_own = |error: &&str| fault.says.iter().any(|text| error.contains(text));
-    !failure.has_wrong_answers
-        && !failure.also_broke
-        && !failure.errors.is_empty()
-        && failure.errors.iter().all(is_its_own)
 }

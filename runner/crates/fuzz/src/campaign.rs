@@ -7,12 +7,12 @@ use std::{
 };
 
 use anyhow::Result;
-use conformance_spec::model::{Case, GENERATED, IndexType, Step};
+use conformance_spec::model::{self, Case, IndexType, Step};
+use engines::{Adapter, interrupt};
 use harness::{
-    adapter::Adapter,
     drive::{self, Parties},
-    fingerprint, grade, interrupt,
-    record::{Identity, Outcome, Symptom},
+    fingerprint, grade,
+    record::{Outcome, Symptom},
 };
 
 use crate::{
@@ -301,12 +301,11 @@ impl<'a> Campaign<'a> {
             return;
         }
         let Diagnosis { text: diagnosis, is_steady } = shrinker.diagnose(&failing, repeats);
-        let reader =
-            self.reader.map_or_else(String::new, |reader| format!(", read by {}", Identity::from(&reader.hello)));
-        let found_on = format!("{}{reader}", Identity::from(&self.adapter.hello));
+        let reader = self.reader.map_or_else(String::new, |reader| format!(", read by {}", reader.release()));
+        let found_on = format!("{}{reader}", self.adapter.release());
         let mut case = Case::of_steps(&Cause::case_id(&cause.to_string()), failing.steps);
         case.why = format!("Found on {found_on}, in {origin}: {cause}. {diagnosis}");
-        GENERATED.clone_into(&mut case.source);
+        case.source = model::Source::of(model::Origin::Generated);
         let new = FoundFault {
             cause: cause.clone(),
             case,

@@ -4,7 +4,7 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use harness::record::{Problem, Symptom};
+use harness::record::{Problem, Symptom, Wrongness};
 
 use crate::ingredients::{Ingredients, NO_INDEX, Role, STABLE_IDS};
 
@@ -21,26 +21,6 @@ pub enum Cause {
     Crash,
     /// The gist of the message.
     Error(String),
-}
-
-/// The worst way in which rows differ from the right ones.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Wrongness {
-    Missing,
-    Extra,
-    Doubled,
-}
-
-impl Wrongness {
-    pub fn of(Problem { expected, actual, .. }: &Problem) -> Self {
-        let times = |rows: &[String], row: &String| rows.iter().filter(|it| *it == row).count();
-        let surplus = actual.iter().filter(|row| times(actual, row) > times(expected, row));
-        surplus
-            .map(|row| if expected.contains(row) { Self::Doubled } else { Self::Extra })
-            .max()
-            .unwrap_or(Self::Missing)
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -17,7 +17,9 @@ mod probe;
 mod scope;
 mod shrink;
 mod simplify;
+pub mod triage;
 mod trial;
+mod verifier;
 
 pub use campaign::{Campaign, Source, Summary};
 pub use cause::Cause;
@@ -26,3 +28,4 @@ pub use guide::Histories;
 pub use ingredients::{Ingredients, STABLE_IDS};
 pub use scope::{Op, Scope};
 pub use trial::{Bench, Damage, Failing, Inspector};
+pub use verifier::Verifier;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use conformance_spec::model::{QueryStep, Step};
 use harness::record::Symptom;
+use harness::record::Wrongness;
 
 use crate::{
-    cause::Wrongness,
     finding::FoundFault,
     ingredients::{Role, STABLE_IDS},
     trial::Failing,

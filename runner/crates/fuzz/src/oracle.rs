@@ -3,7 +3,7 @@
 use std::{cmp::Ordering, collections::BTreeMap};
 
 use conformance_spec::model::{
-    Analyzer, Answer, Ending, Engine, Query, QueryExpectation, Request, Row, SegmentsExpectation, Step, TableState,
+    Analyzer, Answer, Ending, Engine, Query, QueryExpectation, Request, Row, SegmentsExpectation, Step,
 };
 use harness::corpus::race;
 use reference_impl::{Reference, rulebook::Rulebook, rules::analyzer::analyze};
@@ -57,8 +57,7 @@ impl Oracle {
             }
             // How many segments there are is the engine's choice.
             Step::Segments(check) => {
-                let state: TableState =
-                    serde_json::from_value(engine.handle("", Request::Describe { handle: None }).ok()?).ok()?;
+                let state = engine.describe("", None).ok()?;
                 check.expect = SegmentsExpectation::default();
                 match state.segments.iter().any(|segment| segment.index == check.index) {
                     true => check.expect.disjoint = true,
@@ -78,8 +77,9 @@ impl Oracle {
         if asked.query.limit.is_none() || asked.expect.includes.is_empty() {
             return false;
         }
-        let answer = self.reference.handle("", asked.request()).ok().and_then(|it| serde_json::from_value(it).ok());
-        answer.is_some_and(|Answer { rows, .. }| asked.expect.includes.iter().any(|best| !rows.contains(best)))
+        self.reference
+            .query("", &asked.query)
+            .is_ok_and(|Answer { rows, .. }| asked.expect.includes.iter().any(|best| !rows.contains(best)))
     }
 
     /// SEA-6: the rows that a limit keeps under any statistics, because they beat all but a few of the others.
@@ -108,7 +108,7 @@ fn beats(own: &str, other: &str, query: &str, analyzer: Option<Analyzer>) -> boo
     orders.contains(&Ordering::Greater) && !orders.contains(&Ordering::Less)
 }
 
-fn rows(engine: &mut dyn Engine, query: &Query) -> Option<QueryExpectation> {
+fn rows(engine: &mut Reference, query: &Query) -> Option<QueryExpectation> {
     // Any rows may fill a limit. Full-text scores depend on history, so that holds for `match` too.
     let mut whole = query.offset.is_none().then(|| query.clone())?;
     whole.limit = None;
@@ -116,8 +116,7 @@ fn rows(engine: &mut dyn Engine, query: &Query) -> Option<QueryExpectation> {
         .nearest
         .iter_mut()
         .for_each(|nearest| (nearest.k, nearest.range, nearest.approximate) = (10_000, None, false));
-    let result = engine.handle("", Request::Query { query: whole, explain: false }).ok()?;
-    let (Answer { rows, scores, .. }, mut expect) = (serde_json::from_value(result).ok()?, QueryExpectation::default());
+    let (Answer { rows, scores, .. }, mut expect) = (engine.query("", &whole).ok()?, QueryExpectation::default());
     // SEA-9: an approximate search may return any live row that passes the filter.
     let Some(nearest) = query.nearest.as_ref().filter(|nearest| !nearest.approximate) else {
         expect.rows = rows;

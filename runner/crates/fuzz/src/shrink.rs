@@ -6,7 +6,8 @@ use std::{
 };
 
 use conformance_spec::model::{Case, Step};
-use harness::{corpus, interrupt, record::Outcome};
+use engines::interrupt;
+use harness::{corpus, record::Outcome};
 use reference_impl::filter;
 
 use crate::{

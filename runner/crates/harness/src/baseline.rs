@@ -6,11 +6,12 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
+use engines::Release;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     files, fingerprint, output,
-    record::{CaseResult, Drift, DriftKind, Identity, Outcome, Record},
+    record::{CaseResult, Drift, DriftKind, Outcome, Record},
 };
 
 const FORMAT: u32 = 1;
@@ -22,7 +23,7 @@ pub const UNEXPLAINED: &str = "Not explained yet.";
 #[serde(deny_unknown_fields)]
 pub struct Baseline {
     pub format: u32,
-    pub implementation: Identity,
+    pub implementation: Release,
     pub failures: Vec<KnownFailure>,
     /// Case ids, under the reason why they are unsupported.
     #[serde(default)]
@@ -45,7 +46,7 @@ pub struct KnownFailure {
 }
 
 impl Baseline {
-    pub fn empty(implementation: Identity) -> Self {
+    pub fn empty(implementation: Release) -> Self {
         Self { format: FORMAT, implementation, failures: Vec::new(), unsupported: BTreeMap::new() }
     }
 
@@ -66,7 +67,7 @@ impl Baseline {
     }
 
     /// Changes the file as it is now, which another shard may have updated since this run began.
-    pub fn change(path: &Path, implementation: &Identity, change: impl FnOnce(&mut Self)) -> Result<Self> {
+    pub fn change(path: &Path, implementation: &Release, change: impl FnOnce(&mut Self)) -> Result<Self> {
         let _lock = output::lock(path);
         let mut baseline = Self::read_or_none(path, true)?.unwrap_or_else(|| Self::empty(implementation.clone()));
         change(&mut baseline);
@@ -99,9 +100,9 @@ impl Baseline {
         record.drifts = Some(drifts);
     }
 
-    fn drift(&self, case: &CaseResult, of: &Identity) -> Option<DriftKind> {
+    fn drift(&self, case: &CaseResult, of: &Release) -> Option<DriftKind> {
         let varies = case.fingerprint.as_deref() == Some(fingerprint::VARIES);
-        let is_same_release = (&of.name, &of.version) == (&self.implementation.name, &self.implementation.version);
+        let is_same_release = (&of.engine, &of.version) == (&self.implementation.engine, &self.implementation.version);
         let pinned = self.failure_of(&case.id).and_then(|failure| failure.cases.get(&case.id));
         let was_unsupported = self.unsupported.values().any(|ids| ids.contains(&case.id));
         match (case.outcome, pinned) {

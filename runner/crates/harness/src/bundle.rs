@@ -6,7 +6,7 @@ use conformance_spec::model::{Case, Query, QueryStep, Step, TableVector, columns
 
 use crate::{
     drive::{self, Observation, Parties},
-    record::{Identity, Symptom},
+    record::Symptom,
 };
 
 /// Writes the table as it is at each run of queries in `case`, under `folder`. `name` starts the tables' names.
@@ -24,7 +24,7 @@ pub fn write(case: &Case, folder: &Path, name: &str, parties: &mut Parties) -> (
         let table = format!("{name}-step-{}.lance", end - run.len() + 1);
         match write_table(&case.steps[..end], &queries, &folder.join(&table), parties) {
             Ok(writer_passes) => {
-                let writer = Identity::from(&parties.writer.adapter.hello).to_string();
+                let writer = parties.writer.adapter.release().to_string();
                 let mut vector = TableVector::new(case, table, writer, writer_passes);
                 (vector.columns, vector.queries) = (columns_after(&case.steps[..end]), queries);
                 vectors.push(vector);

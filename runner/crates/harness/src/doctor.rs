@@ -4,9 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use conformance_spec::model::{Answer, Call, Failure, Feature, Query, Request, TableState};
+use engines::{Adapter, Peer, RequestError};
 use serde_json::json;
-
-use crate::adapter::{Adapter, BUILD_INDEX, Peer, QUERY_VERSION, READ_FILES, RequestError};
 
 pub const HANDSHAKE_ADVICE: &str = r#"The runner starts the command without a shell, and writes this line to its stdin:
   {"seq":1,"op":"hello","protocol":1}
@@ -57,9 +56,8 @@ pub fn examine(adapter: &Adapter) -> Result<Vec<Check>> {
 }
 
 fn ops(listed: &[String], has_lance_storage: bool) -> Vec<Check> {
-    let unknown = listed
-        .iter()
-        .filter(|op| !["hello", READ_FILES, QUERY_VERSION, BUILD_INDEX].iter().chain(Request::OPS).any(|it| it == op));
+    let unknown =
+        listed.iter().filter(|op| !["hello"].iter().chain(Request::OPS).chain(Request::AUDIT_OPS).any(|it| it == op));
     let mut checks: Vec<Check> =
         unknown.map(|op| (Health::Wrong, format!("ops: `{op}` is none of {}", Request::OPS.join(", ")))).collect();
     let is_listed = |op: &str| listed.iter().any(|listed| listed == op);
@@ -99,7 +97,7 @@ fn queries(peer: &mut Peer, table: &Path) -> Vec<Check> {
     let rows =
         answer.map(|answer| (answer.rows == [[json!(2)]]).then_some(()).ok_or("`id = 2` must give the rows [[2]]"));
     let refusal = match ask("no_such_column = 1") {
-        Err(RequestError::Failed(Failure::Refused(_))) => Ok(Ok(())),
+        Err(RequestError::Failed(Failure::Refused(_), _)) => Ok(Ok(())),
         other => other.map(|_| Err("a filter on a missing column must get the status `refused`")),
     };
     let mut checks = vec![outcome("query", rows), outcome("an error of the implementation", refusal)];
@@ -121,7 +119,9 @@ fn outcome(subject: &str, result: Result<Result<(), &str>, RequestError>) -> Che
     match result {
         Ok(Ok(())) => (Health::Good, subject.to_owned()),
         Ok(Err(advice)) => (Health::Wrong, format!("{subject}: {advice}")),
-        Err(error @ RequestError::Failed(Failure::Unsupported(_))) => (Health::Limited, format!("{subject}: {error}")),
+        Err(error @ RequestError::Failed(Failure::Unsupported(_), _)) => {
+            (Health::Limited, format!("{subject}: {error}"))
+        }
         Err(error) => (Health::Wrong, format!("{subject}: {error}")),
     }
 }

@@ -2,17 +2,16 @@
 
 use std::{collections::BTreeSet, fmt, fs, io::Read, path::Path};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{
     Deserialize, Deserializer,
     de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor},
 };
 
-use crate::weight;
+use engines::size::Size;
 
 /// A result of the whole corpus has about 1 MiB.
-const MAX_RECORD_BYTES: u64 = 64 << 20;
-const MAX_RECORD_WEIGHT: usize = 256 << 20;
+const MAX_RECORD: Size = Size { bytes: 64 << 20, values: 5_000_000, objects: 400_000 };
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark, as Windows tools write it.
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
@@ -27,18 +26,10 @@ pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
 }
 
 pub fn decode_text(bytes: &[u8]) -> Result<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        Ok(String::from_utf16(&units)?)
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).map(str::to_owned).map_err(|cause| {
-            let line = rest[..cause.valid_up_to()].split(|&byte| byte == b'\n').count();
-            anyhow!("line {line}: the text is not UTF-8")
-        }),
-    }
+    let (text, _, has_errors) = encoding_rs::UTF_8.decode(bytes);
+    let line = || text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default().split('\n').count();
+    ensure!(!has_errors, "line {}: the text is not UTF-8", line());
+    Ok(text.into_owned())
 }
 
 /// Parses JSON, and refuses a key that occurs twice: the second would silently replace the first.
@@ -53,18 +44,12 @@ pub fn read_versioned<T: DeserializeOwned>(path: &Path, kind: &str, newest: u32)
     struct Header {
         format: u64,
     }
-    let text = read_text(path, MAX_RECORD_BYTES)?;
+    let text = read_text(path, MAX_RECORD.bytes as u64)?;
     let context = || format!("{}: not a valid {kind}", path.display());
-    check_weight(&text, MAX_RECORD_WEIGHT).with_context(|| path.display().to_string())?;
+    Size::of_text(text.as_bytes()).check(MAX_RECORD, "the file has").with_context(|| path.display().to_string())?;
     let Header { format } = parse_json(&text).with_context(context)?;
     check_format(format, newest).with_context(|| path.display().to_string())?;
     serde_json::from_str(&text).with_context(context)
-}
-
-pub(crate) fn check_weight(text: &str, most: usize) -> Result<()> {
-    let fits = weight::of_text(text.as_bytes()) <= most;
-    ensure!(fits, "the file has so many values that it would take more than the limit of {} MiB in memory", most >> 20);
-    Ok(())
 }
 
 pub fn check_format(format: u64, newest: u32) -> Result<()> {

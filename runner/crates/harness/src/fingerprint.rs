@@ -44,9 +44,9 @@ impl Fingerprint {
     }
 }
 
-/// Whether a baseline's fingerprint is that of the failure that was found.
-pub fn agree(pinned: &str, found: &str) -> bool {
-    pinned == found || found.split('-').next() == Some(pinned)
+/// Whether two are of the same failure. The first may be a stored one with only its first part.
+pub fn agree(stored: &str, whole: &str) -> bool {
+    stored == whole || whole.split('-').next() == Some(stored)
 }
 
 /// The first words of a message's first line, without paths, uuids, numbers and source locations.

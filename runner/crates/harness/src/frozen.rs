@@ -4,9 +4,9 @@ use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use conformance_spec::model::{Case, Step};
+use engines::Adapter;
 
 use crate::{
-    adapter::Adapter,
     corpus::{Corpus, Entry},
     drive::{self, Observation, Parties},
     output,

@@ -10,9 +10,9 @@ use std::{
 };
 
 use conformance_spec::rules::Profile;
+use engines::{Adapter, RequestError};
 
 use crate::{
-    adapter::{Adapter, RequestError},
     corpus::Entry,
     drive::{Copies, Observation, Parties},
     record::{CaseResult, Record},

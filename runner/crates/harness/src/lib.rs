@@ -1,6 +1,6 @@
 //! Takes cases through an implementation, and records what it did.
 //!
-//! A case flows one way. [`corpus`] loads it, [`drive`] sends its steps through an [`adapter`], `compare` holds each
+//! A case flows one way. [`corpus`] loads it, [`drive`] sends its steps through an adapter, `compare` holds each
 //! answer against the golden one, and [`grade`] gathers one [`record`]. [`verdict`], [`baseline`] and [`matrix`] judge
 //! records. Nothing here can call the reference, so an answer is never compared with anything but its case.
 //!
@@ -8,7 +8,6 @@
 
 #![doc(hidden)]
 
-pub mod adapter;
 pub mod baseline;
 pub mod bundle;
 pub mod compare;
@@ -19,7 +18,6 @@ pub mod files;
 pub mod fingerprint;
 pub mod frozen;
 pub mod grade;
-pub mod interrupt;
 pub mod matrix;
 pub mod output;
 pub mod record;
@@ -27,4 +25,3 @@ pub mod regen;
 pub mod shard;
 pub mod text;
 pub mod verdict;
-mod weight;

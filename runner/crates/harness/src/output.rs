@@ -14,53 +14,26 @@ use serde::Serialize;
 enum Target {
     /// A file to replace or to make, with all links followed.
     File(PathBuf),
-    /// Whatever stdout is. A write through another handle would not move its position.
+    /// A write through another handle would not move its position.
     Stdout,
-    Stderr,
     /// A device, a pipe, or a file that is open under a number, as in `/dev/fd/3`.
     Stream,
 }
 
 fn target_of(path: &Path) -> io::Result<Target> {
-    let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(fs::Metadata::is_dir) || path.to_string_lossy().ends_with(std::path::is_separator)
+    if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
+        Err(io::Error::other("it is a folder"))
+    } else if ["/dev/stdout", "/dev/fd/1"].iter().any(|name| path == Path::new(name)) {
+        Ok(Target::Stdout)
+    } else if ["/dev/fd", "/dev/stderr", "/proc"].iter().any(|it| path.starts_with(it))
+        || (path.exists() && !path.is_file())
     {
-        return Err(io::Error::other("it is a folder"));
+        Ok(Target::Stream)
+    } else {
+        // A link stays, and what it leads to is replaced.
+        let linked = fs::read_link(path).map_or(path.to_owned(), |link| path.with_file_name(link));
+        path.canonicalize().or_else(|_| with_real_folder(&linked)).map(Target::File)
     }
-    if let Some(standard) = existing.as_ref().and_then(standard_stream) {
-        return Ok(standard);
-    }
-    if existing.is_some_and(|metadata| !metadata.is_file()) {
-        return Ok(Target::Stream);
-    }
-    let mut path = with_real_folder(path)?;
-    // The kernel follows no more.
-    for _ in 0..40 {
-        if path
-            .parent()
-            .is_some_and(|folder| folder.ends_with("fd") && (folder.starts_with("/proc") || folder.starts_with("/dev")))
-        {
-            return Ok(Target::Stream);
-        }
-        let Ok(link) = fs::read_link(&path) else { return Ok(Target::File(path)) };
-        path = with_real_folder(&path.with_file_name(link))?;
-    }
-    Err(io::Error::other("its links go round in a circle"))
-}
-
-#[cfg(unix)]
-fn standard_stream(file: &fs::Metadata) -> Option<Target> {
-    use std::os::{fd::AsFd, unix::fs::MetadataExt};
-    let is_it = |stream: &dyn AsFd| {
-        let metadata = stream.as_fd().try_clone_to_owned().and_then(|handle| File::from(handle).metadata());
-        metadata.is_ok_and(|it| (it.dev(), it.ino()) == (file.dev(), file.ino()))
-    };
-    is_it(&io::stdout()).then_some(Target::Stdout).or(is_it(&io::stderr()).then_some(Target::Stderr))
-}
-
-#[cfg(not(unix))]
-fn standard_stream(_file: &fs::Metadata) -> Option<Target> {
-    None
 }
 
 /// The same path with no link and no `..` among its folders, some of which may not exist yet.
@@ -93,7 +66,7 @@ pub fn check<'a>(outputs: impl IntoIterator<Item = &'a Path>, inputs: &[&Path]) 
                 taken.push(path);
             }
             Target::Stream => fs::metadata(output).map(drop).with_context(context)?,
-            Target::Stdout | Target::Stderr => {}
+            Target::Stdout => {}
         }
     }
     Ok(())
@@ -109,7 +82,6 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
     let write = || match target_of(path)? {
         Target::File(path) => replace(&path, content),
         Target::Stdout => io::stdout().write_all(content).and_then(|()| io::stdout().flush()),
-        Target::Stderr => io::stderr().write_all(content),
         Target::Stream => OpenOptions::new().append(true).open(path)?.write_all(content),
     };
     write().with_context(|| format!("{}: cannot write", path.display()))

@@ -1,16 +1,15 @@
 //! The one result record. `--json` stores it, and every report is drawn from it.
 
-use std::{fmt, path::Path};
+use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use conformance_spec::{model::Hello, rules::Profile, wording::clip};
+use conformance_spec::{model::Hello, rules::Profile};
+use engines::Release;
 use serde::{Deserialize, Serialize};
 
 use crate::{files, fingerprint, shard::Shard};
 
 const FORMAT: u32 = 1;
-const PYLANCE: &str = "pylance";
-const MAX_NAME_CHARS: usize = 200;
 /// No case or result may cite more.
 pub(crate) const MAX_RULES: usize = 100;
 
@@ -18,9 +17,9 @@ pub(crate) const MAX_RULES: usize = 100;
 pub struct Record {
     pub format: u32,
     /// Under `interop`, the reader.
-    pub implementation: Identity,
+    pub implementation: Release,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub writer: Option<Identity>,
+    pub writer: Option<Release>,
     /// The profile that counted beside `core`.
     #[serde(default = "default_profile")]
     pub profile: Profile,
@@ -56,15 +55,6 @@ pub struct SuitePart {
 /// What makes a case the same in two places: its id, its digest and its rules.
 pub type CaseKey = (String, Option<String>, Vec<String>);
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity {
-    pub name: String,
-    pub version: String,
-    /// The version of the Lance inside an engine other than pylance.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub lance: Option<String>,
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CaseResult {
     pub id: String,
@@ -99,8 +89,9 @@ pub struct CaseResult {
     pub problems: Vec<Problem>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Outcome {
     Pass,
     Fail,
@@ -141,28 +132,21 @@ pub struct Drift {
     pub kind: DriftKind,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum DriftKind {
+    #[strum(to_string = "new failure")]
     NewFailure,
+    #[strum(to_string = "different failure: the wrong answer has changed")]
     DifferentFailure,
+    #[strum(to_string = "newly unsupported")]
     NewlyUnsupported,
+    #[strum(to_string = "fixed in this release: your workaround may go")]
     Fixed,
+    #[strum(to_string = "newly supported, and passes")]
     NewlySupported,
+    #[strum(to_string = "dead entry: there is no such case")]
     Dead,
-}
-
-impl fmt::Display for DriftKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::NewFailure => "new failure",
-            Self::DifferentFailure => "different failure: the wrong answer has changed",
-            Self::NewlyUnsupported => "newly unsupported",
-            Self::Fixed => "fixed in this release: your workaround may go",
-            Self::NewlySupported => "newly supported, and passes",
-            Self::Dead => "dead entry: there is no such case",
-        })
-    }
 }
 
 fn default_profile() -> Profile {
@@ -208,45 +192,6 @@ impl Record {
     }
 }
 
-impl From<&Hello> for Identity {
-    fn from(hello: &Hello) -> Self {
-        let lance = hello.lance.clone().filter(|_| hello.name != PYLANCE);
-        Self { name: hello.name.clone(), version: hello.version.clone(), lance }
-    }
-}
-
-impl Identity {
-    /// The writer of the frozen tables.
-    pub fn frozen() -> Self {
-        Self { name: "frozen".to_owned(), version: "tables".to_owned(), lance: None }
-    }
-
-    pub fn lance(&self) -> Option<&str> {
-        self.lance.as_deref().or((self.name == PYLANCE).then_some(&self.version))
-    }
-}
-
-impl fmt::Display for Identity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // The adapter chose these, and must not start a line of a report with them.
-        let shown = |text: &str| clip(text, MAX_NAME_CHARS).replace('\n', "\\n");
-        write!(f, "{} {}", shown(&self.name), shown(&self.version))?;
-        let inside = self.lance.as_ref().filter(|lance| **lance != self.version);
-        inside.map_or(Ok(()), |lance| write!(f, " (Lance {})", shown(lance)))
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Pass => "pass",
-            Self::Fail => "fail",
-            Self::Unsupported => "unsupported",
-            Self::Error => "error",
-        })
-    }
-}
-
 impl CaseResult {
     pub fn key(&self) -> CaseKey {
         (self.id.clone(), self.digest.clone(), self.rules.clone())
@@ -257,5 +202,26 @@ impl Problem {
     /// The start of the message, without what differs from run to run.
     pub fn gist(&self) -> String {
         fingerprint::gist(&self.message)
+    }
+}
+
+/// The worst way in which rows differ from the right ones.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Wrongness {
+    Missing,
+    Extra,
+    Doubled,
+}
+
+impl Wrongness {
+    pub fn of(Problem { expected, actual, .. }: &Problem) -> Self {
+        let times = |rows: &[String], row: &String| rows.iter().filter(|it| *it == row).count();
+        let surplus = actual.iter().filter(|row| times(actual, row) > times(expected, row));
+        surplus
+            .map(|row| if expected.contains(row) { Self::Doubled } else { Self::Extra })
+            .max()
+            .unwrap_or(Self::Missing)
     }
 }

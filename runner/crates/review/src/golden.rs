@@ -6,7 +6,7 @@ use conformance_spec::{
     model::{Any, Call, CallExpectation, Case},
     wording::{clip, count},
 };
-use harness::corpus::{CAPTURED, Corpus};
+use harness::corpus::Corpus;
 use serde::Deserialize;
 
 use crate::{
@@ -27,16 +27,12 @@ pub struct Golden<'a> {
 pub fn collect<'a>(corpus: &'a Corpus, old: &Protos, new: &Protos) -> Vec<Golden<'a>> {
     let mut cases: Vec<&Case> = corpus.entries.iter().map(|entry| &entry.case).collect();
     // Where two cases hold the same bytes, the one that says a release wrote them must win.
-    cases.sort_by_key(|case| !is_captured(case));
+    cases.sort_by_key(|case| !case.source.is_captured());
     let mut seen = BTreeSet::new();
     let all = cases.into_iter().flat_map(|case| messages_of(case).into_iter().map(move |bytes| Golden { case, bytes }));
     all.filter(|golden| seen.insert((golden.bytes.type_url.clone(), golden.bytes.value.clone())))
         .filter(|golden| [old, new].iter().any(|side| side.message_at(&golden.bytes.type_url).is_some()))
         .collect()
-}
-
-fn is_captured(case: &Case) -> bool {
-    case.source.starts_with(CAPTURED)
 }
 
 fn messages_of(case: &Case) -> Vec<Any> {
@@ -87,7 +83,7 @@ impl Judge<'_> {
             // They had no meaning to change.
             (Some(_), _) => None,
             // A field that a case made up, to see it skipped, is in no stored table.
-            (None, Some(_)) if before.has_unknown_parts && !is_captured(golden.case) => {
+            (None, Some(_)) if before.has_unknown_parts && !golden.case.source.is_captured() => {
                 Some((Severity::Risky, "no longer decoded; they hold fields that the old side does not declare".into()))
             }
             (None, Some(_)) => Some((Severity::Breaking, "no longer decoded".into())),

@@ -11,6 +11,7 @@ mod answers;
 mod change;
 mod collisions;
 mod comments;
+pub mod gate_check;
 mod golden;
 mod prose;
 mod protos;

@@ -11,38 +11,35 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use catalogue::results;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use conformance_spec::model::{IndexType, Storage};
-use fuzz::{Campaign, Cause, FoundFault, Op, Scope, Source, Summary};
+use engines::{Adapter, Release, interrupt};
+use fuzz::{
+    Campaign, Cause, FoundFault, Op, Scope, Source, Summary, Verifier,
+    triage::{Replays, Triage, is_catalogued},
+};
 use harness::{
-    adapter::Adapter,
     baseline::{Baseline, KnownFailure},
     corpus::{self, Corpus},
     drive::{self, Parties},
-    interrupt, output,
-    record::{Identity, Outcome},
+    output,
+    record::Outcome,
 };
 use indicatif::ProgressBar;
-use reference_impl::{Reference, filter};
+use reference_impl::filter;
 
 use super::{
     Exit, command_line, complain,
-    options::{ADAPTER_HELP, Jobs, Timeout, seconds},
+    options::{ADAPTER_HELP, Jobs, REFERENCE, Timeout, reference, seconds},
     print, unless_plain,
 };
 use crate::{
     escape::printable,
-    faults::{
-        self,
-        replays::{Replays, is_catalogued},
-        triage::Triage,
-    },
-    python::export,
     render::{
         fuzz::{self as render, Judged},
         style::{BOLD, paint},
     },
-    second_oracle::Verifier,
 };
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
@@ -127,7 +124,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         reader.iter().all(|reader| is_lance(reader) && is_lance(&adapter)),
         "--writer and --reader must both use Lance's files"
     );
-    let verifier = (is_lance(&adapter) && !args.no_verify).then(|| Verifier::new(args.timeout.duration)).transpose();
+    let verifier = (is_lance(&adapter) && !args.no_verify).then(|| Verifier::new(args.timeout.limits())).transpose();
     let verifier = match verifier {
         // It is an addition, and a machine that cannot install pylance can still search. A given case may need it.
         Err(cause) if args.from.is_none() => {
@@ -155,15 +152,14 @@ pub fn execute(args: &Args) -> Result<Exit> {
         output::write_json(path, &render::as_json(&summary, &judged))?;
     }
     let origin = args.from.as_ref().map_or(format!("seed {}", args.seed), |path| path.display().to_string());
-    let read_by =
-        reader.as_ref().map_or_else(String::new, |reader| format!(" read by {}", Identity::from(&reader.hello)));
-    let title = paint(BOLD, printable(&format!("{}{read_by}, {origin}", Identity::from(&adapter.hello))));
+    let read_by = reader.as_ref().map_or_else(String::new, |reader| format!(" read by {}", reader.release()));
+    let title = paint(BOLD, printable(&format!("{}{read_by}, {origin}", adapter.release())));
     print(&format!(
         "{title}: {}\n{}",
         render::progress(&summary, elapsed),
         render::caveats(&summary, &judged, is_lance(&adapter) && !args.no_triage)
     ))?;
-    if args.writer.is_none() && args.adapter == "reference" {
+    if args.writer.is_none() && args.adapter == REFERENCE {
         print("  Only the reference was tested. Name an engine with --adapter.\n")?;
     }
 
@@ -174,7 +170,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         let advice = if judged.is_empty() { "It lists nothing." } else { "Give each new cause its reason there." };
         Baseline::change(path, &(&adapter.hello).into(), |baseline| {
             for new in judged.drain(..) {
-                let group = baseline.group(new.fault().map(faults::as_reason));
+                let group = baseline.group(new.fault().map(results::as_reason));
                 baseline.failures[group].causes.extend(spellings(new.finding, new.triage.as_ref()).into_iter().take(1));
             }
         })?;
@@ -201,7 +197,7 @@ fn source(args: &Args) -> Result<(Source, Vec<PathBuf>)> {
     let files = corpus.files().map(Path::to_owned).collect();
     let cases = Vec::from_iter(corpus.entries.into_iter().map(|entry| entry.case));
     // The reference's answers take the place of a case's own, which must not go unsaid where they differ.
-    let reference = Adapter::in_process(|| Box::new(Reference::default()))?;
+    let reference = reference()?;
     for case in &cases {
         let is_disputed = drive::case(case, &mut Parties::new(&reference, None)).outcome() == Outcome::Fail;
         ensure!(!is_disputed, "{}: the reference fails `{}`; `run --vectors` shows how", path.display(), case.id);
@@ -254,7 +250,7 @@ fn triage(
     if args.no_triage || findings.is_empty() {
         return Ok(findings.iter().map(|_| None).collect());
     }
-    let open = |release: &catalogue::Release| {
+    let open = |release: &Release| {
         let opened = (!interrupt::requested()).then(|| args.timeout.open(&release.name()))?;
         opened.inspect_err(|cause| complain(&format!("{cause:#}"))).ok()
     };
@@ -279,7 +275,7 @@ fn judge<'a>(
         spellings.iter().any(|it| entry.causes.contains(it) || entry.cases.contains_key(&Cause::case_id(it)))
     };
     // An entry that names a fault is no excuse for what is another, or could not be compared.
-    let accepted = baseline.failures.iter().find(|entry| match faults::of_reason(entry).filter(|_| goes_by_faults) {
+    let accepted = baseline.failures.iter().find(|entry| match results::of_reason(entry).filter(|_| goes_by_faults) {
         Some(named) => triage.as_ref().and_then(|triage| triage.fault).is_some_and(|fault| fault.id == named.id),
         None => lists_it(entry),
     });
@@ -312,6 +308,10 @@ fn save(finding: &FoundFault, folder: &Path) -> Result<()> {
     if file("json").exists() {
         return Ok(());
     }
-    output::write(&file("py"), export::script(&finding.case)?.as_bytes())?;
+    // The case is the finding, and a machine with no Python can still search.
+    match engines::python::script(&finding.case) {
+        Ok(script) => output::write(&file("py"), script.as_bytes())?,
+        Err(cause) => complain(&format!("{cause:#}")),
+    }
     output::write(&file("json"), corpus::to_text(&finding.case)?.as_bytes())
 }

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, ensure};
 use conformance_spec::model::Case;
+use engines::interrupt;
 use fuzz::{Op, Summary};
 use harness::{
     drive::{self, Parties},
-    interrupt,
     record::Outcome,
 };
 

@@ -12,7 +12,7 @@ use audit::{
 use conformance_spec::wording::count;
 use serde_json::{Value, json};
 
-use crate::python::remedy;
+use crate::render::remedy;
 
 pub fn indexes(number: usize) -> String {
     if number == 1 { "1 index".to_owned() } else { format!("{number} indexes") }

@@ -1,6 +1,7 @@
 //! The report of a run, for a pull request.
 
 use catalogue::Fault;
+use catalogue::results;
 use conformance_spec::wording::count;
 use harness::{
     record::Record,
@@ -9,7 +10,6 @@ use harness::{
 
 use crate::{
     escape::{fenced, markdown},
-    faults,
     render::faults::kind,
 };
 
@@ -38,12 +38,12 @@ fn faults_met(record: &Record) -> String {
         let (title, workaround) = (fault.title.replace('|', "\\|"), fault.workaround.replace('|', "\\|"));
         format!("| `{}`: {title} | {} | {} | {workaround} |\n", fault.id, kind(fault), cases.len())
     };
-    let rows: String = faults::met(record).into_iter().map(row).collect();
+    let rows: String = results::met(record).into_iter().map(row).collect();
     let mut out = match rows.is_empty() {
         true => rows,
         false => format!("\n### Known faults\n\n| Fault | Kind | Cases | Workaround |\n|---|---|---|---|\n{rows}"),
     };
-    let unexplained: Vec<&str> = faults::unexplained(record).iter().map(|case| case.id.as_str()).collect();
+    let unexplained: Vec<&str> = results::unexplained(record).iter().map(|case| case.id.as_str()).collect();
     if !unexplained.is_empty() {
         out += &format!("\n### Unexplained: {}\n\n{}", count(unexplained.len(), "failure"), id_list(&unexplained));
     }

@@ -6,6 +6,7 @@ pub mod terminal;
 
 use std::collections::BTreeMap;
 
+use catalogue::results;
 use conformance_spec::{
     rules::{self, Profile},
     wording::count,
@@ -17,10 +18,7 @@ use harness::{
     verdict::{self, Conformance, Verdict},
 };
 
-use crate::{
-    escape::{on_one_line, printable},
-    faults,
-};
+use crate::escape::{on_one_line, printable};
 
 /// The runner keeps fewer, but a result file could hold any number.
 const MAX_DIFF_LINES: usize = 1000;
@@ -50,7 +48,7 @@ pub fn explanation(case: &CaseResult, most: usize) -> Vec<String> {
         rules::find(id).map_or(format!("rule {id}"), |rule| format!("rule {id} ({}): {}", rule.level, rule.title))
     };
     let mut lines: Vec<String> = case.rules.iter().map(rule).collect();
-    lines.extend(faults::find(case.fault.as_ref()).map(|fault| format!("fault {}: {}", fault.id, fault.title)));
+    lines.extend(results::find(case.fault.as_ref()).map(|fault| format!("fault {}: {}", fault.id, fault.title)));
     lines.extend(case.resembles.iter().map(|id| format!("unexplained, though it fails like the fault {id}")));
     lines.extend(case.known.iter().map(|known| format!("known: {known}")));
     lines.extend(case.reason.iter().flat_map(|reason| {

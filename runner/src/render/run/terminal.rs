@@ -1,6 +1,7 @@
 //! The report of a run, for a terminal.
 
 use catalogue::Fault;
+use catalogue::results;
 use conformance_spec::wording::{clip, count};
 use harness::{
     record::{CaseResult, Outcome, Record},
@@ -9,10 +10,9 @@ use harness::{
 
 use crate::{
     escape::{on_one_line, printable},
-    faults,
     render::{
         faults as fault_text,
-        style::{BAD, BOLD, DIM, GOOD, IDS_IN_A_LIST, WARN, id_list, indented, paint},
+        style::{BAD, BOLD, DIM, GOOD, IDS_IN_A_LIST, WARN, columns, id_list, indented, paint},
     },
 };
 
@@ -38,7 +38,7 @@ impl Terminal<'_> {
         let in_full = self.all || failed <= FEW_FAILURES;
         let mut out = String::new();
         for group in verdict::by_rule(self.record) {
-            let is_news = |case: &CaseResult| in_full || faults::find(case.fault.as_ref()).is_none();
+            let is_news = |case: &CaseResult| in_full || results::find(case.fault.as_ref()).is_none();
             let cases = group.cases.iter().filter(|case| super::needs_attention(case) && is_news(case));
             let mut cases = cases.filter(|case| case.rules.first().is_none_or(|first| first == group.id));
             for case in cases.by_ref().take(if in_full { usize::MAX } else { 1 }) {
@@ -56,12 +56,8 @@ impl Terminal<'_> {
     }
 
     fn rules(&self) -> String {
-        let groups = verdict::by_rule(self.record);
-        let width = |of: &dyn Fn(&verdict::RuleGroup) -> usize| groups.iter().map(of).max().unwrap_or_default();
-        let (id_width, weight_width) = (width(&|group| group.id.len()), width(&|group| group.weight().len()));
-        let title_width = width(&|group| group.title().chars().count());
         let mut out = String::new();
-        for group in &groups {
+        for group in &verdict::by_rule(self.record) {
             let (style, mark) = match group.tally().status() {
                 Status::Ok => (GOOD, "ok"),
                 Status::Partial => (WARN, "partial"),
@@ -72,9 +68,9 @@ impl Terminal<'_> {
             };
             let mark = paint(style, format!("{mark:7}"));
             let (id, weight, title, tally) = (group.id, group.weight(), group.title(), group.tally());
-            out += &format!("{mark} {id:id_width$}  {title:title_width$}  {weight:weight_width$}  {tally}\n");
+            out += &format!("{mark} {id}\t{title}\t{weight}\t{tally}\n");
         }
-        out
+        columns(&out)
     }
 
     fn unsupported(&self) -> String {
@@ -86,7 +82,7 @@ impl Terminal<'_> {
     }
 
     fn faults(&self) -> String {
-        let met = faults::met(self.record);
+        let met = results::met(self.record);
         let entry = |(fault, cases): &(&Fault, Vec<&CaseResult>)| {
             let first = on_one_line(&cases[0].id);
             let note = if cases.len() == 1 { first } else { format!("{} cases, such as {first}", cases.len()) };
@@ -94,7 +90,7 @@ impl Terminal<'_> {
         };
         let heading = format!("{}, worst first. `faults ID` explains one.", count(met.len(), "known fault"));
         let known = format!("\n{}\n{}", paint(BOLD, heading), met.iter().map(entry).collect::<String>());
-        let unexplained = fault_text::unexplained(&faults::unexplained(self.record), self.all);
+        let unexplained = fault_text::unexplained(&results::unexplained(self.record), self.all);
         if met.is_empty() { unexplained } else { known + &unexplained }
     }
 

@@ -5,11 +5,12 @@ use conformance_spec::{
     model::{Answer, Query},
     wording::count,
 };
+use engines::RequestError;
 use roaring::RoaringTreemap;
 
 use crate::{
     Aspect, CheckId,
-    engine::NoAnswer,
+    engine::brief,
     finding::{Finding, Severity},
     read::{no_verdict::unread, rows::Census},
     reader::Reader,
@@ -72,15 +73,15 @@ impl Truth {
 /// The first thing that is wrong with an answer, and all rows that it has wrongly or lacks.
 pub type Difference = (String, RoaringTreemap);
 
-pub fn reply(answer: Result<Answer, NoAnswer>) -> Result<Reply> {
+pub fn reply(answer: Result<Answer, RequestError>) -> Result<Reply> {
     match answer {
         Ok(answer) => {
             let ids = answer.rows.iter().map(|row| row.first()?.as_u64()).collect::<Option<_>>();
             ids.map(Reply::Rows).ok_or_else(|| unread("the reader gave a `_rowid` that is no number"))
         }
-        Err(error) if error.is_unsupported() => Ok(Reply::Unsupported(error.brief())),
-        Err(error) if error.is_the_engines() => Ok(Reply::Raised(error.brief())),
-        Err(error) => Err(unread(error.brief())),
+        Err(error) if error.is_unsupported() => Ok(Reply::Unsupported(brief(&error))),
+        Err(error) if error.is_the_engines() => Ok(Reply::Raised(brief(&error))),
+        Err(error) => Err(unread(brief(&error))),
     }
 }
 
@@ -120,7 +121,7 @@ impl<'a> Asker<'a> {
         self.was_index_used |= query.is_ranked();
         let answer = self.reader.ask(query.clone(), !self.was_index_used);
         // To explain a query takes other calls, which may fail for the sake of another index.
-        let has_failed = answer.as_ref().is_err_and(NoAnswer::is_the_engines) && !self.was_index_used;
+        let has_failed = answer.as_ref().is_err_and(RequestError::is_the_engines) && !self.was_index_used;
         let answer = if has_failed { self.reader.ask(query, false) } else { answer };
         if let Ok(answer) = &answer {
             // The names in a plan are not quoted, so one with a space or a comma comes back cut.

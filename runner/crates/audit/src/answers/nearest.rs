@@ -202,7 +202,7 @@ impl Searches {
         if let Some(first) = lost.first()
             && lost.len() > most_lost
         {
-            let how = format!("did not find that row, nor did {} more of {plain} such searches", lost.len() - 1);
+            let how = format!("did not find that row. That answer stands for {} of {plain} such searches", lost.len());
             asker.enter(first, Some((how, RoaringTreemap::new())), None);
         }
         Ok((!recalls.is_empty()).then(|| recalls.iter().sum::<f64>() / recalls.len() as f64))

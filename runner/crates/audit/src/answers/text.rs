@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use conformance_spec::{
-    model::{Query, TextMatch},
+    model::{Phrase, Query, TextMatch},
     wording::clip,
 };
 use roaring::RoaringTreemap;
@@ -44,7 +44,16 @@ pub fn check(asker: &mut Asker, column: &Column, analyzer: &Analyzer, sample: &S
     let (searches, mut texts) = (searches(asker, analyzer, form, &rows), Texts::new(form));
     searches.iter().for_each(|search| texts.add(&search.cell));
     let understood = Vec::from_iter(rows.iter().map(|row| texts.add_cell(row.cells, row.at)));
-    let analysis = analyzer.analyze(&mut texts, analyzer.has("with_position"), &mut |_, _| {})?;
+    let analysis = match analyzer.analyze(&mut texts, analyzer.has("with_position"), &mut |_, _| {}) {
+        Ok(analysis) => analysis,
+        // A reader that builds no index with these settings may not search with them either.
+        Err(cause) => {
+            for search in searches.iter().take(1) {
+                asker.search(&[query(column, search, 1)], &format!("a search for \"{}\"", clip(&search.text, 80)))?;
+            }
+            return Err(cause);
+        }
+    };
     let of_texts = Vec::from_iter(analysis.by_text().take(searches.len() + rows.len()));
     let (of_searches, of_rows) = of_texts.split_at(searches.len());
 
@@ -67,12 +76,12 @@ pub fn check(asker: &mut Asker, column: &Column, analyzer: &Analyzer, sample: &S
         let truth = Truth::of(outcomes.map(|((row, tokens), is_known)| (row.name, is_known.then(|| holds(tokens)))));
         let shown =
             format!("a search for {}\"{}\"", if search.is_phrase { "the phrase " } else { "" }, clip(&search.text, 80));
-        let Some(hits) = asker.search(&[query(column, search, asker.most_hits())?], &shown)? else { continue };
+        let Some(hits) = asker.search(&[query(column, search, asker.most_hits())], &shown)? else { continue };
         asker.enter(&shown, asker.difference(&hits, &truth, is_by_element), None);
         // With a limit the reader skips what cannot be among the best, and dead entries can take places.
         if !search.is_phrase && (1..asker.most_hits()).contains(&hits.len()) {
             let limit = hits.len().min(10);
-            let Some(best) = asker.search(&[query(column, search, limit)?], &shown)? else { continue };
+            let Some(best) = asker.search(&[query(column, search, limit)], &shown)? else { continue };
             let is_right = best.len() == limit && best.iter().all(|hit| hits.contains(hit));
             let how = || {
                 (
@@ -86,14 +95,14 @@ pub fn check(asker: &mut Asker, column: &Column, analyzer: &Analyzer, sample: &S
     Ok(())
 }
 
-fn query(column: &Column, search: &Search, limit: usize) -> Result<Query> {
+fn query(column: &Column, search: &Search, limit: usize) -> Query {
     let mut query = reader::ids(limit);
     if search.is_phrase {
-        query.phrase = serde_json::from_value(json!({"column": column.name(), "text": search.text}))?;
+        query.phrase = Some(Phrase::new(&column.name(), &search.text));
     } else {
         query.text_match = Some(TextMatch::new(&column.name(), &search.text));
     }
-    Ok(query)
+    query
 }
 
 fn searches(asker: &Asker, analyzer: &Analyzer, form: Form, rows: &[Sampled]) -> Vec<Search> {

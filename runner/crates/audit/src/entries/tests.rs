@@ -5,12 +5,14 @@ use std::{collections::BTreeSet, fs, path::Path, rc::Rc};
 use arrow_array::{RecordBatch, make_array};
 use arrow_data::transform::MutableArrayData;
 use arrow_ipc::{reader::StreamReader, writer::StreamWriter};
+use conformance_spec::model::FileColumns;
 use conformance_spec::model::{Answer, Failure, Query};
+use engines::RequestError;
 use table_files::Location;
 
 use crate::{
     Asking, Aspect, Audit, CheckId, Target,
-    engine::{Columns, Engine, Engines, FileRequest, NoAnswer, Scratch, Snapshot, Who},
+    engine::{Engine, Engines, FileRequest, Scratch, Snapshot, Who},
     finding::Severity,
     releases::Known,
     settings::Settings,
@@ -27,7 +29,7 @@ struct Recorded {
     /// A part of the file's path, the column, and the rows to which and from which a cell is copied.
     change: Option<(String, &'static str, [usize; 2])>,
     /// What it says to any query with an index in it.
-    answer: Option<Result<Answer, NoAnswer>>,
+    answer: Option<Result<Answer, RequestError>>,
 }
 
 impl Recorded {
@@ -54,23 +56,21 @@ impl Recorded {
 }
 
 impl Engines for Recorded {
-    fn start(&self, _: Who) -> Result<Rc<dyn Engine + '_>, NoAnswer> {
+    fn start(&self, _: Who) -> Result<Rc<dyn Engine + '_>, RequestError> {
         Ok(Rc::new(self.clone()))
     }
 }
 
 impl Engine for Recorded {
-    fn name(&self) -> String {
-        "recorded".to_owned()
+    fn release(&self) -> engines::Release {
+        engines::Release::pylance("15.0.0")
     }
 
-    fn lance(&self) -> Option<&str> {
-        Some("15.0.0")
-    }
-
-    fn read(&self, files: &[FileRequest], take: &mut dyn FnMut(usize, Vec<u8>) -> bool) -> Result<(), NoAnswer> {
-        for (number, FileRequest { file, columns: Columns::Named(names) | Columns::Field { names, .. }, rows }) in
-            files.iter().enumerate().filter(|(_, it)| it.rows.as_ref().is_none_or(|rows| !rows.is_empty()))
+    fn read(&self, files: &[FileRequest], take: &mut dyn FnMut(usize, Vec<u8>) -> bool) -> Result<(), RequestError> {
+        for (
+            number,
+            FileRequest { file, columns: FileColumns::Columns(names) | FileColumns::Field { names, .. }, rows },
+        ) in files.iter().enumerate().filter(|(_, it)| it.rows.as_ref().is_none_or(|rows| !rows.is_empty()))
         {
             let all = self.rows(file);
             let places = Vec::from_iter(names.iter().map(|name| all.schema().index_of(name).unwrap()));
@@ -85,16 +85,16 @@ impl Engine for Recorded {
         Ok(())
     }
 
-    fn query(&self, _: &Snapshot, query: Query, _: bool) -> Result<Answer, NoAnswer> {
+    fn query(&self, _: &Snapshot, query: Query, _: bool) -> Result<Answer, RequestError> {
         if query.scan {
-            return Err(NoAnswer::Failed(Failure::Unsupported("it cannot turn an index off".to_owned())));
+            return Err(RequestError::unsupported("it cannot turn an index off"));
         }
         let only_opens = query.limit == Some(1);
         self.answer.clone().filter(|_| !only_opens).unwrap_or(Ok(Answer::default()))
     }
 
-    fn build(&self, _: &[u8], _: &str, _: &Settings) -> Result<Scratch, NoAnswer> {
-        Err(NoAnswer::Failed(Failure::Unsupported("it builds nothing".to_owned())))
+    fn build(&self, _: &[u8], _: &str, _: &Settings) -> Result<Scratch, RequestError> {
+        Err(RequestError::unsupported("it builds nothing"))
     }
 }
 
@@ -176,6 +176,6 @@ fn a_reader_that_loses_rows_fails_and_its_store_s_trouble_does_not() {
         failing(&report)
     );
 
-    let report = under(Err(NoAnswer::Failed(Failure::Refused("Input/output error (os error 5)".to_owned()))));
+    let report = under(Err(Failure::Refused("Input/output error (os error 5)".to_owned()).into()));
     assert_eq!((report.verdict, failing(&report).len()), (Verdict::Unreadable, 0));
 }

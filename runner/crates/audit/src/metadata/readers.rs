@@ -12,7 +12,7 @@ use reference_impl::rules::{
 use crate::{
     CheckId,
     finding::{Evidence, Finding, Severity},
-    releases::{Known, OLDEST, Release},
+    releases::{Known, Major, OLDEST},
     remedy::Remedy,
     subject::Subject,
     table::Segment,
@@ -59,7 +59,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
     Ok(())
 }
 
-fn fate(known: &Known, segment: &Segment, release: Release) -> Option<Fate> {
+fn fate(known: &Known, segment: &Segment, release: Major) -> Option<Fate> {
     let (details, ceilings) = (Any::from(segment.metadata.index_details.clone()?), known.ceilings(release));
     let skip = version::gate(Scheme::TargetVersion, &details, segment.metadata.index_version, &ceilings).err()?;
     let is_wrapper_listed = segment.json().is_some() && ceilings.get(&DetailsType::Json) >= Some(&segment.version());

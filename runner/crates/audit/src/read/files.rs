@@ -7,13 +7,15 @@ use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 use arrow_ipc::reader::StreamDecoder;
 use conformance_spec::model::Failure;
+use conformance_spec::model::FileColumns;
+use engines::RequestError;
 use table_files::{Location, footer::Footer};
 
 use super::{
     cells::Cells,
     no_verdict::{unknown, unread},
 };
-use crate::engine::{Columns, Engine, FileRequest, NoAnswer};
+use crate::engine::{Engine, FileRequest, brief};
 
 /// An index file whose footer was read.
 pub struct IndexFile {
@@ -86,7 +88,7 @@ impl Files<'_> {
         names.dedup();
         let request = |rows: &Range<u64>| FileRequest {
             file: file.path.clone(),
-            columns: Columns::Named(names.clone()),
+            columns: FileColumns::Columns(names.clone()),
             rows: Some(rows.clone()),
         };
         self.each(&Vec::from_iter(parts.iter().map(request)), &mut |_, batch| {
@@ -112,7 +114,7 @@ impl Files<'_> {
                 columns.filter(|name| !decoded.contains(&(file.to_string(), name.clone()))).collect();
             requests.extend((!rest.is_empty()).then_some(FileRequest {
                 file,
-                columns: Columns::Named(rest),
+                columns: FileColumns::Columns(rest),
                 rows: None,
             }));
         }
@@ -149,14 +151,14 @@ impl Files<'_> {
     }
 
     /// Only a file that we can reach, and that a current Lance cannot decode, is damaged.
-    fn explain(&self, error: NoAnswer, file: &Location) -> anyhow::Error {
-        let said = error.brief();
-        let is_about_access = error.is_about_access(file);
+    fn explain(&self, error: RequestError, file: &Location) -> anyhow::Error {
+        let said = brief(&error);
+        let is_about_access = error.is_about_access(file.is_remote());
         match (error, Footer::read(file)) {
-            (NoAnswer::Stopped(why), _) => unread(why),
+            (RequestError::Stopped(why), _) => unread(why),
             (_, Err(cause)) => cause,
-            (NoAnswer::Failed(Failure::Unsupported(_)), _) => unknown(format!("of {file}: {said}")),
-            (NoAnswer::Failed(Failure::Refused(_) | Failure::Panicked(_)), _)
+            (RequestError::Failed(Failure::Unsupported(_), _), _) => unknown(format!("of {file}: {said}")),
+            (RequestError::Failed(Failure::Refused(_) | Failure::Panicked(_), _), _)
                 if !is_about_access && !self.is_outdated =>
             {
                 anyhow!("{file}: Lance's file reader cannot decode it ({said})")

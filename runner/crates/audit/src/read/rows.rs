@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use anyhow::{Context, Result, ensure};
+use conformance_spec::model::FileColumns;
 use conformance_spec::{
     model::DataType,
     wire::table::{DataFile, DataFragment},
@@ -16,7 +17,7 @@ use table_files::{
 
 use super::{cells::Cells, files::Files, json, no_verdict::unknown};
 use crate::{
-    engine::{Columns, FileRequest},
+    engine::FileRequest,
     finding::{EXAMPLES, ExampleRow},
     releases::Naming,
     table::{Column, Table},
@@ -183,7 +184,7 @@ impl Rows<'_> {
             column.ok_or_else(|| unknown(format!("the manifest does not say where `{}` has the column", file.path)))?;
         Ok(FileRequest {
             file: self.table.roots.data_file(file)?,
-            columns: Columns::Field { column, names },
+            columns: FileColumns::Field { column, names },
             rows: Some(rows),
         })
     }

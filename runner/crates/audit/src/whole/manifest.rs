@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use catalogue::Party;
+use engines::Release;
 use table_files::{Kind, Location, locate::Tag, manifest};
 
 use crate::{
     CheckId,
     finding::{Finding, Severity},
-    releases::{Known, Release, Releases, numbers_of},
+    releases::{Known, Major, Releases, numbers_of},
     remedy::Remedy,
     table::Table,
     wording,
@@ -29,7 +29,7 @@ pub fn obstacle(known: &Known, table: &Table) -> Option<String> {
 }
 
 /// What only running the reader can judge.
-pub fn beyond_catalogue(known: &Known, table: &Table, reader: Release) -> Option<String> {
+pub fn beyond_catalogue(known: &Known, table: &Table, reader: Major) -> Option<String> {
     let release = table.writer().unwrap_or(reader).max(reader);
     (release > known.newest).then(|| format!("Lance {release}")).or(unknown_format(known, table))
 }
@@ -50,7 +50,7 @@ fn file_formats(table: &Table) -> BTreeSet<(u32, u32)> {
 }
 
 /// `reader` may be newer than all that is known.
-pub fn check(known: &Known, table: &Table, reader: Release) -> Vec<Finding> {
+pub fn check(known: &Known, table: &Table, reader: Major) -> Vec<Finding> {
     let format = unknown_format(known, table).filter(|_| reader <= known.newest).map(|format| {
         Finding::unchecked(
             CheckId::TableTooNew,
@@ -109,17 +109,17 @@ fn too_new(known: &Known, table: &Table) -> Option<Finding> {
     Some(Finding::error(CheckId::TableTooNew, "VER-1", message).affecting(readers).mended_by(remedy))
 }
 
-fn read_only(known: &Known, table: &Table, reader: Release) -> Option<Finding> {
+fn read_only(known: &Known, table: &Table, reader: Major) -> Option<Finding> {
     let flags = bits(table.manifest.writer_feature_flags & !table.manifest.reader_feature_flags);
     let first_knowing =
-        |bit| if known.unknown_flag(bit) { Some(Release::MAX) } else { known.flags_from.get(&bit).copied() };
+        |bit| if known.unknown_flag(bit) { Some(Major::MAX) } else { known.flags_from.get(&bit).copied() };
     let (first, bit) = flags.filter_map(|bit| Some((first_knowing(bit)?, bit))).max()?;
     let (origin, readers) = match first {
-        Release::MAX if reader > known.newest => {
+        Major::MAX if reader > known.newest => {
             let why = format!("nothing is known of its writer flag {bit}, and the audit tries no write");
             return Some(Finding::unchecked(CheckId::TableReadOnly, "VER-1", "whether the table can be written", why));
         }
-        Release::MAX => (format!("no release up to {} knows", known.newest), Releases::default()),
+        Major::MAX => (format!("no release up to {} knows", known.newest), Releases::default()),
         first => (format!("came with Lance {first}"), Releases { from: None, to: Some(first - 1) }),
     };
     let message =
@@ -132,11 +132,12 @@ fn read_only(known: &Known, table: &Table, reader: Release) -> Option<Finding> {
 }
 
 /// Older releases of LanceDB can keep a full-text index of another library in the table's folder.
-pub fn tantivy(known: &Known, table: &Table, reader: Option<Party>) -> Option<Finding> {
+pub fn tantivy(known: &Known, table: &Table, reader: Option<&Release>) -> Option<Finding> {
     let folder = Some(table.roots.own.join("_indices").join("fts")).filter(|folder| folder.is(Kind::Folder))?;
-    let refuses = |it: &Party| it.engine == "lancedb" && numbers_of(it.version) >= known.lancedb_refuses_tantivy_from;
+    let refuses =
+        |it: &&Release| it.engine == "lancedb" && numbers_of(&it.version) >= known.lancedb_refuses_tantivy_from;
     let finding = match reader.filter(refuses) {
-        Some(Party { version, .. }) => {
+        Some(Release { version, .. }) => {
             let message = format!(
                 "`_indices/fts` is a Tantivy index. Beside it, LanceDB {version} raises on every full-text search and build."
             );

@@ -11,7 +11,7 @@ use crate::{
     finding::{Finding, Severity},
     profile::IndexProfile,
     read::sample::spread,
-    releases::{Known, Release},
+    releases::{Known, Major},
     remedy::{Mender, Remedy},
     table::{Column, SYSTEM_INDEXES, Table},
 };
@@ -22,10 +22,10 @@ const REMOTE_PROBES: usize = 256;
 const LOCAL_PROBES: usize = 2048;
 
 /// Of more versions than it may look at, it takes some at even distances.
-pub fn check(known: &Known, table: &Table, reader: Release, is_thorough: bool) -> Vec<Finding> {
+pub fn check(known: &Known, table: &Table, [current, reader]: [Major; 2], is_thorough: bool) -> Vec<Finding> {
     let most = if table.roots.own.is_remote() { REMOTE_PROBES } else { LOCAL_PROBES };
-    let mut findings =
-        search(known, table, reader, if is_thorough { most } else { QUICK_PROBES }).unwrap_or_else(|cause| {
+    let mut findings = search(known, table, [current, reader], if is_thorough { most } else { QUICK_PROBES })
+        .unwrap_or_else(|cause| {
             vec![Finding::unchecked(
                 CheckId::IndexVanished,
                 "VER-5",
@@ -43,7 +43,7 @@ pub fn check(known: &Known, table: &Table, reader: Release, is_thorough: bool) -
     findings
 }
 
-fn search(known: &Known, table: &Table, reader: Release, probes: usize) -> Result<Vec<Finding>> {
+fn search(known: &Known, table: &Table, releases: [Major; 2], probes: usize) -> Result<Vec<Finding>> {
     let versions: Vec<(u64, &Location)> = table.versions.iter().map(|(&number, path)| (number, path)).collect();
     let probed = spread(&Vec::from_iter(0..versions.len() - 1), probes);
     Location::prefetch(&Vec::from_iter(probed.iter().map(|&place| versions[place].1.clone())));
@@ -70,7 +70,7 @@ fn search(known: &Known, table: &Table, reader: Release, probes: usize) -> Resul
         let (before, (version, path)) = (versions[with].0, versions[without]);
         if before + 1 == version && is_unasked(&Outline::read(path)?, table, &name)? {
             let open = |version| Table::open(&table.roots.own, Some(version));
-            findings.extend(describe(known, table, [&open(before)?, &open(version)?], &name, reader));
+            findings.extend(describe(known, table, [&open(before)?, &open(version)?], &name, releases));
         }
     }
     Ok(findings)
@@ -90,7 +90,7 @@ fn describe(
     table: &Table,
     [before, after]: [&Table; 2],
     name: &str,
-    reader: Release,
+    [current, reader]: [Major; 2],
 ) -> Option<Finding> {
     let index = before.indexes.iter().find(|index| index.name == name)?;
     let (field, profile) = (&index.column.as_ref()?.field, IndexProfile::of(index));
@@ -101,7 +101,8 @@ fn describe(
         other.column.as_ref().is_some_and(|it| it.field.id == field.id)
             && other.segments[0].storage == index.segments[0].storage
     });
-    if is_replaced || column.field.logical_type != field.logical_type {
+    // Old releases keep no vector index over no rows.
+    if is_replaced || table.fragments.all.is_empty() || column.field.logical_type != field.logical_type {
         return None;
     }
     let message = format!(
@@ -110,7 +111,7 @@ fn describe(
         before.version,
         before.version + 1
     );
-    let mut remedy = Mender { table, index, profile: profile.as_ref(), known, current: reader }.rebuild_for(reader);
+    let mut remedy = Mender { table, index, profile: profile.as_ref(), known, current }.rebuild_for(reader);
     remedy.steps.retain(|step| step.build.is_some());
     remedy.steps.iter_mut().filter_map(|step| step.build.as_mut()).for_each(|build| build.column = column.name());
     Some(Finding {

@@ -13,9 +13,8 @@ mod writes;
 
 use std::collections::BTreeSet;
 
-use conformance_spec::model::{Answer, Engine, Open, Query, QueryStep, Request, Row, Step, TableState};
+use conformance_spec::model::{Engine, Open, Query, QueryStep, Request, Row, SegmentsStep, Step, TableState};
 use reference_impl::Reference;
-use serde_json::json;
 pub use sql::literal;
 use table::Table;
 
@@ -62,11 +61,11 @@ impl Draft<'_> {
         let Generator { table, steps, writer, .. } = &self.generator;
         let mut everything = QueryStep::default();
         everything.query.select = table.names();
-        let everything = through(Step::Query(everything), writer.as_deref());
+        let everything = Step::Query(everything).through(writer.as_deref());
         let has_raced = steps.iter().any(|step| matches!(step, Step::Race { .. }));
         let names = BTreeSet::from_iter(ingredients::builds(steps).map(|index| &index.name).filter(|_| has_raced));
         let segments =
-            names.into_iter().filter_map(|name| parse(json!({"op": "segments", "index": name, "expect": {}})));
+            names.into_iter().map(|name| Step::Segments(SegmentsStep { index: name.clone(), ..Default::default() }));
         segments.chain(table.is_small().then_some(everything)).collect()
     }
 }
@@ -90,8 +89,8 @@ pub fn draft(dice: Dice, scope: &Scope, plan: Plan) -> Option<Draft<'_>> {
         }
         Plan::Any(most) => generator.writes(0, most),
     }
-    let state = generator.reference.handle("", Request::Describe { handle: generator.writer.clone() }).ok()?;
-    Some(Draft { generator, state: serde_json::from_value(state).ok()? })
+    let state = generator.reference.describe("", generator.writer.as_deref()).ok()?;
+    Some(Draft { generator, state })
 }
 
 fn weighted(ops: impl IntoIterator<Item = Op>) -> Vec<Op> {
@@ -144,7 +143,7 @@ impl<'a> Generator<'a> {
 
     /// Adds a write or an `open`, if the adapter takes it and the reference can do it.
     fn take(&mut self, step: Step) -> bool {
-        let step = through(step, self.writer.as_deref());
+        let step = if self.writer.is_some() { step.through(self.writer.as_deref()) } else { step };
         let request =
             if let Step::Open(open) = &step { Some(Request::Open(open.clone())) } else { step.write_request() };
         let leaves_no_domain =
@@ -170,8 +169,8 @@ impl<'a> Generator<'a> {
         let mut query = Query::default();
         query.select.extend(self.table.domains.iter().map(|domain| domain.name.clone()));
         (query.scan, query.handle) = (true, self.writer.clone());
-        let answer = self.reference.handle("", Request::Query { query, explain: false }).ok();
-        let Some(Answer { rows, .. }) = answer.and_then(|answer| serde_json::from_value(answer).ok()) else { return };
+        // The reference declines a table that outgrows it, and the history then goes on blindly.
+        let Ok(rows) = self.reference.query("", &query).map(|answer| answer.rows) else { return };
         // Many rows only fill a table that its index needs to be large.
         let differing = |some: &[Row], others: &[Row]| {
             Vec::from_iter(some.iter().take(20).filter(|row| !others.contains(row)).cloned())
@@ -215,7 +214,7 @@ impl<'a> Generator<'a> {
         let is_unindexed = |column: &str| !indexed.contains(column);
         let lacks_index =
             |step: &Step| matches!(step, Step::Query(asked) if asked.query.text_column().is_some_and(is_unindexed));
-        let draws = std::iter::repeat_with(|| through(self.table.query(&mut self.dice), handle.as_deref()));
+        let draws = std::iter::repeat_with(|| self.table.query(&mut self.dice).through(handle.as_deref()));
         draws.take(DRAWS).find(|query| self.scope.allows(query) && !(needs_index && lacks_index(query)))
     }
 
@@ -230,17 +229,4 @@ impl<'a> Generator<'a> {
         edit(&mut open);
         self.take(Step::Open(open)).then(|| handle.to_owned())
     }
-}
-
-/// For a step that is shorter to write as in a case file.
-fn parse(step: serde_json::Value) -> Option<Step> {
-    serde_json::from_value(step).ok()
-}
-
-/// The write or the query, through a handle.
-fn through(step: Step, handle: Option<&str>) -> Step {
-    let Some(handle) = handle.filter(|_| !matches!(step, Step::Open(_))) else { return step };
-    let mut fields = json!(step);
-    fields["handle"] = handle.into();
-    parse(fields).unwrap_or(step)
 }

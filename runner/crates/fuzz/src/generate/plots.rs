@@ -2,7 +2,7 @@
 
 use conformance_spec::model::{Fork, Open, RaceExpectation, Restore, Step};
 
-use super::{Generator, through, weighted};
+use super::{Generator, weighted};
 use crate::scope::Op;
 
 const SESSION: &str = "shared";
@@ -52,7 +52,7 @@ impl Generator<'_> {
             }
         }
         if self.steps[opened..].iter().any(Step::is_write) {
-            let step = Box::new(through(late.clone(), Some(&handle)));
+            let step = Box::new(late.clone().through(Some(&handle)));
             self.steps.push(Step::Race { step, expect: RaceExpectation::default() });
             // The generator goes on as if it came last.
             if self.take(late) {

@@ -1,8 +1,8 @@
 //! Filters and searches.
 
-use conformance_spec::model::{ColumnType, Metric, Nearest, Operator, Query, QueryStep, Step, TextMatch};
+use conformance_spec::model::{ColumnType, Metric, Nearest, Operator, Phrase, Query, QueryStep, Step, TextMatch};
 use reference_impl::rules::search::distance;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     domain::{self, Domain},
@@ -90,7 +90,7 @@ impl Table {
         let mut text_match = TextMatch::new(&domain.path(), &text);
         match dice.between(0, 9) {
             0..=3 if has_positions && domain.value_type == ColumnType::Utf8 => {
-                query.phrase = serde_json::from_value(json!({"column": domain.path(), "text": text})).ok();
+                query.phrase = Some(Phrase::new(&domain.path(), &text));
                 return;
             }
             4 | 5 => text_match.operator = Some(Operator::And),

@@ -1,15 +1,11 @@
 //! One write of each kind.
 
 use conformance_spec::model::{
-    Append, ColumnType, Compact, Delete, DropIndex, MergeDelete, MergeInsert, Optimize, OptimizeMode, RewriteColumns,
-    Row, Step, Update,
+    AddColumn, Append, CastColumn, ColumnType, Compact, Delete, DropColumn, DropIndex, MergeDelete, MergeInsert,
+    Optimize, OptimizeMode, RenameColumn, RewriteColumns, Row, Step, Update,
 };
-use serde_json::json;
 
-use super::{
-    parse,
-    table::{KEY, SPARE, Table},
-};
+use super::table::{KEY, SPARE, Table};
 use crate::{dice::Dice, scope::Op};
 
 impl Table {
@@ -66,16 +62,14 @@ impl Table {
                 let source = source.filter(|_| column_type != ColumnType::Json && !domain.is_shape());
                 // A name that was dropped or renamed may come back.
                 let name = ["a", "b", "c"].into_iter().find(|name| self.columns.iter().all(|it| it.name != *name))?;
-                parse(json!({"op": "add_column", "column": name, "type": column_type, "copy_of": source}))?
+                Step::AddColumn(AddColumn::new(name, column_type, source.cloned()))
             }
-            Op::DropColumn => parse(
-                json!({"op": "drop_column", "column": if self.domains.len() > 1 { &domain.name } else { SPARE }}),
-            )?,
-            Op::RenameColumn => {
-                parse(json!({"op": "rename_column", "column": domain.name, "to": domain.name.clone() + "r"}))?
+            Op::DropColumn => {
+                Step::DropColumn(DropColumn::new(if self.domains.len() > 1 { &domain.name } else { SPARE }))
             }
+            Op::RenameColumn => Step::RenameColumn(RenameColumn::new(&domain.name, domain.name.clone() + "r")),
             Op::CastColumn => {
-                parse(json!({"op": "cast_column", "column": SPARE, "type": dice.pick(&["int32", "int16"])}))?
+                Step::CastColumn(CastColumn::new(SPARE, dice.pick(&[ColumnType::Int32, ColumnType::Int16])))
             }
             Op::Overwrite => Step::Overwrite(self.create(dice)),
             Op::Recreate => Step::Recreate(self.create(dice)),

@@ -28,7 +28,7 @@ pub fn one_writer(steps: &[Step]) -> Vec<Vec<Step>> {
     let plain = |step: &Step| match step.inner() {
         Step::Open(_) | Step::Branch(_) | Step::Clone(_) => None,
         Step::Query(asked) => Some(Step::Query(changed(asked, |asked| asked.query.handle = None))),
-        other => Some(other.without_handle()),
+        other => Some(other.clone().through(None)),
     };
     let plain: Vec<Step> = steps.iter().filter_map(plain).collect();
     if plain.len() < steps.len() { vec![plain] } else { Vec::new() }

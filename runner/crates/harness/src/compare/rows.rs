@@ -7,7 +7,6 @@ use conformance_spec::{
 use serde_json::Value;
 
 use super::{Comparison, only_in, scores_agree};
-use crate::weight;
 
 /// `previous` is the answer to the case's previous query.
 pub fn compare(
@@ -81,7 +80,6 @@ fn respelled(cell: &Value, column_type: &ColumnType) -> Option<Value> {
         Cells::Bytes => Some(cell.as_str()?.to_ascii_lowercase().into()),
         Cells::Date => Some(spelling::date(spelling::parse_date(cell.as_str()?)?).into()),
         Cells::Instant(_) => Some(spelling::instant(spelling::parse_instant(cell.as_str()?)?).into()),
-        Cells::Document if !weight::has_light_texts(cell) => None,
         Cells::Document => Some(serde_json::from_str::<Value>(cell.as_str()?).ok()?.to_string().into()),
         Cells::List(item_type) => each(item_type),
         Cells::Vector(_) => each(&ColumnType::Float32),

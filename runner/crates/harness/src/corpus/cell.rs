@@ -1,22 +1,22 @@
 //! From the cells of one template to checked cases.
 
+use std::sync::Mutex;
+
 use conformance_spec::model::Case;
+use engines::size::Size;
+use rayon::prelude::*;
 use serde_json::{Map, Value};
 
 use super::{
     answers::{self, AnswerTable, Expectations},
-    cores,
     flaw::{Flaw, typed},
-    grid::{Expander, Variables},
+    grid::{Expander, MAX_CASE, Variables},
     keys::Keys,
     validate::{self, Checks},
 };
-use crate::weight;
 
-/// So many cells are expanded before their weight is added up.
+/// So many cells are expanded together.
 pub const BATCH: usize = 256;
-/// A heavier cell waits for its turn, so that a batch cannot take a file far past its limit.
-const MAX_EARLY_WEIGHT: usize = 256 << 10;
 
 /// A case, and its answers as they are written if some is missing.
 pub type Expanded = (Case, Option<Expectations>);
@@ -28,20 +28,14 @@ pub struct Template<'a> {
 }
 
 impl Template<'_> {
-    /// Uses all cores, yet gives the cases and the first flaw that one core would.
-    pub fn expand(&self, batch: &[Variables], checks: Checks, file: &mut Expander) -> Result<Vec<Expanded>, Flaw> {
-        let Checks { is_rule, sql, takes_drafts, is_proven } = checks;
-        let early = cores::attempt(batch, |variables| {
-            let mut own = Expander::within(MAX_EARLY_WEIGHT);
-            // `is_rule` cannot be shared between threads, so it is asked below.
-            let checks = Checks { is_rule: &|_| true, sql, takes_drafts, is_proven };
-            Some((self.cell(variables, checks, &mut own).ok()?, own))
-        });
-        let in_turn = |(variables, early): (&Variables, Option<(Expanded, Expander)>)| match early {
-            Some((cell, own)) if cell.0.rules.iter().all(|id| is_rule(id)) && file.absorb(&own) => Ok(cell),
-            _ => self.cell(variables, checks, file),
+    /// Uses all cores, and gives the flaw of the first cell that has one.
+    pub fn expand(&self, batch: &[Variables], checks: Checks, file: &Mutex<Size>) -> Result<Vec<Expanded>, Flaw> {
+        let cell = |variables| {
+            let mut expander = Expander::default();
+            let cell = self.cell(variables, checks, &mut expander)?;
+            expander.finish(file).map(|()| cell).map_err(Flaw::new)
         };
-        batch.iter().zip(early).map(in_turn).collect()
+        Vec::from_par_iter(batch.par_iter().map(cell)).into_iter().collect()
     }
 
     fn cell(&self, variables: &Variables, checks: Checks, expander: &mut Expander) -> Result<Expanded, Flaw> {
@@ -76,10 +70,7 @@ fn checked(value: &Value, checks: Checks, expander: &mut Expander) -> Result<Cas
     if checks.is_proven {
         return typed(value);
     }
-    if !weight::has_light_texts(value) {
-        let most = weight::MAX_DOCUMENT >> 20;
-        return Err(Flaw::new(format!("a text holds so many values that it would take more than {most} MiB as JSON")));
-    }
+    check_texts(value).map_err(Flaw::new)?;
     for (position, step) in value["steps"].as_array().into_iter().flatten().enumerate() {
         expander.charge_series(step).map_err(|cause| Flaw::new(cause).under(position).under("steps"))?;
     }
@@ -89,4 +80,14 @@ fn checked(value: &Value, checks: Checks, expander: &mut Expander) -> Result<Cas
         let hint = if is_open { "; `regen` fills in an answer that is missing" } else { "" };
         Flaw { message: flaw.message + hint, ..flaw }
     })
+}
+
+/// A text may be a JSON document, which is parsed in its turn.
+fn check_texts(value: &Value) -> anyhow::Result<()> {
+    match value {
+        Value::String(text) => Size::of_text(text.as_bytes()).check(MAX_CASE, "a text has"),
+        Value::Array(items) => items.iter().try_for_each(check_texts),
+        Value::Object(fields) => fields.values().try_for_each(check_texts),
+        _ => Ok(()),
+    }
 }

@@ -3,10 +3,12 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
+    sync::Mutex,
 };
 
 use anyhow::{Context, Result, anyhow};
 use conformance_spec::model::CASE_FORMAT;
+use engines::size::Size;
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
@@ -26,8 +28,8 @@ use super::{
 };
 use crate::files;
 
-/// The largest built-in file takes under 1 MiB.
-const MAX_TEXT_WEIGHT: usize = 96 << 20;
+/// The largest built-in file has under 64 KiB.
+pub const MAX_FILE: Size = Size { bytes: 16 << 20, values: 2_000_000, objects: 150_000 };
 /// What the cases of a group take from it, unless they say otherwise.
 const INHERITED: [&str; 5] = ["format", "why", "rules", "source", "link"];
 
@@ -72,15 +74,14 @@ pub fn parse_fixture(file: &Path, text: &str) -> Result<(String, Map<String, Val
 
 /// With no `wanted`, the whole file is checked.
 pub fn parse(file: &Path, text: &str, fixtures: &Fixtures, checks: Checks, wanted: Option<Wanted>) -> Result<Parsed> {
-    let mut parser =
-        Parser { file, fixtures, checks, wanted, expander: Expander::default(), parsed: Parsed::default() };
+    let mut parser = Parser { file, fixtures, checks, wanted, size: Mutex::default(), parsed: Parsed::default() };
     read(file, text, |root| parser.root(root))?;
     Ok(parser.parsed)
 }
 
 /// Hands the top of a file to `interpret`, and says where in the text a flaw is.
 fn read<T>(file: &Path, text: &str, interpret: impl FnOnce(Map<String, Value>) -> Result<T, Flaw>) -> Result<T> {
-    files::check_weight(text, MAX_TEXT_WEIGHT).with_context(|| file.display().to_string())?;
+    Size::of_text(text.as_bytes()).check(MAX_FILE, "the file has").with_context(|| file.display().to_string())?;
     let root = files::parse_json(text).map_err(|cause| anyhow!("{}:{}: {cause}", file.display(), cause.line()))?;
     let checked = || {
         let Value::Object(root) = root else { return Err(Flaw::new("the file must hold one JSON object")) };
@@ -101,7 +102,8 @@ struct Parser<'a> {
     fixtures: &'a Fixtures,
     checks: Checks<'a>,
     wanted: Option<Wanted<'a>>,
-    expander: Expander,
+    /// Of the cases so far.
+    size: Mutex<Size>,
     parsed: Parsed,
 }
 
@@ -137,11 +139,12 @@ impl Parser<'_> {
         shared: &Map<String, Value>,
         path: &[String],
     ) -> Result<(), Flaw> {
+        let mut scratch = Expander::default();
         // The grids of a group can share an axis, by naming the variable that holds it.
         for axis in fields.get_mut("axes").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
             if let Some(labels) = axis.as_str().and_then(|text| shared.get(text.strip_prefix("${")?.strip_suffix('}')?))
             {
-                *axis = self.expander.copy(labels).map_err(|cause| Flaw::new(cause).under("axes"))?;
+                *axis = scratch.copy(labels).map_err(|cause| Flaw::new(cause).under("axes"))?;
             }
         }
         let (defined, axes): (Map<String, Value>, Axes) = (take(&mut fields, "define")?, take(&mut fields, "axes")?);
@@ -150,8 +153,8 @@ impl Parser<'_> {
         let defined = [shared, &defined];
         let cells = || grid::cells(&defined, &axes).map_err(|cause| Flaw::new(cause).under("axes"));
         // An id that cannot be filled in is refused below, with its cell.
-        let mut scratch = Expander::default();
-        let ids = cells()?.filter_map(|cell| Some(scratch.expand(&template["id"], &cell).ok()?.as_str()?.to_owned()));
+        let ids = cells()?
+            .filter_map(|cell| Some(Expander::default().expand(&template["id"], &cell).ok()?.as_str()?.to_owned()));
         let keys = Keys::new(&table, ids).map_err(|flaw| flaw.under("answers"))?;
         let (grid, mut cells) = (Template { value: &template, table: &table, keys }, cells()?);
         let left_out = self.parsed.left_out.len();
@@ -160,7 +163,7 @@ impl Parser<'_> {
             if batch.is_empty() {
                 break;
             }
-            let expanded = grid.expand(&batch, self.checks, &mut self.expander)?.into_iter();
+            let expanded = grid.expand(&batch, self.checks, &self.size)?.into_iter();
             let entry = |(case, draft)| Entry { case, file: self.file.to_owned(), template: path.to_vec(), draft };
             self.parsed.entries.extend(expanded.map(entry));
         }

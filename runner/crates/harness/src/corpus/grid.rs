@@ -1,18 +1,22 @@
 //! Grids: one template that stands for a case at each combination of its axes.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{
+    borrow::Cow,
+    collections::BTreeMap,
+    sync::{Mutex, PoisonError},
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use crate::weight;
+use engines::size::Size;
 
 const MAX_CELLS: usize = 100_000;
 const MAX_DEPTH: usize = 64;
 const MAX_AXES: usize = 32;
 /// Variables can multiply each other, so the memory is bounded and not only the file.
-const MAX_FILE_WEIGHT: usize = 256 << 20;
-const MAX_CASE_WEIGHT: usize = 48 << 20;
+const MAX_FILE: Size = Size { bytes: 128 << 20, values: 5_000_000, objects: 400_000 };
+pub const MAX_CASE: Size = Size { bytes: 48 << 20, values: 1_000_000, objects: 75_000 };
 
 /// Axis name, then label, then the variables that the label sets.
 pub type Axes = BTreeMap<String, BTreeMap<String, Map<String, Value>>>;
@@ -102,28 +106,19 @@ pub fn cells<'a>(defined: &'a [&'a Map<String, Value>], axes: &'a Axes) -> Resul
 /// in an array all of its elements.
 #[derive(Default)]
 pub struct Expander {
-    file_weight: usize,
-    case_weight: usize,
+    size: Size,
 }
 
 impl Expander {
-    /// One for a file that has only so much room left.
-    pub fn within(room: usize) -> Self {
-        Self { file_weight: MAX_FILE_WEIGHT - room, case_weight: 0 }
-    }
-
-    /// Accounts for the case that `other` has expanded, if there is room for it.
-    pub fn absorb(&mut self, other: &Self) -> bool {
-        let fits = self.file_weight + other.case_weight <= MAX_FILE_WEIGHT;
-        if fits {
-            (self.file_weight, self.case_weight) = (self.file_weight + other.case_weight, other.case_weight);
-        }
-        fits
+    /// Adds what was expanded to the size of its file.
+    pub fn finish(self, file: &Mutex<Size>) -> Result<()> {
+        let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
+        *file = file.plus(self.size, 1);
+        file.check(MAX_FILE, "the file expands to")
     }
 
     /// One case. With no variables, its text is taken as it stands.
     pub fn expand(&mut self, template: &Value, variables: &Variables) -> Result<Value> {
-        self.case_weight = 0;
         if variables.is_empty() { self.copy(template) } else { self.value(template, variables, 0) }
     }
 
@@ -132,35 +127,24 @@ impl Expander {
         for series in std::iter::successors(Some(step), |step| step.get("step")).map(|step| &step["rows"]) {
             // A longer one is refused when it is read, with an error of its own.
             let Some(count) = series["count"].as_u64().filter(|&count| count <= 1_000_000) else { continue };
-            self.charge(weight::of_value(&series["row"]).saturating_mul(count.try_into()?))?;
+            self.charge(Size::of_value(&series["row"]), count.try_into()?)?;
         }
         Ok(())
     }
 
     /// Accounts for a value that is about to be copied, and copies it.
     pub fn copy(&mut self, value: &Value) -> Result<Value> {
-        self.charge(weight::of_value(value))?;
+        self.charge(Size::of_value(value), 1)?;
         Ok(value.clone())
     }
 
-    fn charge(&mut self, weight: usize) -> Result<()> {
-        (self.file_weight, self.case_weight) =
-            (self.file_weight.saturating_add(weight), self.case_weight.saturating_add(weight));
-        ensure!(
-            self.case_weight <= MAX_CASE_WEIGHT,
-            "a case expands to more than {} MiB in memory",
-            MAX_CASE_WEIGHT >> 20
-        );
-        ensure!(
-            self.file_weight <= MAX_FILE_WEIGHT,
-            "the file expands to more than {} MiB in memory",
-            MAX_FILE_WEIGHT >> 20
-        );
-        Ok(())
+    fn charge(&mut self, size: Size, times: usize) -> Result<()> {
+        self.size = self.size.plus(size, times);
+        self.size.check(MAX_CASE, "a case expands to")
     }
 
     fn value(&mut self, template: &Value, variables: &Variables, depth: usize) -> Result<Value> {
-        self.charge(weight::of_node(template))?;
+        self.charge(Size::of_node(template), 1)?;
         ensure!(depth <= MAX_DEPTH, "variables nest more than {MAX_DEPTH} deep, or refer to themselves");
         Ok(match template {
             Value::String(text) => self.string(text, variables, depth)?,

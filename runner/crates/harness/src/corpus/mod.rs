@@ -2,7 +2,6 @@
 
 pub(crate) mod answers;
 mod cell;
-mod cores;
 mod file;
 mod flaw;
 mod grid;
@@ -34,12 +33,6 @@ pub use validate::{Checks, SqlCheck};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../vectors");
 
-/// The largest built-in file has under 64 KiB.
-const MAX_FILE_BYTES: u64 = 16 << 20;
-
-/// How the `source` of a case begins whose answers a release gave.
-pub const CAPTURED: &str = "captured from";
-
 /// Cases in the order of their ids.
 pub struct Corpus {
     /// All, unless only some were asked for.
@@ -68,7 +61,7 @@ impl Corpus {
 
     pub fn load_with(path: Option<&Path>, checks: Checks) -> Result<Self> {
         let Some(path) = path else { return Self::built_in(checks, None) };
-        let read = |source: PathBuf| files::read_text(&source, MAX_FILE_BYTES).map(|text| (source, text));
+        let read = |source: PathBuf| files::read_text(&source, file::MAX_FILE.bytes as u64).map(|text| (source, text));
         let corpus = Self::parse(case_files(path)?.into_iter().map(read), checks)?;
         ensure!(!corpus.entries.is_empty(), "{}: holds no cases", path.display());
         Ok(corpus)
@@ -83,6 +76,10 @@ impl Corpus {
     /// and the project's tests have done it.
     pub fn built_in_part(wanted: impl Fn(&Outline) -> bool) -> Result<Self> {
         Self::built_in(Checks { is_proven: true, ..Checks::new(|_, _| Ok(())) }, Some(&wanted))
+    }
+
+    pub fn built_in_case(id: &str) -> Option<Case> {
+        Some(Self::built_in_part(|outline| outline.id == id).ok()?.find(id)?.case.clone())
     }
 
     fn built_in(checks: Checks, wanted: Option<file::Wanted>) -> Result<Self> {
@@ -142,7 +139,7 @@ impl Corpus {
     pub(crate) fn text_of(&self, entry: &Entry) -> Result<String> {
         match BUILT_IN.get_file(&entry.file).filter(|_| self.is_built_in) {
             Some(source) => files::decode_text(source.contents()),
-            None => files::read_text(&entry.file, MAX_FILE_BYTES),
+            None => files::read_text(&entry.file, file::MAX_FILE.bytes as u64),
         }
     }
 

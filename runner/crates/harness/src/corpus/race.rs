@@ -96,7 +96,7 @@ fn afresh(write: &Step, earlier: &[Step]) -> Step {
         Step::Restore(restore) if restore.version.is_none() => write.clone(),
         // What two writers both drop is gone, as each was told.
         Step::DropIndex(_) | Step::DropColumn(_) => {
-            Step::Attempt { step: Box::new(write.without_handle()), must_refuse: false }
+            Step::Attempt { step: Box::new(write.clone().through(None)), must_refuse: false }
         }
         // In this order it may match no row, and so have none to move.
         Step::MergeInsert(merge) => {
@@ -104,6 +104,6 @@ fn afresh(write: &Step, earlier: &[Step]) -> Step {
             (merge.handle, merge.in_place) = (None, None);
             Step::MergeInsert(merge)
         }
-        _ => write.without_handle(),
+        _ => write.clone().through(None),
     }
 }

@@ -14,7 +14,7 @@ const MAX_STEPS: usize = 1000;
 /// What a case is held against.
 #[derive(Clone, Copy)]
 pub struct Checks<'a> {
-    pub is_rule: &'a dyn Fn(&str) -> bool,
+    pub is_rule: &'a (dyn Fn(&str) -> bool + Sync),
     pub sql: SqlCheck,
     /// A case may lack answers.
     pub takes_drafts: bool,

@@ -45,7 +45,6 @@ impl<'a> Validator<'a> {
         self.step(step, position)
     }
 
-    #[deny(clippy::wildcard_enum_match_arm)]
     fn step(&mut self, step: &'a Step, position: usize) -> Result<()> {
         (self.sql)(step, &self.columns).map_err(anyhow::Error::msg)?;
         match step {
@@ -153,7 +152,6 @@ impl<'a> Validator<'a> {
                 self.endings = Some(&expect.endings);
                 self.step(step, position)
             }
-            _ => bail!("nothing checks this step"),
         }
     }
 

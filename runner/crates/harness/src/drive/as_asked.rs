@@ -16,7 +16,6 @@ pub struct Leeway {
 }
 
 /// Whether [`deviation`] has anything to say about the step.
-#[deny(clippy::wildcard_enum_match_arm)]
 pub fn is_prescribed(step: &Step) -> bool {
     match step {
         Step::MergeInsert(merge) => merge.in_place.is_some(),
@@ -51,8 +50,6 @@ pub fn is_prescribed(step: &Step) -> bool {
         Step::RewriteColumns(_) | Step::ReplaceData(_) | Step::Overlay(_) | Step::Compact(_) | Step::Maintain(_) => {
             true
         }
-        // A step that nobody has thought about here must not pass.
-        _ => true,
     }
 }
 

@@ -9,12 +9,12 @@ use std::{
 };
 
 use conformance_spec::model::{Case, Feature, Step, Storage};
+use engines::Adapter;
 
 use super::{
     Observation, Parties,
     player::{self, Memory},
 };
-use crate::adapter::Adapter;
 
 /// The digest of a case's first steps.
 type Beginning = [u8; 20];

@@ -11,8 +11,9 @@ mod refusals;
 use std::path::Path;
 
 use conformance_spec::model::{Call, CallExpectation, Case, Failure, Request, Step};
+use engines::RequestError;
 
-use crate::{adapter::RequestError, compare, record::Outcome};
+use crate::{compare, record::Outcome};
 pub use copies::Copies;
 pub use observation::{Observation, Seen};
 pub use parties::Parties;
@@ -54,13 +55,13 @@ fn call(call: &Call, expect: &CallExpectation, parties: &mut Parties, scratch: &
     match &reply {
         _ if !parties.keeps_answers => {}
         Ok(result) => observed.answers.extend([(None, Seen::Result(result.clone()))]),
-        Err(RequestError::Failed(Failure::Refused(why))) => {
+        Err(RequestError::Failed(Failure::Refused(why), _)) => {
             observed.answers.extend([(None, Seen::Refusal(why.clone()))])
         }
         Err(_) => {}
     }
     match (reply, expect) {
-        (Err(RequestError::Failed(Failure::Refused(_))), CallExpectation::Refusal(_)) => {}
+        (Err(RequestError::Failed(Failure::Refused(_), _)), CallExpectation::Refusal(_)) => {}
         (Err(error), _) => observed.note_error(None, call, error),
         (Ok(result), _) => observed.note_comparison(None, call, compare::call::compare(expect, &result)),
     }

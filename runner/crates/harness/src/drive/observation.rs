@@ -6,10 +6,10 @@ use conformance_spec::{
     model::{Answer, Case, Failure, SegmentState, TableState},
     wording::clip,
 };
+use engines::RequestError;
 use serde_json::Value;
 
 use crate::{
-    adapter::RequestError,
     compare::{Comparison, Mismatch, only_in},
     corpus,
     fingerprint::Fingerprint,
@@ -105,12 +105,12 @@ impl Observation {
     pub(super) fn note_error(&mut self, step: Option<usize>, action: &impl serde::Serialize, error: RequestError) {
         let message = error.to_string();
         let symptom = match error {
-            RequestError::Failed(Failure::Refused(_)) => Symptom::Refusal,
-            RequestError::Failed(Failure::Panicked(_)) => Symptom::Panic,
+            RequestError::Failed(Failure::Refused(_), _) => Symptom::Refusal,
+            RequestError::Failed(Failure::Panicked(_), _) => Symptom::Panic,
             RequestError::Died(_) => Symptom::Crash,
             RequestError::Hung(_) => Symptom::Hang,
-            RequestError::Failed(Failure::Unsupported(why)) => return keep_first(&mut self.unsupported, why),
-            RequestError::Failed(Failure::Error(_)) | RequestError::Garbled(_) | RequestError::Broken(_) => {
+            RequestError::Failed(Failure::Unsupported(why), _) => return keep_first(&mut self.unsupported, why),
+            RequestError::Failed(Failure::Error(_), _) | RequestError::Garbled(_) | RequestError::Broken(_) => {
                 return keep_first(&mut self.error, message);
             }
             // What else went wrong in the case may have had the same cause.

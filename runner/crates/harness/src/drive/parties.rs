@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
+use engines::{Adapter, Peer};
+
 use super::copies::Copies;
-use crate::{
-    adapter::{Adapter, Peer},
-    record::Identity,
-};
 
 /// Who writes the table, and who queries it if that is another.
 pub struct Parties<'a> {
@@ -31,7 +29,7 @@ impl<'a> Parties<'a> {
     }
 
     pub(super) fn are_one_release(&self) -> bool {
-        let identity = |peer: &Peer| Identity::from(&peer.adapter.hello);
+        let identity = |peer: &Peer| peer.adapter.release();
         self.reader.as_ref().is_none_or(|reader| identity(reader) == identity(&self.writer))
     }
 }

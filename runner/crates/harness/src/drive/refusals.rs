@@ -2,18 +2,13 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
-use conformance_spec::model::{Failure, Hello, Step};
+use conformance_spec::model::{ErrorKind, Failure, Hello, Step};
+use engines::RequestError;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::adapter::RequestError;
-
 const LIST: &str = include_str!("../../../../../adapters/refusals.json");
 static REFUSALS: LazyLock<Vec<Refusal>> = LazyLock::new(|| serde_json::from_str(LIST).unwrap_or_default());
-/// Lance's words for a fault of its own.
-const INTERNAL: [&str; 2] = ["Encountered internal error", "Please file a bug report"];
-const LATENESS: [&str; 7] = ["conflict", "incompatible", "concurrent", "cleaned up", "not found", "schema", "field"];
-const TOO_NEW: [&str; 2] = ["cannot be read by this version", "cannot be written by this version"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -49,48 +44,43 @@ pub struct Scene<'a> {
 impl Scene<'_> {
     /// Makes `unsupported` of a documented refusal, and a refusal of what an adapter must not excuse.
     pub fn judge(&self, error: RequestError) -> RequestError {
-        let RequestError::Failed(failure) = error else { return error };
-        RequestError::Failed(match failure {
-            Failure::Refused(message) if self.excuses(&message) => Failure::Unsupported(message),
-            Failure::Unsupported(message) if self.overrules(&message) => Failure::Refused(message),
-            other => other,
-        })
+        match error.clone() {
+            RequestError::Failed(Failure::Refused(message), kind) if self.excuses(&error, &message) => {
+                RequestError::Failed(Failure::Unsupported(message), kind)
+            }
+            RequestError::Failed(Failure::Unsupported(message), kind) if self.overrules(&error, &message) => {
+                RequestError::Failed(Failure::Refused(message), kind)
+            }
+            _ => error,
+        }
     }
 
-    /// Whether an excuse that the adapter made by itself, as those of the first release do, cannot apply.
-    fn overrules(&self, message: &str) -> bool {
-        is_inexcusable(message, self.is_own_table)
+    /// Whether an excuse that the adapter made by itself cannot apply.
+    fn overrules(&self, error: &RequestError, message: &str) -> bool {
+        is_inexcusable(error, self.is_own_table)
             || (!self.may_be_excused && REFUSALS.iter().any(|refusal| refusal.is_said_in(message)))
     }
 
-    fn excuses(&self, message: &str) -> bool {
-        let major = |version: &String| version.split('.').next()?.parse::<u32>().ok();
-        let Some(release) = self.hello.lance.as_ref().and_then(major) else { return false };
+    fn excuses(&self, error: &RequestError, message: &str) -> bool {
+        let Some(release) = self.hello.lance.as_deref().and_then(engines::major_of) else { return false };
         let request = json!(self.step);
         let applies = |refusal: &Refusal| {
             (refusal.from..=refusal.to.unwrap_or(u32::MAX)).contains(&release)
                 && refusal.request.iter().all(|(field, values)| values.contains(&request[field]))
                 && refusal.is_said_in(message)
         };
-        self.may_be_excused && !is_inexcusable(message, self.is_own_table) && REFUSALS.iter().any(applies)
+        self.may_be_excused && !is_inexcusable(error, self.is_own_table) && REFUSALS.iter().any(applies)
     }
 }
 
-/// Whether a refusal is the engine's choice, and so can be one that a case merely allows. Where a case demands one,
-/// any error will do: Lance reports some bad input as internal.
-pub fn is_deliberate(message: &str) -> bool {
-    !is_inexcusable(message, true)
+/// Whether it is a refusal by the engine's choice, and so can be one that a case merely allows. Where a case demands
+/// one, any will do: Lance reports some bad input as internal.
+pub fn is_deliberate(error: &RequestError) -> bool {
+    matches!(error, RequestError::Failed(Failure::Refused(_), _)) && !is_inexcusable(error, true)
 }
 
-/// Whether Lance's refusal of a late write can be about what came between. Any other would hide that it never raced.
-pub fn is_about_another_writer(message: &str) -> bool {
-    let message = message.to_lowercase();
-    LATENESS.iter().any(|text| message.contains(text))
-}
-
-fn is_inexcusable(message: &str, is_own_table: bool) -> bool {
-    let says = |texts: &[&str]| texts.iter().any(|text| message.contains(text));
-    says(&INTERNAL) || (is_own_table && says(&TOO_NEW))
+fn is_inexcusable(error: &RequestError, is_own_table: bool) -> bool {
+    error.is(ErrorKind::Internal) || (is_own_table && error.is(ErrorKind::TooNew))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 //! `refresh` works out what a case would have to expect, and `edit` puts that into its file. A new answer is kept only
 //! if the implementation that gave it then passes the case, and the new text is read back before it is offered.
 
+pub mod checkout;
 mod condense;
 mod edit;
 mod race;
@@ -12,21 +13,18 @@ mod rows;
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use conformance_spec::model::{Case, GENERATED};
+use conformance_spec::model::{Case, Origin, Source};
+use engines::{Adapter, interrupt};
 use serde_json::json;
 
 use crate::{
-    adapter::Adapter,
     corpus::{
-        self, CAPTURED, Checks, Corpus, Entry,
+        self, Checks, Corpus, Entry,
         answers::{self, Expectations},
     },
     drive::{self, Observation, Parties},
-    interrupt,
-    record::{CaseResult, Identity, Outcome},
+    record::{CaseResult, Outcome},
 };
-
-const DERIVED: &str = "derived from the rule";
 
 pub struct Regen<'a> {
     pub corpus: &'a Corpus,
@@ -115,11 +113,10 @@ impl Regen<'_> {
     }
 
     /// A release never overrules the rule, and the reference never overrules what a release was seen to do.
-    fn may_rewrite(&self, source: &str) -> bool {
-        match (self.captures, source.contains(CAPTURED)) {
-            (false, false) => self.accepts || source == GENERATED,
-            (true, true) => self.accepts && source.starts_with(CAPTURED),
-            (false, true) | (true, false) => false,
+    fn may_rewrite(&self, source: &Source) -> bool {
+        match self.captures {
+            true => self.accepts && source.is_captured(),
+            false => !source.has_captured_part() && (self.accepts || *source == Source::of(Origin::Generated)),
         }
     }
 
@@ -143,31 +140,29 @@ impl Regen<'_> {
         }
         let source = self.source_after(entry, &old).filter(|source| *source != case.source && old != new);
         case.source = source.clone().unwrap_or(case.source);
-        Ok(Revision { case, old, new, source })
+        Ok(Revision { case, old, new, source: source.map(String::from) })
     }
 
-    fn source_after(&self, entry: &Entry, old: &Expectations) -> Option<String> {
-        let captured = format!("{CAPTURED} {}", Identity::from(&self.adapter.hello));
-        let (ours, theirs) = (if self.captures { captured } else { GENERATED.to_owned() }, &entry.case.source);
+    fn source_after(&self, entry: &Entry, old: &Expectations) -> Option<Source> {
+        let ours = if self.captures { Origin::Captured(self.adapter.release().to_string()) } else { Origin::Generated };
+        let theirs = &entry.case.source;
         // What else the author wrote there is kept.
-        let note = match theirs.as_str() {
-            "" | GENERATED | DERIVED => None,
-            earlier if earlier.starts_with(CAPTURED) => earlier.split_once("; ").map(|(_, note)| note),
-            own => Some(own),
-        };
-        let noted = note.map_or(ours.clone(), |note| format!("{ours}; {note}"));
+        let has_own_words = matches!(theirs.origin, Some(Origin::Other(_)));
+        let note = if has_own_words { Some(theirs.clone().into()) } else { theirs.note.clone() };
+        let noted = Source { note, ..Source::of(ours.clone()) };
         if entry.draft.is_none() {
             return self.captures.then_some(noted);
         }
-        let is_all_new = old.values().all(|expect| !refresh::holds_an_answer(expect));
-        match theirs.as_str() {
-            // The author vouches for the answers, and checks them in the diff.
-            vouched if !self.captures && !vouched.is_empty() && !vouched.contains(CAPTURED) => None,
-            _ if is_all_new || *theirs == noted => Some(noted),
-            // This protects the author's own answers from the next run.
-            "" => Some(format!("in part {ours}")),
-            _ => (!theirs.ends_with(&ours)).then(|| format!("{theirs}, and in part {ours}")),
+        // The author vouches for the answers, and checks them in the diff.
+        if !self.captures && *theirs != Source::default() && !theirs.has_captured_part() {
+            return None;
         }
+        if *theirs == noted || old.values().all(|expect| !refresh::holds_an_answer(expect)) {
+            return Some(noted);
+        }
+        // This protects the author's own answers from the next run.
+        let is_said = theirs.in_part.last().or(theirs.origin.as_ref()) == Some(&ours);
+        (!is_said).then(|| Source { in_part: [theirs.in_part.clone(), vec![ours]].concat(), ..theirs.clone() })
     }
 
     fn rewrites(&self, revisions: &[Revision]) -> Result<Vec<Rewrite>> {

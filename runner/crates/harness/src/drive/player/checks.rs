@@ -1,11 +1,11 @@
 //! The steps that look at the table.
 
-use conformance_spec::model::{Answer, Failure, LayoutStep, QueryStep, Request, SegmentsStep, Step};
+use conformance_spec::model::{Answer, LayoutStep, QueryStep, Request, SegmentsStep, Step};
+use engines::RequestError;
 use table_files::Location;
 
 use super::Player;
 use crate::{
-    adapter::RequestError,
     compare::{self, Comparison},
     drive::{
         Seen,
@@ -31,11 +31,7 @@ impl Player<'_, '_> {
             None => self.ask(step, asked.request()),
         };
         let answer = match answer {
-            Err(RequestError::Failed(Failure::Refused(why)))
-                if expect.may_be_refused && refusals::is_deliberate(&why) =>
-            {
-                return Ok(Comparison::Agrees);
-            }
+            Err(error) if expect.may_be_refused && refusals::is_deliberate(&error) => return Ok(Comparison::Agrees),
             answer => answer?,
         };
         let columns = self.timeline.columns(query.handle.as_deref());

@@ -9,11 +9,11 @@ use std::{
 };
 
 use conformance_spec::model::{Answer, Failure, Fork, Line, Request, SegmentState, Step, TableState, Timeline};
+use engines::{Peer, RequestError};
 use table_files::Location;
 
 use super::{Observation, Parties};
 use crate::{
-    adapter::{Peer, RequestError},
     compare::{Comparison, layout::Earlier, race::Endings},
     record::Outcome,
 };
@@ -40,7 +40,7 @@ pub(super) fn resume(
             Ok(comparison) => player.observed.note_comparison(Some(position + 1), step, comparison),
             Err(error) => {
                 // After a failed query the table is as it was, so the later steps still mean something.
-                let can_go_on = matches!((step, &error), (Step::Query(_), RequestError::Failed(_)));
+                let can_go_on = matches!((step, &error), (Step::Query(_), RequestError::Failed(..)));
                 player.observed.note_error(Some(position + 1), step, error);
                 if !can_go_on {
                     break;
@@ -143,7 +143,7 @@ impl<'p> Player<'_, 'p> {
     /// Without `describe` a case cannot pass, but it goes on: wrong rows would still be a failure.
     fn state_if_told(&mut self, handle: Option<&str>) -> Result<Option<TableState>, RequestError> {
         match self.state(handle) {
-            Err(RequestError::Failed(Failure::Unsupported(_))) => Ok(None),
+            Err(RequestError::Failed(Failure::Unsupported(_), _)) => Ok(None),
             state => state.map(Some),
         }
     }

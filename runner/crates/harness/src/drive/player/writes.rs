@@ -4,6 +4,7 @@ use std::fs;
 
 use anyhow::Context;
 use conformance_spec::model::{Failure, Open, Plant, RaceExpectation, Request, SegmentState, Step};
+use engines::RequestError;
 use table_files::{
     Location,
     manifest::{ManifestFile, STABLE_ROW_IDS_FLAG},
@@ -12,7 +13,6 @@ use table_files::{
 
 use super::Player;
 use crate::{
-    adapter::RequestError,
     compare::{self, Comparison, Mismatch},
     drive::{
         as_asked::{self, Leeway},
@@ -75,8 +75,8 @@ impl Player<'_, '_> {
 
     pub(super) fn attempt(&mut self, step: &Step, must_refuse: bool) -> Result<Comparison, RequestError> {
         match self.write(step, true) {
-            Err(RequestError::Failed(Failure::Refused(message)))
-                if must_refuse || refusals::is_deliberate(&message) =>
+            Err(error @ RequestError::Failed(Failure::Refused(_), _))
+                if must_refuse || refusals::is_deliberate(&error) =>
             {
                 if let Step::CreateIndex(create) = step {
                     self.memory.never_built.push(create.name.clone());
@@ -94,9 +94,12 @@ impl Player<'_, '_> {
 
     pub(super) fn race(&mut self, step: &Step, expect: &RaceExpectation) -> Result<Comparison, RequestError> {
         match self.write(step, true) {
-            Err(RequestError::Failed(Failure::Refused(message))) if refusals::is_deliberate(&message) => {
+            Err(ref error @ RequestError::Failed(Failure::Refused(ref message), _))
+                if refusals::is_deliberate(error) =>
+            {
+                // Any other refusal would hide that it never raced.
                 let is_lance = self.peer(false).adapter.hello.lance.is_some();
-                let doubt = match is_lance && !refusals::is_about_another_writer(&message) {
+                let doubt = match is_lance && !error.is(conformance_spec::model::ErrorKind::Conflict) {
                     true => {
                         Comparison::Inconclusive(format!("the late write was refused for another reason: {message}"))
                     }
@@ -112,7 +115,7 @@ impl Player<'_, '_> {
         let (table, mut segments) = (self.table, compare::segments::of_index(&self.state(None)?, &plant.index));
         segments.retain(|segment| plant.covering.is_none_or(|fragment| segment.coverage.contains(&fragment)));
         if segments.is_empty() {
-            return Err(RequestError::Failed(Failure::Unsupported("there is no such segment to plant on".to_owned())));
+            return Err(RequestError::unsupported("there is no such segment to plant on"));
         }
         self.memory.may_skip_segments |= plant::may_hide(plant);
         let mut intended = Vec::new();

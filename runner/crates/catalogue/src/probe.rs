@@ -1,0 +1,98 @@
+//! Which faults an engine has, by a few cases for each.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use conformance_spec::rules::Profile;
+use engines::{Adapter, Release};
+use harness::{
+    corpus::{Corpus, Entry},
+    drive, frozen,
+    grade::Grader,
+    record::{CaseResult, Outcome, Record},
+};
+
+use crate::{
+    Catalogue, Fault, Trial,
+    results::{speaks_against, trial_of},
+};
+
+impl Fault {
+    /// Cases that together show the fault on each measured release that has it.
+    pub fn probes(&self) -> Vec<(Trial, &str)> {
+        let cases: Vec<_> = self.seen.by_case().collect();
+        let mut unshown: BTreeSet<&String> = cases.iter().flat_map(|(_, _, releases)| releases).copied().collect();
+        let mut probes = Vec::new();
+        // Of those that show as much, the one with the shortest id is likely the plainest.
+        while let Some((trial, case, releases)) = (cases.iter().filter(|it| !it.2.is_disjoint(&unshown)))
+            .min_by_key(|(_, case, releases)| (self.varies(case), unshown.difference(releases).count(), case.len()))
+        {
+            unshown.retain(|release| !releases.contains(release));
+            probes.push((*trial, *case));
+        }
+        probes
+    }
+}
+
+/// An engine, with another that writes its tables if it cannot.
+pub struct Subject {
+    pub adapter: Adapter,
+    pub writer: Option<Adapter>,
+    pub jobs: usize,
+}
+
+impl Subject {
+    /// The cases that are `wanted`, taken whole and from their frozen tables. No fault is named yet.
+    pub fn run(&self, wanted: impl Fn(Trial, &str) -> bool) -> Result<[Record; 2]> {
+        let corpus = Corpus::built_in_part(|it| wanted(Trial::Whole, &it.id) || wanted(Trial::Frozen, &it.id))?;
+        let chosen = |trial, applies: &dyn Fn(&Entry) -> bool| -> Vec<&Entry> {
+            corpus.entries.iter().filter(|entry| wanted(trial, &entry.case.id) && applies(entry)).collect()
+        };
+        let grader = |writer, reader| Grader { writer, reader, profile: Profile::MaxStamp, jobs: self.jobs };
+        let (whole, entries) = match &self.writer {
+            Some(writer) => (grader(writer, Some(&self.adapter)), chosen(Trial::Whole, &|it| it.case.call.is_none())),
+            None => (grader(&self.adapter, None), chosen(Trial::Whole, &Entry::suits_one_party)),
+        };
+        let whole = whole.grade(&entries, |entry, parties| drive::case(&entry.case, parties), |_| {});
+        let shares_tables = self.adapter.peer().writes_lance_tables();
+        let entries = chosen(Trial::Frozen, &|entry| shares_tables && entry.case.frozen.is_some());
+        let read = Grader { jobs: 1, ..grader(&self.adapter, None) }.grade(
+            &entries,
+            |it, parties| frozen::read(&corpus, it, parties),
+            |_| {},
+        );
+        Ok([whole, Record { writer: Some(Release::frozen()), ..read }])
+    }
+}
+
+pub fn is_probe_of(faults: &[&Fault]) -> impl Fn(Trial, &str) -> bool + use<> {
+    let probes = faults.iter().flat_map(|fault| fault.probes().into_iter().chain(fault.seen.awaited()));
+    let probes: BTreeSet<_> = probes.map(|(trial, case)| (trial, case.to_owned())).collect();
+    move |trial, case| probes.contains(&(trial, case.to_owned()))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Present,
+    /// A probe that would show it passed, and none failed.
+    Absent,
+    /// No probe could be taken, or one failed in another way, which may hide it.
+    Unchecked,
+}
+
+/// The faults in `records` are named.
+pub fn status(fault: &Fault, records: &[Record; 2], catalogue: &Catalogue) -> Status {
+    let probes = fault.probes();
+    let is_probe = |record: &Record, case: &CaseResult| probes.contains(&(trial_of(record), &case.id));
+    let all = || records.iter().flat_map(|record| record.cases.iter().map(move |case| (record, case)));
+    let of_probes = || all().filter(|(record, case)| is_probe(record, case));
+    if all().any(|(_, case)| case.fault.as_ref() == Some(&fault.id)) {
+        Status::Present
+    } else if of_probes().any(|(record, case)| speaks_against(fault, case, record, catalogue))
+        && of_probes().all(|(_, case)| [Outcome::Pass, Outcome::Unsupported].contains(&case.outcome))
+    {
+        Status::Absent
+    } else {
+        Status::Unchecked
+    }
+}
