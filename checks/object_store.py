@@ -153,11 +153,19 @@ def odd_keys(server: Server) -> None:
 def storage_options() -> None:
     """The adapters get the store's settings from the request alone."""
     options = {name.lower(): value for name, value in os.environ.items() if name.startswith("AWS_")}
-    at = {"table": f"{DATABASE}/plain.lance", "storage_options": options, "seq": 1}
+    at: dict[str, Any] = {"table": f"{DATABASE}/plain.lance", "storage_options": options, "seq": 1}
     version = lancedb.connect(DATABASE).open_table("plain").version
-    asked = {"op": "query_version", "at": {"version": version, "branch": None}, "limit": 1}
-    made = {"op": "create", "table": "s3://lake/made/t.lance", "columns": [{"name": "id", "type": "int64"}]}
-    writes = [made, {"op": "append", "table": made["table"], "rows": [[7]]}, {"op": "query", "table": made["table"]}]
+    asked: dict[str, Any] = {"op": "query_version", "at": {"version": version, "branch": None}, "limit": 1}
+    made: dict[str, Any] = {
+        "op": "create",
+        "table": "s3://lake/made/t.lance",
+        "columns": [{"name": "id", "type": "int64"}],
+    }
+    writes: list[dict[str, Any]] = [
+        made,
+        {"op": "append", "table": made["table"], "rows": [[7]]},
+        {"op": "query", "table": made["table"]},
+    ]
     for release, requests in ((READER, [asked]), ("pylance@15.0.0", [asked, *writes])):
         command = [str(python_of(release)), str(PROJECT / "adapters/python"), release.split("@")[0]]
         lines = "".join(json.dumps(at | request) + "\n" for request in requests)

@@ -94,6 +94,9 @@ async fn change(folder: &str, dataset: &mut Dataset, request: &Request) -> Resul
         Request::Describe { .. } | Request::DescribeLayout {} | Request::SetMetadata { .. } => {
             Err(Fault::unsupported(format!("Lance has no `{}`", request.op())))
         }
+        Request::ReadFiles { .. } | Request::QueryVersion { .. } | Request::BuildIndex(_) => {
+            Err(Fault::unsupported("the adapter does not serve the audit"))
+        }
         Request::Hello { .. }
         | Request::Create(_)
         | Request::Recreate(_)

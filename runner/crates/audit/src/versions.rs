@@ -100,16 +100,16 @@ impl<'a> KeptVersions<'a> {
         Ok(birth)
     }
 
-    /// The segment itself, then those that it was remapped or merged from. The flag says that the list is whole.
-    pub fn ancestry(&self, segment: &IndexMetadata) -> Result<(Vec<Ancestor>, bool)> {
-        let (mut found, mut is_whole) = (Vec::new(), true);
+    /// The segment itself, then those that it was remapped or merged from, as far as they can be traced.
+    pub fn ancestry(&self, segment: &IndexMetadata) -> Result<Vec<Ancestor>> {
+        let mut found = Vec::new();
         let mut waiting = VecDeque::from([(segment.clone(), self.table.version, Evidence::Shown)]);
         while let Some((segment, listed_at, evidence)) = waiting.pop_front() {
             if found.len() == MAX_GENERATIONS {
-                return Ok((found, false));
+                break;
             }
             let birth = match self.birth(&segment, listed_at) {
-                Err(cause) if cause.is::<TooManyRequests>() => return Ok((found, false)),
+                Err(cause) if cause.is::<TooManyRequests>() => break,
                 birth => birth?,
             };
             let (parents, inherited) = match &birth.origin {
@@ -118,11 +118,10 @@ impl<'a> KeptVersions<'a> {
                 Origin::Merged(parents) => (&parents[..], evidence),
                 Origin::MergedOrRebuilt(parents) => (&parents[..], Evidence::Suggested),
             };
-            is_whole &= !matches!(birth.origin, Origin::Unknown);
             waiting.extend(parents.iter().map(|parent| (parent.clone(), birth.version - 1, inherited)));
             found.push((birth, evidence));
         }
-        Ok((found, is_whole))
+        Ok(found)
     }
 
     fn outline(&self, version: u64) -> Result<Rc<Outline>> {

@@ -160,7 +160,7 @@ impl Searches {
         })?;
         // A graph need not reach every row, and the score of a multivector is an estimate.
         let is_searched_whole =
-            !trained.is_empty() && source.column.field_ids.len() == 1 && trained.iter().all(|it| !it.model.has_graph());
+            !trained.is_empty() && source.column.field_ids.len() == 1 && trained.iter().all(|it| !it.model.has_graph);
         let (mut recalls, mut plain, mut lost) = (Vec::new(), 0, Vec::new());
         for search in &self.searches {
             let Some((&nearest, &last)) = search.best.first().zip(search.best.last()) else { continue };

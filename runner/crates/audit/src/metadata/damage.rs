@@ -10,7 +10,6 @@ use crate::{
     CheckId,
     finding::{Evidence, Finding},
     metadata::exposure::{Exposure, Search},
-    metadata::traces,
     releases::{Releases, TypeFacts},
     subject::Subject,
     table::Segment,
@@ -24,8 +23,8 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
         if facts.writers_merging_stale.is_empty() {
             continue;
         }
-        let (ancestors, is_whole) = subject.history.ancestry(&segment.metadata)?;
-        let lineage = Lineage { subject, segment, facts, ancestors, is_whole };
+        let ancestors = subject.history.ancestry(&segment.metadata)?;
+        let lineage = Lineage { subject, segment, facts, ancestors };
         findings.extend(lineage.unsorted_json().into_iter().chain(lineage.stemmer()).chain(lineage.merged_stale()?));
     }
     Ok(())
@@ -50,7 +49,6 @@ struct Lineage<'a> {
     segment: &'a Segment,
     facts: &'a TypeFacts,
     ancestors: Vec<Ancestor>,
-    is_whole: bool,
 }
 
 impl Lineage<'_> {
@@ -102,22 +100,18 @@ impl Lineage<'_> {
         let (table, history, label) = (self.subject.table, self.subject.history, self.segment.label());
         let naming = self.subject.naming(self.segment);
         let Some(&writers) = self.facts.writers_merging_stale.get(&naming) else { return Ok(None) };
-        let (mut is_old_and_untraced, mut is_whole) = (false, self.is_whole);
         for (birth, inherited) in self.ancestors.iter().filter(|(birth, _)| was_written_by(birth, writers)) {
             let (sources, evidence) = match &birth.origin {
                 Origin::Merged(sources) => (sources, *inherited),
                 Origin::MergedOrRebuilt(sources) => (sources, Evidence::Suggested),
-                origin => {
-                    is_old_and_untraced |= matches!(origin, Origin::Unknown);
-                    continue;
-                }
+                _ => continue,
             };
             let (fragments, mut exposure) = (history.fragments_at(birth.version)?, Exposure::default());
             for source in sources {
                 let owned = decode_coverage(&source.fragment_bitmap)?.unwrap_or_default();
                 let unowned = &birth.coverage - compactions::coverage_after(owned, table.deferred_groups());
                 let search = Search { table, history, fragments: &fragments, unowned: &unowned };
-                is_whole &= search.run(source, birth.version - 1, naming, &mut exposure)?;
+                search.run(source, birth.version - 1, naming, &mut exposure)?;
             }
             let exposed = exposure.live(table, &fragments)?;
             if !exposed.rows.is_empty() {
@@ -134,26 +128,7 @@ impl Lineage<'_> {
                 return Ok(Some(stale::with_rows(finding, exposed)));
             }
         }
-        if is_whole || !is_old_and_untraced || !self.covers_changed_rows()? {
-            return Ok(None);
-        }
-        let message = format!(
-            "Segment {label} covers rows that were updated, and may have kept their old entries if {writers} merged it. \
-             The versions that would tell are cleaned up."
-        );
-        Ok(Some(Finding::error(CheckId::MergedStale, "OWN-6", message).with_evidence(Evidence::Suggested)))
-    }
-
-    fn covers_changed_rows(&self) -> Result<bool> {
-        let Some((column, covered)) = self.subject.index.column.as_ref().zip(self.segment.covered()) else {
-            return Ok(false);
-        };
-        for (_, fragment) in self.subject.table.fragments.among(covered) {
-            if column.looks_rewritten_in(fragment) || !traces::updated_rows(fragment)?.is_empty() {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        Ok(None)
     }
 }
 

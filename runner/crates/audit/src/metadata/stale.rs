@@ -10,8 +10,8 @@ use roaring::RoaringBitmap;
 use crate::{
     CheckId,
     finding::{Evidence, Finding},
-    metadata::exposure::{Exposed, Route, Search},
-    metadata::traces::{OlderSegment, Traces},
+    metadata::exposure::{Exposed, Exposure, Route, Search},
+    metadata::traces::OlderSegment,
     releases::{Naming, Releases},
     subject::Subject,
     table::Segment,
@@ -19,14 +19,7 @@ use crate::{
 };
 
 /// Rows, by the readers that get them wrong.
-#[derive(Default)]
-struct Found(BTreeMap<(Naming, Releases), Traces>);
-
-impl Found {
-    fn of(&mut self, naming: Naming, readers: Releases) -> &mut Traces {
-        self.0.entry((naming, readers)).or_default()
-    }
-}
+type Found = BTreeMap<(Naming, Releases), Exposure>;
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
     let (table, coverages) = (subject.table, subject.index.coverages());
@@ -45,24 +38,23 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
             let unowned: RoaringBitmap = covered.iter().filter(is_unowned).collect();
             let owners = subject.index.segments.iter().zip(&coverages);
             let owners = owners.map(|(owner, coverage)| (coverage & &unowned, owner.metadata.dataset_version));
-            search(subject, segment, &unowned, owners, under_delta.of(naming, readers))?;
+            search(subject, segment, &unowned, owners, under_delta.entry((naming, readers)).or_default())?;
         }
         if let Some(readers) = masking_nothing.filter(|&readers| subject.minds(readers)) {
             let owners = [(uncovered.clone(), table.version)];
-            search(subject, segment, &uncovered, owners, under_none.of(naming, readers))?;
+            search(subject, segment, &uncovered, owners, under_none.entry((naming, readers)).or_default())?;
         }
     }
     let rechecking = [DetailsType::Zonemap, DetailsType::Bloomfilter, DetailsType::Rtree];
     let rechecks = subject.mender.profile.is_some_and(|index| rechecking.contains(&index.storage));
-    for ((_, readers), traces) in under_delta.0 {
-        let found = report(subject, &traces, "A delta covers", (CheckId::StaleEntries, "OWN-2"))?;
+    for ((_, readers), exposure) in under_delta {
+        let found = report(subject, &exposure, "A delta covers", (CheckId::StaleEntries, "OWN-2"))?;
         // Metadata does not show whether one of the rows was NULL.
-        let evidence =
-            |found: &Finding| found.evidence.max(if rechecks { Evidence::Suggested } else { Evidence::Shown });
-        findings.extend(found.map(|it| it.clone().with_evidence(evidence(&it)).affecting(readers)));
+        let evidence = if rechecks { Evidence::Suggested } else { Evidence::Shown };
+        findings.extend(found.map(|it| it.with_evidence(evidence).affecting(readers)));
     }
-    for ((_, readers), traces) in under_none.0 {
-        let found = report(subject, &traces, "No segment covers", (CheckId::StaleUncovered, "OWN-7"))?;
+    for ((_, readers), exposure) in under_none {
+        let found = report(subject, &exposure, "No segment covers", (CheckId::StaleUncovered, "OWN-7"))?;
         findings.extend(found.map(|it| it.affecting(readers)));
     }
     Ok(())
@@ -74,50 +66,37 @@ fn search(
     segment: &Segment,
     unowned: &RoaringBitmap,
     owners: impl IntoIterator<Item = (RoaringBitmap, u64)>,
-    traces: &mut Traces,
+    exposure: &mut Exposure,
 ) -> Result<()> {
     let (table, naming) = (subject.table, subject.naming(segment));
     let Some(column) = subject.index.column.as_ref().filter(|_| !unowned.is_empty()) else { return Ok(()) };
     let search = Search { table, history: subject.history, fragments: &table.fragments, unowned };
-    if search.run(&segment.metadata, table.version, naming, &mut traces.shown)? {
+    if search.run(&segment.metadata, table.version, naming, exposure)? {
         return Ok(());
     }
     let older = OlderSegment::new(table, column, segment, naming)?;
     for (fragments, built_from) in owners {
         if built_from >= segment.metadata.dataset_version {
-            older.judge(&fragments, built_from, traces)?;
+            older.judge(&fragments, built_from, exposure)?;
         }
     }
     Ok(())
 }
 
-/// One finding, on the strongest evidence. A rebuild mends the rest too.
 fn report(
     subject: &Subject,
-    traces: &Traces,
+    exposure: &Exposure,
     who_covers: &str,
     (check, rule): (CheckId, &'static str),
 ) -> Result<Option<Finding>> {
-    let table = subject.table;
-    for (evidence, exposure) in [(Evidence::Shown, &traces.shown), (Evidence::Suggested, &traces.suggested)] {
-        let exposed = exposure.live(table, &table.fragments)?;
-        if exposed.rows.is_empty() {
-            continue;
-        }
-        let (rows, fragments) = (describe(&exposed), fragment_list(&exposed.fragments));
-        let message = match evidence {
-            Evidence::Shown => format!(
-                "{who_covers} {fragments}, where an older segment has stale entries for {rows}. Such a row can match \
-                 its old value, miss a negation, or come twice, unless it kept its value."
-            ),
-            _ => format!(
-                "{who_covers} {fragments}, where an older segment may have stale entries for {rows}. The versions \
-                 that would tell whether it ever held those rows are cleaned up."
-            ),
-        };
-        return Ok(Some(with_rows(Finding::error(check, rule, message).with_evidence(evidence), exposed)));
-    }
-    Ok(None)
+    let exposed = exposure.live(subject.table, &subject.table.fragments)?;
+    let message = format!(
+        "{who_covers} {}, where an older segment has stale entries for {}. Such a row can match its old value, miss a \
+         negation, or come twice, unless it kept its value.",
+        fragment_list(&exposed.fragments),
+        describe(&exposed)
+    );
+    Ok((!exposed.rows.is_empty()).then(|| with_rows(Finding::error(check, rule, message), exposed)))
 }
 
 pub fn describe(exposed: &Exposed) -> String {

@@ -12,12 +12,6 @@ use crate::{
     table::{Column, Segment, Table},
 };
 
-#[derive(Default)]
-pub struct Traces {
-    pub shown: Exposure,
-    pub suggested: Exposure,
-}
-
 /// What is known of a segment that may hold stale entries.
 pub struct OlderSegment<'a> {
     table: &'a Table,
@@ -51,26 +45,20 @@ impl<'a> OlderSegment<'a> {
     }
 
     /// Judges `fragments`, which a segment built from version `owner_built_from` covers.
-    pub fn judge(&self, fragments: &RoaringBitmap, owner_built_from: u64, traces: &mut Traces) -> Result<()> {
+    pub fn judge(&self, fragments: &RoaringBitmap, owner_built_from: u64, shown: &mut Exposure) -> Result<()> {
         // Segments of one version are the parts of a split build, unless a row says otherwise.
         let is_delta = owner_built_from > self.built_from;
         for (id, fragment) in self.table.fragments.among(fragments) {
             if self.naming == Naming::ById {
-                self.judge_rows(id, fragment, is_delta, traces)?;
-                continue;
-            }
-            let was_there = id < self.end_of_fragments;
-            match (is_delta, self.column.looks_rewritten_in(fragment)) {
-                (true, true) if was_there => traces.shown.add_whole(id, fragment),
-                (true, true) => traces.suggested.add_whole(id, fragment),
-                (true, false) if was_there => traces.suggested.add_whole(id, fragment),
-                _ => {}
+                self.judge_rows(id, fragment, is_delta, shown)?;
+            } else if is_delta && id < self.end_of_fragments && self.column.looks_rewritten_in(fragment) {
+                shown.add_whole(id, fragment);
             }
         }
         Ok(())
     }
 
-    fn judge_rows(&self, id: u32, fragment: &DataFragment, is_delta: bool, traces: &mut Traces) -> Result<()> {
+    fn judge_rows(&self, id: u32, fragment: &DataFragment, is_delta: bool, shown: &mut Exposure) -> Result<()> {
         let (inserted, updated) = (row_ids::inserted_at(fragment)?, row_ids::updated_at(fragment)?);
         let predates = |version: u64| !ownership::delta_is_exact(&[self.built_from], &[version]);
         let runs = row_ids::ids(fragment)?;
@@ -81,28 +69,10 @@ impl<'a> OlderSegment<'a> {
         let written_since = offsets(updated.iter().filter(|(_, at)| !predates(*at)).map(|(rows, _)| rows.clone()));
 
         if is_delta && self.column.looks_rewritten_in(fragment) {
-            traces.shown.add(Route::Patched, id, old);
-            traces.suggested.add_whole(id, fragment);
-            return Ok(());
-        }
-        traces.shown.add(Route::Moved, id, &old & &written_since);
-        if is_delta {
-            // A rewrite does not always mark its rows, and a compaction then hides it. A partial build looks the same.
-            traces.suggested.add(Route::Patched, id, old - &written_since);
-            traces.suggested.add(Route::Moved, id, updated_rows(fragment)? & written_since);
+            shown.add(Route::Patched, id, old);
+        } else {
+            shown.add(Route::Moved, id, old & written_since);
         }
         Ok(())
     }
-}
-
-/// The rows that were changed after they were inserted. Only tables with stable ids record that.
-pub fn updated_rows(fragment: &DataFragment) -> Result<RoaringBitmap> {
-    let (inserted, mut changed) = (row_ids::inserted_at(fragment)?, RoaringBitmap::new());
-    for (rows, updated_at) in row_ids::updated_at(fragment)? {
-        let from = &inserted[inserted.partition_point(|(other, _)| other.end <= rows.start)..];
-        for (other, _) in from.iter().take_while(|(other, _)| other.start < rows.end).filter(|run| run.1 < updated_at) {
-            changed.insert_range(other.start.max(rows.start)..other.end.min(rows.end));
-        }
-    }
-    Ok(changed)
 }

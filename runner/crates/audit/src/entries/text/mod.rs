@@ -90,7 +90,7 @@ impl<'a> Text<'a> {
             _ => None,
         };
         // It only chooses the finding's name, so a history that cannot be read is as good as none.
-        let (ancestors, _) = subject.history.ancestry(&segment.metadata).unwrap_or_default();
+        let ancestors = subject.history.ancestry(&segment.metadata).unwrap_or_default();
         let may_be_foreign = has_old_stems(&segment.metadata) == subject.minds(subject.known.new_stemmer)
             || ancestors.iter().any(|(birth, _)| birth.writer != Some(subject.reader));
         Ok(Self {

@@ -76,7 +76,7 @@ pub(super) fn compare(
             is_owned
         });
     }
-    let mut walk = model.has_graph().then(|| Walk::of(files, &model, &names)).transpose()?;
+    let mut walk = model.has_graph.then(|| Walk::of(files, &model, &names)).transpose()?;
 
     let (mut misplaced, mut far) = (0, vec![RoaringTreemap::new(); model.partitions.len()]);
     let looks = (tally.entries * Codes::bytes_for_each(&model) as u64).div_ceil(BYTES_IN_A_LOOK).max(1);

@@ -28,6 +28,8 @@ pub struct Model {
     pub points: Points,
     /// The rows of `storage`.
     pub partitions: Vec<Range<u64>>,
+    /// By the name of the type, since a remap gives a flat index the columns of a graph too.
+    pub has_graph: bool,
     pub index: IndexFile,
     pub storage: IndexFile,
 }
@@ -83,9 +85,9 @@ impl Model {
             let ivf = Ivf::decode(index.buffer("lance:ivf")?.context("it has no partitions")?.as_slice())?;
             let (centroids, width) = stored::numbers(&ivf.centroids_tensor.context("it has no centroids")?)?;
             ensure!(width == column.width && !centroids.is_empty(), "its centroids are not of the column's size");
-            Ok((Space { metric, ..column }, centroids))
+            Ok((Space { metric, ..column }, centroids, kind.contains("HNSW")))
         };
-        let (space, centroids) = of_index().with_context(|| index.path.to_string())?;
+        let (space, centroids, has_graph) = of_index().with_context(|| index.path.to_string())?;
         let of_storage = || {
             let partitions = partitions(&storage)?;
             ensure!(partitions.len() * space.width == centroids.len(), "it has not one partition for each centroid");
@@ -101,15 +103,11 @@ impl Model {
             return Err(unknown("there are more than 2^32 vectors"));
         }
         let points = Points::new(&centroids, space.width, space.is_by_dot());
-        Ok(Self { space, quantizer, centroids, points, partitions, index, storage })
+        Ok(Self { space, quantizer, centroids, points, partitions, has_graph, index, storage })
     }
 
     pub fn centroid(&self, partition: usize) -> (usize, &[f32]) {
         (partition, &self.centroids[partition * self.space.width..][..self.space.width])
-    }
-
-    pub fn has_graph(&self) -> bool {
-        self.index.has("__neighbors")
     }
 
     /// What a search takes the vector to be, and what it adds to the squared distance to that.
