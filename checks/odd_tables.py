@@ -94,6 +94,16 @@ def file_with_more_rows_than_are_sampled(path: Path) -> None:
 
 
 @gives()
+def flat_vectors_after_a_remap(path: Path) -> None:
+    """The remap gives the file the columns of a graph."""
+    vectors = pa.FixedSizeListArray.from_arrays(pa.array(range(12), "float32"), 2)
+    table = lance.write_dataset(BIRDS.append_column("e", vectors), path, max_rows_per_file=3)
+    table.create_index("e", "IVF_FLAT", num_partitions=1)
+    table.delete("id = 1")
+    table.optimize.compact_files()
+
+
+@gives()
 def file_format_2_0(path: Path) -> None:
     birds(path, "INVERTED", data_storage_version="2.0").delete("id = 1")
 

@@ -243,11 +243,19 @@ fn measure_asks_about_a_failure_that_has_changed() {
 }
 
 #[test]
-fn a_fault_that_varies_is_excused_only_on_the_release_of_the_baseline() {
+fn a_fault_that_varies_is_excused_only_in_its_own_ways_and_on_the_release_of_the_baseline() {
     let sandbox = Sandbox::new();
-    let identity = json!({"name": "pylance", "version": "14.0.3"});
-    let adapter = mock::adapter_with(&sandbox, identity, &mock::failing("refused", "no"));
-    for (version, code) in [("14.0.3", 0), ("15.0.0", 1)] {
+    let rows = |rows: &str| format!(r#"reply '"status":"ok","result":{{"rows":{rows}}}'"#);
+    for (reply, version, code) in [
+        (rows("[]"), "14.0.3", 0),
+        (rows("[]"), "15.0.0", 1),
+        (rows("[[1],[1]]"), "14.0.3", 1),
+        (rows("[[987654]]"), "14.0.3", 1),
+        (mock::failing("refused", "no"), "14.0.3", 1),
+        (mock::failing("refused", "9 nodes but its vector storage has 8"), "14.0.3", 0),
+    ] {
+        let body = format!(r#"case "$line" in *'"op":"query"'*) {reply};; *) reply '"status":"ok"';; esac"#);
+        let adapter = mock::adapter_with(&sandbox, json!({"name": "pylance", "version": "14.0.3"}), &body);
         let implementation = json!({"name": "pylance", "version": version});
         sandbox.write("b.json", json!({"format": 1, "implementation": implementation, "failures": []}).to_string());
         let case = mock::case("search/exact/l2/ivf_hnsw_sq/deferred", "OWN-2", 1);

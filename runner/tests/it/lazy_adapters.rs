@@ -87,7 +87,9 @@ fn a_flood_of_rows_is_an_error_and_is_not_parsed() {
     sandbox
         .write("flood", json!({"seq": 3, "status": "ok", "result": {"rows": vec![[1]; 1_000_000]}}).to_string() + "\n");
     let floods = lazy(&sandbox, r#"*'"op":"query"'*) cat flood"#);
-    mock::grade(&sandbox, &[mock::case("a", "OWN-2", 1)], &["--adapter", &floods]).exits(2).says("32 MiB of memory");
+    mock::grade(&sandbox, &[mock::case("a", "OWN-2", 1)], &["--adapter", &floods])
+        .exits(2)
+        .says("limit of 700000 values");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-"""Short forms of the functions in `cells.py`, for `export` alone. They know only the column types of protocol 1, and
+"""Short forms of the functions in `cells.py`, for `export` alone. They know only the basic column types, and
 keep the script of a case that has no others short enough for a bug report.
 """
 

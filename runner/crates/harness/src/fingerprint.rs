@@ -1,7 +1,7 @@
 //! What stays the same when the same fault shows again, on any machine.
 //!
 //! A fingerprint is a digest of the wrong answers and of how each error starts. If there is an error, a hyphen and a
-//! digest of all its words follow. The first release wrote only the first part.
+//! digest of all its words follow. A stored baseline may have only the first part.
 
 use sha1_smol::Sha1;
 

@@ -31,7 +31,7 @@ pub struct Record {
     /// A case that counts must not be unsupported.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub strict: bool,
-    /// All the cases that there were to run, selected or not. Empty in results of the first release.
+    /// All the cases that there were to run, selected or not. A stored result may lack it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub suite: Vec<SuitePart>,
     /// The run ended before all its cases had an outcome.
