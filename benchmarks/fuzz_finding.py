@@ -13,47 +13,28 @@ import shutil
 import statistics
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 PROGRAM = "lance-conformance"
 
 
-def run(folder: Path, *command: str) -> None:
+def written(folder: Path, *arguments: str) -> Any:
     """Exit code 1 only says that there are findings."""
+    command = [PROGRAM, *arguments, "--json", "written.json"]
     if subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=False).returncode not in (0, 1):
         raise SystemExit(f"`{' '.join(command)}` came to no verdict")
-
-
-def written(folder: Path, *arguments: str) -> Any:
-    run(folder, PROGRAM, *arguments, "--json", "written.json")
     return json.loads((folder / "written.json").read_text())
 
 
-def result_of_other(program: Path, folder: Path, release: str, search: list[str]) -> Any:
-    """Another build only searches. This one matches what it has saved, and each file's age says when that was.
-
-    Of several files that shrink to one cause only one is named, so its time may be later than the first.
-    """
-    start = time.time()
-    run(folder, str(program.resolve()), *search)
-    saved = {json.loads(file.read_text())["id"]: file.stat().st_mtime for file in folder.glob("found/*.json")}
-    matched = written(folder, "fuzz", "--adapter", release, "--from", "found", "--out", "matched")
-    findings = [{**finding, "seconds": saved[finding["origin"]] - start} for finding in matched["findings"]]
-    return {**matched, "histories": None, "findings": findings}
-
-
 def result_of(release: str, seed: int, options: argparse.Namespace, work: Path) -> Any:
-    programs = [Path(program) for program in (shutil.which(PROGRAM) or PROGRAM, options.searcher) if program]
-    builds = hashlib.sha256(b"".join(program.read_bytes() for program in programs)).hexdigest()[:8]
+    builds = hashlib.sha256(Path(shutil.which(PROGRAM) or PROGRAM).read_bytes()).hexdigest()[:8]
     name = f"{builds}-{release}-seed-{seed}-{options.seconds}s"
     kept = work / f"{name}.json"
     if not kept.exists():
         folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=work))
         search = ["fuzz", "--adapter", release, f"--seed={seed}", f"--seconds={options.seconds}", "--out", "found"]
-        other = options.searcher
-        result = result_of_other(other, folder, release, search) if other else written(folder, *search)
+        result = written(folder, *search)
         if result["stopped"] or not all(finding["compared"] for finding in result["findings"]):
             raise SystemExit(f"{name}: the run stopped early, or not all findings were compared with the catalogue")
         (folder / "result.json").write_text(json.dumps(result))
@@ -91,7 +72,6 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=1001, help="tune on others than the default")
     parser.add_argument("--seconds", type=int, default=300)
-    parser.add_argument("--searcher", type=Path, help="another build of the program, whose search is measured")
     parser.add_argument("--keep", type=Path, help="a folder for the findings; runs that it has are not repeated")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

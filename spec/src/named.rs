@@ -2,7 +2,7 @@
 
 /// Declares an enum whose variants each have one name, in JSON and as text.
 macro_rules! named_enum {
-    ($(#[$doc:meta])* $name:ident { $($variant:ident = $text:literal,)+ }) => {
+    ($(#[$doc:meta])* $name:ident { $($(#[$mark:meta])* $variant:ident = $text:literal,)+ }) => {
         $(#[$doc])*
         #[derive(
             Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash,
@@ -10,7 +10,7 @@ macro_rules! named_enum {
             strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray, strum::VariantNames,
         )]
         pub enum $name {
-            $(#[serde(rename = $text)] #[strum(serialize = $text)] $variant,)+
+            $($(#[$mark])* #[serde(rename = $text)] #[strum(serialize = $text)] $variant,)+
         }
 
         impl $name {

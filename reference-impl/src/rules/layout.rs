@@ -129,11 +129,9 @@ pub fn files(contents: &Contents) -> Result<Files> {
 type Named = Vec<(&'static str, FileLayout)>;
 
 fn file(rows: u64, columns: &[(&str, &str)], metadata: &[(&str, &dyn ToString)]) -> FileLayout {
-    let mut file = FileLayout::default();
-    file.rows = rows;
-    file.columns = columns.iter().map(|(name, column_type)| format!("{name}: {column_type}")).collect();
-    file.metadata = metadata.iter().map(|(key, value)| ((*key).to_owned(), value.to_string())).collect();
-    file
+    let columns = columns.iter().map(|(name, column_type)| format!("{name}: {column_type}")).collect();
+    let metadata = metadata.iter().map(|(key, value)| ((*key).to_owned(), value.to_string())).collect();
+    FileLayout { rows, columns, metadata, ..FileLayout::default() }
 }
 
 /// LAY-11.
@@ -282,34 +280,34 @@ fn text_files(contents: &Contents) -> Named {
 pub fn text_settings(details: &[u8]) -> Result<TextSettings> {
     let details = InvertedIndexDetails::decode(details).map_err(refused)?;
     let granularity = inverted::DocumentGranularity::try_from(details.document_granularity).map_err(undefined)?;
-    let mut settings = TextSettings::default();
-    (settings.min_ngram_length, settings.max_ngram_length) = (details.min_ngram_length, details.max_ngram_length);
-    settings.prefix_only = details.prefix_only;
-    settings.block_size = details.block_size.unwrap_or(128);
-    settings.per_element = granularity == inverted::DocumentGranularity::ListElement;
-    settings.posting_format_version = details.posting_format_version;
-    settings.code = details.code_config.map(|config| {
-        let mut code = CodeSettings::default();
-        (code.split_identifiers, code.index_operators) = (config.split_identifiers, config.index_operators);
-        code.split_on_numerics = config.split_on_numerics.unwrap_or(true);
-        code.preserve_original = config.preserve_original.unwrap_or(true);
-        code
-    });
-    Ok(settings)
+    Ok(TextSettings {
+        min_ngram_length: details.min_ngram_length,
+        max_ngram_length: details.max_ngram_length,
+        prefix_only: details.prefix_only,
+        block_size: details.block_size.unwrap_or(128),
+        per_element: granularity == inverted::DocumentGranularity::ListElement,
+        posting_format_version: details.posting_format_version,
+        code: details.code_config.map(|config| CodeSettings {
+            split_identifiers: config.split_identifiers,
+            split_on_numerics: config.split_on_numerics.unwrap_or(true),
+            preserve_original: config.preserve_original.unwrap_or(true),
+            index_operators: config.index_operators,
+        }),
+    })
 }
 
 /// LAY-26. No hint is read.
 pub fn vector_settings(details: &[u8]) -> Result<VectorSettings> {
     let details = index::VectorIndexDetails::decode(details).map_err(refused)?;
-    let mut settings =
-        VectorSettings::new(match VectorMetricType::try_from(details.metric_type).map_err(undefined)? {
-            VectorMetricType::L2 => StoredMetric::L2,
-            VectorMetricType::Cosine => StoredMetric::Cosine,
-            VectorMetricType::Dot => StoredMetric::Dot,
-            VectorMetricType::Hamming => StoredMetric::Hamming,
-        });
-    settings.target_partition_size = Some(details.target_partition_size).filter(|size| *size > 0);
-    settings.hnsw = details.hnsw_index_config.map(|it| (it.max_connections, it.construction_ef, it.max_level));
+    let metric = match VectorMetricType::try_from(details.metric_type).map_err(undefined)? {
+        VectorMetricType::L2 => StoredMetric::L2,
+        VectorMetricType::Cosine => StoredMetric::Cosine,
+        VectorMetricType::Dot => StoredMetric::Dot,
+        VectorMetricType::Hamming => StoredMetric::Hamming,
+    };
+    let target_partition_size = Some(details.target_partition_size).filter(|size| *size > 0);
+    let hnsw = details.hnsw_index_config.map(|it| (it.max_connections, it.construction_ef, it.max_level));
+    let mut settings = VectorSettings { metric, target_partition_size, hnsw, ..VectorSettings::default() };
     (settings.compression, settings.num_bits) = match details.compression {
         None => (None, None),
         Some(vector::Compression::Flat(_)) => (Some(Compression::Flat), None),

@@ -9,7 +9,6 @@ operation! {
         #[serde(rename = "type")]
         pub column_type: ColumnType,
         /// The column of the same type whose values it starts with. Absent: it is all NULL, and no file is written.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub copy_of: Option<String>,
     }
 }

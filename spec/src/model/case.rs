@@ -12,6 +12,7 @@ use crate::is_default;
 pub const CASE_FORMAT: u32 = 1;
 
 /// A table case has `steps`. A function case has `call` and `expect`.
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Case {
@@ -28,15 +29,11 @@ pub struct Case {
     #[schemars(with = "String")]
     pub source: Source,
     /// The upstream report that the case restates.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub link: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub frozen: Option<Frozen>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub steps: Vec<Step>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<Call>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub expect: Option<CallExpectation>,
 }
 

@@ -41,37 +41,30 @@ impl QueryStep {
     }
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct QueryExpectation {
     /// A multiset. When it is larger than the query's `limit`, any `limit` of these rows are right.
+    #[serde_with(skip_apply)]
     pub rows: Vec<Row>,
     /// The score of each of `rows`, within 4 ULP.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub scores: Option<Vec<f32>>,
     /// Each row's score has the bits that it had in the case's previous query.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub same_scores: bool,
     /// Indexes that the query is about. Right rows without them prove nothing, so the case is unsupported.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub uses: Vec<String>,
     /// Indexes that must serve the query, if they served the previous one.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub still_uses: Vec<String>,
     /// Indexes that must not serve the query.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub avoids: Vec<String>,
     /// Those of `rows` that must be in the answer, where a limit or an approximate search leaves a choice.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub includes: Vec<Row>,
     /// The answer has `rows` in this order.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub in_order: bool,
     /// A refusal is right too. Wrong rows are not.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub may_be_refused: bool,
     /// After a `race`: what is expected in place of all this, if it ended in one of these ways.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub or: BTreeMap<Ending, QueryExpectation>,
 }
 
@@ -91,46 +84,35 @@ pub struct SegmentsStep {
 }
 
 /// Every field that is given must hold. The index must exist, unless `count` is 0 or it was only attempted.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct SegmentsExpectation {
-    #[serde(skip_serializing_if = "is_default")]
     pub count: Option<usize>,
     /// Exactly these of the table's current fragments are covered, by any segment.
-    #[serde(skip_serializing_if = "is_default")]
     pub covered: Option<Vec<u32>>,
     /// No current fragment is covered twice.
-    #[serde(skip_serializing_if = "is_default")]
     pub disjoint: bool,
     /// The type that every segment's URL names.
-    #[serde(rename = "type", skip_serializing_if = "is_default")]
+    #[serde(rename = "type")]
     pub index_type: Option<DetailsType>,
     /// The path in every segment's JSON details.
-    #[serde(skip_serializing_if = "is_default")]
     pub path: Option<String>,
     /// The type that the inner URL of every segment's JSON details names.
-    #[serde(skip_serializing_if = "is_default")]
     pub target: Option<DetailsType>,
     /// Field 3 of every segment's JSON details is one of these numbers.
-    #[serde(skip_serializing_if = "is_default")]
     pub target_data_type: Option<Vec<i32>>,
     /// The type that every segment's files hold.
-    #[serde(skip_serializing_if = "is_default")]
     pub trained_type: Option<DataType>,
     /// All segments' files hold one type, whichever it is.
-    #[serde(skip_serializing_if = "is_default")]
     pub one_trained_type: bool,
-    #[serde(skip_serializing_if = "is_default")]
     pub records_version_of: Option<VersionRecord>,
     /// The segments that the index had at its last `segments` or `plant` step are still there, with the same
     /// uuid, version and details.
-    #[serde(skip_serializing_if = "is_default")]
     pub kept: bool,
     /// None of those segments is left. If one is, nothing was rewritten, and the case is unsupported.
-    #[serde(skip_serializing_if = "is_default")]
     pub rewritten: bool,
     /// After a `race`: what is expected in place of all this, if it ended in one of these ways.
-    #[serde(skip_serializing_if = "is_default")]
     pub or: BTreeMap<Ending, SegmentsExpectation>,
 }
 
@@ -156,25 +138,20 @@ pub struct VersionRecord {
 }
 
 /// Changes the metadata of an index, as another writer could have left it.
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Plant {
     pub index: String,
     /// Only the segment that covers this fragment. Absent: all segments.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub covering: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<i32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub type_url: Option<String>,
     /// The inner URL of JSON details.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub target_url: Option<String>,
     /// Field 3 of JSON details; 0 removes it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub target_data_type: Option<i32>,
     /// Field 4 of JSON details.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub target_version: Option<u32>,
     /// Hex bytes to add to the end of the details.
     #[serde(default, with = "hex", skip_serializing_if = "is_default")]

@@ -5,6 +5,7 @@ use std::{fmt, ops::RangeInclusive, str::FromStr};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use super::{Feature, spelling};
 use crate::named::named_enum;
@@ -40,9 +41,8 @@ impl Column {
 /// The type of a column: `bool`, `int8` to `int64`, `uint8` to `uint64`, `float32`, `float64`, `decimal<P,S>`, `utf8`,
 /// `large_utf8`, `dictionary`, `binary`, `date32`, `timestamp<UNIT>`, `timestamp<UNIT,ZONE>`, `json`, `point`, `box`,
 /// `vector<N>`, `list<T>` or `struct<NAME:T,...>`. No `T` is `json`, `point` or `box`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "String", into = "String")]
-#[schemars(extend("pattern" = r"^[a-z0-9_]+(<.+>)?$"))]
+#[derive(Debug, Clone, PartialEq, Eq, SerializeDisplay, DeserializeFromStr, JsonSchema)]
+#[schemars(with = "String", extend("pattern" = r"^[a-z0-9_]+(<.+>)?$"))]
 #[non_exhaustive]
 pub enum ColumnType {
     Int64,
@@ -320,19 +320,5 @@ impl FromStr for ColumnType {
                  vector<N>, or list<T> or struct<NAME:T,...> of any but json, point and box"
             )
         })
-    }
-}
-
-impl TryFrom<String> for ColumnType {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<ColumnType> for String {
-    fn from(column_type: ColumnType) -> Self {
-        column_type.to_string()
     }
 }

@@ -4,13 +4,13 @@ use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::{is_default, named::named_enum};
 
 /// How a write from a stale handle ends (COM-1): `refused`, or in one serial order with the writes that came between.
 /// It then stands `first`, `last`, or with `after-N` behind N of them.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr)]
 pub enum Ending {
     Last,
     After(usize),
@@ -46,20 +46,6 @@ impl FromStr for Ending {
         let known = [Self::Last, Self::After(0), Self::Refused].into_iter().chain(after);
         let unknown = || format!("`{}` is none of last, first, after-N, refused", crate::wording::clip(text, 100));
         known.into_iter().find(|ending| ending.to_string() == text).ok_or_else(unknown)
-    }
-}
-
-impl TryFrom<String> for Ending {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<Ending> for String {
-    fn from(ending: Ending) -> Self {
-        ending.to_string()
     }
 }
 

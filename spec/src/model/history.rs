@@ -9,21 +9,18 @@ use super::operation::operation;
 
 /// Opens the table. The handle is kept, with its caches, to the end of the case. It stays at its version until it
 /// writes, or until it is opened again: it then moves, and keeps its caches.
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Open {
     pub handle: String,
     /// Absent: the newest.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
     /// Open the clone of this name.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub clone: Option<String>,
     /// Handles that name one session share their caches.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
 }
 
@@ -32,7 +29,6 @@ operation! {
     #[derive(Default)]
     Restore {
         /// Absent: the version that `handle` is at.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub version: Option<u64>,
     }
 }

@@ -18,73 +18,55 @@ pub struct LayoutStep {
 }
 
 /// Every field that is given must hold, and the index must exist.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct LayoutExpectation {
     /// The columns that every segment's `fields` name, in order.
-    #[serde(skip_serializing_if = "is_default")]
     pub keys: Option<Vec<String>>,
     /// For each segment, how many table versions ago it was built from. Ascending.
-    #[serde(skip_serializing_if = "is_default")]
     pub ages: Option<Vec<u64>>,
     /// Every segment's `created_at` is within a quarter of an hour of now.
-    #[serde(skip_serializing_if = "is_default")]
     pub created_now: bool,
     /// Every segment has files in the folder of its uuid.
-    #[serde(skip_serializing_if = "is_default")]
     pub has_folder: bool,
     /// Every segment that lists files lists those of its folder, with their sizes.
-    #[serde(skip_serializing_if = "is_default")]
     pub lists_its_files: bool,
     /// No segment has a uuid that any index had at an earlier `layout` step.
-    #[serde(skip_serializing_if = "is_default")]
     pub new_uuids: bool,
     /// Each folder that an earlier `layout` step saw, and that is still there, has the same files with the same bytes.
-    #[serde(skip_serializing_if = "is_default")]
     pub unchanged: bool,
     /// Every segment's files have the names, columns and metadata keys of this other index's.
-    #[serde(skip_serializing_if = "is_default")]
     pub files_like: Option<String>,
     /// Every segment has these files. A `*` in a name stands for any text, and at least one file must match.
-    #[serde(skip_serializing_if = "is_default")]
     pub files: BTreeMap<String, FileExpectation>,
     /// The partitions that `metadata.lance` lists are those that have files, and each has all three.
-    #[serde(skip_serializing_if = "is_default")]
     pub lists_its_partitions: bool,
     /// For each reuse version of the table, oldest first, the old addresses of the rows that it moved.
-    #[serde(skip_serializing_if = "is_default")]
     pub reuse: Option<Vec<Vec<Address>>>,
     /// Whether bit 9 is set, in both words of the table's feature flags.
-    #[serde(skip_serializing_if = "is_default")]
     pub stable_reuse_flag: Option<bool>,
 }
 
 /// What holds of the files of one segment that match a name.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct FileExpectation {
     /// Each as `name: type`, in this order. A file may have more.
-    #[serde(skip_serializing_if = "is_default")]
     pub columns: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub since: Option<LaterColumns>,
     /// Of all matching files together.
-    #[serde(skip_serializing_if = "is_default")]
     pub rows: Option<u64>,
     /// A string is the very text. Anything else is compared with the text as JSON, and an object may have more keys.
-    #[serde(skip_serializing_if = "is_default")]
     pub metadata: BTreeMap<String, Value>,
     /// Likewise, but a key may be absent.
-    #[serde(skip_serializing_if = "is_default")]
     pub optional_metadata: BTreeMap<String, Value>,
     /// Keys whose numbers add up to this over all matching files, unless one of them lacks the key.
-    #[serde(skip_serializing_if = "is_default")]
     pub totals: BTreeMap<String, u64>,
     /// The addresses in the null bitmap. If the file has none and the details claim none, the case is unsupported.
-    #[serde(skip_serializing_if = "is_default")]
     pub null_rows: Option<Vec<Address>>,
     /// The partitions of the file's `IVF` message follow each other, from its first row to its last.
-    #[serde(skip_serializing_if = "is_default")]
     pub partitions_in_order: bool,
 }
 

@@ -1,8 +1,12 @@
 //! What all operations on a table share. A case's steps and the protocol's requests both consist of them.
 
-/// Declares an operation, with the field `handle` after its own.
+/// Declares an operation, with the field `handle` after its own. An absent or false field is not written.
 macro_rules! operation {
     ($(#[$attribute:meta])* $name:ident { $($fields:tt)* }) => {
+        #[serde_with::apply(
+            Option => #[serde(skip_serializing_if = "Option::is_none")],
+            bool => #[serde(default, skip_serializing_if = "crate::is_default")],
+        )]
         $(#[$attribute])*
         #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(deny_unknown_fields)]
@@ -10,7 +14,6 @@ macro_rules! operation {
         pub struct $name {
             $($fields)*
             /// Go through this open handle, as stale as it has become. Absent: open the newest version afresh.
-            #[serde(skip_serializing_if = "Option::is_none")]
             pub handle: Option<String>,
         }
     };

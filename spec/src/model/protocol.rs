@@ -144,14 +144,13 @@ named_enum! {
 }
 
 /// The result of `query`.
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Answer {
     pub rows: Vec<Row>,
     /// The BM25 score or squared distance of each row.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub scores: Option<Vec<f32>>,
     /// The indexes that served the query. Absent: not asked for, or the implementation does not tell.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub indexes_used: Option<Vec<String>>,
 }
 

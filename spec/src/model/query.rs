@@ -9,26 +9,20 @@ use crate::{is_default, named::named_enum};
 operation! {
     /// Reads rows. `where` is applied before `match`, `phrase` or `nearest`, and `offset` and `limit` after them.
     Query {
-        #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+        #[serde(rename = "where")]
         pub filter: Option<String>,
-        #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
+        #[serde(rename = "match")]
         pub text_match: Option<TextMatch>,
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub nearest: Option<Nearest>,
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub limit: Option<usize>,
         #[serde(default = "id_column")]
         pub select: Vec<String>,
         /// Ignore scalar and vector indexes. Full text still needs its index for the analyzer.
-        #[serde(default, skip_serializing_if = "is_default")]
         pub scan: bool,
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub phrase: Option<Phrase>,
         /// So many rows are skipped.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub offset: Option<usize>,
         /// Answer with one row of one cell: the number of rows.
-        #[serde(default, skip_serializing_if = "is_default")]
         pub count: bool,
     }
 }
@@ -118,6 +112,7 @@ impl Phrase {
 
 /// The `k` rows nearest to `vector`. Unless the search is approximate, every partition is probed and every candidate's
 /// distance is worked out from its vector.
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -126,10 +121,8 @@ pub struct Nearest {
     pub vector: Vec<f32>,
     pub k: usize,
     /// Absent: that of the column's index, and with none or under `scan`, `l2`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub metric: Option<Metric>,
     /// Only rows whose distance is at least the first bound, and below the second. Null is no bound.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub range: Option<[Option<f32>; 2]>,
     /// Search as the engine does by default.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -103,7 +103,7 @@ pub struct CodeSettings {
 }
 
 /// The fields of `VectorIndexDetails` that say what the files hold. One that does not apply, or is unset, is null.
-#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
 pub struct VectorSettings {
     pub metric: StoredMetric,
     pub target_partition_size: Option<u64>,
@@ -116,24 +116,11 @@ pub struct VectorSettings {
     pub rotates_by_matrix: Option<bool>,
 }
 
-impl VectorSettings {
-    pub fn new(metric: StoredMetric) -> Self {
-        Self {
-            metric,
-            target_partition_size: None,
-            hnsw: None,
-            compression: None,
-            num_bits: None,
-            num_sub_vectors: None,
-            rotates_by_matrix: None,
-        }
-    }
-}
-
 named_enum! {
     /// The distance that a vector index was built for.
-    #[non_exhaustive]
+    #[derive(Default)]
     StoredMetric {
+        #[default]
         L2 = "l2",
         Cosine = "cosine",
         Dot = "dot",
@@ -143,7 +130,6 @@ named_enum! {
 
 named_enum! {
     /// How a vector index keeps its vectors.
-    #[non_exhaustive]
     Compression {
         Flat = "flat",
         Product = "pq",

@@ -15,34 +15,26 @@ operation! {
         #[serde(rename = "type")]
         pub index_type: IndexType,
         /// False: one segment that covers nothing.
+        #[serde_with(skip_apply)]
         #[serde(default = "yes", skip_serializing_if = "is_yes")]
         pub train: bool,
         /// For `json`: a key, or a path such as `$.a.b`.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub path: Option<String>,
         /// For `json`: the wrapped index.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub target: Option<IndexType>,
         /// For `json`. Absent: inferred.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub data_type: Option<DataType>,
         /// Rows in a page of a btree or an rtree, or in a zone of a zonemap or bloomfilter.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub page_rows: Option<u32>,
         /// For `inverted`. Absent: the default analyzer.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub analyzer: Option<Analyzer>,
         /// A split build: one worker for each list of fragments, all committed together.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub fragments: Option<Vec<Vec<u32>>>,
         /// For `inverted`: keep the positions of terms, which `phrase` needs.
-        #[serde(default, skip_serializing_if = "is_default")]
         pub positions: bool,
         /// For a vector index. Absent: one.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub partitions: Option<u32>,
         /// For a vector index. Absent: `l2`.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub metric: Option<Metric>,
     }
 }
@@ -89,24 +81,22 @@ impl DropIndex {
 
 operation! {
     /// Brings every index up to date.
+    #[derive(Default)]
     Optimize {
-        #[serde(default = "default_mode")]
+        #[serde(default)]
         pub mode: OptimizeMode,
         /// No new segment covers more rows, unless it is made of one fragment or of one older segment.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub max_rows_per_segment: Option<u64>,
         /// Split the work into tasks of at most so many rows, whose results are then merged.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub max_rows_per_task: Option<u64>,
         /// Build each vector index anew from the rows.
-        #[serde(default, skip_serializing_if = "is_default")]
         pub retrain: bool,
     }
 }
 
 impl Optimize {
     pub fn new(mode: OptimizeMode) -> Self {
-        Self { mode, max_rows_per_segment: None, max_rows_per_task: None, retrain: false, handle: None }
+        Self { mode, ..Self::default() }
     }
 }
 
@@ -115,19 +105,15 @@ operation! {
     #[derive(Default)]
     Compact {
         /// Leave segments as they are, and translate their addresses when they are read.
-        #[serde(default, skip_serializing_if = "is_default")]
         pub defer_remap: bool,
         /// Move no row, and only bring each fragment's columns together in one file.
-        #[serde(default, skip_serializing_if = "is_default")]
         pub repack: bool,
         /// The size to aim for. A fragment that has it, and no deleted rows, stays.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub rows_per_fragment: Option<u64>,
         /// Fragments that must stay as they are.
         #[serde(default, skip_serializing_if = "is_default")]
         pub exclude: Vec<u32>,
         /// Copy the pages of the files, and do not decode them.
-        #[serde(default, skip_serializing_if = "is_default")]
         pub binary_copy: bool,
     }
 }
@@ -144,10 +130,6 @@ fn yes() -> bool {
 
 fn is_yes(value: &bool) -> bool {
     *value
-}
-
-fn default_mode() -> OptimizeMode {
-    OptimizeMode::Default
 }
 
 /// The stages of the analyzer (ANA-5). Each is on unless turned off.
@@ -170,7 +152,9 @@ impl Default for Analyzer {
 
 named_enum! {
     /// `delta` adds a segment, `merge` leaves one segment, and `default` is the implementation's choice.
+    #[derive(Default)]
     OptimizeMode {
+        #[default]
         Default = "default",
         Delta = "delta",
         Merge = "merge",

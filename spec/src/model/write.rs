@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::{Column, Row, Scheme, operation::operation};
 use crate::{
-    is_default,
     named::named_enum,
     series::{Rows, deserialize_rows},
 };
@@ -20,16 +19,12 @@ operation! {
         #[serde(default, deserialize_with = "deserialize_rows")]
         #[schemars(with = "Rows")]
         pub rows: Vec<Row>,
-        #[serde(default, skip_serializing_if = "is_default")]
         pub stable_row_ids: bool,
         /// Absent: one fragment holds all rows.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub rows_per_fragment: Option<usize>,
         /// The scheme to use, for an implementation that offers both. Others ignore it.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub stamping: Option<Scheme>,
         /// The format of Lance data files, such as "2.0". Absent: the implementation's default.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub file_version: Option<String>,
     }
 }
@@ -42,7 +37,6 @@ operation! {
         #[schemars(with = "Rows")]
         pub rows: Vec<Row>,
         /// The columns that the rows have. The others are NULL. Absent: all, in the table's order.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub columns: Option<Vec<String>>,
     }
 }
@@ -74,7 +68,7 @@ operation! {
         /// Column name to SQL literal.
         pub set: BTreeMap<String, String>,
         /// Absent: every row.
-        #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+        #[serde(rename = "where")]
         pub filter: Option<String>,
     }
 }
@@ -94,12 +88,9 @@ operation! {
         pub columns: Vec<String>,
         pub rows: Vec<Row>,
         /// Also insert the source rows that match nothing.
-        #[serde(default, skip_serializing_if = "is_default")]
         pub insert: bool,
         /// True: patch the rows where they are. False: move them. Absent: the implementation's choice.
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub in_place: Option<bool>,
-        #[serde(skip_serializing_if = "Option::is_none")]
         pub delete: Option<MergeDelete>,
     }
 }

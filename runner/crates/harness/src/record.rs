@@ -13,20 +13,18 @@ const FORMAT: u32 = 1;
 /// No case or result may cite more.
 pub(crate) const MAX_RULES: usize = 100;
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub format: u32,
     /// Under `interop`, the reader.
     pub implementation: Release,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub writer: Option<Release>,
     /// The profile that counted beside `core`.
     #[serde(default = "default_profile")]
     pub profile: Profile,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
     /// A digest of the cases that the shards were dealt from. Only shards with the same one are of one run.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub selection: Option<String>,
     /// A case that counts must not be unsupported.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -37,10 +35,8 @@ pub struct Record {
     /// The run ended before all its cases had an outcome.
     #[serde(default)]
     pub partial: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped_because: Option<String>,
     /// Where the run departs from its baseline, if it had one.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub drifts: Option<Vec<Drift>>,
     pub cases: Vec<CaseResult>,
 }
@@ -55,6 +51,7 @@ pub struct SuitePart {
 /// What makes a case the same in two places: its id, its digest and its rules.
 pub type CaseKey = (String, Option<String>, Vec<String>);
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CaseResult {
     pub id: String,
@@ -62,25 +59,19 @@ pub struct CaseResult {
     pub rules: Vec<String>,
     pub outcome: Outcome,
     /// Of what the case asks and expects. Two results are comparable only if theirs are equal.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
     /// Of the wrong answer, or of the error.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
     /// What was unsupported, or what broke. A case can also have failed before or after that.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The case failed, and the adapter or the set-up broke in it too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub also_broke: bool,
     /// The baseline's reason for this very failure.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub known: Option<String>,
     /// The id of the catalogued fault that this failure is.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
     /// The id of a fault that fails in the same way, but that this implementation is not known to have.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub resembles: Option<String>,
     /// A failed case's steps, one a line.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

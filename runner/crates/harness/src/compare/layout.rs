@@ -9,7 +9,8 @@ use conformance_spec::model::{FileLayout, LayoutExpectation, LayoutStep, Segment
 
 use super::{
     Comparison,
-    layout_files::{self, Facts, Files},
+    facts::Facts,
+    layout_files::{self, Files},
 };
 
 /// Longer than any case takes, and shorter than any time zone is off.
@@ -27,7 +28,7 @@ pub struct Earlier {
 pub fn compare(step: &LayoutStep, layout: TableLayout, earlier: &mut Earlier) -> Comparison {
     let comparison = match step.indexes().find(|name| segments(&layout, name).next().is_none()) {
         Some(name) => Comparison::differs("the index is gone", vec![format!("the index {name}")], Vec::new()),
-        None => facts(step, &layout, earlier).judge(),
+        None => facts(step, &layout, earlier).judge("wrong layout"),
     };
     for segment in &layout.segments {
         earlier.uuids.insert(segment.uuid.clone());

@@ -1,9 +1,6 @@
 //! Assertions on the files of one segment.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt::Debug,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use conformance_spec::{
     model::{FileExpectation, FileLayout, SegmentLayout},
@@ -12,38 +9,9 @@ use conformance_spec::{
 use prost::Message;
 use serde_json::Value;
 
-use super::{Comparison, message_name};
+use super::{facts::Facts, message_name};
 
 pub type Files = BTreeMap<String, FileLayout>;
-
-/// The two sides of a diff, as they grow.
-#[derive(Default)]
-pub struct Facts {
-    /// Begins each line.
-    pub subject: String,
-    expected: Vec<String>,
-    actual: Vec<String>,
-    doubt: Option<&'static str>,
-}
-
-impl Facts {
-    /// The two sides are compared as they print.
-    pub fn equal(&mut self, what: &str, wanted: impl Debug, found: impl Debug) {
-        self.expected.push(format!("{}{what}: {wanted:?}", self.subject));
-        self.actual.push(format!("{}{what}: {found:?}", self.subject));
-    }
-
-    pub fn cannot_tell(&mut self, why: &'static str) {
-        self.doubt.get_or_insert(why);
-    }
-
-    pub fn judge(self) -> Comparison {
-        if self.expected != self.actual {
-            return Comparison::differs("wrong layout", self.expected, self.actual);
-        }
-        self.doubt.map_or(Comparison::Agrees, |why| Comparison::Inconclusive(why.to_owned()))
-    }
-}
 
 pub fn matching(facts: &mut Facts, pattern: &str, wanted: &FileExpectation, segment: &SegmentLayout, files: &Files) {
     let matches = |name: &str| match pattern.split_once('*') {

@@ -1,6 +1,7 @@
 //! Compares what an implementation gave with the golden answer. Nothing here calls the reference.
 
 pub mod call;
+mod facts;
 pub mod layout;
 mod layout_files;
 pub mod race;

@@ -1,6 +1,6 @@
 //! Assertions on the segments of one index. The lines name no uuid, so that one fault always reads the same.
 
-use std::{collections::BTreeSet, fmt::Debug};
+use std::collections::BTreeSet;
 
 use conformance_spec::{
     model::{DetailsType, Scheme, SegmentState, SegmentsExpectation, TableState, VersionRecord},
@@ -8,7 +8,7 @@ use conformance_spec::{
 };
 use prost::Message;
 
-use super::{Comparison, message_name};
+use super::{Comparison, facts::Facts, message_name};
 
 /// `before` has the index's segments at its last `segments` or `plant` step.
 pub fn compare(
@@ -21,7 +21,7 @@ pub fn compare(
     if segments.is_empty() && expect.count != Some(0) {
         return Comparison::differs("the index is gone", vec![format!("the index {index}")], Vec::new());
     }
-    let mut checks = Checks::default();
+    let mut checks = Facts::default();
     checks.coverage(expect, state, &segments);
     for (number, segment) in (1..).zip(&segments) {
         checks.details(expect, number, segment);
@@ -33,11 +33,7 @@ pub fn compare(
     if expect.kept || expect.rewritten {
         checks.survivors(expect, &segments, before);
     }
-    match checks.doubt {
-        _ if checks.expected != checks.actual => Comparison::differs("wrong segments", checks.expected, checks.actual),
-        Some(doubt) => Comparison::Inconclusive(doubt.to_owned()),
-        None => Comparison::Agrees,
-    }
+    checks.judge("wrong segments")
 }
 
 /// In the order of their coverage, which does not depend on how a manifest lists them.
@@ -63,32 +59,16 @@ fn or_absent(value: Option<impl ToString>) -> String {
     value.map_or("absent".to_owned(), |value| value.to_string())
 }
 
-#[derive(Default)]
-struct Checks {
-    expected: Vec<String>,
-    actual: Vec<String>,
-    doubt: Option<&'static str>,
-}
-
-impl Checks {
-    fn check(&mut self, subject: &str, holds: bool, wanted: &str, found: &str) {
-        self.expected.push(format!("{subject}: {wanted}"));
-        self.actual.push(if holds { format!("{subject}: {wanted}") } else { format!("{subject}: {found}") });
-    }
-
-    fn equal<T: PartialEq + Debug>(&mut self, subject: &str, wanted: Option<T>, found: T) {
-        if let Some(wanted) = wanted {
-            self.check(subject, wanted == found, &format!("{wanted:?}"), &format!("{found:?}"));
-        }
-    }
-
+impl Facts {
     fn coverage(&mut self, expect: &SegmentsExpectation, state: &TableState, segments: &[SegmentState]) {
         let owners = |id: u32| segments.iter().filter(|segment| segment.coverage.contains(&id)).count();
         let with_owners =
-            |least: usize| state.fragments.iter().map(|f| f.id).filter(|&id| owners(id) >= least).collect();
-        self.equal("segments", expect.count, segments.len());
-        self.equal("covered fragments", expect.covered.clone().map(BTreeSet::from_iter), with_owners(1));
-        self.equal("fragments covered twice", expect.disjoint.then(BTreeSet::new), with_owners(2));
+            |least| BTreeSet::from_iter(state.fragments.iter().map(|f| f.id).filter(|&id| owners(id) >= least));
+        expect.count.iter().for_each(|count| self.equal("segments", count, segments.len()));
+        expect.covered.iter().for_each(|ids| self.equal("covered fragments", BTreeSet::from_iter(ids), with_owners(1)));
+        if expect.disjoint {
+            self.equal("fragments covered twice", BTreeSet::<u32>::new(), with_owners(2));
+        }
     }
 
     fn details(&mut self, expect: &SegmentsExpectation, number: usize, segment: &SegmentState) {
@@ -101,11 +81,9 @@ impl Checks {
                 self.check(&format!("segment {number} {field}"), holds, wanted.name(), &or_absent(url));
             }
         }
-        self.equal(
-            &format!("segment {number} path"),
-            expect.path.as_ref().map(Some),
-            json.as_ref().map(|json| &json.path),
-        );
+        if let Some(path) = &expect.path {
+            self.equal(&format!("segment {number} path"), Some(path), json.as_ref().map(|json| &json.path));
+        }
         if let Some(allowed) = &expect.target_data_type {
             let found = json.map(|json| json.target_data_type);
             let holds = found.is_some_and(|found| allowed.contains(&found));
@@ -129,7 +107,7 @@ impl Checks {
             None => (by_stamp.0 || by_field.0, format!("{}, or {}", by_stamp.1, by_field.1)),
         };
         if target == 0 && record.scheme != Some(Scheme::TargetVersion) {
-            self.doubt = Some("the target's version is 0, which any stamp records");
+            self.cannot_tell("the target's version is 0, which any stamp records");
         }
         let found = format!("index_version {stamp}, field 4 {}", or_absent(field));
         self.check(&format!("segment {number}"), holds, &wanted, &found);
@@ -145,20 +123,20 @@ impl Checks {
                 Some((wanted, found)) => {
                     self.check(&format!("segment {number} trained on"), wanted == found, wanted.name(), found.name());
                 }
-                None => self.doubt = Some("the segment's files do not tell their type"),
+                None => self.cannot_tell("the segment's files do not tell their type"),
             }
         }
     }
 
     fn survivors(&mut self, expect: &SegmentsExpectation, segments: &[SegmentState], before: Option<&[SegmentState]>) {
         let Some(before) = before else {
-            self.doubt = Some("no earlier step looked at the index's segments");
+            self.cannot_tell("no earlier step looked at the index's segments");
             return;
         };
         for (number, old) in (1..).zip(before) {
             let now = segments.iter().find(|segment| segment.uuid == old.uuid);
             if expect.rewritten && now.is_some() {
-                self.doubt = Some("the segment was not rewritten");
+                self.cannot_tell("the segment was not rewritten");
             }
             if expect.kept {
                 let is_unchanged = now.is_some_and(|now| (now.version, &now.details) == (old.version, &old.details));
