@@ -4,11 +4,12 @@ use std::{
     collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use engines::Release;
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, File, include_dir};
 use serde::Deserialize;
 use toml::Value;
 
@@ -19,19 +20,12 @@ use crate::{
     sightings::{Sightings, Trial, Ways},
 };
 
-static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../faults");
+static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../faults");
 const MEASURED: &str = "releases/measured.toml";
 const FORMAT: &str = "releases/format.toml";
 const MEASURED_HEAD: &str = "# The releases on which the cases were run. `lance-conformance measure` writes this file.";
 /// Where the part of a fault's file begins that `measure` writes.
 const DIVIDE: &str = "[measured]";
-
-/// Each file with its text.
-pub struct Texts {
-    measured: (PathBuf, String),
-    format: (PathBuf, String),
-    faults: Vec<(PathBuf, String)>,
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -61,42 +55,49 @@ struct MeasuredPart {
     frozen: Listed,
 }
 
-fn is_fault(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "toml")
+impl Catalogue {
+    pub fn built_in() -> Result<&'static Self> {
+        static BUILT_IN: LazyLock<Result<Catalogue>> = LazyLock::new(|| {
+            let text = |path: &Path| FOLDER.get_file(path).and_then(File::contents_utf8).map(str::to_owned);
+            let paths = FOLDER.files().map(|file| file.path().to_owned()).collect();
+            parse(Path::new(""), paths, |path| text(path).context("no such text"))
+        });
+        BUILT_IN.as_ref().map_err(|cause| anyhow!("the built-in catalogue: {cause:#}"))
+    }
+
+    /// The catalogue in a folder that is laid out like `faults/`.
+    pub fn read(folder: &Path) -> Result<Self> {
+        let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        parse(folder, paths.context(folder.display().to_string())?, |path| Ok(fs::read_to_string(path)?))
+    }
+
+    /// The files that `measure` writes, by their paths in the folder.
+    pub fn to_files(&self) -> Vec<(String, String)> {
+        let faults = self.faults.iter().map(|fault| (format!("{}.toml", fault.id), print_fault(fault, &self.releases)));
+        faults.chain([(MEASURED.to_owned(), print_releases(&self.releases))]).collect()
+    }
 }
 
-pub fn built_in() -> Texts {
-    let text =
-        |file: &include_dir::File| (file.path().to_owned(), String::from_utf8_lossy(file.contents()).into_owned());
-    let faults = BUILT_IN.files().filter(|file| is_fault(file.path())).map(text).collect();
-    let [measured, format] = [MEASURED, FORMAT].map(|name| BUILT_IN.get_file(name).map(text).unwrap_or_default());
-    Texts { measured, format, faults }
-}
-
-pub fn read(folder: &Path) -> Result<Texts> {
-    let text =
-        |path: PathBuf| anyhow::Ok((path.clone(), fs::read_to_string(&path).context(path.display().to_string())?));
-    let (measured, format) = (text(folder.join(MEASURED))?, text(folder.join(FORMAT))?);
-    let paths: Vec<_> = fs::read_dir(folder).and_then(Iterator::collect).context(folder.display().to_string())?;
-    let faults = paths.iter().map(fs::DirEntry::path).filter(|path| is_fault(path)).map(text).collect::<Result<_>>()?;
-    Ok(Texts { measured, format, faults })
-}
-
-pub fn parse(texts: Texts) -> Result<Catalogue> {
-    let (path, text) = &texts.measured;
+/// `paths` are those that lie directly in `folder`.
+fn parse(folder: &Path, mut paths: Vec<PathBuf>, text: impl Fn(&Path) -> Result<String>) -> Result<Catalogue> {
+    let (measured, format) = (folder.join(MEASURED), folder.join(FORMAT));
+    let listed: MeasuredFile = naming(&measured, || Ok(toml::from_str(&text(&measured)?)?))?;
     let mut releases = Releases::default();
-    let listed: MeasuredFile = toml::from_str(text).with_context(|| path.display().to_string())?;
     for Measured { engine, version, lance, writer } in listed.releases {
         let release = Release::new(&engine, &version, Some(&lance));
         releases.writers.extend(writer.map(|writer| (release.name(), writer)));
         releases.insert(release);
     }
-    let parse = |(path, text): &(PathBuf, String)| fault(path, text, &releases).context(path.display().to_string());
-    let mut faults: Vec<Fault> = texts.faults.iter().map(parse).collect::<Result<_>>()?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
+    let faults = paths.iter().map(|path| naming(path, || fault(path, &text(path)?, &releases)));
+    let mut faults: Vec<Fault> = faults.collect::<Result<_>>()?;
     faults.sort_by(|a, b| (a.kind, &a.id).cmp(&(b.kind, &b.id)));
     check_each_failure_has_one_fault(&faults)?;
-    let (path, text) = &texts.format;
-    Ok(Catalogue { faults, releases, format: toml::from_str(text).with_context(|| path.display().to_string())? })
+    Ok(Catalogue { faults, releases, format: naming(&format, || Ok(toml::from_str(&text(&format)?)?))? })
+}
+
+fn naming<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
+    read().context(path.display().to_string())
 }
 
 fn fault(path: &Path, text: &str, releases: &Releases) -> Result<Fault> {
@@ -120,7 +121,7 @@ fn fault(path: &Path, text: &str, releases: &Releases) -> Result<Fault> {
                 let names: Vec<_> = runs.iter().map(|run| releases.expand(run)).collect::<Result<_>>()?;
                 Ok((fingerprint, names.into_iter().flatten().collect()))
             };
-            seen.0.entry(trial).or_default().insert(case, ways.into_iter().map(expand).collect::<Result<_>>()?);
+            seen.0.insert((trial, case), ways.into_iter().map(expand).collect::<Result<_>>()?);
         }
     }
     Ok(Fault { id, seen, description, ..fault })
@@ -129,8 +130,8 @@ fn fault(path: &Path, text: &str, releases: &Releases) -> Result<Fault> {
 fn check_each_failure_has_one_fault(faults: &[Fault]) -> Result<()> {
     let mut owners = BTreeMap::new();
     for fault in faults {
-        for (trial, cases) in &fault.seen.0 {
-            for (case, fingerprint) in cases.iter().flat_map(|(case, ways)| ways.keys().map(move |way| (case, way))) {
+        for ((trial, case), ways) in &fault.seen.0 {
+            for fingerprint in ways.keys() {
                 if let Some(other) = owners.insert((trial, case, fingerprint), &fault.id) {
                     bail!("{other}.toml and {}.toml both list `{case}` with the fingerprint {fingerprint}", fault.id);
                 }
@@ -140,8 +141,7 @@ fn check_each_failure_has_one_fault(faults: &[Fault]) -> Result<()> {
     Ok(())
 }
 
-pub fn print(catalogue: &Catalogue) -> Vec<(String, String)> {
-    let Catalogue { faults, releases, .. } = catalogue;
+fn print_releases(releases: &Releases) -> String {
     let line = |release: &Release| {
         let writer =
             releases.writers.get(&release.name()).map_or(String::new(), |it| format!(", writer = {}", quoted(it)));
@@ -149,9 +149,7 @@ pub fn print(catalogue: &Catalogue) -> Vec<(String, String)> {
             [&release.engine, &release.version, release.lance().unwrap_or_default()].map(quoted);
         format!("  {{ engine = {engine}, version = {version}, lance = {lance}{writer} }},\n")
     };
-    let measured = format!("{MEASURED_HEAD}\nreleases = [\n{}]\n", releases.all().iter().map(line).collect::<String>());
-    let faults = faults.iter().map(|fault| (format!("{}.toml", fault.id), print_fault(fault, releases)));
-    faults.chain([(MEASURED.to_owned(), measured)]).collect()
+    format!("{MEASURED_HEAD}\nreleases = [\n{}]\n", releases.all().iter().map(line).collect::<String>())
 }
 
 fn print_fault(fault: &Fault, releases: &Releases) -> String {
@@ -164,9 +162,10 @@ fn print_fault(fault: &Fault, releases: &Releases) -> String {
         };
         ways.iter().map(way).collect::<Vec<_>>().join(", ")
     };
-    for (trial, cases) in fault.seen.0.iter().filter(|(_, cases)| !cases.is_empty()) {
-        text += if *trial == Trial::Whole { "\n[measured.cases]\n" } else { "\n[measured.frozen]\n" };
-        text.extend(cases.iter().map(|(case, seen)| format!("{} = {{ {} }}\n", quoted(case), ways(seen))));
+    for (trial, head) in [(Trial::Whole, "\n[measured.cases]\n"), (Trial::Frozen, "\n[measured.frozen]\n")] {
+        let cases = fault.seen.0.iter().filter(|((own, _), _)| *own == trial);
+        text.extend(fault.seen.cases(trial).next().map(|_| head));
+        text.extend(cases.map(|((_, case), seen)| format!("{} = {{ {} }}\n", quoted(case), ways(seen))));
     }
     text
 }

@@ -19,9 +19,8 @@ mod releases;
 pub mod results;
 mod sightings;
 
-use std::{collections::BTreeSet, path::Path, sync::LazyLock};
+use std::collections::BTreeSet;
 
-use anyhow::{Result, anyhow};
 pub use fault::{AuditFact, Fault, Kind, Needs, RowIds};
 pub use recipe::Recipe;
 pub use releases::Releases;
@@ -37,21 +36,6 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    pub fn built_in() -> Result<&'static Self> {
-        static BUILT_IN: LazyLock<Result<Catalogue>> = LazyLock::new(|| files::parse(files::built_in()));
-        BUILT_IN.as_ref().map_err(|cause| anyhow!("the built-in catalogue: {cause:#}"))
-    }
-
-    /// The catalogue in a folder that is laid out like `faults/`.
-    pub fn read(folder: &Path) -> Result<Self> {
-        files::parse(files::read(folder)?)
-    }
-
-    /// The files that `measure` writes, by their paths in the folder.
-    pub fn to_files(&self) -> Vec<(String, String)> {
-        files::print(self)
-    }
-
     pub fn find(&self, id: &str) -> Option<&Fault> {
         self.faults.iter().find(|fault| fault.id == id)
     }

@@ -1,6 +1,6 @@
 //! What was measured of one fault.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
 /// How a case was taken.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,46 +14,41 @@ pub enum Trial {
 /// By fingerprint, the names of the releases that failed so.
 pub(crate) type Ways = BTreeMap<String, BTreeSet<String>>;
 
-/// By how a case was taken, and then by its id.
+/// By how a case was taken, and its id.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Sightings(pub(crate) BTreeMap<Trial, BTreeMap<String, Ways>>);
+pub struct Sightings(pub(crate) BTreeMap<(Trial, String), Ways>);
 
 impl Sightings {
     pub fn cases(&self, trial: Trial) -> impl Iterator<Item = &str> {
-        self.0.get(&trial).into_iter().flat_map(BTreeMap::keys).map(String::as_str)
+        self.0.keys().filter(move |(own, _)| *own == trial).map(|(_, case)| case.as_str())
     }
 
     /// Each case with the releases that showed the fault in it, in whichever way.
     pub fn by_case(&self) -> impl Iterator<Item = (Trial, &str, BTreeSet<&String>)> {
-        self.0.iter().flat_map(|(&trial, cases)| {
-            cases.iter().map(move |(case, ways)| (trial, case.as_str(), ways.values().flatten().collect()))
-        })
+        self.0.iter().map(|((trial, case), ways)| (*trial, case.as_str(), ways.values().flatten().collect()))
     }
 
     /// The cases with a fingerprint that was added by hand, and that no release has been seen to give yet.
     pub fn awaited(&self) -> impl Iterator<Item = (Trial, &str)> {
-        let is_awaited = |&(trial, case): &(Trial, &str)| {
-            self.ways(trial, case).is_some_and(|ways| ways.values().any(BTreeSet::is_empty))
-        };
-        self.by_case().map(|(trial, case, _)| (trial, case)).filter(is_awaited)
+        let awaited = self.0.iter().filter(|(_, ways)| ways.values().any(BTreeSet::is_empty));
+        awaited.map(|((trial, case), _)| (*trial, case.as_str()))
     }
 
     pub(crate) fn ways(&self, trial: Trial, case: &str) -> Option<&Ways> {
-        self.0.get(&trial)?.get(case)
+        self.0.get(&(trial, case.to_owned()))
     }
 
     pub(crate) fn add(&mut self, trial: Trial, case: &str, fingerprint: &str, release: &str) {
-        let ways = self.0.entry(trial).or_default().entry(case.to_owned()).or_default();
+        let ways = self.0.entry((trial, case.to_owned())).or_default();
         ways.entry(fingerprint.to_owned()).or_default().insert(release.to_owned());
     }
 
     /// Takes a release off a case. A fingerprint that only it had goes too, but one that awaits its first stays.
     pub(crate) fn remove(&mut self, trial: Trial, case: &str, release: &str) {
-        let Some(cases) = self.0.get_mut(&trial) else { return };
-        let Some(ways) = cases.get_mut(case) else { return };
-        ways.retain(|_, releases| !(releases.remove(release) && releases.is_empty()));
-        if ways.is_empty() {
-            cases.remove(case);
+        let Entry::Occupied(mut ways) = self.0.entry((trial, case.to_owned())) else { return };
+        ways.get_mut().retain(|_, releases| !(releases.remove(release) && releases.is_empty()));
+        if ways.get().is_empty() {
+            ways.remove();
         }
     }
 }
