@@ -26,14 +26,12 @@ const LENIENT: [&str; 9] = [
 ];
 
 pub fn compare(old: &Corpus, new: &Corpus) -> Result<Vec<Change>> {
+    let kept = old.entries.iter().filter_map(|entry| Some((&entry.case, &new.find(&entry.case.id)?.case)));
     let mut changes = Vec::new();
-    for before in old.entries.iter().map(|entry| &entry.case) {
-        if let Some(after) = new.find(&before.id).filter(|after| corpus::digest(&after.case) != corpus::digest(before))
-        {
-            changes.extend(changed(&before.id, &exchanges(before)?, &exchanges(&after.case)?));
-        }
+    for (before, after) in kept.clone().filter(|(before, after)| corpus::digest(before) != corpus::digest(after)) {
+        changes.extend(changed(&before.id, &exchanges(before)?, &exchanges(after)?));
     }
-    changes.extend(recited(old, new));
+    changes.extend(recited(kept));
     for (from, to, severity, reason) in [
         (old, new, Severity::Risky, "removed: their expected answers are no longer checked"),
         (new, old, Severity::Compatible, "added, with new expected answers"),
@@ -48,10 +46,9 @@ pub fn compare(old: &Corpus, new: &Corpus) -> Result<Vec<Change>> {
 }
 
 /// Cases that cite other rules than before. That can take a failure out of the verdict, or put it in.
-fn recited(old: &Corpus, new: &Corpus) -> Vec<Change> {
+fn recited<'a>(kept: impl Iterator<Item = (&'a Case, &'a Case)>) -> Vec<Change> {
     let mut by_move = BTreeMap::<_, Vec<String>>::new();
-    for before in old.entries.iter().map(|entry| &entry.case) {
-        let Some(after) = new.find(&before.id).map(|entry| &entry.case) else { continue };
+    for (before, after) in kept {
         let [was, is] = [before, after].map(|case| case.rules.iter().map(String::as_str).collect::<BTreeSet<_>>());
         if was != is {
             by_move.entry((Vec::from_iter(was), Vec::from_iter(is))).or_default().push(before.id.clone());

@@ -22,6 +22,9 @@ impl Severity {
     }
 }
 
+/// How bad a change is, and why.
+pub type Verdict = (Severity, String);
+
 pub struct Change {
     pub severity: Severity,
     /// What changed, by its old name if it had one.

@@ -6,11 +6,10 @@ use conformance_spec::{
     model::{Any, Call, CallExpectation, Case, Step},
     wording::count,
 };
-use serde::Deserialize;
-use serde_json::json;
 
 use crate::{
     change::{Change, Severity},
+    golden::arguments_of,
     protos::Protos,
     reading::Reading,
 };
@@ -66,15 +65,10 @@ fn messages_of(case: &Case) -> Vec<Any> {
         }
     }
     match &case.call {
-        Some(Call::DecodeSegment { bytes }) => {
-            found.push(Any { type_url: crate::golden::SEGMENT_URL.to_owned(), value: bytes.clone() })
-        }
         Some(Call::EncodeDetails { target_data_type, target, .. }) => {
             found.extend([with_type(*target_data_type), target.clone()])
         }
-        call => {
-            found.extend(json!(call).as_object().into_iter().flatten().filter_map(|(_, it)| Any::deserialize(it).ok()))
-        }
+        call => found.extend(call.iter().flat_map(arguments_of)),
     }
     found
 }

@@ -79,18 +79,6 @@ pub struct Row {
     pub hides_readable: Option<Encounter>,
 }
 
-impl Row {
-    fn search(writer: Practice, reader: Practice, encounters: &[Encounter]) -> Self {
-        let is_used = |met: &Encounter| reader.admits(writer.stamp(met.written), met.ceilings);
-        Self {
-            writer,
-            reader,
-            uses_unreadable: encounters.iter().copied().find(|met| is_used(met) && !met.is_readable()),
-            hides_readable: encounters.iter().copied().find(|met| !is_used(met) && met.is_readable()),
-        }
-    }
-}
-
 pub struct GateCheck {
     pub tables: [(String, Vec<Row>); 2],
 }
@@ -98,19 +86,22 @@ pub struct GateCheck {
 impl GateCheck {
     /// Tries every version and ceiling from 0 to `highest`.
     pub fn run(highest: i32) -> Self {
-        let rows = |wrapper| {
-            let encounters = Encounter::all_up_to(Versions { wrapper, target: highest });
-            let pairs = Practice::all().flat_map(|writer| Practice::all().map(move |reader| (writer, reader)));
-            pairs.map(|(writer, reader)| Row::search(writer, reader, &encounters)).collect()
-        };
-        Self {
-            tables: [
-                (
-                    format!("The least wrong decision, with all versions and ceilings from 0 to {highest}:"),
-                    rows(highest),
-                ),
-                ("The same, while the wrapper's version and its ceiling are both 0:".to_owned(), rows(0)),
-            ],
-        }
+        let title = format!("The least wrong decision, with all versions and ceilings from 0 to {highest}:");
+        let second_title = "The same, while the wrapper's version and its ceiling are both 0:".to_owned();
+        let rows = |wrapper| rows(&Encounter::all_up_to(Versions { wrapper, target: highest }));
+        Self { tables: [(title, rows(highest)), (second_title, rows(0))] }
     }
+}
+
+fn rows(encounters: &[Encounter]) -> Vec<Row> {
+    let row = |(writer, reader): (Practice, Practice)| {
+        let is_used = |met: &Encounter| reader.admits(writer.stamp(met.written), met.ceilings);
+        Row {
+            writer,
+            reader,
+            uses_unreadable: encounters.iter().copied().find(|met| is_used(met) && !met.is_readable()),
+            hides_readable: encounters.iter().copied().find(|met| !is_used(met) && met.is_readable()),
+        }
+    };
+    Practice::all().flat_map(|writer| Practice::all().map(move |reader| (writer, reader))).map(row).collect()
 }

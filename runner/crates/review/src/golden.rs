@@ -8,15 +8,16 @@ use conformance_spec::{
 };
 use harness::corpus::Corpus;
 use serde::Deserialize;
+use serde_json::json;
 
 use crate::{
     Subset,
-    change::{Change, Severity, changed_lines},
+    change::{Change, Severity, Verdict, changed_lines},
     protos::Protos,
     reading::{Item, Reading},
 };
 
-pub const SEGMENT_URL: &str = "/lance.table.IndexMetadata";
+const SEGMENT_URL: &str = "/lance.table.IndexMetadata";
 
 pub struct Golden<'a> {
     case: &'a Case,
@@ -40,12 +41,16 @@ fn messages_of(case: &Case) -> Vec<Any> {
     let (Some(call), Some(CallExpectation::Result(result))) = (&case.call, &case.expect) else { return Vec::new() };
     match call {
         Call::Gate { .. } => Vec::new(),
+        Call::DecodeSegment { .. } => arguments_of(call),
+        _ => arguments_of(call).into_iter().chain(result.values().filter_map(|it| Any::deserialize(it).ok())).collect(),
+    }
+}
+
+/// The messages among the arguments of a call.
+pub fn arguments_of(call: &Call) -> Vec<Any> {
+    match call {
         Call::DecodeSegment { bytes } => vec![Any { type_url: SEGMENT_URL.to_owned(), value: bytes.clone() }],
-        _ => {
-            let arguments = serde_json::to_value(call).unwrap_or_default();
-            let values = arguments.as_object().into_iter().flatten().chain(result);
-            values.filter_map(|(_, value)| Any::deserialize(value).ok()).collect()
-        }
+        _ => json!(call).as_object().into_iter().flatten().filter_map(|(_, it)| Any::deserialize(it).ok()).collect(),
     }
 }
 
@@ -53,7 +58,7 @@ fn messages_of(case: &Case) -> Vec<Any> {
 pub fn compare(goldens: &[Golden], old: &Protos, new: &Protos, subset: Subset, declared: &[Change]) -> Vec<Change> {
     let broken = declared.iter().filter(|change| change.severity == Severity::Breaking);
     let judge = Judge { subset, broken: broken.map(|change| change.subject.as_str()).collect() };
-    let mut by_effect = BTreeMap::<(Severity, String), Vec<(&Golden, Vec<String>)>>::new();
+    let mut by_effect = BTreeMap::<Verdict, Vec<(&Golden, Vec<String>)>>::new();
     for golden in goldens {
         let (before, after) = (Reading::of(&golden.bytes, old), Reading::of(&golden.bytes, new));
         if let Some(effect) = judge.effect(golden, &before, &after) {
@@ -78,7 +83,7 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     /// The worst that happens to the meaning of one golden.
-    fn effect(&self, golden: &Golden, before: &Reading, after: &Reading) -> Option<(Severity, String)> {
+    fn effect(&self, golden: &Golden, before: &Reading, after: &Reading) -> Option<Verdict> {
         match (&before.failure, &after.failure) {
             // They had no meaning to change.
             (Some(_), _) => None,
@@ -98,7 +103,7 @@ impl Judge<'_> {
         }
     }
 
-    fn change(&self, before: &Item, after: Option<&Item>) -> Option<(Severity, String)> {
+    fn change(&self, before: &Item, after: Option<&Item>) -> Option<Verdict> {
         let is_broken = before.declarations.iter().any(|name| self.broken.contains(name.as_str()));
         let label = &before.label;
         match after {

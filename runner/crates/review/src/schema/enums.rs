@@ -5,16 +5,13 @@ use prost_reflect::{EnumDescriptor, EnumValueDescriptor};
 use super::{Comparison, reserved::Reserved};
 use crate::{
     Subset,
-    change::{
-        Change,
-        Severity::{self, Breaking, Compatible, Risky},
-    },
+    change::{Change, Severity::*, Verdict},
 };
 
 impl Comparison<'_> {
     pub(super) fn enum_values(&self, old: &EnumDescriptor, new: &EnumDescriptor) -> Vec<Change> {
         let mut changes = Vec::new();
-        let mut report = |value: &EnumValueDescriptor, (severity, reason): (Severity, String)| {
+        let mut report = |value: &EnumValueDescriptor, (severity, reason): Verdict| {
             let place = match new.get_value_by_name(value.name()).or_else(|| new.get_value(value.number())) {
                 Some(now) => self.new.place(&now.parent_file(), now.path()),
                 None => self.old.place(&value.parent_file(), value.path()),
@@ -40,7 +37,7 @@ impl Comparison<'_> {
         changes
     }
 
-    fn fate_of_value(&self, value: &EnumValueDescriptor, new: &EnumDescriptor) -> Option<(Severity, String)> {
+    fn fate_of_value(&self, value: &EnumValueDescriptor, new: &EnumDescriptor) -> Option<Verdict> {
         let number = value.number();
         if let Some(now) = new.get_value_by_name(value.name()).map(|namesake| namesake.number()) {
             let reason = format!("value renumbered from {number} to {now}: a stored {number} no longer means it");

@@ -11,14 +11,9 @@ use super::{
 };
 use crate::{
     Subset,
-    change::{
-        Change,
-        Severity::{self, Breaking, Compatible, Risky},
-    },
+    change::{Change, Severity::*, Verdict},
     reading::scalar_text,
 };
-
-type Verdict = (Severity, String);
 
 impl Comparison<'_> {
     pub(super) fn fields(
@@ -97,9 +92,7 @@ impl Comparison<'_> {
         };
         match retype {
             Retype::Same => {}
-            Retype::Swapped(before, after) => {
-                swaps.push(Swap { old: old.clone(), new: new.clone(), types: (before, after) })
-            }
+            Retype::Swapped => swaps.push((old.clone(), new.clone())),
             Retype::Wider(effect) | Retype::Overlapping(effect) => verdicts.push((Risky, retyped(effect))),
             Retype::Unreadable(effect) => return vec![(Breaking, retyped(effect))],
         }

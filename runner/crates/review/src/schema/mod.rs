@@ -13,7 +13,7 @@ mod types;
 use std::collections::{BTreeMap, VecDeque, btree_map::Entry};
 
 use anyhow::Result;
-use prost_reflect::{DescriptorPool, FieldDescriptor};
+use prost_reflect::DescriptorPool;
 
 use self::pairing::{Pairing, Type};
 use super::{Subset, change::Change, protos::Protos};
@@ -48,9 +48,7 @@ pub fn successors(old: &Protos, new: &Protos) -> BTreeMap<String, String> {
         successor.insert(after.full_name().to_owned());
         // A type that changed its name and its members is known by the field that holds it.
         if let (Type::Message(before), Type::Message(after)) = (before, after) {
-            let held =
-                |field: FieldDescriptor| Type::of(field.kind()).zip(Type::of(after.get_field(field.number())?.kind()));
-            pairs.extend(before.fields().filter_map(held));
+            pairs.extend(before.fields().filter_map(|it| Type::held_by(&it, &after.get_field(it.number())?)));
         }
     }
     found

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use prost_reflect::{DescriptorPool, EnumDescriptor, FileDescriptor, Kind, MessageDescriptor};
+use prost_reflect::{DescriptorPool, EnumDescriptor, FieldDescriptor, FileDescriptor, Kind, MessageDescriptor};
 
 use crate::{Subset, protos::Protos};
 
@@ -13,12 +13,17 @@ pub enum Type {
 }
 
 impl Type {
-    pub fn of(kind: Kind) -> Option<Self> {
+    fn of(kind: Kind) -> Option<Self> {
         match kind {
             Kind::Message(message) => Some(Self::Message(message)),
             Kind::Enum(enumeration) => Some(Self::Enum(enumeration)),
             _ => None,
         }
+    }
+
+    /// What two fields hold, if each holds a message or an enum.
+    pub fn held_by(old: &FieldDescriptor, new: &FieldDescriptor) -> Option<(Self, Self)> {
+        Self::of(old.kind()).zip(Self::of(new.kind()))
     }
 
     pub fn noun(&self) -> &'static str {
@@ -155,10 +160,7 @@ impl Pairing {
             for before in nested(&old) {
                 nested(&new).filter(|after| after.name() == before.name()).for_each(|after| self.pair(&before, &after));
             }
-            let held = old
-                .fields()
-                .filter_map(|field| Type::of(field.kind()).zip(Type::of(new.get_field(field.number())?.kind())));
-            for (before, after) in held {
+            for (before, after) in old.fields().filter_map(|it| Type::held_by(&it, &new.get_field(it.number())?)) {
                 if before.name() == after.name() || before.members() == after.members() {
                     self.pair(&before, &after);
                 }

@@ -7,7 +7,7 @@ use prost_reflect::{EnumDescriptor, MessageDescriptor};
 use super::Comparison;
 use crate::{
     Subset,
-    change::{Change, Severity},
+    change::{Change, Severity, Verdict},
 };
 
 pub struct Reserved(Vec<Range<i64>>);
@@ -27,7 +27,7 @@ impl Reserved {
     }
 
     /// The verdict on a member that is gone. To reserve its number shows that the loss is meant.
-    pub fn removal(&self, noun: &str, number: impl Into<i64>) -> (Severity, String) {
+    pub fn removal(&self, noun: &str, number: impl Into<i64>) -> Verdict {
         let number = number.into();
         if self.holds(number) {
             (Severity::Risky, format!("{noun} {number} removed and reserved: safe only if no stored table needs it"))

@@ -11,7 +11,7 @@ use crate::change::{Change, Severity};
 pub enum Retype {
     Same,
     /// Another message or another enum: it depends on their members.
-    Swapped(Type, Type),
+    Swapped,
     /// The same sort of number, with more bits.
     Wider(&'static str),
     /// Another sort of value that shares the encoding, or fewer bits.
@@ -19,20 +19,8 @@ pub enum Retype {
     Unreadable(&'static str),
 }
 
-pub struct Swap {
-    pub old: FieldDescriptor,
-    pub new: FieldDescriptor,
-    pub types: (Type, Type),
-}
-
-/// The ways to put a whole number on the wire. Types that share one agree on the values that both can hold.
-#[derive(PartialEq)]
-enum Encoding {
-    Varint,
-    ZigZag,
-    Fixed32,
-    Fixed64,
-}
+/// An old field and its heir, which holds another message or enum.
+pub type Swap = (FieldDescriptor, FieldDescriptor);
 
 impl Comparison<'_> {
     pub(super) fn retype(&self, old: &FieldDescriptor, new: &FieldDescriptor) -> Retype {
@@ -40,12 +28,12 @@ impl Comparison<'_> {
         if old.is_group() != new.is_group() || before.wire_type() != after.wire_type() {
             return Retype::Unreadable("the wire type differs, so stored values are refused or skipped");
         }
-        match (Type::of(before.clone()), Type::of(after.clone())) {
-            (Some(before), Some(after)) => {
+        match Type::held_by(old, new) {
+            Some((before, after)) => {
                 let is_well_known =
                     before.file().package_name() == "google.protobuf" && before.full_name() == after.full_name();
                 let is_same = is_well_known || self.pairing.became(before.full_name(), after.full_name());
-                if is_same { Retype::Same } else { Retype::Swapped(before, after) }
+                if is_same { Retype::Same } else { Retype::Swapped }
             }
             _ if before == after => Retype::Same,
             _ => within_wire_type(&before, &after),
@@ -53,37 +41,33 @@ impl Comparison<'_> {
     }
 
     /// A swap is as bad as the worst difference between the two types, however deep it lies.
-    pub(super) fn judge_swap(&self, swap: Swap) -> Option<Change> {
-        let (mut pending, mut seen, mut differences) = (vec![swap.types], BTreeSet::new(), Vec::new());
-        while let Some((before, after)) = pending.pop() {
+    pub(super) fn judge_swap(&self, (old, new): Swap) -> Option<Change> {
+        let (mut pending, mut seen, mut differences) = (vec![(old.clone(), new.clone())], BTreeSet::new(), Vec::new());
+        while let Some((before, after)) = pending.pop().and_then(|(old, new)| Type::held_by(&old, &new)) {
             if seen.insert((before.full_name().to_owned(), after.full_name().to_owned())) {
-                let mut deeper = Vec::new();
-                differences.extend(self.members(&before, &after, &mut deeper));
-                pending.extend(deeper.into_iter().map(|swap| swap.types));
+                differences.extend(self.members(&before, &after, &mut pending));
             }
         }
         differences.sort_by_key(|difference| std::cmp::Reverse(difference.severity));
         let worst = differences.first().map(|difference| difference.severity);
         let effect = match worst {
-            None if swap.old.is_map() && swap.new.is_map() => return None,
+            None if old.is_map() && new.is_map() => return None,
             None => "the two have the same members",
             Some(Severity::Breaking) => "stored values do not fit the new type",
             Some(_) => "the two differ in their members",
         };
-        let (number, before, after) = (swap.old.number(), type_name(&swap.old), type_name(&swap.new));
+        let (number, before, after) = (old.number(), type_name(&old), type_name(&new));
         let reason = format!("field {number} retyped from {before} to {after}: {effect}");
         let line = |found: &Change| format!("{}: {}: {}", found.severity.name(), found.subject, found.reason);
-        let change = Change::new(worst.unwrap_or(Severity::Compatible), swap.old.full_name(), reason);
-        Some(
-            change
-                .at(self.new.place(&swap.new.parent_file(), swap.new.path()))
-                .showing(differences.iter().map(line).collect()),
-        )
+        let change = Change::new(worst.unwrap_or(Severity::Compatible), old.full_name(), reason);
+        Some(change.at(self.new.place(&new.parent_file(), new.path())).showing(differences.iter().map(line).collect()))
     }
 }
 
 fn within_wire_type(old: &Kind, new: &Kind) -> Retype {
-    match (old, new, integer(old), integer(new)) {
+    // Whole numbers of one wire type agree on the values that both can hold, unless only one is zigzag-encoded.
+    let is_zigzag = |kind: &Kind| matches!(kind, Kind::Sint32 | Kind::Sint64);
+    match (old, new, range(old), range(new)) {
         (Kind::String | Kind::Message(_), Kind::Bytes, ..) => {
             Retype::Overlapping("stored values are kept, but older readers refuse bytes that are not of the old type")
         }
@@ -93,11 +77,11 @@ fn within_wire_type(old: &Kind, new: &Kind) -> Retype {
         (Kind::Enum(values), Kind::Bool, ..) if values.values().all(|value| matches!(value.number(), 0 | 1)) => {
             Retype::Overlapping("safe only if 1 means true")
         }
-        (Kind::Bool, ..) if integer(new).is_some_and(|(encoding, _)| encoding == Encoding::Varint) => {
+        (Kind::Bool, ..) if !is_zigzag(new) => {
             Retype::Overlapping("stored values become 0 and 1, and older readers take all but 0 for true")
         }
         (_, Kind::Bool, ..) => Retype::Unreadable("all stored values but 0 become one"),
-        (.., Some((before, stored)), Some((after, held))) if before == after => {
+        (.., Some(stored), Some(held)) if is_zigzag(old) == is_zigzag(new) => {
             if held == stored {
                 Retype::Overlapping("stored numbers are kept, but only one side names them")
             } else if held.contains(stored.start()) && held.contains(stored.end()) {
@@ -110,21 +94,15 @@ fn within_wire_type(old: &Kind, new: &Kind) -> Retype {
     }
 }
 
-fn integer(kind: &Kind) -> Option<(Encoding, RangeInclusive<i128>)> {
+fn range(kind: &Kind) -> Option<RangeInclusive<i128>> {
     let signed = |bits: u32| -(1 << (bits - 1))..=(1 << (bits - 1)) - 1;
     let unsigned = |bits: u32| 0..=(1 << bits) - 1;
     Some(match kind {
-        Kind::Bool => (Encoding::Varint, unsigned(1)),
-        Kind::Int32 | Kind::Enum(_) => (Encoding::Varint, signed(32)),
-        Kind::Int64 => (Encoding::Varint, signed(64)),
-        Kind::Uint32 => (Encoding::Varint, unsigned(32)),
-        Kind::Uint64 => (Encoding::Varint, unsigned(64)),
-        Kind::Sint32 => (Encoding::ZigZag, signed(32)),
-        Kind::Sint64 => (Encoding::ZigZag, signed(64)),
-        Kind::Sfixed32 => (Encoding::Fixed32, signed(32)),
-        Kind::Fixed32 => (Encoding::Fixed32, unsigned(32)),
-        Kind::Sfixed64 => (Encoding::Fixed64, signed(64)),
-        Kind::Fixed64 => (Encoding::Fixed64, unsigned(64)),
+        Kind::Bool => unsigned(1),
+        Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 | Kind::Enum(_) => signed(32),
+        Kind::Int64 | Kind::Sint64 | Kind::Sfixed64 => signed(64),
+        Kind::Uint32 | Kind::Fixed32 => unsigned(32),
+        Kind::Uint64 | Kind::Fixed64 => unsigned(64),
         Kind::Float | Kind::Double | Kind::String | Kind::Bytes | Kind::Message(_) => return None,
     })
 }

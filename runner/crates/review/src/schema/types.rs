@@ -7,10 +7,7 @@ use conformance_spec::wording::count;
 use super::{Comparison, pairing::Type};
 use crate::{
     Subset,
-    change::{
-        Change,
-        Severity::{self, Breaking, Compatible, Risky},
-    },
+    change::{Change, Severity::*, Verdict},
 };
 
 impl Comparison<'_> {
@@ -79,7 +76,7 @@ fn listed(types: &[&Type], reason: &str) -> Option<Change> {
     (!types.is_empty()).then(|| Change::new(Compatible, count(types.len(), "type"), reason).showing(names))
 }
 
-fn renamed(old: &Type, new: &Type, is_root: bool) -> (Severity, String) {
+fn renamed(old: &Type, new: &Type, is_root: bool) -> Verdict {
     let is_moved = old.file().package_name() != new.file().package_name();
     let is_outer_message = matches!(old, Type::Message(_)) && old.parent().is_none();
     let (severity, effect) = if old.is_details() && old.full_name().eq_ignore_ascii_case(new.full_name()) {
