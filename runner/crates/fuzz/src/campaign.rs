@@ -22,7 +22,7 @@ use crate::{
     lookalikes::{Likeness, Lookalikes},
     oracle, probe,
     scope::{Op, Scope},
-    shrink::{Diagnosis, REPLAYS, Shrinker},
+    shrink::{REPLAYS, Shrinker},
     simplify,
     trial::{Bench, Failing, Inspector},
 };
@@ -102,21 +102,17 @@ struct Shared {
 
 impl Shared {
     fn summary(&self) -> MutexGuard<'_, Summary> {
-        self.summary.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.summary)
     }
 
     /// Counts the failure, if its cause has been found before.
     fn has_seen(&self, cause: &Cause, whole: &Failing) -> bool {
         self.summary().findings.get_mut(cause).map(|finding| finding.count(whole)).is_some()
     }
+}
 
-    fn likeness(&self, failing: &Failing) -> Likeness {
-        self.lookalikes().note(failing, self.summary().findings.values())
-    }
-
-    fn lookalikes(&self) -> MutexGuard<'_, Lookalikes> {
-        self.lookalikes.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'a> Campaign<'a> {
@@ -168,7 +164,7 @@ impl<'a> Campaign<'a> {
         let mut bench = Bench::new(Parties::new(self.adapter, self.reader), (self.inspector)());
         let (mut on_lookalikes, mut errors_in_a_row) = (Duration::ZERO, 0);
         while self.may_go_on(shared) {
-            let Some((origin, steps)) = shared.histories.lock().unwrap_or_else(PoisonError::into_inner).next() else {
+            let Some((origin, steps)) = lock(&shared.histories).next() else {
                 return;
             };
             // A plan costs as much as its query, and one use is enough to show that indexes are being tested.
@@ -217,7 +213,7 @@ impl<'a> Campaign<'a> {
                 continue;
             }
             let has_time = |share| so_far <= shared.start.elapsed().mul_f64(share);
-            let likeness = shared.likeness(&failing);
+            let likeness = lock(&shared.lookalikes).note(&failing, shared.summary().findings.values());
             // The failures of one history are mostly one fault.
             let is_worth_it = match likeness {
                 _ if matches!(self.source, Source::Cases(_)) => true,
@@ -227,7 +223,7 @@ impl<'a> Campaign<'a> {
             };
             if is_worth_it {
                 let start = Instant::now();
-                shared.lookalikes().note_shrunk(&failing);
+                lock(&shared.lookalikes).note_shrunk(&failing);
                 self.examine(shared, failing, origin, bench);
                 spent += if likeness == Likeness::None { Duration::ZERO } else { start.elapsed() };
             }
@@ -281,14 +277,12 @@ impl<'a> Campaign<'a> {
     fn examine(&self, shared: &Shared, whole: Failing, origin: &str, bench: &mut Bench<'a>) {
         let mut shrinker = Shrinker::new(bench);
         let is_known = |failing: &Failing| shared.summary().findings.contains_key(&failing.cause());
-        let failing = shrinker.shrink(whole.clone(), simplify::COARSE, is_known);
-        if shared.has_seen(&failing.cause(), &whole) {
-            return;
-        }
-        let all_passes = [simplify::FINE, simplify::COARSE].concat();
-        let mut failing = shrinker.shrink(failing, &all_passes, is_known);
-        if shared.has_seen(&failing.cause(), &whole) {
-            return;
+        let (mut failing, all_passes) = (whole.clone(), [simplify::FINE, simplify::COARSE].concat());
+        for passes in [simplify::COARSE, &all_passes] {
+            failing = shrinker.shrink(failing, passes, is_known);
+            if shared.has_seen(&failing.cause(), &whole) {
+                return;
+            }
         }
         let mut repeats = shrinker.repeats(&failing);
         if failing.problem.symptom == Symptom::WrongAnswer && repeats < REPLAYS {
@@ -300,7 +294,7 @@ impl<'a> Campaign<'a> {
         if shared.has_seen(&cause, &whole) {
             return;
         }
-        let Diagnosis { text: diagnosis, is_steady } = shrinker.diagnose(&failing, repeats);
+        let (diagnosis, is_steady) = shrinker.diagnose(&failing, repeats);
         let reader = self.reader.map_or_else(String::new, |reader| format!(", read by {}", reader.release()));
         let found_on = format!("{}{reader}", self.adapter.release());
         let mut case = Case::of_steps(&Cause::case_id(&cause.to_string()), failing.steps);

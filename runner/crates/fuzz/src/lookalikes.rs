@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use conformance_spec::model::{QueryStep, Step};
-use harness::record::Symptom;
-use harness::record::Wrongness;
+use harness::record::{Symptom, Wrongness};
 
 use crate::{
     finding::FoundFault,

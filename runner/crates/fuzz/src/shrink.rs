@@ -32,12 +32,6 @@ pub struct Shrinker<'a, 'p> {
     plays: usize,
 }
 
-pub struct Diagnosis {
-    /// Two sentences: whether the failure repeats, and what the index has to do with it.
-    pub text: String,
-    pub is_steady: bool,
-}
-
 impl<'a, 'p> Shrinker<'a, 'p> {
     pub fn new(bench: &'a mut Bench<'p>) -> Self {
         Self { bench, deadline: Instant::now() + SHRINK_TIME, tried: HashSet::new(), plays: 1 }
@@ -93,13 +87,14 @@ impl<'a, 'p> Shrinker<'a, 'p> {
         (0..REPLAYS).filter(|_| self.fails_alike(failing.steps.clone(), failing).is_some()).count()
     }
 
-    pub fn diagnose(&mut self, failing: &Failing, repeats: usize) -> Diagnosis {
+    /// Two sentences, on whether the failure repeats and what the index has to do with it. And whether it is steady.
+    pub fn diagnose(&mut self, failing: &Failing, repeats: usize) -> (String, bool) {
         if !self.may_go_on() {
-            return Diagnosis { text: "Time ran out before it was shrunk and replayed.".to_owned(), is_steady: false };
+            return ("Time ran out before it was shrunk and replayed.".to_owned(), false);
         }
         let blame = if repeats == 0 { "So the blame is open." } else { self.blame(failing) };
         let text = format!("It repeated in {repeats} of {REPLAYS} replays. {blame}");
-        Diagnosis { text, is_steady: repeats == REPLAYS && self.plays == 1 }
+        (text, repeats == REPLAYS && self.plays == 1)
     }
 
     fn blame(&mut self, Failing { steps, problem, damage }: &Failing) -> &'static str {

@@ -74,12 +74,7 @@ impl Domain {
             Holds::Shapes => dice.pick(&[Point, Box]),
             _ if is_wrapped || dice.percent(60) => dice.pick(&[Int64, Int64, Float64, Float64, Utf8, Utf8, Bool]),
             _ if dice.percent(35) => Timestamp {
-                unit: dice.pick(&[
-                    TimeUnit::Second,
-                    TimeUnit::Millisecond,
-                    TimeUnit::Microsecond,
-                    TimeUnit::Nanosecond,
-                ]),
+                unit: dice.pick(TimeUnit::ALL),
                 zone: dice.pick(&[None, None, Some("UTC"), Some("Asia/Tokyo")]).map(str::to_owned),
             },
             _ => dice.pick(&[

@@ -1,6 +1,6 @@
 //! What histories and queries are told apart by, so that the least tried can go first.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use conformance_spec::model::{DetailsType, QueryStep, Step, TableState};
 use harness::corpus::race;
@@ -32,10 +32,8 @@ impl Tally {
         each.iter().rev().take(2).sum()
     }
 
-    pub fn note(&mut self, mut traits: Vec<String>) {
-        traits.sort_unstable();
-        traits.dedup();
-        traits.into_iter().for_each(|name| *self.0.entry(name).or_default() += 1);
+    pub fn note(&mut self, traits: Vec<String>) {
+        BTreeSet::from_iter(traits).into_iter().for_each(|name| *self.0.entry(name).or_default() += 1);
     }
 }
 
@@ -56,14 +54,12 @@ pub fn of_state(draft: &Draft) -> Vec<String> {
     let steps = draft.steps();
     let ids = has_stable_ids(steps).then_some(STABLE_IDS);
     let writes: Vec<&str> = steps.iter().skip(1).filter(|step| step.inner().is_write()).map(name_of_write).collect();
-    let mut traits = of_race(draft);
+    let mut traits = BTreeSet::from_iter(of_race(draft));
     for (name, kind) in kinds(steps) {
-        traits.push(format!("{kind} {ids:?} {:?}", shape(&draft.state, name)));
+        traits.insert(format!("{kind} {ids:?} {:?}", shape(&draft.state, name)));
         traits.extend(writes.windows(2).map(|pair| format!("{kind} {ids:?} {pair:?}")));
     }
-    traits.sort_unstable();
-    traits.dedup();
-    traits
+    Vec::from_iter(traits)
 }
 
 /// How many segments an index has, and whether one is idle, a fragment is uncovered, and a remap is pending.

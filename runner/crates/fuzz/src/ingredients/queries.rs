@@ -41,12 +41,8 @@ pub(super) fn note(all: &mut Ingredients, QueryStep { query, page_size, expect, 
 }
 
 pub(super) fn note_filter(all: &mut Ingredients, filter: &str, history: &[Step]) {
-    note_forms(all, filter);
     note_needles(all, filter);
     note_accessors(all, filter, history);
-}
-
-fn note_forms(all: &mut Ingredients, filter: &str) {
     let forms: [(&[&str], _, _); 12] = [
         (&["NOT", "!=", "<>"], "negation", Lesser),
         (&["NULL"], "null-test", Lesser),

@@ -1,6 +1,6 @@
 //! Histories with fewer steps.
 
-use conformance_spec::model::{Query, QueryStep, Step, Timeline};
+use conformance_spec::model::{Query, QueryStep, Step, columns_after};
 
 use super::{changed, without};
 use crate::{oracle, trial::without_queries};
@@ -38,7 +38,7 @@ pub fn one_writer(steps: &[Step]) -> Vec<Vec<Step>> {
 pub fn fresh_table(steps: &[Step]) -> Vec<Vec<Step>> {
     let [Step::Create(create), middle @ .., last] = steps else { return Vec::new() };
     let builds: Vec<Step> = middle.iter().filter(|step| matches!(step, Step::CreateIndex(_))).cloned().collect();
-    let columns = Timeline::after(steps).columns(None).to_vec();
+    let columns = columns_after(steps);
     let everything = asking(|query| query.select = columns.iter().map(|column| column.name.clone()).collect());
     match oracle::answered([&steps[..steps.len() - 1], &[everything]].concat()).pop() {
         Some(Step::Query(all)) if builds.len() < middle.len() => {

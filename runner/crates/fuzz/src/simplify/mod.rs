@@ -41,14 +41,12 @@ fn without<T: Clone>(items: &[T], position: usize) -> Vec<T> {
 
 /// The histories in which one step is replaced by one of its `variants`.
 fn varying(steps: &[Step], variants: impl Fn(&Step) -> Vec<Step>) -> Vec<Vec<Step>> {
-    let replace = |position: usize, variant| [&steps[..position], &[variant], &steps[position + 1..]].concat();
-    let each = steps
-        .iter()
-        .enumerate()
-        .flat_map(|(position, step)| variants(step).into_iter().map(move |variant| (position, variant)));
-    each.filter(|(position, variant)| steps[*position] != *variant)
-        .map(|(position, variant)| replace(position, variant))
-        .collect()
+    let mut histories = Vec::new();
+    for (position, step) in steps.iter().enumerate() {
+        let others = variants(step).into_iter().filter(|variant| variant != step);
+        histories.extend(others.map(|variant| [&steps[..position], &[variant], &steps[position + 1..]].concat()));
+    }
+    histories
 }
 
 fn rows_of(step: &mut Step) -> Option<&mut Vec<Row>> {

@@ -28,13 +28,18 @@ fn finding(middle: Value, filter: &str, symptom: Symptom, message: &str) -> Foun
     }
 }
 
-fn stale_delta(last_write: Option<Value>, symptom: Symptom) -> FoundFault {
-    let steps = [
-        json!({"op": "create_index", "name": "v_idx", "column": "v", "type": "btree"}),
-        json!({"op": "update", "set": {"v": "2"}}),
-        json!({"op": "optimize", "mode": "delta"}),
-    ];
-    finding(steps.into_iter().chain(last_write).collect(), "v = 1", symptom, "something else")
+fn build(index_type: &str) -> Value {
+    json!({"op": "create_index", "name": "v_idx", "column": "v", "type": index_type})
+}
+
+fn stale_delta(index_type: &str, last_write: Option<Value>, symptom: Symptom) -> FoundFault {
+    let writes = [json!({"op": "update", "set": {"v": "2"}}), json!({"op": "optimize", "mode": "delta"})];
+    finding(
+        [build(index_type)].into_iter().chain(writes).chain(last_write).collect(),
+        "v = 1",
+        symptom,
+        "something else",
+    )
 }
 
 struct Releases<'a> {
@@ -72,12 +77,12 @@ fn fault(finding: &FoundFault, majors: RangeInclusive<u32>) -> Option<&'static s
 
 #[test]
 fn a_finding_is_the_fault_that_fails_alike_on_the_same_releases() {
-    assert_eq!(fault(&stale_delta(None, Symptom::WrongAnswer), 8..=13), Some("delta-revives-old-entries"));
+    assert_eq!(fault(&stale_delta("btree", None, Symptom::WrongAnswer), 8..=13), Some("delta-revives-old-entries"));
 }
 
 #[test]
 fn one_that_outlasts_the_fault_is_new_and_is_traced_to_its_beginning() {
-    let triage = triage(&stale_delta(None, Symptom::WrongAnswer), 12..=15);
+    let triage = triage(&stale_delta("btree", None, Symptom::WrongAnswer), 12..=15);
     assert!(triage.fault.is_none() && triage.resembles.iter().any(|it| it.id == "delta-revives-old-entries"));
     assert!(
         matches!(triage.beginning, Beginning::In(first, Some(before)) if (first.major(), before.major()) == (Some(12), Some(11)))
@@ -86,8 +91,8 @@ fn one_that_outlasts_the_fault_is_new_and_is_traced_to_its_beginning() {
 
 #[test]
 fn one_that_needs_more_or_fails_in_another_way_is_new() {
-    assert_eq!(fault(&stale_delta(Some(json!({"op": "cleanup"})), Symptom::WrongAnswer), 8..=13), None);
-    let panic = triage(&stale_delta(None, Symptom::Panic), 8..=13);
+    assert_eq!(fault(&stale_delta("btree", Some(json!({"op": "cleanup"})), Symptom::WrongAnswer), 8..=13), None);
+    let panic = triage(&stale_delta("btree", None, Symptom::Panic), 8..=13);
     assert!(panic.fault.is_none() && panic.mended_in.is_some_and(|release| release.major() == Some(14)));
 }
 
@@ -106,12 +111,7 @@ fn a_regression_does_not_hide_behind_a_fault_that_is_still_there() {
 
 #[test]
 fn one_that_is_older_than_the_fault_is_new_unless_that_release_fails_its_cases_too() {
-    let steps = json!([
-        {"op": "create_index", "name": "v_idx", "column": "v", "type": "label_list"},
-        {"op": "update", "set": {"v": "2"}},
-        {"op": "optimize", "mode": "delta"},
-    ]);
-    let (older, by_major) = (finding(steps, "v = 1", Symptom::WrongAnswer, ""), &|major| alike_if(major < 15));
+    let (older, by_major) = (stale_delta("label_list", None, Symptom::WrongAnswer), &|major| alike_if(major < 15));
     let is_known = |cases| triage_on("13.0.0", &older, Releases { by_major, cases }).fault.is_some();
     assert_eq!(
         [Outcome::Pass, Outcome::Unsupported, Outcome::Error, Outcome::Fail].map(is_known),
@@ -121,10 +121,7 @@ fn one_that_is_older_than_the_fault_is_new_unless_that_release_fails_its_cases_t
 
 #[test]
 fn the_last_release_of_a_fault_may_raise_but_only_with_the_faults_own_text() {
-    let steps = json!([
-        {"op": "create_index", "name": "v_idx", "column": "v", "type": "ivf_hnsw_sq"},
-        {"op": "compact", "defer_remap": true},
-    ]);
+    let steps = json!([build("ivf_hnsw_sq"), {"op": "compact", "defer_remap": true}]);
     let mut graph = finding(steps, "v = 1", Symptom::WrongAnswer, "");
     let Step::Create(create) = &mut graph.case.steps[0] else { panic!("a case starts with its table") };
     create.stable_row_ids = false;
@@ -161,8 +158,7 @@ fn the_error_of_an_overlay_excuses_nothing_without_one() {
 
 #[test]
 fn a_fault_between_releases_excuses_nothing_on_one() {
-    let build = json!([{"op": "create_index", "name": "v_idx", "column": "v", "type": "label_list"}]);
-    let labels = finding(build, "NOT (array_has(v, 1))", Symptom::WrongAnswer, "");
+    let labels = finding(json!([build("label_list")]), "NOT (array_has(v, 1))", Symptom::WrongAnswer, "");
     assert_eq!(fault(&labels, 1..=15), None);
     let words = search("inverted", json!({"match": {"column": "v", "text": "fox"}}));
     for (finding, between_releases) in [(labels, "old-label-list-trusted"), (words, "other-stemmer")] {
@@ -174,8 +170,7 @@ fn a_fault_between_releases_excuses_nothing_on_one() {
 /// Wrong rows from one query on a fresh index.
 fn search(index_type: &str, mut query: Value) -> FoundFault {
     (query["op"], query["expect"]) = (json!("query"), json!({"rows": []}));
-    let steps = json!([{"op": "create_index", "name": "v_idx", "column": "v", "type": index_type}, query]);
-    let mut found = finding(steps, "v = 1", Symptom::WrongAnswer, "");
+    let mut found = finding(json!([build(index_type), query]), "v = 1", Symptom::WrongAnswer, "");
     found.case.steps.pop();
     found
 }
@@ -201,7 +196,7 @@ fn a_fault_of_lancedb_alone_needs_a_pylance_that_is_right() {
 #[test]
 fn a_draft_is_a_catalogue_entry_whose_recipe_fits_its_finding() {
     for damage in [None, Some("unsorted-pages")] {
-        let mut finding = stale_delta(None, Symptom::WrongAnswer);
+        let mut finding = stale_delta("btree", None, Symptom::WrongAnswer);
         finding.cause = Cause::of(&finding.ingredients(), &finding.problem, damage);
         let text = draft(&finding).to_string();
         let draft = toml::from_str(&text).unwrap();
