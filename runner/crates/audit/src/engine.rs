@@ -1,7 +1,6 @@
 //! The real engines that the full check needs. They are offered no way to write to a user's table.
 
 use std::{
-    any::Any,
     fs,
     ops::{Deref, Range},
     path::PathBuf,
@@ -56,7 +55,7 @@ pub struct Snapshot {
 /// A table that is removed when this is dropped.
 pub struct Scratch {
     pub table: Location,
-    pub guard: Box<dyn Any>,
+    folder: PathBuf,
 }
 
 pub struct FileRequest {
@@ -71,12 +70,10 @@ pub(crate) fn brief(error: &RequestError) -> String {
     clip(&without_secrets(&error.to_string()), 300)
 }
 
-struct Folder(PathBuf);
-
-impl Drop for Folder {
+impl Drop for Scratch {
     fn drop(&mut self) {
         // What is left goes with the adapter's scratch folder.
-        let _ = fs::remove_dir_all(&self.0);
+        let _ = fs::remove_dir_all(&self.folder);
     }
 }
 
@@ -110,12 +107,15 @@ impl<A: Deref<Target = Adapter>> Engine for A {
     }
 
     fn build(&self, rows: &[u8], index_type: &str, settings: &Settings) -> Result<Scratch, RequestError> {
-        let folder = Folder(self.new_table().with_extension(""));
-        let (file, table) = (folder.0.join("rows.arrow"), folder.0.join("scratch.lance"));
-        fs::create_dir(&folder.0).and_then(|()| fs::write(&file, rows)).with_context(|| file.display().to_string())?;
+        let folder = self.new_table().with_extension("");
+        let (file, table) = (folder.join("rows.arrow"), folder.join("scratch.lance"));
+        let scratch = Scratch { table: Location::local(&table), folder };
+        fs::create_dir(&scratch.folder)
+            .and_then(|()| fs::write(&file, rows))
+            .with_context(|| file.display().to_string())?;
         let (rows, settings) = (file.display().to_string(), settings.clone().into_iter().collect());
         self.peer()
             .send(&table, Request::BuildIndex(BuildIndex { rows, index_type: index_type.to_owned(), settings }))?;
-        Ok(Scratch { table: Location::local(table), guard: Box::new(folder) })
+        Ok(scratch)
     }
 }

@@ -10,7 +10,7 @@ use conformance_spec::{
 use prost::Message;
 use reference_impl::rules::{details::Details, layout};
 use serde_json::{Map, Value, json};
-use table_files::footer::Footer;
+use table_files::footer::LanceFile;
 
 use crate::table::Segment;
 
@@ -47,11 +47,11 @@ pub fn of(segment: &Segment) -> Settings {
     object(settings).into_iter().filter(|(_, value)| !value.is_null()).collect()
 }
 
-fn footer(segment: &Segment, file: &str) -> Option<Footer> {
-    Footer::read(&segment.folder.join(file)).ok()?
+fn footer(segment: &Segment, file: &str) -> Option<LanceFile> {
+    LanceFile::open(&segment.folder.join(file)).ok()?
 }
 
-fn json_in(footer: Option<&Footer>, key: &str) -> Value {
+fn json_in(footer: Option<&LanceFile>, key: &str) -> Value {
     footer.and_then(|footer| serde_json::from_str(footer.text(key)?).ok()).unwrap_or_default()
 }
 
@@ -109,7 +109,7 @@ fn vector(segment: &Segment) -> Value {
     let details = bytes.and_then(|bytes| VectorIndexDetails::decode(bytes).ok());
     let (index, storage) = (footer(segment, "index.idx"), footer(segment, "auxiliary.idx"));
     // These keys hold a list of JSON texts.
-    let first = |footer: &Option<Footer>, key: &str| {
+    let first = |footer: &Option<LanceFile>, key: &str| {
         let texts = json_in(footer.as_ref(), key);
         let mut parts =
             texts.as_array().into_iter().flatten().filter_map(|text| serde_json::from_str(text.as_str()?).ok());
@@ -117,19 +117,13 @@ fn vector(segment: &Segment) -> Value {
     };
     let (about, codes, graph) =
         (json_in(index.as_ref(), "lance:index"), first(&storage, "storage_metadata"), first(&index, "lance:hnsw"));
-    let partitions = || {
-        Some(
-            layout::partitions(&index.as_ref()?.buffer(&segment.folder.join("index.idx"), "lance:ivf").ok()??)
-                .ok()?
-                .len(),
-        )
-    };
+    let partitions = || layout::partitions(&index.as_ref()?.buffer("lance:ivf").ok()??).ok();
 
     let mut settings = object(details.as_ref().map(vector_details).unwrap_or_default());
     let from_files = object(json!({
         VECTOR_TYPE: about["type"],
         "metric": about["distance_type"],
-        "num_partitions": partitions().filter(|&count| count > 0),
+        "num_partitions": partitions().map(|all| all.len()).filter(|&count| count > 0),
         "num_sub_vectors": codes["num_sub_vectors"],
         "num_bits": codes.get("nbits").or(codes.get("num_bits")),
         "m": graph["params"]["m"],

@@ -34,8 +34,6 @@ use crate::{
 #[derive(Clone)]
 struct Memory(BTreeMap<PathBuf, Vec<u8>>);
 
-struct Bytes(Vec<u8>);
-
 /// The content of a file that may not be read.
 const REFUSED: &[u8] = b"refused";
 
@@ -54,25 +52,20 @@ impl Store for Memory {
         }
     }
 
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Object>> {
-        match self.0.get(path).ok_or(io::ErrorKind::NotFound)? {
-            bytes if bytes == REFUSED => Err(io::ErrorKind::PermissionDenied.into()),
-            bytes => Ok(Box::new(Bytes(bytes.clone()))),
+    fn open(&self, path: &Path) -> io::Result<Object> {
+        let bytes = self.0.get(path).ok_or(io::ErrorKind::NotFound)?.clone();
+        if bytes == REFUSED {
+            return Err(io::ErrorKind::PermissionDenied.into());
         }
+        let size = bytes.len() as u64;
+        Ok(Object {
+            size,
+            read_at: Box::new(move |at, buffer| io::Read::read_exact(&mut &bytes[at as usize..], buffer)),
+        })
     }
 
     fn uri(&self, path: &Path) -> io::Result<PathBuf> {
         Ok(path.to_owned())
-    }
-}
-
-impl Object for Bytes {
-    fn size(&self) -> u64 {
-        self.0.len() as u64
-    }
-
-    fn read_at(&mut self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
-        io::Read::read_exact(&mut &self.0[position as usize..], buffer)
     }
 }
 

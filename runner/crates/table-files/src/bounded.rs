@@ -12,14 +12,14 @@ const MAX_READ_BYTES: u64 = 2 << 30;
 
 /// A file from which nothing is read, or allocated for, past its end.
 pub struct BoundedFile {
-    file: Box<dyn Object>,
+    file: Object,
     pub length: u64,
 }
 
 impl BoundedFile {
     pub fn open(path: &Location) -> Result<Self> {
         let file = path.open()?;
-        Ok(Self { length: file.size(), file })
+        Ok(Self { length: file.size, file })
     }
 
     pub fn read(&mut self, position: u64, size: u64) -> Result<Vec<u8>> {
@@ -27,7 +27,7 @@ impl BoundedFile {
         ensure!(fits, "{size} bytes at offset {position} lie past the end of the file");
         ensure!(size <= MAX_READ_BYTES, "{size} bytes are too many for metadata");
         let mut bytes = vec![0; usize::try_from(size)?];
-        self.file.read_at(position, &mut bytes)?;
+        (self.file.read_at)(position, &mut bytes)?;
         Ok(bytes)
     }
 

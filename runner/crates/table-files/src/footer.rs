@@ -24,16 +24,12 @@ pub fn uuid_of(segment: &IndexMetadata) -> Result<String> {
     Ok(uuid.with_context(|| format!("a segment of `{}` has no uuid of 16 bytes", segment.name))?.to_string())
 }
 
-pub fn folder_of(table: &Location, segment: &IndexMetadata) -> Result<Location> {
-    Ok(table.join("_indices").join(uuid_of(segment)?))
-}
-
 /// `None` if the files keep no type, or one that a JSON index cannot have.
 pub fn trained_type(segment_folder: &Location) -> Result<Option<DataType>> {
     let typed_columns = DetailsType::ALL.iter().filter_map(|known| known.traits().typed_column);
     let mut present = typed_columns.map(|(file, column)| (segment_folder.join(file), column));
     let Some((path, column)) = present.find(|(path, _)| path.is(Kind::File)) else { return Ok(None) };
-    let fields = Footer::read(&path)?.map(|footer| footer.schema.fields).unwrap_or_default();
+    let fields = LanceFile::open(&path)?.map(|file| file.schema.fields).unwrap_or_default();
     Ok(fields.iter().find(|field| field.name == column).and_then(|field| match field.logical_type.as_str() {
         "bool" => Some(DataType::Boolean),
         "int64" => Some(DataType::Int64),
@@ -44,23 +40,29 @@ pub fn trained_type(segment_folder: &Location) -> Result<Option<DataType>> {
     }))
 }
 
-/// What the end of a Lance file says.
-pub struct Footer {
+/// A Lance file, with what its end says.
+pub struct LanceFile {
+    pub path: Location,
     pub schema: Schema,
     pub rows: u64,
     pub file_bytes: u64,
 }
 
-impl Footer {
+impl LanceFile {
     /// `None` in the legacy layout. Fails unless all that the footer points at lies within the file.
-    pub fn read(path: &Location) -> Result<Option<Self>> {
+    pub fn open(path: &Location) -> Result<Option<Self>> {
         let read = || {
             let mut file = BoundedFile::open(path)?;
             let Some(FileDescriptor { schema, length }) = descriptor(&mut file)? else { return Ok(None) };
             check_columns(&mut file)?;
-            anyhow::Ok(Some(Self { schema: schema.unwrap_or_default(), rows: length, file_bytes: file.length }))
+            let schema = schema.unwrap_or_default();
+            anyhow::Ok(Some(Self { path: path.clone(), schema, rows: length, file_bytes: file.length }))
         };
         read().with_context(|| path.to_string())
+    }
+
+    pub fn has(&self, column: &str) -> bool {
+        self.schema.fields.iter().any(|field| field.name == column)
     }
 
     /// The value of a key of the schema's metadata.
@@ -72,16 +74,24 @@ impl Footer {
         self.text(key)?.parse().ok()
     }
 
-    /// The global buffer whose number is the value of `key`, if there is such a key.
-    pub fn buffer(&self, path: &Location, key: &str) -> Result<Option<Vec<u8>>> {
-        let read = |number: &str| global_buffer(&mut BoundedFile::open(path)?, number.parse()?);
-        self.text(key).map(read).transpose().with_context(|| format!("{path}: `{key}`"))
+    pub fn needed_text(&self, key: &str) -> Result<&str> {
+        self.text(key).with_context(|| format!("{}: has no `{key}`", self.path))
     }
-}
 
-pub fn numbered_buffer(path: &Location, number: u64) -> Result<Vec<u8>> {
-    let read = || global_buffer(&mut BoundedFile::open(path)?, number.try_into()?);
-    read().with_context(|| path.to_string())
+    pub fn needed_number(&self, key: &str) -> Result<u64> {
+        self.number(key).with_context(|| format!("{}: has no number `{key}`", self.path))
+    }
+
+    /// The global buffer whose number is the value of `key`, if there is such a key.
+    pub fn buffer(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        let read = |number: &str| global_buffer(&mut BoundedFile::open(&self.path)?, number.parse()?);
+        self.text(key).map(read).transpose().with_context(|| format!("{}: `{key}`", self.path))
+    }
+
+    pub fn numbered_buffer(&self, number: u64) -> Result<Vec<u8>> {
+        let read = || global_buffer(&mut BoundedFile::open(&self.path)?, number.try_into()?);
+        read().with_context(|| self.path.to_string())
+    }
 }
 
 /// The footer starts with where the columns' metadata lies, and where the table of its parts does.

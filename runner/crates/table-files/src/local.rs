@@ -36,32 +36,21 @@ impl Store for Disk {
         fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect()
     }
 
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Object>> {
+    fn open(&self, path: &Path) -> io::Result<Object> {
         let metadata = fs::metadata(path)?;
         // Opening a pipe would wait for ever.
         if !metadata.is_file() {
             return Err(io::Error::new(io::ErrorKind::IsADirectory, "it is not a regular file"));
         }
-        Ok(Box::new(OpenFile { file: File::open(path)?, size: metadata.len() }))
+        let mut file = File::open(path)?;
+        let read_at = move |position, buffer: &mut [u8]| {
+            file.seek(SeekFrom::Start(position))?;
+            file.read_exact(buffer)
+        };
+        Ok(Object { size: metadata.len(), read_at: Box::new(read_at) })
     }
 
     fn uri(&self, path: &Path) -> io::Result<PathBuf> {
         std::path::absolute(path)
-    }
-}
-
-struct OpenFile {
-    file: File,
-    size: u64,
-}
-
-impl Object for OpenFile {
-    fn size(&self) -> u64 {
-        self.size
-    }
-
-    fn read_at(&mut self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.file.seek(SeekFrom::Start(position))?;
-        self.file.read_exact(buffer)
     }
 }

@@ -41,6 +41,6 @@ fn segment_state(table: &Location, segment: &IndexMetadata) -> Result<SegmentSta
         coverage: coverage.iter().collect(),
         version: segment.index_version,
         details: segment.index_details.clone().map(Any::from),
-        trained_type: footer::trained_type(&footer::folder_of(table, segment)?)?,
+        trained_type: footer::trained_type(&table.join("_indices").join(footer::uuid_of(segment)?))?,
     })
 }

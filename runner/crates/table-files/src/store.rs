@@ -29,7 +29,7 @@ pub trait Store: Send + Sync {
     /// The names in a folder, in any order.
     fn list(&self, folder: &Path) -> io::Result<Vec<OsString>>;
 
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Object>>;
+    fn open(&self, path: &Path) -> io::Result<Object>;
 
     /// What an engine in another working folder must be given to find `path`.
     fn uri(&self, path: &Path) -> io::Result<PathBuf>;
@@ -76,12 +76,13 @@ pub struct Listing {
 }
 
 /// An open file.
-pub trait Object {
-    fn size(&self) -> u64;
-
-    /// Fills `buffer` with the bytes from `position` on.
-    fn read_at(&mut self, position: u64, buffer: &mut [u8]) -> io::Result<()>;
+pub struct Object {
+    pub size: u64,
+    pub read_at: Box<ReadAt>,
 }
+
+/// Fills a buffer with the bytes from a position on.
+type ReadAt = dyn FnMut(u64, &mut [u8]) -> io::Result<()>;
 
 fn is_absence(error: &io::Error) -> bool {
     use io::ErrorKind::{IsADirectory, NotADirectory, NotFound};
@@ -196,9 +197,9 @@ impl Location {
         self.watch(|| self.store.first_files(&self.path, enough)).with_context(|| self.to_string())
     }
 
-    pub fn open(&self) -> io::Result<Box<dyn Object>> {
-        let object = self.watch(|| self.store.open(&self.path))?;
-        Ok(Box::new(Watched { object, location: self.clone() }))
+    pub fn open(&self) -> io::Result<Object> {
+        let (Object { size, mut read_at }, location) = (self.watch(|| self.store.open(&self.path))?, self.clone());
+        Ok(Object { size, read_at: Box::new(move |position, buffer| location.watch(|| read_at(position, buffer))) })
     }
 
     /// Lets remote stores fetch at once what is about to be opened in turn.
@@ -211,21 +212,6 @@ impl Location {
 
     pub fn uri(&self) -> Result<PathBuf> {
         self.store.uri(&self.path).with_context(|| self.to_string())
-    }
-}
-
-struct Watched {
-    object: Box<dyn Object>,
-    location: Location,
-}
-
-impl Object for Watched {
-    fn size(&self) -> u64 {
-        self.object.size()
-    }
-
-    fn read_at(&mut self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.location.watch(|| self.object.read_at(position, buffer))
     }
 }
 

@@ -3,25 +3,27 @@
 use anyhow::{Context, Result, ensure};
 use roaring::RoaringTreemap;
 use rustc_hash::FxHashSet;
-use table_files::{Kind, Location};
+use table_files::{Kind, Location, footer::LanceFile};
 
 use super::{
     contents::{Contents, Remark},
     ledger::{Entries, Key},
 };
-use crate::CheckId;
-use crate::read::{
-    cells::{Cell, Cells},
-    files::{Files, IndexFile},
+use crate::{
+    CheckId,
+    read::{
+        cells::{Cell, Cells},
+        files::{Files, index_file},
+    },
 };
 
 const PAGE_DATA: &str = "page_data.lance";
-pub const DEFAULT_PAGE_ROWS: u64 = 4096;
+const DEFAULT_PAGE_ROWS: u64 = 4096;
 
 #[derive(Default)]
 pub struct Btree {
     /// Each with the number of its first page. Several if it was built by ranges.
-    data: Vec<(IndexFile, u64)>,
+    data: Vec<(LanceFile, u64)>,
     page_rows: u64,
     /// By their numbers.
     pages: Vec<Option<Page>>,
@@ -42,37 +44,31 @@ struct Page {
 
 impl Btree {
     pub fn open(files: &Files, folder: &Location) -> Result<Self> {
-        let lookup = IndexFile::open(folder.join("page_lookup.lance"))?;
-        let page_rows = lookup.footer.number("batch_size").unwrap_or(DEFAULT_PAGE_ROWS).max(1);
+        let lookup = index_file(&folder.join("page_lookup.lance"))?;
+        let page_rows = lookup.number("batch_size").unwrap_or(DEFAULT_PAGE_ROWS).max(1);
         let mut data = Vec::new();
-        if lookup.footer.text("range_partitioned") == Some("true") && !folder.join(PAGE_DATA).is(Kind::File) {
-            let parts = serde_json::from_str(lookup.footer.text("page_num_per_range_partition").unwrap_or_default());
+        if lookup.text("range_partitioned") == Some("true") && !folder.join(PAGE_DATA).is(Kind::File) {
+            let parts = serde_json::from_str(lookup.text("page_num_per_range_partition").unwrap_or_default());
             let (parts, mut first): (Vec<(u64, u32)>, _) = (parts.with_context(|| lookup.path.to_string())?, 0);
             for (number, pages) in parts {
-                data.push((IndexFile::open(folder.join(format!("part_{number}_{PAGE_DATA}")))?, first));
+                data.push((index_file(&folder.join(format!("part_{number}_{PAGE_DATA}")))?, first));
                 first += u64::from(pages);
             }
         } else {
-            data.push((IndexFile::open(folder.join(PAGE_DATA))?, 0));
+            data.push((index_file(&folder.join(PAGE_DATA))?, 0));
         }
         let mut pages: Vec<Option<Page>> = Vec::new();
-        let most_pages =
-            data.iter().map(|(file, _)| file.footer.rows.div_ceil(page_rows)).sum::<u64>().max(lookup.footer.rows);
-        files.scan(
-            &lookup,
-            ["min", "max", "null_count", "page_idx"],
-            None,
-            |_, [min, max, nulls, numbers], rows| {
-                let bounds = std::rc::Rc::new([min, max]);
-                for at in 0..rows {
-                    let number = numbers.number(at);
-                    ensure!(number < most_pages, "it lists page {number}, and there are {most_pages}");
-                    pages.resize_with(pages.len().max(number as usize + 1), || None);
-                    pages[number as usize] = Some(Page { bounds: bounds.clone(), at, has_nulls: nulls.number(at) > 0 });
-                }
-                Ok(())
-            },
-        )?;
+        let most_pages = data.iter().map(|(file, _)| file.rows.div_ceil(page_rows)).sum::<u64>().max(lookup.rows);
+        files.scan(&lookup, ["min", "max", "null_count", "page_idx"], |_, [min, max, nulls, numbers], rows| {
+            let bounds = std::rc::Rc::new([min, max]);
+            for at in 0..rows {
+                let number = numbers.number(at);
+                ensure!(number < most_pages, "it lists page {number}, and there are {most_pages}");
+                pages.resize_with(pages.len().max(number as usize + 1), || None);
+                pages[number as usize] = Some(Page { bounds: bounds.clone(), at, has_nulls: nulls.number(at) > 0 });
+            }
+            Ok(())
+        })?;
         Ok(Self { data, page_rows, pages, ..Self::default() })
     }
 }
@@ -80,7 +76,7 @@ impl Btree {
 impl Contents for Btree {
     fn entries(&mut self, files: &Files, take: Entries) -> Result<()> {
         for (file, first_page) in &self.data {
-            files.scan(file, ["values", "ids"], None, |first, [values, ids], rows| {
+            files.scan(file, ["values", "ids"], |first, [values, ids], rows| {
                 let mut start = 0;
                 while start < rows {
                     let number = (first + start as u64) / self.page_rows;

@@ -2,7 +2,7 @@
 //! are got back from that by the same steps that a search takes.
 
 use anyhow::{Context, Result, ensure};
-use table_files::Location;
+use table_files::{Location, footer::LanceFile};
 
 use super::{
     contents::Contents,
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::read::{
     cells::{Cell, Cells},
-    files::{Files, IndexFile},
+    files::{Files, index_file},
 };
 
 /// It follows each text. A zero follows the last, and in a text either becomes a space.
@@ -31,7 +31,7 @@ impl Fm {
 impl Contents for Fm {
     fn entries(&mut self, files: &Files, take: Entries) -> Result<()> {
         for path in &self.0 {
-            let file = IndexFile::open(path.clone())?;
+            let file = index_file(path)?;
             let (names, starts) = (numbers(&bytes(&file, "row_ids")?), numbers(&bytes(&file, "doc_start_positions")?));
             ensure!(names.len() == starts.len(), "{path}: has {} rows and {} texts", names.len(), starts.len());
             if names.is_empty() {
@@ -59,9 +59,8 @@ impl Contents for Fm {
     }
 }
 
-fn bytes(file: &IndexFile, key: &str) -> Result<Vec<u8>> {
-    let text = file.footer.text(key).with_context(|| format!("{}: has no `{key}`", file.path))?;
-    hex::decode(text).with_context(|| format!("{}: `{key}`", file.path))
+fn bytes(file: &LanceFile, key: &str) -> Result<Vec<u8>> {
+    hex::decode(file.needed_text(key)?).with_context(|| format!("{}: `{key}`", file.path))
 }
 
 fn numbers(bytes: &[u8]) -> Vec<u64> {
@@ -88,12 +87,12 @@ struct Part {
 }
 
 impl Part {
-    fn read(files: &Files, file: &IndexFile) -> Result<Self> {
-        let (tree_rows, count) = (file.number("total_wavelet_rows")?, file.number("num_bwt_nodes")?);
+    fn read(files: &Files, file: &LanceFile) -> Result<Self> {
+        let (tree_rows, count) = (file.needed_number("total_wavelet_rows")?, file.needed_number("num_bwt_nodes")?);
         ensure!(count < 256, "{}: has {count} nodes", file.path);
         let (mut nodes, mut samples) = (vec![Node::default(); count as usize], Vec::new());
         let columns = ["node_id", "block_id", "words", "prefix_rank", "bit_len"];
-        files.scan(file, columns, None, |first, [ids, blocks, words, ranks, lengths], rows| {
+        files.scan(file, columns, |first, [ids, blocks, words, ranks, lengths], rows| {
             for at in 0..rows {
                 if first + at as u64 >= tree_rows {
                     samples.extend(numbers(words.bytes(at)));
@@ -112,12 +111,12 @@ impl Part {
             }
             Ok(())
         })?;
-        let is_counted = file.number("sa_samples_len")? == samples.len() as u64;
+        let is_counted = file.needed_number("sa_samples_len")? == samples.len() as u64;
         ensure!(is_counted, "{}: has not as many samples as it says", file.path);
         let children =
             bytes(file, "tree_topology")?.strip_prefix(&(count as u32).to_le_bytes()).unwrap_or_default().into();
         let (codes, smaller) = (bytes(file, "huffman_codes")?, numbers(&bytes(file, "c_table")?));
-        Ok(Self { length: file.number("bwt_len")?, nodes, children, codes, smaller, samples })
+        Ok(Self { length: file.needed_number("bwt_len")?, nodes, children, codes, smaller, samples })
     }
 
     /// Whether the child is a leaf, and its byte or its number. A node's children come after it.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use anyhow::{Result, ensure};
 use roaring::RoaringTreemap;
-use table_files::{Location, row_sets};
+use table_files::{Location, footer::LanceFile, row_sets};
 
 use super::{
     contents::Contents,
@@ -13,19 +13,19 @@ use super::{
 };
 use crate::read::{
     cells::{Cell, Cells, chain},
-    files::{Files, IndexFile},
+    files::{Files, index_file},
     shapes::{self, Envelope, NOWHERE},
 };
 
 pub struct Rtree {
-    pages: IndexFile,
+    pages: LanceFile,
     pub nulls: RoaringTreemap,
 }
 
 impl Rtree {
     pub fn open(files: &Files, folder: &Location) -> Result<Self> {
-        let (pages, mut nulls) = (IndexFile::open(folder.join("page_data.lance"))?, RoaringTreemap::new());
-        files.scan(&IndexFile::open(folder.join("nulls.lance"))?, ["nulls"], None, |_, [sets], rows| {
+        let (pages, mut nulls) = (index_file(&folder.join("page_data.lance"))?, RoaringTreemap::new());
+        files.scan(&index_file(&folder.join("nulls.lance"))?, ["nulls"], |_, [sets], rows| {
             (0..rows).try_for_each(|at| row_sets::decode(sets.bytes(at)).map(|set| nulls |= set))
         })?;
         Ok(Self { pages, nulls })
@@ -39,9 +39,10 @@ fn key(envelope: Envelope) -> Key {
 impl Contents for Rtree {
     /// The leaves come first. Each further level has a row for each page of the one before, up to a level of one page.
     fn entries(&mut self, files: &Files, take: Entries) -> Result<()> {
-        let (leaves, page_rows) = (self.pages.number("num_items")?, self.pages.number("page_size")?.max(1));
+        let (leaves, page_rows) =
+            (self.pages.needed_number("num_items")?, self.pages.needed_number("page_size")?.max(1));
         let (mut level, mut pages, mut unclaimed) = (0..leaves, 0, VecDeque::<Envelope>::new());
-        files.scan(&self.pages, ["bbox", "id"], None, |first, [boxes, ids], rows| {
+        files.scan(&self.pages, ["bbox", "id"], |first, [boxes, ids], rows| {
             for (at, row) in (0..rows).zip(first..) {
                 let envelope = shapes::envelope(&boxes, at).unwrap_or(NOWHERE);
                 if row == level.end {
@@ -65,7 +66,7 @@ impl Contents for Rtree {
             Ok(())
         })?;
         let is_whole =
-            unclaimed.len() <= 1 && level.end == self.pages.footer.rows && pages == self.pages.number("num_pages")?;
+            unclaimed.len() <= 1 && level.end == self.pages.rows && pages == self.pages.needed_number("num_pages")?;
         ensure!(is_whole, "{}: its pages make no tree", self.pages.path);
         NullRows(self.nulls.clone()).entries(files, take)
     }

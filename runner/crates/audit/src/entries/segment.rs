@@ -4,6 +4,7 @@ use anyhow::Result;
 use conformance_spec::model::{DataType, DetailsType};
 use reference_impl::rules::details;
 use roaring::RoaringTreemap;
+use table_files::footer::LanceFile;
 
 use super::{
     btree::Btree,
@@ -18,7 +19,7 @@ use super::{
     zones::Zones,
 };
 use crate::{
-    read::{cells::Cells, files::IndexFile, no_verdict::unknown, rows::Source},
+    read::{cells::Cells, files::index_file, no_verdict::unknown, rows::Source},
     reader::Reader,
     subject::Subject,
     table::Segment,
@@ -147,7 +148,7 @@ impl Comparison<'_> {
                 Ok(outcome)
             }
             DetailsType::Zonemap | DetailsType::Bloomfilter => {
-                self.by_zones(&IndexFile::open(folder.join(storage.traits().files[0]))?, live)
+                self.by_zones(&index_file(&folder.join(storage.traits().files[0]))?, live)
             }
             DetailsType::Inverted => {
                 let mut text = Text::open(self.subject, self.segment, side, self.reader)?;
@@ -167,7 +168,7 @@ impl Comparison<'_> {
         }
     }
 
-    fn by_zones(&self, file: &IndexFile, live: [&RoaringTreemap; 2]) -> Result<Outcome> {
+    fn by_zones(&self, file: &LanceFile, live: [&RoaringTreemap; 2]) -> Result<Outcome> {
         let zones = Zones { file, side: self.side }.check(&self.side.reading.files, live[0])?;
         let nulls = sets::row_set_at(file, "null_bitmap")?.map(|rows| self.by_cells(&mut NullRows(rows), live));
         let mut tally = nulls.transpose()?.unwrap_or_default().tally;

@@ -4,7 +4,7 @@
 use anyhow::{Context, Result};
 use reference_impl::rules::layout;
 use roaring::RoaringTreemap;
-use table_files::{Location, row_sets};
+use table_files::{Location, footer::LanceFile, row_sets};
 
 use super::{
     contents::{Contents, Remark},
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::read::{
     cells::{Cell, Cells},
-    files::{Files, IndexFile},
+    files::{Files, index_file},
 };
 
 const BITMAP_FILE: &str = "bitmap_page_lookup.lance";
@@ -25,8 +25,8 @@ fn take_all(rows: &RoaringTreemap, key: u64, take: Entries) {
 }
 
 /// Goes through a bitmap's file. `hash` leaves out the keys that do not count.
-fn bitmap_entries(file: &IndexFile, files: &Files, hash: fn(Cell) -> Option<u64>, take: Entries) -> Result<()> {
-    files.scan(file, ["keys", "bitmaps"], None, |_, [keys, sets], rows| {
+fn bitmap_entries(file: &LanceFile, files: &Files, hash: fn(Cell) -> Option<u64>, take: Entries) -> Result<()> {
+    files.scan(file, ["keys", "bitmaps"], |_, [keys, sets], rows| {
         for (at, key) in (0..rows).filter_map(|at| Some((at, hash(keys.get(at))?))) {
             take_all(&row_sets::decode(sets.bytes(at))?, key, take);
         }
@@ -34,11 +34,11 @@ fn bitmap_entries(file: &IndexFile, files: &Files, hash: fn(Cell) -> Option<u64>
     })
 }
 
-pub struct Bitmap(IndexFile);
+pub struct Bitmap(LanceFile);
 
 impl Bitmap {
     pub fn open(folder: &Location) -> Result<Self> {
-        IndexFile::open(folder.join(BITMAP_FILE)).map(Self)
+        index_file(&folder.join(BITMAP_FILE)).map(Self)
     }
 }
 
@@ -53,7 +53,7 @@ impl Contents for Bitmap {
 }
 
 pub struct LabelList {
-    file: IndexFile,
+    file: LanceFile,
     /// `None` in version 0.
     null_lists: Option<RoaringTreemap>,
     unrecorded_nulls: u64,
@@ -61,7 +61,7 @@ pub struct LabelList {
 
 impl LabelList {
     pub fn open(folder: &Location) -> Result<Self> {
-        let file = IndexFile::open(folder.join(BITMAP_FILE))?;
+        let file = index_file(&folder.join(BITMAP_FILE))?;
         Ok(Self { null_lists: row_set_at(&file, "lance:label_list_nulls")?, file, unrecorded_nulls: 0 })
     }
 }
@@ -92,17 +92,17 @@ impl Contents for LabelList {
     }
 }
 
-pub struct Ngram(IndexFile);
+pub struct Ngram(LanceFile);
 
 impl Ngram {
     pub fn open(folder: &Location) -> Result<Self> {
-        IndexFile::open(folder.join("ngram_postings.lance")).map(Self)
+        index_file(&folder.join("ngram_postings.lance")).map(Self)
     }
 }
 
 impl Contents for Ngram {
     fn entries(&mut self, files: &Files, take: Entries) -> Result<()> {
-        files.scan(&self.0, ["tokens", "posting_list"], None, |_, [tokens, sets], rows| {
+        files.scan(&self.0, ["tokens", "posting_list"], |_, [tokens, sets], rows| {
             // Token 0 lists the NULL rows, which no needle finds anyway.
             for at in (0..rows).filter(|&at| tokens.number(at) != 0) {
                 let set = RoaringTreemap::deserialize_from(sets.bytes(at)).context("a set of rows is garbled")?;
@@ -144,6 +144,6 @@ impl Contents for NullRows {
 }
 
 /// The set in the global buffer that `key` names, if the file has that key.
-pub fn row_set_at(file: &IndexFile, key: &str) -> Result<Option<RoaringTreemap>> {
+pub fn row_set_at(file: &LanceFile, key: &str) -> Result<Option<RoaringTreemap>> {
     file.buffer(key)?.map(|bytes| row_sets::decode(&bytes)).transpose().with_context(|| file.path.to_string())
 }

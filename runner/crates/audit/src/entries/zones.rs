@@ -7,11 +7,12 @@ use std::{collections::BTreeMap, ops::Range, rc::Rc};
 use anyhow::{Context, Result, ensure};
 use reference_impl::rules::{layout, reuse};
 use roaring::{RoaringBitmap, RoaringTreemap};
+use table_files::footer::LanceFile;
 
 use super::{ledger::Tally, side::Side};
 use crate::read::{
     cells::{Cell, Cells},
-    files::{Files, IndexFile},
+    files::Files,
     no_verdict::unknown,
     rows::Batch,
 };
@@ -55,14 +56,14 @@ struct Zone {
 }
 
 pub struct Zones<'a> {
-    pub file: &'a IndexFile,
+    pub file: &'a LanceFile,
     pub side: &'a Side<'a>,
 }
 
 impl Zones<'_> {
     pub fn check(&self, files: &Files, owned: &RoaringTreemap) -> Result<Tally> {
-        let (total, fragments) = (self.file.footer.rows, owned.bitmaps().map(|(id, _)| id).collect::<RoaringBitmap>());
-        let zone_bytes = (self.file.footer.file_bytes / total.max(1)).max(self.filter_bytes()).max(1);
+        let (total, fragments) = (self.file.rows, owned.bitmaps().map(|(id, _)| id).collect::<RoaringBitmap>());
+        let zone_bytes = (self.file.file_bytes / total.max(1)).max(self.filter_bytes()).max(1);
         let step = (BYTES_IN_A_LOOK / zone_bytes).clamp(1, ZONES_IN_A_LOOK);
         let [mut reached, mut admitted, mut doubtful] = [(); 3].map(|()| RoaringTreemap::new());
         for first in (0..total).step_by(step as usize) {
@@ -88,8 +89,8 @@ impl Zones<'_> {
 
     /// A filter that is nearly empty takes far less room in the file than in memory.
     fn filter_bytes(&self) -> u64 {
-        let probability = self.file.footer.text("bloomfilter_probability").and_then(|text| text.parse().ok());
-        let settings = self.file.footer.number("bloomfilter_item").zip(probability);
+        let probability = self.file.text("bloomfilter_probability").and_then(|text| text.parse().ok());
+        let settings = self.file.number("bloomfilter_item").zip(probability);
         settings.and_then(|(items, probability)| layout::bloom_bytes(items, probability).ok()).unwrap_or(0)
     }
 
@@ -106,25 +107,30 @@ impl Zones<'_> {
         };
         if self.file.has("bloom_filter_data") {
             let columns = ["fragment_id", "zone_start", "zone_length", "has_null", "bloom_filter_data"];
-            files.scan(self.file, columns, Some(range), |_, [fragments, starts, lengths, nulls, filters], rows| {
-                (0..rows).try_for_each(|at| {
-                    let blocks = layout::read_bloom(filters.bytes(at))?;
-                    ensure!(!blocks.is_empty(), "a filter is empty");
-                    add(
-                        [&fragments, &starts, &lengths],
-                        at,
-                        Summary::Filter { blocks, has_null: nulls.number(at) == 1 },
-                    )
-                })
-            })?;
+            files.scan_parts(
+                self.file,
+                columns,
+                &[range],
+                |_, [fragments, starts, lengths, nulls, filters], rows| {
+                    (0..rows).try_for_each(|at| {
+                        let blocks = layout::read_bloom(filters.bytes(at))?;
+                        ensure!(!blocks.is_empty(), "a filter is empty");
+                        add(
+                            [&fragments, &starts, &lengths],
+                            at,
+                            Summary::Filter { blocks, has_null: nulls.number(at) == 1 },
+                        )
+                    })
+                },
+            )?;
             return Ok(zones);
         }
         let negative = if self.file.has("negative_nan_count") { "negative_nan_count" } else { "nan_count" };
         let columns = ["min", "max", "null_count", "nan_count", negative, "fragment_id", "zone_start", "zone_length"];
-        files.scan(
+        files.scan_parts(
             self.file,
             columns,
-            Some(range),
+            &[range],
             |_, [min, max, nulls, nans, negative, fragments, starts, lengths], rows| {
                 let bounds = Rc::new([min, max]);
                 (0..rows).try_for_each(|at| {

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use conformance_spec::model::DetailsType;
-use table_files::{Location, footer::Footer};
+use table_files::{Location, footer::LanceFile};
 
 use crate::{CheckId, finding::Finding, subject::Subject, table::Segment};
 
@@ -25,7 +25,7 @@ fn check_listed(folder: &Location, segment: &Segment) -> Result<()> {
     let paths = segment.metadata.files.iter().map(|file| folder.inside(&file.path)).collect::<Result<Vec<_>>>()?;
     Location::prefetch(&paths);
     for (file, path) in segment.metadata.files.iter().zip(&paths) {
-        let size = path.open().with_context(|| path.to_string())?.size();
+        let size = path.open().with_context(|| path.to_string())?.size;
         let listed = file.size_bytes;
         ensure!(listed == 0 || size == listed, "{}: has {size} bytes, and the manifest says {listed}", path);
         check_footer(path)?;
@@ -41,7 +41,7 @@ fn check_unlisted(folder: &Location, storage: Option<DetailsType>) -> Result<()>
     paths.iter().try_for_each(check_footer)?;
     let endings: &[&str] = match storage {
         // Only the legacy layout has everything in one file.
-        Some(DetailsType::Vector) if Footer::read(&folder.join("index.idx"))?.is_some() => &["auxiliary.idx"],
+        Some(DetailsType::Vector) if LanceFile::open(&folder.join("index.idx"))?.is_some() => &["auxiliary.idx"],
         other => other.map_or(&[], |storage| storage.traits().files),
     };
     let count = |ending: &str| paths.iter().filter(|path| path.name().ends_with(ending)).count();
@@ -56,7 +56,7 @@ fn check_unlisted(folder: &Location, storage: Option<DetailsType>) -> Result<()>
 
 fn check_footer(path: &Location) -> Result<()> {
     if path.path().extension().is_some_and(|extension| extension == "lance" || extension == "idx") {
-        Footer::read(path)?;
+        LanceFile::open(path)?;
     }
     Ok(())
 }

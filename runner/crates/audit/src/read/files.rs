@@ -1,15 +1,14 @@
 //! The rows of Lance files. An engine's plain file reader decodes them, and judges nothing.
 
-use std::{cell::RefCell, collections::BTreeSet, ops::Range};
+use std::{cell::RefCell, collections::BTreeSet, ops::Range, slice};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 use arrow_ipc::reader::StreamDecoder;
-use conformance_spec::model::Failure;
-use conformance_spec::model::FileColumns;
+use conformance_spec::model::{Failure, FileColumns};
 use engines::RequestError;
-use table_files::{Location, footer::Footer};
+use table_files::{Location, footer::LanceFile};
 
 use super::{
     cells::Cells,
@@ -17,29 +16,9 @@ use super::{
 };
 use crate::engine::{Engine, FileRequest, brief};
 
-/// An index file whose footer was read.
-pub struct IndexFile {
-    pub path: Location,
-    pub footer: Footer,
-}
-
-impl IndexFile {
-    pub fn open(path: Location) -> Result<Self> {
-        let legacy = || unknown("its files have the legacy layout, which Lance's plain file reader does not read");
-        Ok(Self { footer: Footer::read(&path)?.ok_or_else(legacy)?, path })
-    }
-
-    pub fn has(&self, column: &str) -> bool {
-        self.footer.schema.fields.iter().any(|field| field.name == column)
-    }
-
-    pub fn buffer(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        self.footer.buffer(&self.path, key)
-    }
-
-    pub fn number(&self, key: &str) -> Result<u64> {
-        self.footer.number(key).with_context(|| format!("{}: has no number `{key}`", self.path))
-    }
+pub fn index_file(path: &Location) -> Result<LanceFile> {
+    let legacy = || unknown("its files have the legacy layout, which Lance's plain file reader does not read");
+    LanceFile::open(path)?.ok_or_else(legacy)
 }
 
 pub struct Files<'a> {
@@ -58,21 +37,20 @@ impl Files<'_> {
         Self { on_rows: &|_| {}, decoded: RefCell::default(), ..*self }
     }
 
-    /// Visits the columns of some rows of an index file, a batch at a time, with the number of the batch's first row.
+    /// Visits the columns of an index file, a batch at a time, with the number of the batch's first row.
     pub fn scan<const N: usize>(
         &self,
-        file: &IndexFile,
+        file: &LanceFile,
         columns: [&'static str; N],
-        rows: Option<Range<u64>>,
         visit: impl FnMut(u64, [Cells; N], usize) -> Result<()>,
     ) -> Result<()> {
-        self.scan_parts(file, columns, &[rows.unwrap_or(0..file.footer.rows)], visit)
+        self.scan_parts(file, columns, slice::from_ref(&(0..file.rows)), visit)
     }
 
     /// The same for ranges that follow each other. No batch has rows of two.
     pub fn scan_parts<const N: usize>(
         &self,
-        file: &IndexFile,
+        file: &LanceFile,
         columns: [&'static str; N],
         parts: &[Range<u64>],
         mut visit: impl FnMut(u64, [Cells; N], usize) -> Result<()>,
@@ -81,7 +59,7 @@ impl Files<'_> {
             bail!("{}: has no column `{absent}`", file.path);
         }
         let (mut start, end) = parts.first().zip(parts.last()).map_or((0, 0), |(first, last)| (first.start, last.end));
-        if (start, end) == (0, file.footer.rows) {
+        if (start, end) == (0, file.rows) {
             self.decoded.borrow_mut().extend(columns.map(|column| (file.path.to_string(), column.to_owned())));
         }
         let mut names = Vec::from(columns.map(str::to_owned));
@@ -108,8 +86,8 @@ impl Files<'_> {
         for file in
             folder.list()?.into_iter().filter(|file| [".lance", ".idx"].iter().any(|it| file.name().ends_with(it)))
         {
-            let Some(footer) = Footer::read(&file)?.filter(|footer| footer.rows > 0) else { continue };
-            let columns = footer.schema.fields.into_iter().filter(|field| field.parent_id < 0).map(|field| field.name);
+            let Some(opened) = LanceFile::open(&file)?.filter(|opened| opened.rows > 0) else { continue };
+            let columns = opened.schema.fields.into_iter().filter(|field| field.parent_id < 0).map(|field| field.name);
             let rest: Vec<String> =
                 columns.filter(|name| !decoded.contains(&(file.to_string(), name.clone()))).collect();
             requests.extend((!rest.is_empty()).then_some(FileRequest {
@@ -154,7 +132,7 @@ impl Files<'_> {
     fn explain(&self, error: RequestError, file: &Location) -> anyhow::Error {
         let said = brief(&error);
         let is_about_access = error.is_about_access(file.is_remote());
-        match (error, Footer::read(file)) {
+        match (error, LanceFile::open(file)) {
             (RequestError::Stopped(why), _) => unread(why),
             (_, Err(cause)) => cause,
             (RequestError::Failed(Failure::Unsupported(_), _), _) => unknown(format!("of {file}: {said}")),

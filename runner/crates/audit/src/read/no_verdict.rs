@@ -3,22 +3,15 @@
 use std::fmt;
 
 /// Any other error of a check means that a file is damaged.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum NoVerdict {
     /// It has a form that is not known here.
+    #[error("{0}")]
     Unknown(String),
     /// The store or an engine failed, which says nothing about the table.
+    #[error("{0}")]
     Unread(String),
 }
-
-impl fmt::Display for NoVerdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Unknown(why) | Self::Unread(why)) = self;
-        f.write_str(why)
-    }
-}
-
-impl std::error::Error for NoVerdict {}
 
 pub fn unknown(why: impl fmt::Display) -> anyhow::Error {
     NoVerdict::Unknown(why.to_string()).into()

@@ -164,7 +164,7 @@ pub fn unopened(root: &Location, tag: Option<&Tag>) -> Option<Finding> {
             format!("The tag names version {version}, whose manifest is gone."),
             "delete the tag, or copy the manifest back",
         ),
-        Some(file) if file.open().is_ok_and(|file| file.size() == 0) => (
+        Some(file) if file.open().is_ok_and(|file| file.size == 0) => (
             format!("{file} is empty, as a crash can leave it, so Lance does not open version {version}."),
             "move that file aside; the table is then at the version before, and the last commit is lost",
         ),

@@ -10,7 +10,7 @@ use conformance_spec::{
 use rustc_hash::FxHashMap;
 use table_files::{
     Kind, Listing, Location, deletions,
-    footer::Footer,
+    footer::LanceFile,
     is_missing,
     roots::{DATA, DELETIONS},
 };
@@ -140,7 +140,7 @@ impl RowFiles<'_> {
                     continue;
                 }
                 // A local listing leaves out what lies in a folder below, and what was written since.
-                _ => folder.inside(name)?.open().ok().map(|file| file.size()),
+                _ => folder.inside(name)?.open().ok().map(|file| file.size),
             };
             match found {
                 Some(size) if size > 0 && [0, size].contains(&wanted) => {}
@@ -153,7 +153,7 @@ impl RowFiles<'_> {
 }
 
 fn check_data_file(path: &Location, file: &DataFile) -> Result<()> {
-    let (size, listed) = (path.open().with_context(|| path.to_string())?.size(), file.file_size_bytes);
+    let (size, listed) = (path.open().with_context(|| path.to_string())?.size, file.file_size_bytes);
     ensure!(listed == 0 || size == listed, "{path}: has {size} bytes, and the manifest says {listed}");
-    Footer::read(path).map(drop)
+    LanceFile::open(path).map(drop)
 }

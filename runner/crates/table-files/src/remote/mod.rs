@@ -218,10 +218,11 @@ impl Store for Bucket {
         if found.is_empty() { Err(not_found()) } else { Ok(Listing { names, sizes, is_whole: found.len() < enough }) }
     }
 
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Object>> {
+    fn open(&self, path: &Path) -> io::Result<Object> {
         let key = self.key(path)?;
         let tail = self.client.wait(self.tail(key.clone()))?;
-        Ok(Box::new(RemoteFile { client: self.client.clone(), key, tail }))
+        let file = RemoteFile { client: self.client.clone(), key, tail };
+        Ok(Object { size: file.tail.file_size, read_at: Box::new(move |at, buffer| file.read_at(at, buffer)) })
     }
 
     fn uri(&self, path: &Path) -> io::Result<PathBuf> {
@@ -246,12 +247,8 @@ struct RemoteFile {
     tail: Arc<Tail>,
 }
 
-impl Object for RemoteFile {
-    fn size(&self) -> u64 {
-        self.tail.file_size
-    }
-
-    fn read_at(&mut self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
+impl RemoteFile {
+    fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
         let short = || io::Error::other("the store gave fewer bytes than were asked for");
         let tail_start = self.tail.file_size.saturating_sub(self.tail.bytes.len() as u64);
         let (front, back) = buffer.split_at_mut(tail_start.saturating_sub(position).min(buffer.len() as u64) as usize);

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use fst::Streamer;
 use roaring::{RoaringBitmap, RoaringTreemap};
 use rustc_hash::FxHashMap;
-use table_files::{Kind, Location};
+use table_files::{Kind, Location, footer::LanceFile};
 
 use super::{
     bounds::{Impacts, Scorer},
@@ -15,7 +15,7 @@ use super::{
 use crate::{
     read::{
         cells::{Cell, Cells},
-        files::{Files, IndexFile},
+        files::{Files, index_file},
         no_verdict::unknown,
     },
     settings::Settings,
@@ -74,22 +74,21 @@ impl Partitions {
         if folder.join("invert.lance").is(Kind::File) {
             return Err(unknown("the layout is from before full-text indexes had partitions"));
         }
-        let metadata = IndexFile::open(folder.join("metadata.lance"))?;
-        let json = |key: &str| metadata.footer.text(key).with_context(|| format!("{}: has no `{key}`", metadata.path));
+        let metadata = index_file(&folder.join("metadata.lance"))?;
         let garbled = || format!("{}: its partitions or its settings are garbled", metadata.path);
         if metadata.has("deleted_fragments") {
-            files.scan(&metadata, ["deleted_fragments"], None, |_, [sets], rows| {
+            files.scan(&metadata, ["deleted_fragments"], |_, [sets], rows| {
                 let decode = |at| RoaringBitmap::deserialize_from(sets.bytes(at)).map(drop);
                 (0..rows).try_for_each(decode).context("its set of deleted fragments is garbled")
             })?;
         }
-        let numbers = serde_json::from_str(json("partitions")?).with_context(garbled)?;
-        serde_json::from_str::<Settings>(json("params")?).with_context(garbled)?;
+        let numbers = serde_json::from_str(metadata.needed_text("partitions")?).with_context(garbled)?;
+        serde_json::from_str::<Settings>(metadata.needed_text("params")?).with_context(garbled)?;
         Ok(Self { folder: folder.clone(), numbers })
     }
 
-    fn file(&self, number: u64, name: &str) -> Result<IndexFile> {
-        IndexFile::open(self.folder.join(format!("part_{number}_{name}.lance")))
+    fn file(&self, number: u64, name: &str) -> Result<LanceFile> {
+        index_file(&self.folder.join(format!("part_{number}_{name}.lance")))
     }
 
     pub fn each_term(&self, files: &Files, visit: &mut dyn FnMut(&[u8])) -> Result<()> {
@@ -106,7 +105,7 @@ impl Partitions {
                 spellings.extend(term);
             })?;
             terms.sort_unstable_by_key(|(list, _)| *list);
-            ensure!(terms.last().is_none_or(|(list, _)| *list < file.footer.rows), "{}: a term has no list", file.path);
+            ensure!(terms.last().is_none_or(|(list, _)| *list < file.rows), "{}: a term has no list", file.path);
             let (mut lists, mut terms) = (Lists::new(&file, &documents)?, terms.into_iter().peekable());
             files.scan_parts(&file, lists.columns(), &by_length(files, &file)?, |first, columns, rows| {
                 while let Some((list, spelling)) = terms.next_if(|(list, _)| *list < first + rows as u64) {
@@ -130,7 +129,7 @@ impl Partitions {
         // An element of a list within a list has several numbers, and is told by its terms alone.
         let has_elements = file.has("_doc_index_0") && !file.has("_doc_index_1");
         let columns = ["_rowid", "_num_tokens", if has_elements { "_doc_index_0" } else { "_num_tokens" }];
-        files.scan(&file, columns, None, |_, [names, lengths, elements], rows| {
+        files.scan(&file, columns, |_, [names, lengths, elements], rows| {
             documents.extend((0..rows).map(|at| Document {
                 name: names.number(at),
                 element: if has_elements { elements.number(at) as u32 } else { 0 },
@@ -139,11 +138,7 @@ impl Partitions {
             Ok(())
         })?;
         let total = documents.iter().map(|document| u64::from(document.length)).sum::<u64>().to_string();
-        ensure!(
-            file.footer.text("total_tokens").is_none_or(|it| it == total),
-            "{}: its lengths do not add up",
-            file.path
-        );
+        ensure!(file.text("total_tokens").is_none_or(|it| it == total), "{}: its lengths do not add up", file.path);
         Ok(documents)
     }
 
@@ -151,12 +146,12 @@ impl Partitions {
     fn dictionary(&self, files: &Files, number: u64, visit: &mut dyn FnMut(&[u8], u64)) -> Result<()> {
         let file = self.file(number, "tokens")?;
         if file.has("_token") {
-            return files.scan(&file, ["_token", "_token_id"], None, |_, [words, lists], rows| {
+            return files.scan(&file, ["_token", "_token_id"], |_, [words, lists], rows| {
                 (0..rows).for_each(|at| visit(words.bytes(at), lists.number(at)));
                 Ok(())
             });
         }
-        files.scan(&file, ["_token_fst_bytes"], None, |_, [automata], rows| {
+        files.scan(&file, ["_token_fst_bytes"], |_, [automata], rows| {
             for at in 0..rows {
                 let map = fst::Map::new(automata.bytes(at))?;
                 // Its checksum. A garbled automaton would make the walk panic.
@@ -171,11 +166,11 @@ impl Partitions {
     }
 }
 
-fn by_length(files: &Files, file: &IndexFile) -> Result<Vec<Range<u64>>> {
+fn by_length(files: &Files, file: &LanceFile) -> Result<Vec<Range<u64>>> {
     let (mut parts, mut start, mut postings) = (Vec::new(), 0, 0u64);
     // A small file is not worth a second request.
-    if file.footer.file_bytes > POSTINGS_IN_A_REQUEST {
-        files.scan(file, ["_length"], None, |first, [lengths], rows| {
+    if file.file_bytes > POSTINGS_IN_A_REQUEST {
+        files.scan(file, ["_length"], |first, [lengths], rows| {
             for (at, end) in (0..rows).zip(first + 1..) {
                 postings = postings.saturating_add(lengths.number(at));
                 if postings >= POSTINGS_IN_A_REQUEST {
@@ -186,7 +181,7 @@ fn by_length(files: &Files, file: &IndexFile) -> Result<Vec<Range<u64>>> {
             Ok(())
         })?;
     }
-    parts.push(start..file.footer.rows);
+    parts.push(start..file.rows);
     Ok(parts)
 }
 
@@ -211,15 +206,15 @@ struct Lists<'a> {
 }
 
 impl<'a> Lists<'a> {
-    fn new(file: &IndexFile, documents: &'a [Document]) -> Result<Self> {
+    fn new(file: &LanceFile, documents: &'a [Document]) -> Result<Self> {
         let strange = || unknown("the posting lists have an unknown encoding");
-        let codec = match (file.footer.text("posting_block_size"), file.footer.text("posting_tail_codec")) {
+        let codec = match (file.text("posting_block_size"), file.text("posting_tail_codec")) {
             (size @ (None | Some("128" | "256")), tail @ (None | Some("fixed32_v1" | "varint_delta_v1"))) => {
                 Codec { has_long_blocks: size == Some("256"), has_varint_tail: tail == Some("varint_delta_v1") }
             }
             _ => return Err(strange()),
         };
-        let positions = match file.footer.text("positions_codec") {
+        let positions = match file.text("positions_codec") {
             _ if file.has("_position") => Positions::OfEachPosting,
             _ if !file.has("_compressed_position") => Positions::None,
             Some("packed_delta_v1") => Positions::OfEachBlock(PositionCodec::Packed),

@@ -39,7 +39,7 @@ impl Codes {
         for part in model.quantizer.parts(model.space) {
             let mut waiting = rows.iter().map(|&row| u64::from(row)).zip(bytes.chunks_exact_mut(width)).peekable();
             let (mut partitions, mut pending, mut done) = (model.partitions.iter().peekable(), Vec::new(), 0);
-            files.scan(&model.storage, [part.column], None, |first, [cells], count| {
+            files.scan(&model.storage, [part.column], |first, [cells], count| {
                 let end = first + count as u64;
                 if let Quantizer::Flat(flat) = &model.quantizer {
                     let mut vector = Vec::new();

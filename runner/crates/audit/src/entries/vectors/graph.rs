@@ -53,7 +53,7 @@ impl Walk {
     pub fn of(files: &Files, model: &Model, names: &[u64]) -> Result<Self> {
         let file = &model.index;
         let metadata = || {
-            let texts: Vec<String> = serde_json::from_str(file.footer.text("lance:hnsw").unwrap_or_default())?;
+            let texts: Vec<String> = serde_json::from_str(file.text("lance:hnsw").unwrap_or_default())?;
             let graphs = model::partitions(file)?;
             ensure!(
                 graphs.len() == model.partitions.len() && texts.len() == graphs.len(),
@@ -70,33 +70,27 @@ impl Walk {
         );
         let (mut numbers, mut walk, mut nodes) =
             ((0..graphs.len()).filter(|it| !is_empty(it)).peekable(), Self::default(), Nodes::default());
-        files.scan(
-            file,
-            ["__vector_id", "__neighbors", "_distance"],
-            None,
-            |first, [ids, lists, distances], rows| {
-                for at in 0..rows {
-                    let ((neighbours, range), (distances, places)) =
-                        lists.items(at).zip(distances.items(at)).context("a node has no list")?;
-                    let start = nodes.neighbours.len();
-                    nodes.neighbours.extend(range.map(|item| neighbours.number(item) as u32));
-                    let distances =
-                        places.map(|item| if let Cell::Float(it) = distances.get(item) { it } else { f64::NAN });
-                    nodes.nearest.push(
-                        distances.zip(nodes.neighbours[start..].iter().copied()).min_by(|a, b| a.0.total_cmp(&b.0)),
-                    );
-                    nodes.ids.push(ids.number(at) as u32);
-                    nodes.ends.push(nodes.neighbours.len());
-                    if let Some(number) = numbers.next_if(|&number| graphs[number].end == first + at as u64 + 1) {
-                        let (metadata, rows) =
-                            (serde_json::from_str(&texts[number])?, model.partitions[number].clone());
-                        walk.add(&std::mem::take(&mut nodes), &metadata, model.space, names, rows)
-                            .with_context(|| format!("partition {number}"))?;
-                    }
+        files.scan(file, ["__vector_id", "__neighbors", "_distance"], |first, [ids, lists, distances], rows| {
+            for at in 0..rows {
+                let ((neighbours, range), (distances, places)) =
+                    lists.items(at).zip(distances.items(at)).context("a node has no list")?;
+                let start = nodes.neighbours.len();
+                nodes.neighbours.extend(range.map(|item| neighbours.number(item) as u32));
+                let distances =
+                    places.map(|item| if let Cell::Float(it) = distances.get(item) { it } else { f64::NAN });
+                nodes
+                    .nearest
+                    .push(distances.zip(nodes.neighbours[start..].iter().copied()).min_by(|a, b| a.0.total_cmp(&b.0)));
+                nodes.ids.push(ids.number(at) as u32);
+                nodes.ends.push(nodes.neighbours.len());
+                if let Some(number) = numbers.next_if(|&number| graphs[number].end == first + at as u64 + 1) {
+                    let (metadata, rows) = (serde_json::from_str(&texts[number])?, model.partitions[number].clone());
+                    walk.add(&std::mem::take(&mut nodes), &metadata, model.space, names, rows)
+                        .with_context(|| format!("partition {number}"))?;
                 }
-                Ok(())
-            },
-        )?;
+            }
+            Ok(())
+        })?;
         walk.vectors = walk.edges.iter().flatten().map(|&name| (name, Vec::new())).collect();
         Ok(walk)
     }

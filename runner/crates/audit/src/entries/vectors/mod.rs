@@ -58,8 +58,8 @@ pub(super) fn compare(
     [owned, unowned]: [&RoaringTreemap; 2],
 ) -> Result<(Tally, Vec<Remark>, Seen)> {
     let (files, model) = (&side.reading.files, Model::open(folder, space_of(side.source.column, None)?)?);
-    let (mut tally, mut names) = (Tally { entries: model.storage.footer.rows, ..Tally::default() }, Vec::new());
-    files.scan(&model.storage, ["_rowid"], None, |_, [ids], rows| {
+    let (mut tally, mut names) = (Tally { entries: model.storage.rows, ..Tally::default() }, Vec::new());
+    files.scan(&model.storage, ["_rowid"], |_, [ids], rows| {
         names.extend((0..rows).map(|at| ids.number(at)));
         Ok(())
     })?;

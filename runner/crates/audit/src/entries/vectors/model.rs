@@ -7,7 +7,7 @@ use conformance_spec::wire::index::Ivf;
 use prost::Message;
 use reference_impl::rules::layout;
 use serde::Deserialize;
-use table_files::Location;
+use table_files::{Location, footer::LanceFile};
 
 use super::{
     points::{Points, dot, squared_distance},
@@ -16,7 +16,7 @@ use super::{
     stored,
 };
 use crate::{
-    read::{files::IndexFile, no_verdict::unknown},
+    read::{files::index_file, no_verdict::unknown},
     settings::Settings,
     table::Column,
 };
@@ -30,8 +30,8 @@ pub struct Model {
     pub partitions: Vec<Range<u64>>,
     /// By the name of the type, since a remap gives a flat index the columns of a graph too.
     pub has_graph: bool,
-    pub index: IndexFile,
-    pub storage: IndexFile,
+    pub index: LanceFile,
+    pub storage: LanceFile,
 }
 
 #[derive(Deserialize)]
@@ -64,21 +64,20 @@ pub fn space_of(column: &Column, settings: Option<&Settings>) -> Result<Space> {
 }
 
 /// The rows of each partition, by the global buffer of one of the two files.
-pub fn partitions(file: &IndexFile) -> Result<Vec<Range<u64>>> {
+pub fn partitions(file: &LanceFile) -> Result<Vec<Range<u64>>> {
     let listed = layout::partitions(&file.buffer("lance:ivf")?.context("it has no partitions")?)?;
     let end = listed.iter().try_fold(0, |end, &(first, rows)| (first == end).then_some(end + u64::from(rows)));
-    ensure!(end == Some(file.footer.rows), "its partitions do not add up to its rows");
+    ensure!(end == Some(file.rows), "its partitions do not add up to its rows");
     Ok(listed.into_iter().map(|(first, rows)| first..first + u64::from(rows)).collect())
 }
 
 impl Model {
     /// `column` has the width and the precision that the vectors must have.
     pub fn open(folder: &Location, column: Space) -> Result<Self> {
-        let (index, storage) =
-            (IndexFile::open(folder.join("index.idx"))?, IndexFile::open(folder.join("auxiliary.idx"))?);
+        let (index, storage) = (index_file(&folder.join("index.idx"))?, index_file(&folder.join("auxiliary.idx"))?);
         let of_index = || {
             let About { kind, distance_type: metric } =
-                serde_json::from_str(index.footer.text("lance:index").unwrap_or_default())?;
+                serde_json::from_str(index.text("lance:index").unwrap_or_default())?;
             let is_name =
                 kind.starts_with("IVF_") && kind.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
             ensure!(is_name, "its type is garbled");
@@ -91,7 +90,7 @@ impl Model {
         let of_storage = || {
             let partitions = partitions(&storage)?;
             ensure!(partitions.len() * space.width == centroids.len(), "it has not one partition for each centroid");
-            let metric = Metric::deserialize(serde_json::Value::from(storage.footer.text("distance_type")))?;
+            let metric = Metric::deserialize(serde_json::Value::from(storage.text("distance_type")))?;
             ensure!(
                 metric == space.metric || (metric, space.metric) == (Metric::L2, Metric::Cosine),
                 "it has another metric"
@@ -99,7 +98,7 @@ impl Model {
             Ok((Quantizer::open(&storage, space, &centroids)?, partitions))
         };
         let (quantizer, partitions) = of_storage().with_context(|| storage.path.to_string())?;
-        if u32::try_from(storage.footer.rows).is_err() {
+        if u32::try_from(storage.rows).is_err() {
             return Err(unknown("there are more than 2^32 vectors"));
         }
         let points = Points::new(&centroids, space.width, space.is_by_dot());

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
+use table_files::footer::LanceFile;
 use twox_hash::XxHash64;
 
 use super::{
@@ -11,7 +12,7 @@ use super::{
     space::{Metric, Space},
     stored::{self, Layout, Part},
 };
-use crate::read::{cells::mix, files::IndexFile, no_verdict::unknown};
+use crate::read::{cells::mix, no_verdict::unknown};
 
 /// A direction is told by its products with so many fixed ones.
 const PROJECTIONS: usize = 4;
@@ -58,8 +59,8 @@ struct ScalarMetadata {
 }
 
 impl Quantizer {
-    pub fn open(file: &IndexFile, space: Space, centroids: &[f32]) -> Result<Self> {
-        let texts: Vec<String> = serde_json::from_str(file.footer.text("storage_metadata").unwrap_or_default())?;
+    pub fn open(file: &LanceFile, space: Space, centroids: &[f32]) -> Result<Self> {
+        let texts: Vec<String> = serde_json::from_str(file.text("storage_metadata").unwrap_or_default())?;
         let metadata: Value = serde_json::from_str(texts.first().context("it has no `storage_metadata`")?)?;
         let only = |keys: &[&str]| {
             let other = metadata
@@ -177,7 +178,7 @@ impl Flat {
 }
 
 impl Product {
-    fn open(file: &IndexFile, metadata: &Value, space: Space) -> Result<Self> {
+    fn open(file: &LanceFile, metadata: &Value, space: Space) -> Result<Self> {
         if metadata["codebook_tensor"].as_array().is_some_and(|bytes| !bytes.is_empty()) {
             return Err(unknown("the codebook has an early layout"));
         }

@@ -3,13 +3,14 @@
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use table_files::footer::LanceFile;
 
 use super::{
     points::{Points, dot},
     space::Space,
     stored::{self, Layout, Part},
 };
-use crate::read::{files::IndexFile, no_verdict::unknown};
+use crate::read::no_verdict::unknown;
 
 const ROUNDS: usize = 4;
 /// Of the bound on an estimate's error.
@@ -59,7 +60,7 @@ pub struct Rabit {
 }
 
 impl Rabit {
-    pub fn open(file: &IndexFile, metadata: Metadata, space: Space, centroids: &[f32]) -> Result<Self> {
+    pub fn open(file: &LanceFile, metadata: Metadata, space: Space, centroids: &[f32]) -> Result<Self> {
         let is_blocked = file.has("__blocked_ex_codes");
         ensure!((1..=9).contains(&metadata.num_bits), "it has {} bits", metadata.num_bits);
         let further_bits = if is_blocked || file.has("__ex_codes") { metadata.num_bits - 1 } else { 0 };

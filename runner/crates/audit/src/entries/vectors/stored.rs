@@ -4,10 +4,10 @@ use anyhow::{Context, Result, bail, ensure};
 use conformance_spec::wire::index::{Tensor, tensor::DataType};
 use half::{bf16, f16};
 use prost::Message;
-use table_files::footer;
+
+use table_files::footer::LanceFile;
 
 use super::space;
-use crate::read::files::IndexFile;
 
 /// A fast scan takes so many rows at once.
 const SCANNED_ROWS: usize = 32;
@@ -51,23 +51,19 @@ impl Part {
 /// The numbers of a tensor, and how many a row has. Bytes stand for their bits.
 pub fn numbers(tensor: &Tensor) -> Result<(Vec<f32>, usize)> {
     let (data, &[rows, width]) = (&tensor.data, &tensor.shape[..]) else { bail!("a tensor is no matrix") };
-    let (numbers, width): (Vec<f32>, _) = match DataType::try_from(tensor.data_type)? {
-        DataType::Bfloat16 => {
-            (data.as_chunks().0.iter().map(|&it| bf16::from_le_bytes(it).into()).collect(), width as usize)
-        }
-        DataType::Float16 => {
-            (data.as_chunks().0.iter().map(|&it| f16::from_le_bytes(it).into()).collect(), width as usize)
-        }
-        DataType::Float32 => (data.as_chunks().0.iter().map(|&it| f32::from_le_bytes(it)).collect(), width as usize),
-        DataType::Float64 => {
-            (data.as_chunks().0.iter().map(|&it| f64::from_le_bytes(it) as f32).collect(), width as usize)
-        }
-        DataType::Uint8 => (space::bits(data.iter().copied()).collect(), 8 * width as usize),
+    let data_type = DataType::try_from(tensor.data_type)?;
+    let numbers: Vec<f32> = match data_type {
+        DataType::Bfloat16 => data.as_chunks().0.iter().map(|&it| bf16::from_le_bytes(it).into()).collect(),
+        DataType::Float16 => data.as_chunks().0.iter().map(|&it| f16::from_le_bytes(it).into()).collect(),
+        DataType::Float32 => data.as_chunks().0.iter().map(|&it| f32::from_le_bytes(it)).collect(),
+        DataType::Float64 => data.as_chunks().0.iter().map(|&it| f64::from_le_bytes(it) as f32).collect(),
+        DataType::Uint8 => space::bits(data.iter().copied()).collect(),
     };
+    let width = width as usize * if data_type == DataType::Uint8 { 8 } else { 1 };
     ensure!(width > 0 && (rows as usize).checked_mul(width) == Some(numbers.len()), "a tensor has not its shape");
     Ok((numbers, width))
 }
 
-pub fn tensor_at(file: &IndexFile, buffer: u64) -> Result<(Vec<f32>, usize)> {
-    numbers(&Tensor::decode(footer::numbered_buffer(&file.path, buffer)?.as_slice()).context("a tensor is garbled")?)
+pub fn tensor_at(file: &LanceFile, buffer: u64) -> Result<(Vec<f32>, usize)> {
+    numbers(&Tensor::decode(file.numbered_buffer(buffer)?.as_slice()).context("a tensor is garbled")?)
 }
