@@ -1,7 +1,7 @@
 //! What mends a finding, as data. The program spells it as a call of the user's engine.
 
 use conformance_spec::model::{DataType, DetailsType};
-use reference_impl::rules::{details, recovery};
+use reference_impl::rules::recovery;
 use serde::Serialize;
 
 pub use crate::settings::{Settings, VECTOR_TYPE};
@@ -190,10 +190,6 @@ fn by_direction(from: Major, to: Major, [back, same, on]: [When; 3]) -> When {
 
 /// DET-11: a rebuild must not guess again. But where the segments are at odds, the rows have to decide.
 fn agreed_type(index: &Index) -> Option<DataType> {
-    let told = |segment: &Segment| {
-        let recorded = segment.json().and_then(|json| details::recorded_type(json.target_data_type).ok()?);
-        segment.type_in_files().or(recorded)
-    };
-    let types: Vec<DataType> = index.segments.iter().filter_map(told).collect();
+    let types: Vec<DataType> = index.segments.iter().filter_map(Segment::told_type).collect();
     types.first().copied().filter(|&agreed| recovery::types_agree(&types) && agreed != DataType::LargeBinary)
 }

@@ -314,6 +314,11 @@ impl Segment {
         if self.json().is_some() { Wrapping::Json } else { Wrapping::Bare }
     }
 
+    /// That of its files, or else the one that its details record.
+    pub fn told_type(&self) -> Option<DataType> {
+        self.type_in_files().or_else(|| details::recorded_type(self.json()?.target_data_type).ok()?)
+    }
+
     /// REC-2: the type in the target's files. A file that cannot be read gives none; the check of files reports it.
     pub fn type_in_files(&self) -> Option<DataType> {
         self.storage.filter(|&storage| reference_impl::rules::recovery::target_answers(storage))?;

@@ -135,7 +135,7 @@ impl<'a> Asker<'a> {
     pub fn difference(&self, hits: &[u64], truth: &Truth, may_repeat: bool) -> Option<Difference> {
         let (mut given, mut twice) = (RoaringTreemap::new(), RoaringTreemap::new());
         twice.extend(hits.iter().copied().filter(|&hit| !given.insert(hit) && !may_repeat));
-        let dead = given.iter().filter(|&hit| !self.census.has(hit)).collect();
+        let dead = given.iter().filter(|&hit| !self.census.all.contains(hit)).collect();
         let extra = (&given & &truth.within) - &truth.selected;
         let missing = if hits.len() < self.most_hits() { &truth.selected - &given } else { RoaringTreemap::new() };
         let all =

@@ -55,7 +55,7 @@ enum Outcome {
 }
 
 impl Test<'_> {
-    fn of(&self, row: Sampled) -> Outcome {
+    fn of(&self, row: &Sampled) -> Outcome {
         let cell = row.cells.get(row.at);
         let is_odd = |bound: &Cell| cell.is_nan() || (cell == Cell::Float(0.0) && cell == *bound);
         Outcome::Is(match self {
@@ -79,7 +79,7 @@ impl Test<'_> {
             }
             Self::Contains(needle) => String::from_utf8_lossy(row.cells.bytes(row.at)).contains(needle),
             // A shape touches a box for sure if the box holds its envelope, and not if the two are apart.
-            &Self::Touches(area) => match shapes::envelope(row.cells, row.at).filter(|&it| it != shapes::NOWHERE) {
+            &Self::Touches(area) => match shapes::envelope(&row.cells, row.at).filter(|&it| it != shapes::NOWHERE) {
                 Some(own) if shapes::joined(own, area) == area => true,
                 Some(own) if (0..2).any(|axis| own[axis] > area[axis + 2] || own[axis + 2] < area[axis]) => false,
                 _ => return Outcome::Open,
@@ -136,13 +136,14 @@ pub fn check(asker: &mut Asker, column: &Column, segment: &Segment, sample: &Sam
     });
     let serves =
         segment.storage.filter(|_| json.is_some() || segment.json().is_none()).map_or(&[][..], |it| it.traits().serves);
-    let nulls: RoaringTreemap = sample.rows().filter(|row| row.cells.is_null(row.at)).map(|row| row.name).collect();
+    let nulls: RoaringTreemap =
+        sample.rows.iter().filter(|row| row.cells.is_null(row.at)).map(|row| row.name).collect();
     let mut has_negated_null = false;
     for test in tests(asker, serves, sample) {
-        let selects = |row: Sampled| {
+        let selects = |row: &Sampled| {
             (row.name, Some(test.of(row)).filter(|&it| it != Outcome::Open).map(|it| it == Outcome::Is(true)))
         };
-        let (truth, is_null_test) = (Truth::of(sample.rows().map(selects)), matches!(test, Test::IsNull));
+        let (truth, is_null_test) = (Truth::of(sample.rows.iter().map(selects)), matches!(test, Test::IsNull));
         let negated_nulls = Some(&nulls).filter(|nulls| matches!(test, Test::Not(_)) && !nulls.is_empty());
         let ask = |asker: &mut Asker, operand: &str| {
             let Some(sql) = test.sql(operand, logical_type) else {
@@ -167,7 +168,7 @@ pub fn check(asker: &mut Asker, column: &Column, segment: &Segment, sample: &Sam
 
 fn tests<'a>(asker: &Asker, serves: &[Predicate], sample: &'a Sample) -> Vec<Test<'a>> {
     let (count, mut values) = (asker.many(VALUES), Vec::new());
-    let rows = Vec::from_iter(sample.rows().filter(|row| !row.is_doubtful && !row.cells.is_null(row.at)));
+    let rows = Vec::from_iter(sample.rows.iter().filter(|row| !row.is_doubtful && !row.cells.is_null(row.at)));
     rows.iter().for_each(|row| row.cells.leaves(row.at, &mut |cells, at| values.push(cells.get(at))));
     values.retain(|value| !value.is_nan() && !matches!(value, Cell::Nested(_)));
     values.sort_by(|a, b| {
@@ -190,7 +191,7 @@ fn tests<'a>(asker: &Asker, serves: &[Predicate], sample: &'a Sample) -> Vec<Tes
         })
     });
     let mut tests: Vec<Test> = if serves.contains(&Predicate::Spatial) {
-        let envelopes = spread(&rows, count).into_iter().filter_map(|row| shapes::envelope(row.cells, row.at));
+        let envelopes = spread(&rows, count).into_iter().filter_map(|row| shapes::envelope(&row.cells, row.at));
         let widened = |it: Envelope| [0, 1, 2, 3].map(|at| it[at] + [-1e-3, 1e-3][at / 2] * (1.0 + it[at].abs()));
         envelopes.filter(|it| it.iter().all(|number| number.is_finite())).map(widened).map(Test::Touches).collect()
     } else if serves.contains(&Predicate::Labels) {
@@ -205,8 +206,8 @@ fn tests<'a>(asker: &Asker, serves: &[Predicate], sample: &'a Sample) -> Vec<Tes
     } else {
         chosen.into_iter().filter(|_| serves.contains(&Predicate::Equality)).map(Test::Equals).collect()
     };
-    let is_small = asker.is_deep || asker.census.count() <= MOST_ROWS_FOR_WIDE_RANGES;
-    let negated = if is_small { 2 } else { usize::from(rows.len() < sample.rows().len()) };
+    let is_small = asker.is_deep || asker.census.all.len() <= MOST_ROWS_FOR_WIDE_RANGES;
+    let negated = if is_small { 2 } else { usize::from(rows.len() < sample.rows.len()) };
     tests.extend(Vec::from_iter(tests.iter().take(negated).map(|test| Test::Not(Box::new(test.clone())))));
     tests.insert(0, Test::IsNull);
     if let Some((&lowest, &highest)) = values.first().zip(values.last()).filter(|_| serves.contains(&Predicate::Range))
@@ -241,7 +242,7 @@ impl Filter<'_> {
     /// Of a filter that selects much of a large table, only the rows with some of the ids are asked for.
     fn ask_thinned(&self, asker: &mut Asker, sample: &Sample) -> Result<Asked> {
         let selected = &self.truth.selected;
-        let expected = selected.len() * asker.census.count() / (sample.rows().len() as u64).max(1);
+        let expected = selected.len() * asker.census.all.len() / (sample.rows.len() as u64).max(1);
         // An odd stride, because addresses in different fragments differ by a power of two.
         let stride = (4 * expected / asker.most_hits() as u64) | 1;
         let kept = self.negated_nulls.unwrap_or(selected).max().filter(|_| stride > 1 && !sample.is_whole);

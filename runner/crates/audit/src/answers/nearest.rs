@@ -52,8 +52,8 @@ pub struct Searches {
 
 impl Searches {
     pub fn ask(asker: &mut Asker, column: &Column, space: Space, sample: &Sample) -> Result<Self> {
-        let usable = sample.rows().filter_map(|row| {
-            let (mut prepared, mut raw, mut at) = (Vec::new(), Vec::new(), (row.cells, row.at));
+        let usable = sample.rows.iter().filter_map(|row| {
+            let (mut prepared, mut raw, mut at) = (Vec::new(), Vec::new(), (&*row.cells, row.at));
             // Of a multivector, the first.
             while let Some((items, range)) = at.0.items(at.1).filter(|(items, _)| items.is_list()) {
                 at = (items, range.min()?);
@@ -65,7 +65,7 @@ impl Searches {
         });
         let usable = Vec::from_iter(usable);
         let is_small =
-            asker.census.count() * space.width as u64 <= asker.many(MOST_COMPONENTS_FOR_EXACT as usize) as u64;
+            asker.census.all.len() * space.width as u64 <= asker.many(MOST_COMPONENTS_FOR_EXACT as usize) as u64;
         let exact =
             spread(&usable, if is_small { asker.many(EXACT_SEARCHES) } else { 0 }).into_iter().map(|it| (it, true));
         let mut searches = Vec::new();
@@ -154,7 +154,7 @@ impl Searches {
     ) -> Result<Option<f64>> {
         let is_unseen = |&id: &u32| self.rows.get(&id).copied().unwrap_or(0) < asker.census.within(&[id].into()).len();
         let unseen: RoaringBitmap = reading.table.fragments.ids.iter().filter(is_unseen).collect();
-        reading.rows()?.each(&reading.files, source, &unseen, &mut |batch| {
+        reading.each(source, &unseen, &mut |batch| {
             self.see(batch);
             Ok(())
         })?;

@@ -37,13 +37,13 @@ struct Search {
 }
 
 pub fn check(asker: &mut Asker, column: &Column, analyzer: &Analyzer, sample: &Sample) -> Result<()> {
-    let (form, all) = (Form::of(column), Vec::from_iter(sample.rows().filter(|row| !row.cells.is_null(row.at))));
+    let (form, all) = (Form::of(column), Vec::from_iter(sample.rows.iter().filter(|row| !row.cells.is_null(row.at))));
     let mut bytes = 0;
     all.iter().for_each(|row| row.cells.leaves(row.at, &mut |cells, at| bytes += cells.bytes(at).len()));
     let rows = spread(&all, (all.len() * asker.many(TEXT_BYTES) / bytes.max(1)).max(2));
     let (searches, mut texts) = (searches(asker, analyzer, form, &rows), Texts::new(form));
     searches.iter().for_each(|search| texts.add(&search.cell));
-    let understood = Vec::from_iter(rows.iter().map(|row| texts.add_cell(row.cells, row.at)));
+    let understood = Vec::from_iter(rows.iter().map(|row| texts.add_cell(&row.cells, row.at)));
     let analysis = match analyzer.analyze(&mut texts, analyzer.has("with_position"), &mut |_, _| {}) {
         Ok(analysis) => analysis,
         // A reader that builds no index with these settings may not search with them either.
@@ -105,7 +105,7 @@ fn query(column: &Column, search: &Search, limit: usize) -> Query {
     query
 }
 
-fn searches(asker: &Asker, analyzer: &Analyzer, form: Form, rows: &[Sampled]) -> Vec<Search> {
+fn searches(asker: &Asker, analyzer: &Analyzer, form: Form, rows: &[&Sampled]) -> Vec<Search> {
     let (mut words, mut phrases) = (BTreeSet::new(), Vec::new());
     let plain = |text: &str, is_phrase| Search { text: text.to_owned(), cell: text.to_owned(), is_phrase };
     let has_phrases =

@@ -159,7 +159,7 @@ pub struct Ledger<'a> {
 
 impl Ledger<'_> {
     /// `owned` and `unowned` divide the live rows.
-    pub fn balance(&mut self, owned: &RoaringTreemap, unowned: &RoaringTreemap) -> Result<Tally> {
+    pub fn balance(&mut self, [owned, unowned]: [&RoaringTreemap; 2]) -> Result<Tally> {
         self.balance_within(owned, unowned, ENTRIES_IN_A_LOOK)
     }
 

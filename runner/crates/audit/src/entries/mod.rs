@@ -25,7 +25,7 @@ use std::cell::{Cell, RefCell};
 use anyhow::Result;
 use moves::Moves;
 use report::Report;
-use segment::Comparison;
+
 use side::{Side, Tap};
 
 use crate::{
@@ -102,6 +102,9 @@ impl Check<'_> {
         let (Self { subject, column, reading, reader }, naming) = (*self, self.subject.naming(segment));
         let (census, moves) = (reading.census(naming)?, Moves::of(&subject.table.reuse)?);
         let side = Side {
+            subject,
+            segment,
+            reader,
             reading,
             source: Source { column, naming, json: None },
             census,
@@ -111,7 +114,7 @@ impl Check<'_> {
             is_translated: Cell::new(false),
             loses_entries: Cell::new(false),
         };
-        let mut outcome = Comparison { subject, segment, side: &side, reader }.run()?;
+        let mut outcome = segment::compare(&side)?;
         let (figures, seen) = (&mut checklist.figures, outcome.vectors.take());
         figures.entries += outcome.tally.entries;
         figures.rows += outcome.owned_rows;
@@ -120,9 +123,7 @@ impl Check<'_> {
             figures.unreachable =
                 seen.unreachable.map(|more| more + figures.unreachable.unwrap_or(0)).or(figures.unreachable);
         }
-        report.add(segment, outcome, census, &moves, &mut |names| {
-            reading.rows()?.examples(&reading.files, census, naming, names)
-        })?;
+        report.add(&side, outcome)?;
         Ok(seen.map(|seen| seen.model))
     }
 }

@@ -10,10 +10,10 @@ use conformance_spec::{
 use reference_impl::rules::{details, ownership};
 use roaring::{MultiOps, RoaringTreemap};
 
-use super::{contents::Remark, ledger::Tally, moves::Moves, segment::Outcome};
+use super::{contents::Remark, ledger::Tally, segment::Outcome, side::Side};
 use crate::{
     CheckId,
-    finding::{EXAMPLES, Evidence, ExampleRow, Finding, Severity},
+    finding::{EXAMPLES, Evidence, Finding, Severity},
     read::rows::Census,
     releases::{Naming, Releases},
     remedy::Remedy,
@@ -24,13 +24,12 @@ use crate::{
 
 const STOP_WORDS_SHOWN: usize = 5;
 
-type Examples<'a> = &'a mut dyn FnMut(&RoaringTreemap) -> Result<Vec<ExampleRow>>;
-
 /// One finding, as it grows segment by segment.
 struct Entry {
     /// Its message says what is the matter with the rows, and the segments and the count are put in front.
     finding: Finding,
     labels: Vec<String>,
+    rows: u64,
     /// How many more rows it may be about.
     uncounted: u64,
 }
@@ -49,14 +48,8 @@ impl<'a> Report<'a> {
         Self { subject, entries: Vec::new(), stop_words: BTreeSet::new(), null_lists: 0, shared_types: None }
     }
 
-    pub fn add(
-        &mut self,
-        segment: &Segment,
-        outcome: Outcome,
-        census: &Census,
-        moves: &Moves,
-        examples: Examples,
-    ) -> Result<()> {
+    pub fn add(&mut self, side: &Side, outcome: Outcome) -> Result<()> {
+        let &Side { segment, census, moves, .. } = side;
         let Outcome { tally, remarks, is_translated, owned_rows, mistyped, loses_entries, fitting_types, .. } = outcome;
         if !fitting_types.is_empty() && owned_rows > 0 {
             self.shared_types.get_or_insert_with(|| fitting_types.clone()).retain(|it| fitting_types.contains(it));
@@ -70,59 +63,49 @@ impl<'a> Report<'a> {
                         "a page has two entries. The rows are gone or moved, but a query that meets both raises";
                     if let Some(readers) = readers.filter(|_| rows > 0) {
                         let finding = Finding::error(CheckId::RepeatedEntries, "QRY-1", message).affecting(readers);
-                        self.enter(segment, Finding { rows: Some(rows), ..finding }, 0);
+                        self.enter(segment, finding, rows, 0);
                     }
                 }
                 Remark::NullLists(rows) => self.null_lists += rows,
                 Remark::StopWords(words) => self.stop_words.extend(words),
                 Remark::Unsound { check, rule, what, rows } => {
-                    let rows = rows.iter().filter_map(|stored| moves.follow(stored)).filter(|&name| census.has(name));
+                    let rows =
+                        rows.iter().filter_map(|stored| moves.follow(stored)).filter(|&name| census.all.contains(name));
                     found.push((Finding::error(check, rule, what), rows.collect()));
                 }
             }
         }
         for (finding, rows) in found.into_iter().filter(|(_, rows)| !rows.is_empty()) {
-            self.enter(
-                segment,
-                Finding { rows: Some(rows.len()), examples: examples(&rows)?, ..finding },
-                tally.uncounted,
-            );
+            let examples = side.reading.examples(side.source.naming, &rows)?;
+            self.enter(segment, Finding { examples, ..finding }, rows.len(), tally.uncounted);
         }
 
         let Some(facts) = self.subject.facts(segment) else { return Ok(()) };
         if let Some(readers) = facts.readers_not_translating.filter(|_| is_translated) {
             let message = "the entries may need a remap that a compaction deferred. The reader does not apply it to this type, and loses rows";
             let finding = Finding::error(CheckId::RemapNotApplied, "QRY-5", message).affecting(readers);
-            self.enter(segment, Finding { rows: Some(owned_rows), ..finding }, 0);
+            self.enter(segment, finding, owned_rows, 0);
         }
         let has_graph = self.subject.mender.profile.is_some_and(|index| index.types.contains(&IndexType::IvfHnswSq));
         if let Some(readers) = facts.readers_not_translating_graphs.filter(|_| has_graph && loses_entries) {
             let message = "the graph still has rows that a compaction with a deferred remap has dropped. The reader raises, or finds wrong rows";
-            self.enter(
-                segment,
-                Finding { rows: Some(owned_rows), ..Finding::error(CheckId::RemapNotApplied, "QRY-5", message) }
-                    .affecting(readers),
-                0,
-            );
+            let finding = Finding::error(CheckId::RemapNotApplied, "QRY-5", message).affecting(readers);
+            self.enter(segment, finding, owned_rows, 0);
         }
         if mistyped > 0 {
             let message = "the value is no text, though the index is of texts and no row has one. A filter by the values' own type raises, or gets wrong rows";
             let finding =
                 Finding::error(CheckId::Mistyped, "QRY-7", message).affecting(self.subject.known.ignore_json_types);
-            self.enter(
-                segment,
-                Finding { rows: Some(mistyped), ..finding }.mended_by(self.subject.rebuild_with_new_type()),
-                0,
-            );
+            self.enter(segment, finding.mended_by(self.subject.rebuild_with_new_type()), mistyped, 0);
         }
-        if let Some(finding) = self.of_gone(segment, &tally.gone) {
-            self.enter(segment, finding, 0);
+        if let Some((finding, rows)) = self.of_gone(segment, &tally.gone) {
+            self.enter(segment, finding, rows, 0);
         }
         Ok(())
     }
 
     /// Such readers build their mask from the stored coverage, and build none if that shows no need.
-    fn of_gone(&self, segment: &Segment, gone: &RoaringTreemap) -> Option<Finding> {
+    fn of_gone(&self, segment: &Segment, gone: &RoaringTreemap) -> Option<(Finding, u64)> {
         let (subject, fragments) = (self.subject, &self.subject.table.fragments);
         let shares_mask = subject.reviving(segment)[0].is_some_and(|readers| subject.minds(readers));
         let masked = subject.index.segments.iter().filter(|it| shares_mask || it.uuid == segment.uuid);
@@ -148,7 +131,7 @@ impl<'a> Report<'a> {
             "entries are left, though the rows are gone. {when} take places among the best hits, so a search returns too few"
         );
         let finding = Finding::error(CheckId::DeadEntries, "OWN-3", message).affecting(subject.counting_dead(segment)?);
-        (rows > 0).then(|| Finding { rows: Some(rows), ..finding.rated(severity) })
+        (rows > 0).then(|| (finding.rated(severity), rows))
     }
 
     fn of_entries(&self, segment: &Segment, tally: &Tally, census: &Census) -> Vec<(Finding, RoaringTreemap)> {
@@ -181,33 +164,24 @@ impl<'a> Report<'a> {
         let stale = &tally.strays - &tally.unchanged;
         let uncovered = census.within(&ownership::uncovered(&subject.table.fragments.ids, &subject.index.coverages()));
         let [under_delta, under_none] = self.subject.reviving(segment);
-        let effect = "Such a row can match its old value, miss a negation, or come twice";
-        if let Some(readers) = under_delta {
-            let finding = Finding::error(
-                CheckId::StaleEntries,
-                "OWN-2",
-                format!("old entries are left, though a delta covers them now. {effect}"),
-            );
-            found.push((finding.affecting(readers), &stale - &uncovered));
-        }
-        if let Some(readers) = under_none {
-            let finding = Finding::error(
-                CheckId::StaleUncovered,
-                "OWN-7",
-                format!("old entries are left, though no segment covers them now. {effect}"),
-            );
-            found.push((finding.affecting(readers), stale & uncovered));
+        for (readers, check, rule, owner, rows) in [
+            (under_delta, CheckId::StaleEntries, "OWN-2", "a delta", &stale - &uncovered),
+            (under_none, CheckId::StaleUncovered, "OWN-7", "no segment", stale & uncovered),
+        ] {
+            let effect = "Such a row can match its old value, miss a negation, or come twice";
+            let message = format!("old entries are left, though {owner} covers them now. {effect}");
+            found.extend(readers.map(|readers| (Finding::error(check, rule, message).affecting(readers), rows)));
         }
         found
     }
 
-    fn enter(&mut self, segment: &Segment, finding: Finding, uncounted: u64) {
+    fn enter(&mut self, segment: &Segment, finding: Finding, rows: u64, uncounted: u64) {
         let (label, is_same) =
             (segment.label().to_owned(), |it: &Finding| (it.check, it.releases) == (finding.check, finding.releases));
         let Some(entry) = self.entries.iter_mut().find(|entry| is_same(&entry.finding)) else {
-            return self.entries.push(Entry { finding, labels: vec![label], uncounted });
+            return self.entries.push(Entry { finding, labels: vec![label], rows, uncounted });
         };
-        entry.finding.rows = Some(entry.finding.rows.unwrap_or(0) + finding.rows.unwrap_or(0));
+        entry.rows += rows;
         entry.finding.examples.extend(finding.examples);
         entry.finding.examples.truncate(EXAMPLES);
         entry.labels.push(label);
@@ -215,19 +189,15 @@ impl<'a> Report<'a> {
     }
 
     pub fn findings(self) -> Vec<Finding> {
-        let worded = |Entry { finding, labels, uncounted }| {
+        let worded = |Entry { finding, labels, rows, uncounted }| {
             let segments = match &labels[..] {
                 [one] => format!("segment {one}"),
                 several => count(several.len(), "segment"),
             };
-            let rows = count(finding.rows.unwrap_or(0) as usize, "row");
+
             let at_least = if uncounted > 0 { "at least " } else { "" };
-            let rows_at_most = finding.rows.filter(|_| uncounted > 0).map(|rows| rows + uncounted);
-            Finding {
-                message: format!("For {at_least}{rows} of {segments}, {}.", finding.message),
-                rows_at_most,
-                ..finding
-            }
+            let message = format!("For {at_least}{} of {segments}, {}.", count(rows as usize, "row"), finding.message);
+            Finding { message, rows: Some(rows), rows_at_most: (uncounted > 0).then(|| rows + uncounted), ..finding }
         };
         let mut findings: Vec<Finding> = self.entries.into_iter().map(worded).collect();
         if self.shared_types.is_some_and(|types| types.is_empty()) {

@@ -4,7 +4,7 @@
 use anyhow::{Context, Result};
 use reference_impl::rules::layout;
 use roaring::RoaringTreemap;
-use table_files::{Location, footer::LanceFile, row_sets};
+use table_files::{footer::LanceFile, row_sets};
 
 use super::{
     contents::{Contents, Remark},
@@ -13,10 +13,8 @@ use super::{
 };
 use crate::read::{
     cells::{Cell, Cells},
-    files::{Files, index_file},
+    files::Files,
 };
-
-const BITMAP_FILE: &str = "bitmap_page_lookup.lance";
 
 fn take_all(rows: &RoaringTreemap, key: u64, take: Entries) {
     for name in rows {
@@ -34,13 +32,7 @@ fn bitmap_entries(file: &LanceFile, files: &Files, hash: fn(Cell) -> Option<u64>
     })
 }
 
-pub struct Bitmap(LanceFile);
-
-impl Bitmap {
-    pub fn open(folder: &Location) -> Result<Self> {
-        index_file(&folder.join(BITMAP_FILE)).map(Self)
-    }
-}
+pub struct Bitmap(pub LanceFile);
 
 impl Contents for Bitmap {
     fn entries(&mut self, files: &Files, take: Entries) -> Result<()> {
@@ -60,8 +52,7 @@ pub struct LabelList {
 }
 
 impl LabelList {
-    pub fn open(folder: &Location) -> Result<Self> {
-        let file = index_file(&folder.join(BITMAP_FILE))?;
+    pub fn of(file: LanceFile) -> Result<Self> {
         Ok(Self { null_lists: row_set_at(&file, "lance:label_list_nulls")?, file, unrecorded_nulls: 0 })
     }
 }
@@ -92,13 +83,7 @@ impl Contents for LabelList {
     }
 }
 
-pub struct Ngram(LanceFile);
-
-impl Ngram {
-    pub fn open(folder: &Location) -> Result<Self> {
-        index_file(&folder.join("ngram_postings.lance")).map(Self)
-    }
-}
+pub struct Ngram(pub LanceFile);
 
 impl Contents for Ngram {
     fn entries(&mut self, files: &Files, take: Entries) -> Result<()> {

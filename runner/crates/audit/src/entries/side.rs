@@ -1,4 +1,4 @@
-//! The table's side of a comparison.
+//! The table's side of the comparison with one segment.
 
 use std::cell::Cell;
 
@@ -6,15 +6,23 @@ use anyhow::Result;
 use roaring::RoaringBitmap;
 
 use super::{ledger::Entries, moves::Moves};
-use crate::read::{
-    Reading,
-    rows::{Batch, Census, Source, Visit},
+use crate::{
+    read::{
+        Reading,
+        rows::{Batch, Census, Source, Visit},
+    },
+    reader::Reader,
+    subject::Subject,
+    table::Segment,
 };
 
 /// Sees each batch of rows that a comparison reads, so that another check need not read it again.
 pub type Tap<'a> = &'a dyn Fn(&Batch);
 
 pub struct Side<'a> {
+    pub subject: &'a Subject<'a>,
+    pub segment: &'a Segment,
+    pub reader: &'a Reader<'a>,
     pub reading: &'a Reading<'a>,
     pub source: Source<'a>,
     pub census: &'a Census,
@@ -34,7 +42,7 @@ impl<'a> Side<'a> {
     }
 
     pub fn each(&self, fragments: &RoaringBitmap, visit: Visit) -> Result<()> {
-        self.reading.rows()?.each(&self.reading.files, self.source, fragments, &mut |batch| {
+        self.reading.each(self.source, fragments, &mut |batch| {
             (self.tap)(batch);
             visit(batch)
         })

@@ -12,7 +12,6 @@ use table_files::footer::LanceFile;
 use super::{ledger::Tally, side::Side};
 use crate::read::{
     cells::{Cell, Cells},
-    files::Files,
     no_verdict::unknown,
     rows::Batch,
 };
@@ -61,13 +60,13 @@ pub struct Zones<'a> {
 }
 
 impl Zones<'_> {
-    pub fn check(&self, files: &Files, owned: &RoaringTreemap) -> Result<Tally> {
+    pub fn check(&self, owned: &RoaringTreemap) -> Result<Tally> {
         let (total, fragments) = (self.file.rows, owned.bitmaps().map(|(id, _)| id).collect::<RoaringBitmap>());
         let zone_bytes = (self.file.file_bytes / total.max(1)).max(self.filter_bytes()).max(1);
         let step = (BYTES_IN_A_LOOK / zone_bytes).clamp(1, ZONES_IN_A_LOOK);
         let [mut reached, mut admitted, mut doubtful] = [(); 3].map(|()| RoaringTreemap::new());
         for first in (0..total).step_by(step as usize) {
-            let zones = self.read(files, first..total.min(first + step))?;
+            let zones = self.read(first..total.min(first + step))?;
             let mut by_fragment = BTreeMap::<u32, Vec<(Range<u32>, &Zone)>>::new();
             for zone in &zones {
                 for (fragment, offsets) in self.places(zone).into_iter().filter(|(id, _)| fragments.contains(*id)) {
@@ -94,11 +93,11 @@ impl Zones<'_> {
         settings.and_then(|(items, probability)| layout::bloom_bytes(items, probability).ok()).unwrap_or(0)
     }
 
-    fn read(&self, files: &Files, range: Range<u64>) -> Result<Vec<Zone>> {
+    fn read(&self, range: Range<u64>) -> Result<Vec<Zone>> {
         if !self.file.has("zone_start") {
             return Err(unknown("its zones have an early layout, which does not say where they lie"));
         }
-        let mut zones = Vec::new();
+        let (files, mut zones) = (&self.side.reading.files, Vec::new());
         let mut add = |place: [&Cells; 3], at: usize, summary: Summary| {
             let [fragment, start, length] = place.map(|cells| u32::try_from(cells.number(at)).ok());
             let zone = || Some(Zone { fragment: fragment?, offsets: start?..start?.checked_add(length?)?, summary });

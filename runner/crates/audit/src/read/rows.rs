@@ -1,11 +1,11 @@
 //! The live rows of a table: how entries name them, and what they hold.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{cell::OnceCell, collections::BTreeMap, ops::Range};
 
 use anyhow::{Context, Result, ensure};
-use conformance_spec::model::FileColumns;
+
 use conformance_spec::{
-    model::DataType,
+    model::{DataType, FileColumns},
     wire::table::{DataFile, DataFragment},
 };
 use reference_impl::rules::reuse;
@@ -59,7 +59,7 @@ pub struct Row {
 /// The live rows by one way of naming them.
 pub struct Census {
     by_fragment: BTreeMap<u32, RoaringTreemap>,
-    all: RoaringTreemap,
+    pub all: RoaringTreemap,
     /// The rows that a deletion file still names.
     pub hidden: RoaringTreemap,
 }
@@ -69,23 +69,19 @@ impl Census {
         self.by_fragment.iter().filter(|(id, _)| fragments.contains(**id)).map(|(_, names)| names).union()
     }
 
-    pub fn has(&self, name: u64) -> bool {
-        self.all.contains(name)
-    }
-
-    pub fn count(&self) -> u64 {
-        self.all.len()
-    }
-
     /// The fragments that have one of these rows.
     pub fn holding(&self, names: &RoaringTreemap) -> RoaringBitmap {
         self.by_fragment.iter().filter(|(_, own)| !own.is_disjoint(names)).map(|(&id, _)| id).collect()
     }
 }
 
-pub struct Rows<'a> {
+/// What the checks of one table share.
+pub struct Reading<'a> {
     pub table: &'a Table,
-    pub deleted: &'a BTreeMap<u32, RoaringBitmap>,
+    pub files: Files<'a>,
+    deleted: OnceCell<BTreeMap<u32, RoaringBitmap>>,
+    /// By id, and by address.
+    censuses: [OnceCell<Census>; 2],
 }
 
 /// The values of a fragment that one file has.
@@ -98,8 +94,16 @@ struct Piece<'a> {
     hidden: RoaringBitmap,
 }
 
-impl Rows<'_> {
-    pub fn deleted_in(table: &Table) -> Result<BTreeMap<u32, RoaringBitmap>> {
+impl<'a> Reading<'a> {
+    pub fn new(table: &'a Table, files: Files<'a>) -> Self {
+        Self { table, files, deleted: OnceCell::new(), censuses: Default::default() }
+    }
+
+    fn deleted(&self) -> Result<&BTreeMap<u32, RoaringBitmap>> {
+        if let Some(deleted) = self.deleted.get() {
+            return Ok(deleted);
+        }
+        let table = self.table;
         let fragments: Vec<_> =
             table.fragments.among(&table.fragments.ids).filter(|(_, it)| it.deletion_file.is_some()).collect();
         let mut deleted = BTreeMap::new();
@@ -110,37 +114,42 @@ impl Rows<'_> {
                 deleted.insert(id, deletions::read(&table.roots, fragment)?);
             }
         }
-        Ok(deleted)
+        Ok(self.deleted.get_or_init(|| deleted))
     }
 
-    pub fn census(&self, files: &Files, naming: Naming) -> Result<Census> {
+    pub fn census(&self, naming: Naming) -> Result<&Census> {
+        let kept = &self.censuses[usize::from(naming == Naming::ByAddress && self.table.has_stable_row_ids())];
+        if let Some(census) = kept.get() {
+            return Ok(census);
+        }
+        let deleted = self.deleted()?;
         let (mut by_fragment, mut hidden) = (BTreeMap::new(), RoaringTreemap::new());
         for (id, fragment) in self.table.fragments.among(&self.table.fragments.ids) {
-            let (runs, mut live) = (self.runs(files, fragment, naming)?, RoaringBitmap::new());
+            let (runs, mut live) = (self.runs(fragment, naming)?, RoaringBitmap::new());
             live.insert_range(0..fragment.physical_rows as u32);
-            if let Some(deleted) = self.deleted.get(&id) {
+            if let Some(deleted) = deleted.get(&id) {
                 live -= deleted;
                 hidden |= names_at(&runs, deleted);
             }
             by_fragment.insert(id, names_at(&runs, &live));
         }
-        Ok(Census { all: by_fragment.values().union(), by_fragment, hidden })
+        Ok(kept.get_or_init(|| Census { all: by_fragment.values().union(), by_fragment, hidden }))
     }
 
     /// OWN-11: the rows whose cell was overlaid after `version`.
-    pub fn overlaid_after(&self, files: &Files, source: Source, version: u64) -> Result<RoaringTreemap> {
+    pub fn overlaid_after(&self, source: Source, version: u64) -> Result<RoaringTreemap> {
         let mut names = RoaringTreemap::new();
         for fragment in self.table.fragments.all.iter() {
             for overlay in
                 overlays::of_fields(fragment, &source.column.field_ids)?.iter().filter(|it| it.version > version)
             {
-                names |= names_at(&self.runs(files, fragment, source.naming)?, &overlay.offsets);
+                names |= names_at(&self.runs(fragment, source.naming)?, &overlay.offsets);
             }
         }
         Ok(names)
     }
 
-    fn runs(&self, files: &Files, fragment: &DataFragment, naming: Naming) -> Result<Vec<IdRun>> {
+    fn runs(&self, fragment: &DataFragment, naming: Naming) -> Result<Vec<IdRun>> {
         if fragment.physical_rows == 0 {
             return Err(unknown("the table is too old to record how many rows its fragments have"));
         }
@@ -156,7 +165,7 @@ impl Rows<'_> {
         let request =
             self.request(file, &[row_ids::SPILLED_FIELD], vec!["_rowid".to_owned()], 0..fragment.physical_rows)?;
         let (mut runs, mut offset) = (Vec::<IdRun>::new(), 0);
-        files.each(&[request], &mut |_, batch| {
+        self.files.each(&[request], &mut |_, batch| {
             let ids = Cells::of(&batch.column(0).to_data())?;
             for id in (0..batch.num_rows()).map(|row| ids.number(row)) {
                 match runs.last_mut() {
@@ -190,34 +199,34 @@ impl Rows<'_> {
     }
 
     /// Visits each live row of these fragments once, in no order.
-    pub fn each(&self, files: &Files, source: Source, fragments: &RoaringBitmap, visit: Visit) -> Result<()> {
+    pub fn each(&self, source: Source, fragments: &RoaringBitmap, visit: Visit) -> Result<()> {
         let whole = self.table.fragments.among(fragments).map(|(_, it)| (it, 0..it.physical_rows as u32));
-        self.each_within(files, source, whole, visit)
+        self.each_within(source, whole, visit)
     }
 
     /// The same for some offsets of each fragment.
     pub fn each_within<'f>(
         &self,
-        files: &Files,
+
         source: Source,
         stretches: impl IntoIterator<Item = (&'f DataFragment, Range<u32>)>,
         visit: Visit,
     ) -> Result<()> {
         let (mut some, mut rows) = (Vec::new(), 0);
         for (fragment, offsets) in stretches {
-            some.push((fragment, offsets, self.runs(files, fragment, source.naming)?));
+            some.push((fragment, offsets, self.runs(fragment, source.naming)?));
             rows += fragment.physical_rows;
             if rows >= ROWS_IN_A_REQUEST {
-                self.each_of(files, source, &some, visit)?;
+                self.each_of(source, &some, visit)?;
                 (some, rows) = (Vec::new(), 0);
             }
         }
-        self.each_of(files, source, &some, visit)
+        self.each_of(source, &some, visit)
     }
 
     fn each_of(
         &self,
-        files: &Files,
+
         source: Source,
         stretches: &[(&DataFragment, Range<u32>, Vec<IdRun>)],
         visit: Visit,
@@ -225,7 +234,7 @@ impl Rows<'_> {
         let (column, mut requests, mut pieces, mut rows) = (source.column, Vec::new(), Vec::new(), Vec::new());
         for (fragment, wanted, runs) in stretches {
             let id = fragment.id as u32;
-            let mut hidden = self.deleted.get(&id).cloned().unwrap_or_default();
+            let mut hidden = self.deleted()?.get(&id).cloned().unwrap_or_default();
             for overlay in overlays::of_fields(fragment, &column.field_ids)? {
                 let all = 0..overlay.offsets.len();
                 requests.push(self.request(overlay.file, &column.field_ids, column.path.clone(), all)?);
@@ -251,7 +260,7 @@ impl Rows<'_> {
                 })?,
             }
         }
-        files.each(&requests, &mut |number, batch| {
+        self.files.each(&requests, &mut |number, batch| {
             let cells = Cells::of(&batch.column(0).to_data())?.descend(&column.path[1..])?;
             let (cells, doubtful) = match source.json {
                 Some((path, data_type)) => json::values_at(&cells, batch.num_rows(), path, data_type)?,
@@ -267,21 +276,15 @@ impl Rows<'_> {
     }
 
     /// The first few of these rows, with both their ids and their addresses.
-    pub fn examples(
-        &self,
-        files: &Files,
-        census: &Census,
-        naming: Naming,
-        names: &RoaringTreemap,
-    ) -> Result<Vec<ExampleRow>> {
-        let mut examples = Vec::new();
+    pub fn examples(&self, naming: Naming, names: &RoaringTreemap) -> Result<Vec<ExampleRow>> {
+        let (census, deleted, mut examples) = (self.census(naming)?, self.deleted()?, Vec::new());
         for name in names.iter().take(EXAMPLES) {
             let found = census.by_fragment.iter().find(|(_, own)| own.contains(name));
             let Some((id, fragment)) = found.and_then(|(id, _)| Some((id, self.table.fragments.get(*id)?))) else {
                 continue;
             };
-            let runs = self.runs(files, fragment, Naming::ById)?;
-            let is_live = |offset: &u32| self.deleted.get(id).is_none_or(|deleted| !deleted.contains(*offset));
+            let runs = self.runs(fragment, Naming::ById)?;
+            let is_live = |offset: &u32| deleted.get(id).is_none_or(|deleted| !deleted.contains(*offset));
             let offset = match naming {
                 Naming::ByAddress => Some(name as u32),
                 Naming::ById => {

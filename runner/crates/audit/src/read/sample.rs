@@ -1,6 +1,6 @@
 //! Rows from all over a table, or all rows of a small one. The same version always gives the same.
 
-use std::ops::Range;
+use std::{ops::Range, rc::Rc};
 
 use anyhow::Result;
 use conformance_spec::wire::table::DataFragment;
@@ -15,23 +15,13 @@ const MOST_BYTES: u64 = 48 << 20;
 const LEAST_ROWS: u64 = 1024;
 
 pub struct Sample {
-    batches: Vec<Cells>,
-    rows: Vec<Kept>,
+    pub rows: Vec<Sampled>,
     /// Whether it has every live row.
     pub is_whole: bool,
 }
 
-struct Kept {
-    batch: usize,
-    at: u32,
-    name: u64,
-    fragment: u32,
-    is_doubtful: bool,
-}
-
-#[derive(Clone, Copy)]
-pub struct Sampled<'a> {
-    pub cells: &'a Cells,
+pub struct Sampled {
+    pub cells: Rc<Cells>,
     pub at: usize,
     pub name: u64,
     pub fragment: u32,
@@ -42,7 +32,7 @@ pub struct Sampled<'a> {
 impl Sample {
     /// About `most` rows, and some more of each segment and of what no segment covers.
     pub fn of(reading: &Reading, index: &Index, source: Source, most: u64) -> Result<Self> {
-        let (fragments, mut batches, mut rows) = (&reading.table.fragments, Vec::new(), Vec::new());
+        let (fragments, mut rows) = (&reading.table.fragments, Vec::new());
         let mut spans = Vec::<(&DataFragment, Range<u64>)>::new();
         for fragment in &fragments.all {
             let start = spans.last().map_or(0, |(_, span)| span.end);
@@ -66,28 +56,19 @@ impl Sample {
             let offset = |place: u64| (place.clamp(span.start, span.end) - span.start) as u32;
             chosen.overlapping(span).map(move |part| (*fragment, offset(part.start)..offset(part.end)))
         });
-        reading.rows()?.each_within(&reading.files, source, stretches, &mut |batch| {
-            rows.extend(batch.rows.iter().map(|row| Kept {
-                batch: batches.len(),
-                at: row.at,
+        reading.each_within(source, stretches, &mut |batch| {
+            let cells = Rc::new(batch.cells.clone());
+            rows.extend(batch.rows.iter().map(|row| Sampled {
+                cells: cells.clone(),
+                at: row.at as usize,
                 name: row.name,
                 fragment: batch.fragment,
                 is_doubtful: batch.doubtful.contains(row.at),
             }));
-            batches.push(batch.cells.clone());
+
             Ok(())
         })?;
-        Ok(Self { batches, rows, is_whole: total <= most })
-    }
-
-    pub fn rows(&self) -> impl ExactSizeIterator<Item = Sampled<'_>> + Clone {
-        self.rows.iter().map(|&Kept { batch, at, name, fragment, is_doubtful }| Sampled {
-            cells: &self.batches[batch],
-            at: at as usize,
-            name,
-            fragment,
-            is_doubtful,
-        })
+        Ok(Self { rows, is_whole: total <= most })
     }
 }
 

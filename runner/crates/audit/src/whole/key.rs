@@ -43,7 +43,7 @@ pub fn check(table: &Table, reading: Result<&Reading, &str>) -> Result<Option<Fi
 
 fn repeats(reading: &Reading, columns: &[Column]) -> Result<Option<Finding>> {
     let census = reading.census(Naming::ByAddress)?;
-    let (looks, mut repeated) = (census.count().div_ceil(KEYS_IN_A_LOOK), RoaringTreemap::new());
+    let (looks, mut repeated) = (census.all.len().div_ceil(KEYS_IN_A_LOOK), RoaringTreemap::new());
     for look in 0..looks {
         let mut keys = Vec::new();
         each_key(reading, columns, &mut |hash, address| {
@@ -63,7 +63,7 @@ fn repeats(reading: &Reading, columns: &[Column]) -> Result<Option<Finding>> {
     let remedy = Remedy::advice("keep one row for each key, and delete the others by their _rowid");
     Ok(Some(Finding {
         rows: Some(repeated.len()),
-        examples: reading.rows()?.examples(&reading.files, census, Naming::ByAddress, &repeated)?,
+        examples: reading.examples(Naming::ByAddress, &repeated)?,
         ..Finding::error(CheckId::RepeatedKey, "COM-1", message).mended_by(remedy)
     }))
 }
@@ -79,7 +79,7 @@ fn each_key(reading: &Reading, columns: &[Column], visit: &mut dyn FnMut(u64, u6
         }
         for (number, column) in (1..).zip(columns) {
             let (source, group) = (Source { column, naming: Naming::ByAddress, json: None }, hashes.keys().collect());
-            reading.rows()?.each(&reading.files, source, &group, &mut |batch| {
+            reading.each(source, &group, &mut |batch| {
                 let of_fragment = hashes.entry(batch.fragment).or_default();
                 for row in batch.rows {
                     let hash = &mut of_fragment[row.offset as usize];

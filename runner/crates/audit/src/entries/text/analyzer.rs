@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use arrow_array::{
     ArrayRef,
-    builder::{ListBuilder, StringBuilder},
+    builder::{ArrayBuilder, ListBuilder, StringBuilder},
 };
 use rustc_hash::FxHashMap;
 use serde_json::Value;
@@ -70,25 +70,24 @@ impl Form {
 pub struct Texts {
     form: Form,
     lists: ListBuilder<StringBuilder>,
-    count: usize,
 }
 
 impl Texts {
     pub fn new(form: Form) -> Self {
-        Self { form, lists: ListBuilder::new(StringBuilder::new()), count: 0 }
+        Self { form, lists: ListBuilder::new(StringBuilder::new()) }
     }
 
     pub fn count(&self) -> usize {
-        self.count
+        self.lists.len()
     }
 
     pub fn bytes(&self) -> usize {
-        self.lists.values_ref().values_slice().len() + 8 * self.count
+        self.lists.values_ref().values_slice().len() + 8 * self.count()
     }
 
     pub fn add(&mut self, text: &str) {
         self.lists.values().append_value(text);
-        self.end_cell();
+        self.lists.append(true);
     }
 
     /// False for a document that JSON has no text for.
@@ -101,13 +100,8 @@ impl Texts {
         } else if self.form == Form::Text || !cells.is_null(at) {
             add_leaves(cells, at, self.lists.values());
         }
-        self.end_cell();
-        is_understood
-    }
-
-    fn end_cell(&mut self) {
         self.lists.append(true);
-        self.count += 1;
+        is_understood
     }
 }
 
@@ -142,7 +136,7 @@ impl Analyzer<'_> {
         on_term: &mut dyn FnMut(&[u8], u64),
     ) -> Result<Analysis> {
         let (lists, mut settings, mut tokens) = (texts.lists.finish(), self.settings.clone(), Vec::new());
-        texts.count = 0;
+
         if lists.values().null_count() == lists.values().len() {
             return Ok(Analysis::default());
         }

@@ -20,7 +20,7 @@ use super::{
     ledger::{Books, Entries, Expected, Key, Leeway, Policy, RowKeys},
     side::Side,
 };
-use crate::{CheckId, reader::Reader, settings, subject::Subject, table::Segment, versions::has_old_stems};
+use crate::{CheckId, settings, versions::has_old_stems};
 
 /// So much waits before the reader is asked: bytes of whole texts, or words.
 const WAITING: usize = 4 << 20;
@@ -79,8 +79,8 @@ fn may_be_stop_word(term: &[u8]) -> bool {
 }
 
 impl<'a> Text<'a> {
-    pub fn open(subject: &Subject, segment: &Segment, side: &'a Side<'a>, reader: &'a Reader<'a>) -> Result<Self> {
-        let files = &side.reading.files;
+    pub fn open(side: &'a Side<'a>) -> Result<Self> {
+        let (&Side { subject, segment, reader, .. }, files) = (side, &side.reading.files);
         let (partitions, analyzer) =
             (Partitions::open(files, &segment.folder)?, Analyzer { reader, files, settings: settings::of(segment) });
         let splitter = match analyzer.tokenizer() {

@@ -20,7 +20,6 @@ use graph::Walk;
 pub use model::{Model, space_of};
 use rayon::{iter::ParallelIterator, slice::ParallelSlice};
 use roaring::RoaringTreemap;
-use table_files::Location;
 
 use super::{contents::Remark, ledger::Tally, side::Side};
 use crate::{
@@ -52,12 +51,9 @@ enum Flaw {
     Misplaced(u32, usize),
 }
 
-pub(super) fn compare(
-    folder: &Location,
-    side: &Side,
-    [owned, unowned]: [&RoaringTreemap; 2],
-) -> Result<(Tally, Vec<Remark>, Seen)> {
-    let (files, model) = (&side.reading.files, Model::open(folder, space_of(side.source.column, None)?)?);
+pub(super) fn compare(side: &Side, [owned, unowned]: [&RoaringTreemap; 2]) -> Result<(Tally, Vec<Remark>, Seen)> {
+    let model = Model::open(&side.segment.folder, space_of(side.source.column, None)?)?;
+    let files = &side.reading.files;
     let (mut tally, mut names) = (Tally { entries: model.storage.rows, ..Tally::default() }, Vec::new());
     files.scan(&model.storage, ["_rowid"], |_, [ids], rows| {
         names.extend((0..rows).map(|at| ids.number(at)));

@@ -38,9 +38,9 @@ pub fn check(trained: &[Trained], sample: &Sample, builder: &dyn Engine) -> Resu
     let Some(Trained { model: first, .. }) = trained.first() else { return Ok(None) };
     let space = first.space;
     let (mut seen, mut vectors) = (FxHashSet::default(), Vec::new());
-    for row in sample.rows() {
+    for row in sample.rows.iter() {
         let mut own = Vec::new();
-        space.add(row.cells, row.at, &mut own);
+        space.add(&row.cells, row.at, &mut own);
         // A repeat of a vector that was trained on would flatter the new quantizer.
         let new = own
             .chunks(space.width)
@@ -58,7 +58,7 @@ pub fn check(trained: &[Trained], sample: &Sample, builder: &dyn Engine) -> Resu
     let partitions = first.partitions.len().min(training.len() / 64);
     let (kind, mut settings) = match &first.quantizer {
         Quantizer::Flat(_) => return Ok(None),
-        Quantizer::Product(it) => ("IVF_PQ", json!({"num_sub_vectors": it.sub_vectors(), "num_bits": it.bits})),
+        Quantizer::Product(it) => ("IVF_PQ", json!({"num_sub_vectors": it.words.len(), "num_bits": it.bits})),
         Quantizer::Scalar { .. } => ("IVF_SQ", json!({})),
         Quantizer::Rabit(it) => ("IVF_RQ", json!({"num_bits": it.bits()})),
     };

@@ -37,7 +37,7 @@ pub struct Flat {
 pub struct Product {
     /// For each part of a vector, its words one after the other.
     codebook: Vec<f32>,
-    words: Vec<Points>,
+    pub words: Vec<Points>,
     pub bits: usize,
     is_transposed: bool,
 }
@@ -192,10 +192,6 @@ impl Product {
         let words =
             codebook.chunks(codebook.len() / parts).map(|words| Points::new(words, dimension / parts, false)).collect();
         Ok(Self { codebook, words, bits, is_transposed: transposed })
-    }
-
-    pub fn sub_vectors(&self) -> usize {
-        self.words.len()
     }
 
     /// Under dot the vector itself is coded, and otherwise its residual.
