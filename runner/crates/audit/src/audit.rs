@@ -307,10 +307,7 @@ fn check_index(
         metadata::run(metadata::OF_HISTORY, subject, checklist)?;
     }
     if let Err((check, why)) = full {
-        metadata::check_negation(subject)
-            .into_iter()
-            .filter(|it| subject.minds(it.releases))
-            .for_each(|it| checklist.add(it));
+        metadata::check_negation(subject).into_iter().for_each(|it| checklist.add(it));
         checklist.skip(check, BEYOND_METADATA, why);
     }
     Ok(())

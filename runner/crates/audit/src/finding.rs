@@ -94,6 +94,11 @@ impl Finding {
         }
     }
 
+    /// A note that needs no remedy.
+    pub fn remark(check: CheckId, rule: &'static str, message: String) -> Self {
+        Self::error(check, rule, message).rated(Severity::Note).mended_by(Remedy::NONE)
+    }
+
     /// `what` was not checked, because of `why`.
     pub fn unchecked(check: CheckId, rule: &'static str, what: &str, why: impl std::fmt::Display) -> Self {
         let finding = Self::error(check, rule, format!("Not checked: {what}, because {why}."));

@@ -8,7 +8,7 @@ use crate::{
     answers::{self, Asker, nearest::Searches},
     engine::Engine,
     entries::{self, text::analyzer::Analyzer, vectors},
-    finding::{Finding, Severity},
+    finding::Finding,
     metadata,
     read::{
         Reading,
@@ -18,7 +18,6 @@ use crate::{
     },
     reader::Reader,
     releases::Naming,
-    remedy::Remedy,
     settings,
     subject::Subject,
     table::{Column, Index, Segment},
@@ -48,9 +47,7 @@ impl Full<'_> {
         if let Some(first) = searched_instead(subject, segment) {
             let message =
                 format!("A search takes `{}`, the first such index of this column, and never this one.", first.name);
-            checklist.add(
-                Finding::error(CheckId::UnusedIndex, "QRY-1", message).rated(Severity::Note).mended_by(Remedy::NONE),
-            );
+            checklist.add(Finding::remark(CheckId::UnusedIndex, "QRY-1", message));
             checklist.done(&[Aspect::Answers]);
             return entries.run(&mut |_| {}, checklist).map(drop);
         }
@@ -91,7 +88,7 @@ impl Full<'_> {
                 )?;
                 answers::filters::check(&mut asker, column, segment, &sample).map(|has_negated_null| {
                     // Where no query has shown what the reader does with them, the catalogue says it.
-                    let known = metadata::check_negation(subject).filter(|it| subject.minds(it.releases));
+                    let known = metadata::check_negation(subject);
                     known.into_iter().filter(|_| has_nulls && !has_negated_null).for_each(|it| checklist.add(it));
                 })
             }

@@ -115,6 +115,7 @@ impl SegmentView {
                 Err(_) => (None, "refused"),
             }
         });
+        let errors = [segment.details.as_ref().err(), segment.coverage.as_ref().err()];
         Ok(Self {
             uuid: segment.uuid.clone(),
             index_type: segment.json().map(|_| DetailsType::Json).or(segment.storage),
@@ -122,14 +123,7 @@ impl SegmentView {
             type_url: segment.metadata.index_details.as_ref().map(|details| details.type_url.clone()),
             details: segment.decoded().map(details::show),
             settings: settings::of(segment),
-            errors: segment
-                .details
-                .as_ref()
-                .err()
-                .into_iter()
-                .chain(segment.coverage.as_ref().err())
-                .cloned()
-                .collect(),
+            errors: errors.into_iter().flatten().cloned().collect(),
             index_version: segment.metadata.index_version,
             target_version: segment.json().and_then(|json| json.target_version),
             built_from: segment.metadata.dataset_version,

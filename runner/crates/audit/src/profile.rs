@@ -27,8 +27,9 @@ pub struct IndexProfile {
 
 impl Profile {
     pub fn has(&self, needs: &Needs) -> bool {
+        let mut types = self.indexes.iter().flat_map(|index| &index.types);
         needs.row_ids.is_none_or(|wanted| (wanted == RowIds::Stable) == self.has_stable_ids)
-            && (needs.indexes.is_empty() || self.indexes.iter().any(|index| index.is_among(needs)))
+            && (needs.indexes.is_empty() || types.any(|own| needs.indexes.contains(own)))
     }
 }
 
@@ -52,10 +53,6 @@ impl IndexProfile {
     pub fn kind(&self) -> String {
         let name = self.settings.get(settings::VECTOR_TYPE).and_then(Value::as_str).unwrap_or(self.storage.name());
         format!("{}{name}", if self.is_wrapped { "json " } else { "" })
-    }
-
-    fn is_among(&self, needs: &Needs) -> bool {
-        self.types.iter().any(|own| needs.indexes.contains(own))
     }
 
     pub fn stems(&self) -> bool {

@@ -9,7 +9,6 @@ use crate::{
     Aspect, CheckId,
     finding::{Evidence, Finding, Severity},
     profile::Profile,
-    remedy::Remedy,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -88,7 +87,7 @@ impl Checklist {
         let goes_unsaid = self.errors().any(|it| it.check == CheckId::DamagedFile || check == CheckId::Unverified);
         if !goes_unsaid && self.findings.iter().all(|finding| finding.check != check) {
             let what = Vec::from_iter(aspects.iter().map(Aspect::to_string)).join(", ");
-            self.findings.push(Finding::unchecked(check, "QRY-1", &what, why).mended_by(Remedy::NONE));
+            self.findings.push(Finding::unchecked(check, "QRY-1", &what, why));
         }
     }
 

@@ -11,7 +11,7 @@ use roaring::RoaringTreemap;
 use crate::{
     Aspect, CheckId,
     engine::brief,
-    finding::{Finding, Severity},
+    finding::Finding,
     read::{no_verdict::unread, rows::Census},
     reader::Reader,
     releases::Releases,
@@ -55,6 +55,7 @@ pub enum Reply {
 }
 
 /// The rows that a query should give, among those that were evaluated.
+#[derive(Default)]
 pub struct Truth {
     pub within: RoaringTreemap,
     pub selected: RoaringTreemap,
@@ -72,6 +73,10 @@ impl Truth {
 
 /// The first thing that is wrong with an answer, and all rows that it has wrongly or lacks.
 pub type Difference = (String, RoaringTreemap);
+
+pub fn of_no_row(how: String) -> Difference {
+    (how, RoaringTreemap::new())
+}
 
 pub fn reply(answer: Result<Answer, RequestError>) -> Result<Reply> {
     match answer {
@@ -165,7 +170,7 @@ impl<'a> Asker<'a> {
         self.note_value(!matches!(reply, Reply::Unsupported(_)));
         match reply {
             Reply::Rows(hits) => return Ok(Some(hits)),
-            Reply::Raised(why) => self.enter(shown, Some((format!("raised ({why})"), RoaringTreemap::new())), None),
+            Reply::Raised(why) => self.enter(shown, Some(of_no_row(format!("raised ({why})"))), None),
             Reply::Unsupported(why) => self.leave_out(shown, &why),
         }
         Ok(None)
@@ -193,9 +198,7 @@ impl<'a> Asker<'a> {
         if self.checked > 0 && !self.was_index_used {
             let message =
                 format!("{} answered rightly, but used this index for none of the queries.", self.reader.name());
-            checklist.add(
-                Finding::error(CheckId::UnusedIndex, "QRY-1", message).rated(Severity::Note).mended_by(Remedy::NONE),
-            );
+            checklist.add(Finding::remark(CheckId::UnusedIndex, "QRY-1", message));
         }
     }
 
@@ -211,7 +214,7 @@ impl<'a> Asker<'a> {
         let (reader, wrong, answers) = (self.reader.name(), self.wrong.len(), count(self.checked, "answer"));
         let message = format!("Under {reader}, {wrong} of {answers} went wrong. The first: {}.", first.what);
         let known = crate::metadata::check_negation(subject)
-            .filter(|known| subject.minds(known.releases) && self.wrong.iter().all(|it| it.like == Some(known.check)));
+            .filter(|known| self.wrong.iter().all(|it| it.like == Some(known.check)));
         let rebuild = subject.mender.rebuild_for(subject.reader);
         let remedy = match known.as_ref().and_then(|known| known.remedy.clone()) {
             Some(remedy) => remedy,

@@ -171,15 +171,7 @@ fn tests<'a>(asker: &Asker, serves: &[Predicate], sample: &'a Sample) -> Vec<Tes
     let rows = Vec::from_iter(sample.rows.iter().filter(|row| !row.is_doubtful && !row.cells.is_null(row.at)));
     rows.iter().for_each(|row| row.cells.leaves(row.at, &mut |cells, at| values.push(cells.get(at))));
     values.retain(|value| !value.is_nan() && !matches!(value, Cell::Nested(_)));
-    values.sort_by(|a, b| {
-        if a.is_below(*b) {
-            Ordering::Less
-        } else if b.is_below(*a) {
-            Ordering::Greater
-        } else {
-            Ordering::Equal
-        }
-    });
+    values.sort_by(|a, b| a.order(*b).unwrap_or(Ordering::Equal));
     values.dedup();
     // Of rows from all over the table, which evenly spread values need not be.
     let mut chosen = spread(&values, count / 2);
@@ -262,7 +254,7 @@ impl Filter<'_> {
         query.filter = Some(self.sql.to_owned());
         let judge = |asker: &Asker, reply: &Reply| match reply {
             Reply::Rows(hits) => asker.difference(hits, self.truth, false),
-            Reply::Raised(why) | Reply::Unsupported(why) => Some((format!("raised ({why})"), RoaringTreemap::new())),
+            Reply::Raised(why) | Reply::Unsupported(why) => Some(asker::of_no_row(format!("raised ({why})"))),
         };
         let reply = asker.ask(query.clone())?;
         if let Reply::Unsupported(why) = &reply {

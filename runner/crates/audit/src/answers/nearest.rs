@@ -4,10 +4,10 @@
 use anyhow::Result;
 use conformance_spec::model::{self, Nearest};
 use rayon::{iter::ParallelIterator, slice::ParallelSlice};
-use roaring::{RoaringBitmap, RoaringTreemap};
+use roaring::RoaringBitmap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::asker::{Asker, Truth};
+use super::asker::{Asker, Truth, of_no_row};
 use crate::{
     entries::vectors::{
         Trained,
@@ -174,16 +174,12 @@ impl Searches {
                 (Vec::from_iter(search.hits.iter().filter_map(distance)), self.tolerance(&search.vector));
             let found =
                 distances.iter().filter(|&&it| it <= last + tolerance + self.space.precision * last.abs()).count();
-            let nothing = Truth { within: RoaringTreemap::new(), selected: RoaringTreemap::new() };
-            let mut difference = asker.difference(&search.hits, &nothing, false);
+            let mut difference = asker.difference(&search.hits, &Truth::default(), false);
             if search.is_exact && is_searched_whole && found + search.hits.len() - distances.len() < search.best.len() {
-                difference.get_or_insert((
-                    format!("found {found} of the {} nearest rows", search.best.len()),
-                    RoaringTreemap::new(),
-                ));
+                difference.get_or_insert(of_no_row(format!("found {found} of the {} nearest rows", search.best.len())));
             }
             if search.hits.is_empty() {
-                difference = Some(("found no row".to_owned(), RoaringTreemap::new()));
+                difference = Some(of_no_row("found no row".to_owned()));
             }
             if !search.is_exact {
                 recalls.push(found.min(search.best.len()) as f64 / search.best.len() as f64);
@@ -203,7 +199,7 @@ impl Searches {
             && lost.len() > most_lost
         {
             let how = format!("did not find that row. That answer stands for {} of {plain} such searches", lost.len());
-            asker.enter(first, Some((how, RoaringTreemap::new())), None);
+            asker.enter(first, Some(of_no_row(how)), None);
         }
         Ok((!recalls.is_empty()).then(|| recalls.iter().sum::<f64>() / recalls.len() as f64))
     }

@@ -7,10 +7,9 @@ use conformance_spec::{
     model::{Phrase, Query, TextMatch},
     wording::clip,
 };
-use roaring::RoaringTreemap;
 use serde_json::{Value, json};
 
-use super::asker::{Asker, Truth};
+use super::asker::{Asker, Truth, of_no_row};
 use crate::{
     entries::text::analyzer::{Analyzer, Form, Texts, Token},
     read::{
@@ -83,12 +82,7 @@ pub fn check(asker: &mut Asker, column: &Column, analyzer: &Analyzer, sample: &S
             let limit = hits.len().min(10);
             let Some(best) = asker.search(&[query(column, search, limit)], &shown)? else { continue };
             let is_right = best.len() == limit && best.iter().all(|hit| hits.contains(hit));
-            let how = || {
-                (
-                    format!("with a limit of {limit} gave {} of its {} rows", best.len(), hits.len()),
-                    RoaringTreemap::new(),
-                )
-            };
+            let how = || of_no_row(format!("with a limit of {limit} gave {} of its {} rows", best.len(), hits.len()));
             asker.enter(&shown, (!is_right).then(how), None);
         }
     }

@@ -25,7 +25,6 @@ use std::cell::{Cell, RefCell};
 use anyhow::Result;
 use moves::Moves;
 use report::Report;
-
 use side::{Side, Tap};
 
 use crate::{

@@ -194,7 +194,6 @@ impl<'a> Report<'a> {
                 [one] => format!("segment {one}"),
                 several => count(several.len(), "segment"),
             };
-
             let at_least = if uncounted > 0 { "at least " } else { "" };
             let message = format!("For {at_least}{} of {segments}, {}.", count(rows as usize, "row"), finding.message);
             Finding { message, rows: Some(rows), rows_at_most: (uncounted > 0).then(|| rows + uncounted), ..finding }

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use conformance_spec::model::{DataType, DetailsType};
-
 use roaring::RoaringTreemap;
 use table_files::footer::LanceFile;
 

@@ -49,17 +49,16 @@ pub fn check_history(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(
         findings.push(Finding::error(CheckId::EarlyCoverage, "OWN-9", message).with_evidence(Evidence::Suggested));
     }
     for (segment, facts) in subject.active_segments() {
-        let Some(covered) = segment.covered() else { continue };
-        findings.extend(check_rewritten(subject, segment, covered)?);
-        findings.extend(check_unremapped(subject, segment, facts, covered)?);
-        findings.extend(check_deferred(subject, segment, facts, covered)?);
+        findings.extend(check_rewritten(subject, segment)?);
+        findings.extend(check_unremapped(subject, segment, facts)?);
+        findings.extend(check_deferred(subject, segment, facts)?);
     }
     Ok(())
 }
 
 /// OWN-5. Only a fragment with several files can show the trace, so most tables need no older manifest here.
-fn check_rewritten(subject: &Subject, segment: &Segment, covered: &RoaringBitmap) -> Result<Option<Finding>> {
-    let Some(column) = &subject.index.column else { return Ok(None) };
+fn check_rewritten(subject: &Subject, segment: &Segment) -> Result<Option<Finding>> {
+    let (Some(column), Some(covered)) = (&subject.index.column, segment.covered()) else { return Ok(None) };
     let now = subject.table.fragments.among(covered).filter(|(_, fragment)| column.looks_rewritten_in(fragment));
     let now: Vec<_> = now.collect();
     if now.is_empty() {
@@ -95,12 +94,8 @@ fn check_rewritten(subject: &Subject, segment: &Segment, covered: &RoaringBitmap
 }
 
 /// QRY-5: with stable ids, coverage was handed to new fragments while the entries kept the old addresses.
-fn check_unremapped(
-    subject: &Subject,
-    segment: &Segment,
-    facts: &TypeFacts,
-    covered: &RoaringBitmap,
-) -> Result<Option<Finding>> {
+fn check_unremapped(subject: &Subject, segment: &Segment, facts: &TypeFacts) -> Result<Option<Finding>> {
+    let Some(covered) = segment.covered() else { return Ok(None) };
     let (table, wrapping, label) = (subject.table, segment.wrapping(), segment.label());
     let faulty =
         facts.writers_compacting_without_remap.get(&wrapping).zip(facts.readers_trusting_unremapped.get(&wrapping));
@@ -134,12 +129,8 @@ fn check_unremapped(
 }
 
 /// QRY-5: the segment covers fragments that its entries reach only if the reader translates their addresses.
-fn check_deferred(
-    subject: &Subject,
-    segment: &Segment,
-    facts: &TypeFacts,
-    covered: &RoaringBitmap,
-) -> Result<Option<Finding>> {
+fn check_deferred(subject: &Subject, segment: &Segment, facts: &TypeFacts) -> Result<Option<Finding>> {
+    let Some(covered) = segment.covered() else { return Ok(None) };
     let Some(readers) = facts.readers_not_translating.filter(|_| !subject.table.deferred_groups().is_empty()) else {
         return Ok(None);
     };

@@ -78,7 +78,10 @@ fn fate(known: &Known, segment: &Segment, release: Major) -> Option<Fate> {
 fn describe(fate: Fate, segment: &Segment) -> Finding {
     let (label, version) = (segment.label(), segment.version());
     let unreadable = format!("The reader does not know the type of segment {label}, or its version {version}");
-    let unknown_target = format!("The reader does not know the index that segment {label} wraps");
+    let unknown_target = |effect| {
+        let message = format!("The reader does not know the index that segment {label} wraps, so {effect}.");
+        Finding::error(CheckId::UnknownTarget, "VER-3", message)
+    };
     match fate {
         Fate::Deleted => {
             let message = format!("{unreadable}. It scans instead, and its next write deletes the index.");
@@ -93,16 +96,8 @@ fn describe(fate: Fate, segment: &Segment) -> Finding {
                 format!("Segment {label} wraps files that are too new for the reader, which uses them all the same.");
             Finding::error(CheckId::TargetTooNew, "VER-11", message)
         }
-        Fate::AbortsFilters => Finding::error(
-            CheckId::UnknownTarget,
-            "VER-3",
-            format!("{unknown_target}, so filters on any column abort."),
-        ),
-        Fate::BreaksUpkeep => Finding::error(
-            CheckId::UnknownTarget,
-            "VER-3",
-            format!("{unknown_target}, so listing and optimizing indexes panic."),
-        ),
+        Fate::AbortsFilters => unknown_target("filters on any column abort"),
+        Fate::BreaksUpkeep => unknown_target("listing and optimizing indexes panic"),
     }
 }
 
@@ -110,19 +105,16 @@ fn describe(fate: Fate, segment: &Segment) -> Finding {
 pub fn check_negation(subject: &Subject) -> Option<Finding> {
     let (segment, readers) = subject
         .active_segments()
-        .find_map(|(segment, facts)| Some((segment, facts.readers_returning_nulls_under_not?)))?;
+        .find_map(|(segment, facts)| Some((segment, facts.readers_returning_nulls_under_not?)))
+        .filter(|(_, readers)| subject.minds(*readers))?;
     let message = format!(
         "With segment {}, a negated filter also selects the rows whose value is NULL, in a delete or an update too. \
          No rebuild mends that.",
         segment.label()
     );
     let remedy = subject.mender.drop_for(subject.reader).and("or add `AND column IS NOT NULL` to negated filters");
-    Some(
-        Finding::error(CheckId::NullsUnderNot, "QRY-2", message)
-            .with_evidence(Evidence::Suggested)
-            .affecting(readers)
-            .mended_by(remedy),
-    )
+    let finding = Finding::error(CheckId::NullsUnderNot, "QRY-2", message).with_evidence(Evidence::Suggested);
+    Some(finding.affecting(readers).mended_by(remedy))
 }
 
 fn check_lost_fragments(subject: &Subject) -> Option<Finding> {

@@ -11,21 +11,19 @@ use crate::{
     CheckId,
     finding::{Evidence, Finding},
     metadata::exposure::{Exposed, Exposure, Route, Search},
-    metadata::traces::OlderSegment,
+    metadata::traces,
     releases::{Naming, Releases},
     subject::Subject,
     table::Segment,
     wording::fragment_list,
 };
 
-/// Rows, by the readers that get them wrong.
-type Found = BTreeMap<(Naming, Releases), Exposure>;
-
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
     let (table, coverages) = (subject.table, subject.index.coverages());
     let uncovered = ownership::uncovered(&table.fragments.ids, &coverages);
     let covered = &table.fragments.ids - &uncovered;
-    let (mut under_delta, mut under_none) = (Found::default(), Found::default());
+    // Rows, by whether no segment covers them and by the readers that get them wrong.
+    let mut found = BTreeMap::<(bool, Naming, Releases), Exposure>::new();
     for (position, segment) in subject.index.segments.iter().enumerate() {
         let (Some(_), naming, [reviving, masking_nothing]) =
             (segment.covered(), subject.naming(segment), subject.reviving(segment))
@@ -38,24 +36,31 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<()> {
             let unowned: RoaringBitmap = covered.iter().filter(is_unowned).collect();
             let owners = subject.index.segments.iter().zip(&coverages);
             let owners = owners.map(|(owner, coverage)| (coverage & &unowned, owner.metadata.dataset_version));
-            search(subject, segment, &unowned, owners, under_delta.entry((naming, readers)).or_default())?;
+            search(subject, segment, &unowned, owners, found.entry((false, naming, readers)).or_default())?;
         }
         if let Some(readers) = masking_nothing.filter(|&readers| subject.minds(readers)) {
             let owners = [(uncovered.clone(), table.version)];
-            search(subject, segment, &uncovered, owners, under_none.entry((naming, readers)).or_default())?;
+            search(subject, segment, &uncovered, owners, found.entry((true, naming, readers)).or_default())?;
         }
     }
     let rechecking = [DetailsType::Zonemap, DetailsType::Bloomfilter, DetailsType::Rtree];
     let rechecks = subject.mender.profile.is_some_and(|index| rechecking.contains(&index.storage));
-    for ((_, readers), exposure) in under_delta {
-        let found = report(subject, &exposure, "A delta covers", (CheckId::StaleEntries, "OWN-2"))?;
+    for ((is_uncovered, _, readers), exposure) in found {
+        let (owner, check, rule) = match is_uncovered {
+            false => ("A delta", CheckId::StaleEntries, "OWN-2"),
+            true => ("No segment", CheckId::StaleUncovered, "OWN-7"),
+        };
+        let exposed = exposure.live(table, &table.fragments)?;
+        let message = format!(
+            "{owner} covers {}, where an older segment has stale entries for {}. Such a row can match its old value, \
+             miss a negation, or come twice, unless it kept its value.",
+            fragment_list(&exposed.fragments),
+            describe(&exposed)
+        );
         // Metadata does not show whether one of the rows was NULL.
-        let evidence = if rechecks { Evidence::Suggested } else { Evidence::Shown };
-        findings.extend(found.map(|it| it.with_evidence(evidence).affecting(readers)));
-    }
-    for ((_, readers), exposure) in under_none {
-        let found = report(subject, &exposure, "No segment covers", (CheckId::StaleUncovered, "OWN-7"))?;
-        findings.extend(found.map(|it| it.affecting(readers)));
+        let evidence = if rechecks && !is_uncovered { Evidence::Suggested } else { Evidence::Shown };
+        let finding = Finding::error(check, rule, message).with_evidence(evidence).affecting(readers);
+        findings.extend((!exposed.rows.is_empty()).then(|| with_rows(finding, exposed)));
     }
     Ok(())
 }
@@ -74,29 +79,7 @@ fn search(
     if search.run(&segment.metadata, table.version, naming, exposure)? {
         return Ok(());
     }
-    let older = OlderSegment::new(table, column, segment, naming)?;
-    for (fragments, built_from) in owners {
-        if built_from >= segment.metadata.dataset_version {
-            older.judge(&fragments, built_from, exposure)?;
-        }
-    }
-    Ok(())
-}
-
-fn report(
-    subject: &Subject,
-    exposure: &Exposure,
-    who_covers: &str,
-    (check, rule): (CheckId, &'static str),
-) -> Result<Option<Finding>> {
-    let exposed = exposure.live(subject.table, &subject.table.fragments)?;
-    let message = format!(
-        "{who_covers} {}, where an older segment has stale entries for {}. Such a row can match its old value, miss a \
-         negation, or come twice, unless it kept its value.",
-        fragment_list(&exposed.fragments),
-        describe(&exposed)
-    );
-    Ok((!exposed.rows.is_empty()).then(|| with_rows(Finding::error(check, rule, message), exposed)))
+    traces::judge(table, column, segment, naming, owners, exposure)
 }
 
 pub fn describe(exposed: &Exposed) -> String {

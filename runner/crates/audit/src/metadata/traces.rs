@@ -12,67 +12,52 @@ use crate::{
     table::{Column, Segment, Table},
 };
 
-/// What is known of a segment that may hold stale entries.
-pub struct OlderSegment<'a> {
-    table: &'a Table,
-    column: &'a Column,
+/// `owners` has some fragments, each with the table version that the segment which covers them was built from.
+pub fn judge(
+    table: &Table,
+    column: &Column,
+    segment: &Segment,
     naming: Naming,
-    /// A merged segment keeps the version of its oldest source, so it may have seen later ones.
-    built_from: u64,
-    /// Ids rise with time, so all rows with a lower id were there when it was built.
-    end_of_ids: u64,
-    /// Likewise for fragments, but only among those that no compaction can have made.
-    end_of_fragments: u32,
-}
-
-impl<'a> OlderSegment<'a> {
-    pub fn new(table: &'a Table, column: &'a Column, segment: &Segment, naming: Naming) -> Result<Self> {
-        let (coverage, first_gap) = (segment.covered().cloned().unwrap_or_default(), table.fragments.first_gap());
-        let mut end_of_ids = 0;
-        if naming == Naming::ById {
-            for (_, fragment) in table.fragments.among(&coverage) {
-                end_of_ids = row_ids::ids(fragment)?.iter().map(|run| run.ids.end).fold(end_of_ids, u64::max);
-            }
+    owners: impl IntoIterator<Item = (RoaringBitmap, u64)>,
+    shown: &mut Exposure,
+) -> Result<()> {
+    // A merged segment keeps the version of its oldest source, so it may have seen later ones.
+    let (built_from, coverage) = (segment.metadata.dataset_version, segment.covered().cloned().unwrap_or_default());
+    // Ids rise with time, so all rows with a lower id were there when it was built.
+    let mut end_of_ids = 0;
+    if naming == Naming::ById {
+        for (_, fragment) in table.fragments.among(&coverage) {
+            end_of_ids = row_ids::ids(fragment)?.iter().map(|run| run.ids.end).fold(end_of_ids, u64::max);
         }
-        Ok(Self {
-            table,
-            column,
-            naming,
-            built_from: segment.metadata.dataset_version,
-            end_of_ids,
-            end_of_fragments: coverage.range(..first_gap).next_back().unwrap_or(0),
-        })
     }
-
-    /// Judges `fragments`, which a segment built from version `owner_built_from` covers.
-    pub fn judge(&self, fragments: &RoaringBitmap, owner_built_from: u64, shown: &mut Exposure) -> Result<()> {
-        // Segments of one version are the parts of a split build, unless a row says otherwise.
-        let is_delta = owner_built_from > self.built_from;
-        for (id, fragment) in self.table.fragments.among(fragments) {
-            if self.naming == Naming::ById {
-                self.judge_rows(id, fragment, is_delta, shown)?;
-            } else if is_delta && id < self.end_of_fragments && self.column.looks_rewritten_in(fragment) {
+    // Likewise for fragments, but only among those that no compaction can have made.
+    let end_of_fragments = coverage.range(..table.fragments.first_gap()).next_back().unwrap_or(0);
+    for (fragments, owner_built_from) in owners.into_iter().filter(|(_, version)| *version >= built_from) {
+        for (id, fragment) in table.fragments.among(&fragments) {
+            // Segments of one version are the parts of a split build, unless a row says otherwise.
+            let is_patched = owner_built_from > built_from && column.looks_rewritten_in(fragment);
+            if naming == Naming::ById {
+                let [old, written_since] = ages(fragment, built_from, end_of_ids)?;
+                match is_patched {
+                    true => shown.add(Route::Patched, id, old),
+                    false => shown.add(Route::Moved, id, old & written_since),
+                }
+            } else if is_patched && id < end_of_fragments {
                 shown.add_whole(id, fragment);
             }
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    fn judge_rows(&self, id: u32, fragment: &DataFragment, is_delta: bool, shown: &mut Exposure) -> Result<()> {
-        let (inserted, updated) = (row_ids::inserted_at(fragment)?, row_ids::updated_at(fragment)?);
-        let predates = |version: u64| !ownership::delta_is_exact(&[self.built_from], &[version]);
-        let runs = row_ids::ids(fragment)?;
-        let by_id = runs.iter().filter(|run| run.ids.start < self.end_of_ids);
-        let by_id = by_id.map(|run| run.offsets_of(&(run.ids.start..run.ids.end.min(self.end_of_ids))));
-        let by_version = inserted.iter().filter(|(_, version)| predates(*version)).map(|(rows, _)| rows.clone());
-        let old = offsets(by_id.chain(by_version));
-        let written_since = offsets(updated.iter().filter(|(_, at)| !predates(*at)).map(|(rows, _)| rows.clone()));
-
-        if is_delta && self.column.looks_rewritten_in(fragment) {
-            shown.add(Route::Patched, id, old);
-        } else {
-            shown.add(Route::Moved, id, old & written_since);
-        }
-        Ok(())
-    }
+/// The offsets of the rows that version `built_from` had, and of those that were written since.
+fn ages(fragment: &DataFragment, built_from: u64, end_of_ids: u64) -> Result<[RoaringBitmap; 2]> {
+    let (inserted, updated) = (row_ids::inserted_at(fragment)?, row_ids::updated_at(fragment)?);
+    let predates = |version: u64| !ownership::delta_is_exact(&[built_from], &[version]);
+    let runs = row_ids::ids(fragment)?;
+    let by_id = runs.iter().filter(|run| run.ids.start < end_of_ids);
+    let by_id = by_id.map(|run| run.offsets_of(&(run.ids.start..run.ids.end.min(end_of_ids))));
+    let by_version = inserted.iter().filter(|(_, version)| predates(*version)).map(|(rows, _)| rows.clone());
+    let written_since = updated.iter().filter(|(_, at)| !predates(*at)).map(|(rows, _)| rows.clone());
+    Ok([offsets(by_id.chain(by_version)), offsets(written_since)])
 }

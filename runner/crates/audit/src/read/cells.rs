@@ -56,16 +56,20 @@ impl Cell<'_> {
         }
     }
 
-    /// False where there is no order: for NULL, NaN and nested values.
-    pub fn is_below(self, other: Self) -> bool {
-        let order = match (self, other) {
+    /// `None` for NULL, NaN and nested values.
+    #[inline]
+    pub fn order(self, other: Self) -> Option<Ordering> {
+        match (self, other) {
             (Self::Integer(a), Self::Integer(b)) => Some(a.cmp(&b)),
             (Self::Wide(a), Self::Wide(b)) => Some(a.cmp(&b)),
             (Self::Float(a), Self::Float(b)) => a.partial_cmp(&b),
             (Self::Bytes(a), Self::Bytes(b)) => Some(a.cmp(b)),
             _ => None,
-        };
-        order == Some(Ordering::Less)
+        }
+    }
+
+    pub fn is_below(self, other: Self) -> bool {
+        self.order(other) == Some(Ordering::Less)
     }
 }
 

@@ -3,7 +3,6 @@
 use std::{cell::OnceCell, collections::BTreeMap, ops::Range};
 
 use anyhow::{Context, Result, ensure};
-
 use conformance_spec::{
     model::{DataType, FileColumns},
     wire::table::{DataFile, DataFragment},
@@ -207,7 +206,6 @@ impl<'a> Reading<'a> {
     /// The same for some offsets of each fragment.
     pub fn each_within<'f>(
         &self,
-
         source: Source,
         stretches: impl IntoIterator<Item = (&'f DataFragment, Range<u32>)>,
         visit: Visit,
@@ -226,7 +224,6 @@ impl<'a> Reading<'a> {
 
     fn each_of(
         &self,
-
         source: Source,
         stretches: &[(&DataFragment, Range<u32>, Vec<IdRun>)],
         visit: Visit,

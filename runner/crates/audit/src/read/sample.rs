@@ -65,7 +65,6 @@ impl Sample {
                 fragment: batch.fragment,
                 is_doubtful: batch.doubtful.contains(row.at),
             }));
-
             Ok(())
         })?;
         Ok(Self { rows, is_whole: total <= most })

@@ -8,11 +8,11 @@ use table_files::{Location, is_missing, manifest::Outline};
 
 use crate::{
     CheckId,
-    finding::{Finding, Severity},
+    finding::Finding,
     profile::IndexProfile,
     read::sample::spread,
     releases::{Known, Major},
-    remedy::{Mender, Remedy},
+    remedy::Mender,
     table::{Column, SYSTEM_INDEXES, Table},
 };
 
@@ -36,9 +36,7 @@ pub fn check(known: &Known, table: &Table, [current, reader]: [Major; 2], is_tho
     if is_thorough && table.versions.len() > most + 1 {
         let message =
             format!("Of {} kept versions, {most} were searched for an index that is gone.", table.versions.len());
-        findings.push(
-            Finding::error(CheckId::IndexVanished, "VER-5", message).rated(Severity::Note).mended_by(Remedy::NONE),
-        );
+        findings.push(Finding::remark(CheckId::IndexVanished, "VER-5", message));
     }
     findings
 }

@@ -136,7 +136,6 @@ impl Analyzer<'_> {
         on_term: &mut dyn FnMut(&[u8], u64),
     ) -> Result<Analysis> {
         let (lists, mut settings, mut tokens) = (texts.lists.finish(), self.settings.clone(), Vec::new());
-
         if lists.values().null_count() == lists.values().len() {
             return Ok(Analysis::default());
         }
