@@ -4,10 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::support::{Finished, Sandbox, project};
+use crate::support::{Finished, Sandbox, mock, project};
 
 fn fixture(name: &str) -> String {
     format!("{}/runner/tests/audit_tables/{name}.lance", project().display())
+}
+
+fn quick_check(sandbox: &Sandbox, more: &[&str]) -> Finished {
+    sandbox.run(&[&["audit", "--no-verify"], more].concat())
 }
 
 #[test]
@@ -15,23 +19,22 @@ fn stale_rows_are_counted_by_both_routes_with_and_without_history() {
     let sandbox = Sandbox::new();
     for (name, rows, route) in [("moved", 3, "moved with a stable id"), ("patched", 2, "rewritten in place")] {
         for table in [fixture(name), fixture(&format!("{name}-cleaned"))] {
-            sandbox
-                .run(&["audit", "--no-verify", &table, "--json", "a.json"])
+            quick_check(&sandbox, &[&table, "--json", "a.json"])
                 .exits(1)
                 .says(route)
                 .says("name=\"v_idx\", replace=True");
             let found = &sandbox.json("a.json")["findings"][0];
             assert_eq!(json!([found["rule"], found["severity"], found["rows"]]), json!(["OWN-2", "error", rows]));
-            sandbox.run(&["audit", "--no-verify", &table, "--reader", "15.0.0"]).exits(0);
+            quick_check(&sandbox, &[&table, "--reader", "15.0.0"]).exits(0);
         }
     }
-    sandbox.run(&["audit", "--no-verify", &fixture("appended"), "--strict"]).exits(1).says(": not fully checked");
+    quick_check(&sandbox, &[&fixture("appended"), "--strict"]).exits(1).says(": not fully checked");
 }
 
 #[test]
 fn known_damage_is_found_in_a_folder_of_tables() {
     let (sandbox, frozen) = (Sandbox::new(), format!("{}/vectors/frozen", project().display()));
-    sandbox.run(&["audit", "--no-verify", &frozen, "--reader", "15.0.0", "--json", "a.json"]).exits(1);
+    quick_check(&sandbox, &[&frozen, "--reader", "15.0.0", "--json", "a.json"]).exits(1);
     let findings = sandbox.json("a.json")["findings"].as_array().unwrap().clone();
     for (table, check) in [
         ("bitmap-optimized", "merged-stale"),
@@ -57,11 +60,11 @@ fn inspect_shows_an_older_version() {
 #[test]
 fn bad_input_is_explained() {
     let sandbox = Sandbox::new();
-    sandbox.run(&["audit", "--no-verify", "ftp://host/t.lance"]).exits(2).says("starts with s3://");
-    sandbox.run(&["audit", "--no-verify", "tmp"]).exits(2).says("is no Lance table");
+    quick_check(&sandbox, &["ftp://host/t.lance"]).exits(2).says("starts with s3://");
+    quick_check(&sandbox, &["tmp"]).exits(2).says("is no Lance table");
     sandbox.write("t.lance/_versions/1.manifest", b"\0\0\0\0\0\0\0\x7f\0\0\x02\0LANC");
-    sandbox.run(&["audit", "--no-verify", "t.lance"]).exits(2).says("1.manifest").says("past the end");
-    sandbox.run(&["audit", "--no-verify", "t.lance", "--json", "t.lance/a.json"]).exits(2).says("inside a table");
+    quick_check(&sandbox, &["t.lance"]).exits(2).says("1.manifest").says("past the end");
+    quick_check(&sandbox, &["t.lance", "--json", "t.lance/a.json"]).exits(2).says("inside a table");
 }
 
 #[test]
@@ -81,31 +84,22 @@ fn with_no_python_one_line_names_the_quick_check() {
 #[cfg(unix)]
 #[test]
 fn an_engine_is_offered_no_write_and_no_byte_changes() {
-    const ADAPTER: &str = r#"n=0
-while read -r line; do
-  n=$((n+1)); printf '%s\n' "$line" >> "$1"
-  case "$line" in
-    *'"hello"'*) r='"ok","result":{"protocol":1,"name":"pylance","version":"15.0.0","storage":"lance","ops":["query","read_files","delete","optimize"]}';;
-    *'"query"'*) r='"ok","result":{"rows":[]}';;
-    *) r='"unsupported","message":"no"';;
-  esac
-  echo "{\"seq\":$n,\"status\":$r}"
-done"#;
     let (sandbox, table) = (Sandbox::new(), fixture("decoded"));
     let content = || -> Vec<_> {
         let entries = walkdir::WalkDir::new(&table).sort_by_file_name().into_iter().map(Result::unwrap);
         entries.map(|entry| (std::fs::read(entry.path()).ok(), entry.into_path())).collect()
     };
     let before = content();
-    sandbox.write("adapter.sh", ADAPTER);
+    let ops = ["query", "read_files", "delete", "optimize"];
+    let identity = json!({"name": "pylance", "version": "15.0.0", "storage": "lance", "ops": ops});
+    let (none, no) = (mock::rows("[]"), mock::failing("unsupported", "no"));
+    let body = format!(r#"printf '%s\n' "$line" >> "$1"; case $line in *'"query"'*) {none};; *) {no};; esac"#);
+    mock::adapter_with(&sandbox, identity, &body);
     let adapter = format!("exec:sh '{}' '{}'", sandbox.path("adapter.sh").display(), sandbox.path("log").display());
     sandbox.run(&["audit", &table, "--deep", "--adapter", &adapter]).exits(1).says(": not fully checked");
     sandbox.run(&["inspect", &table]).exits(0);
     let op = |line: &str| serde_json::from_str::<Value>(line).unwrap()["op"].as_str().unwrap().to_owned();
-    assert_eq!(
-        Vec::from_iter(BTreeSet::from_iter(sandbox.read("log").lines().map(op))),
-        ["hello", "query", "read_files"]
-    );
+    assert_eq!(Vec::from_iter(BTreeSet::from_iter(sandbox.read("log").lines().map(op))), ["query", "read_files"]);
     assert_eq!(content(), before);
 }
 
@@ -113,11 +107,7 @@ done"#;
 fn database(names: &[&str]) -> Sandbox {
     let sandbox = Sandbox::new();
     for name in names {
-        let files = walkdir::WalkDir::new(fixture(name)).into_iter().map(Result::unwrap);
-        for file in files.filter(|entry| entry.file_type().is_file()) {
-            let inner = file.path().strip_prefix(fixture(name)).unwrap().display();
-            sandbox.write(&format!("db/{name}.lance/{inner}"), std::fs::read(file.path()).unwrap());
-        }
+        sandbox.copy(&format!("runner/tests/audit_tables/{name}.lance"), &format!("db/{name}.lance"));
     }
     sandbox
 }
@@ -131,7 +121,7 @@ fn column(report: &Value, list: &str, field: &str) -> Value {
 fn one_unreadable_table_does_not_stop_the_others() {
     let sandbox = database(&["appended", "moved"]);
     std::os::unix::fs::symlink("nowhere", sandbox.path("db/dangling")).unwrap();
-    sandbox.run(&["audit", "--no-verify", "absent", "db", "--json", "a.json"]).exits(2);
+    quick_check(&sandbox, &["absent", "db", "--json", "a.json"]).exits(2);
     assert_eq!(
         column(&sandbox.json("a.json"), "tables", "verdict"),
         json!(["unreadable", "not_fully_checked", "unreadable", "unsafe"])
@@ -142,18 +132,14 @@ fn one_unreadable_table_does_not_stop_the_others() {
 fn a_lost_manifest_is_found_by_its_hint() {
     let sandbox = database(&["appended"]);
     sandbox.write("db/appended.lance/_versions/latest_version_hint.json", r#"{"version":5}"#);
-    sandbox.run(&["audit", "--no-verify", "db"]).exits(1).says("names version 5");
-    sandbox
-        .run(&["audit", "--no-verify", "db", "--json", "new/../db/appended.lance/a.json"])
-        .exits(2)
-        .says("inside a table");
+    quick_check(&sandbox, &["db"]).exits(1).says("names version 5");
+    quick_check(&sandbox, &["db", "--json", "new/../db/appended.lance/a.json"]).exits(2).says("inside a table");
 }
 
 #[test]
 fn a_baseline_accepts_one_fault_of_one_index() {
     let sandbox = database(&["moved", "patched"]);
-    let run =
-        |options: &[&str]| sandbox.run(&[&["audit", "--no-verify", "db", "--baseline", "b.json"], options].concat());
+    let run = |options: &[&str]| quick_check(&sandbox, &[&["db", "--baseline", "b.json"], options].concat());
     let accept = |index: &str, fault: &str| {
         let entry = |table| json!({"table": table, "index": index, "fault": fault, "reason": "<until *Friday*>"});
         sandbox.write("b.json", json!({"format": 1, "findings": [entry("db/moved.lance")]}).to_string());
@@ -168,10 +154,7 @@ fn a_baseline_accepts_one_fault_of_one_index() {
     run(&["--strict"]).exits(0);
     for (index, fault) in [("other_idx", "delta-revives-old-entries"), ("v_idx", "other-stemmer")] {
         accept(index, fault);
-        sandbox
-            .run(&["audit", "--no-verify", "db/moved.lance", "--baseline", "b.json"])
-            .exits(1)
-            .says("which was not found");
+        quick_check(&sandbox, &["db/moved.lance", "--baseline", "b.json"]).exits(1).says("which was not found");
     }
 }
 
@@ -184,7 +167,7 @@ fn a_baseline_accepts_no_more_than_it_saw_and_no_unknown_field() {
             entry["findings"][0][key] = value.into();
         }
         sandbox.write("b.json", entry.to_string());
-        sandbox.run(&[&["audit", "--no-verify", "db", "--baseline", "b.json"], options].concat())
+        quick_check(&sandbox, &[&["db", "--baseline", "b.json"], options].concat())
     };
     run(json!({"rows": 3}), &[]).exits(0);
     run(json!({"rows": 2}), &[]).exits(1).says("only for 2 of its rows");
@@ -207,7 +190,7 @@ fn a_table_without_its_rows_is_unsafe_before_any_engine_is_asked() {
 fn a_release_that_nobody_ran_gets_no_answer_in_any_report() {
     let sandbox = database(&["appended"]);
     let reports = ["--json", "a.json", "--junit", "j.xml", "--markdown", "m.md"];
-    sandbox.run(&[&["audit", "--no-verify", "db", "--reader", "99.0.0"][..], &reports].concat()).exits(2);
+    quick_check(&sandbox, &[&["db", "--reader", "99.0.0"][..], &reports].concat()).exits(2);
     for report in ["a.json", "j.xml", "m.md"] {
         assert!(sandbox.read(report).contains("nothing is known of Lance 99"), "{report}");
     }
@@ -220,7 +203,7 @@ fn a_release_that_nobody_ran_gets_no_answer_in_any_report() {
 fn odd_names_are_no_damage_and_do_not_reach_the_terminal() {
     let sandbox = database(&["decoded"]);
     sandbox.write("db/declared.lance/.lance-reserved", "");
-    sandbox.run(&["audit", "--no-verify", "db"]).exits(0);
+    quick_check(&sandbox, &["db"]).exits(0);
     std::fs::rename(sandbox.path("db/decoded.lance"), sandbox.path("db/a\u{1b}\u{202e}.lance")).unwrap();
     let said = sandbox.run(&["audit", "db"]).exits(2).says("cannot parse a path with a control character");
     let said = said.stdout + &said.stderr;
@@ -232,7 +215,7 @@ fn each_table_is_in_one_shard() {
     let names = ["appended", "moved", "moved-cleaned", "patched", "patched-cleaned"];
     let (sandbox, mut seen) = (database(&names), Vec::new());
     for shard in ["1/3", "2/3", "3/3"] {
-        sandbox.run(&["audit", "--no-verify", "db", "--reader", "15", "--shard", shard, "--json", "a.json"]).exits(0);
+        quick_check(&sandbox, &["db", "--reader", "15", "--shard", shard, "--json", "a.json"]).exits(0);
         let tables: Vec<String> = serde_json::from_value(column(&sandbox.json("a.json"), "tables", "table")).unwrap();
         assert!(tables.len() < names.len());
         seen.extend(tables.iter().map(|table| table["db/".len()..table.len() - ".lance".len()].to_owned()));
@@ -244,7 +227,7 @@ fn each_table_is_in_one_shard() {
 #[test]
 fn a_remedy_names_the_real_table_and_the_release_that_reads_it() {
     let sandbox = database(&["moved"]);
-    sandbox.run(&["audit", "--no-verify", "db", "--reader", "lancedb@0.41.0", "--json", "a.json"]).exits(1);
+    quick_check(&sandbox, &["db", "--reader", "lancedb@0.41.0", "--json", "a.json"]).exits(1);
     let (found, db) = (&sandbox.json("a.json")["findings"][0], json!(sandbox.path("db").canonicalize().unwrap()));
     assert_eq!(json!([found["remedy_release"], found["remedy_when"]]), json!([14, "after-upgrade"]));
     assert!(

@@ -2,17 +2,29 @@
 
 #![cfg(unix)]
 
-use std::{fs, process::Stdio, thread, time::Duration};
+use std::{
+    fs,
+    process::{Command, Stdio},
+    thread,
+    time::Duration,
+};
 
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::json;
 
-use crate::support::{Finished, Sandbox, mock::adapter};
+use crate::support::{
+    Finished, Sandbox,
+    mock::{self, OK, SCRIPT, adapter, failing, fuzz, rows},
+};
 
 const SOME_CASES: [&str; 3] = ["details/json/malformed/", "ownership/mask/", "ownership/stale-delta/"];
 
+fn grading(sandbox: &Sandbox, adapter: &str, more: &[&str]) -> Command {
+    sandbox.command(&[&["--adapter", adapter, "--json", "result.json", "--jobs", "1"], more].concat())
+}
+
 fn grade(sandbox: &Sandbox, adapter: &str, more: &[&str]) -> Finished {
-    let finished = sandbox.run(&[&["--adapter", adapter, "--json", "result.json", "--jobs", "1"], more].concat());
+    let finished = Finished::of(&mut grading(sandbox, adapter, more));
     assert_eq!(fs::read_dir(sandbox.path("tmp")).unwrap().count(), 0, "a scratch folder outlived the run");
     finished
 }
@@ -60,19 +72,16 @@ fn a_failed_handshake_is_explained() {
 
 #[test]
 fn adapters_that_give_no_answers_do_not_conform() {
+    let (no_rows, declines) = (rows("[]"), failing("unsupported", "no"));
     for (body, code, message) in [
-        (r#"reply '"status":"refused","message":"no"'"#, 1, "does not conform"),
-        (r#"reply '"status":"ok","result":{"rows":[]}'"#, 2, "broke the protocol"),
-        (
-            r#"case $line in *describe*) reply '"status":"unsupported","message":"no"';; *) reply '"status":"ok","result":{"rows":[]}';; esac"#,
-            1,
-            "row missing",
-        ),
-        (r#"reply '"status":"unsupported","message":"no"'"#, 2, "no case passed or failed"),
-        (r#"reply '"status":"error","message":"oops"'"#, 2, "the adapter or the set-up broke"),
+        (failing("refused", "no"), 1, "does not conform"),
+        (rows("[]"), 2, "broke the protocol"),
+        (format!("case $line in *describe*) {declines};; *) {no_rows};; esac"), 1, "row missing"),
+        (declines, 2, "no case passed or failed"),
+        (failing("error", "oops"), 2, "the adapter or the set-up broke"),
     ] {
         let sandbox = Sandbox::new();
-        grade(&sandbox, &adapter(&sandbox, body), &["ownership/stale-delta/"]).exits(code).says(message);
+        grade(&sandbox, &adapter(&sandbox, &body), &["ownership/stale-delta/"]).exits(code).says(message);
         assert_eq!(passes(&sandbox), 0, "{body}");
     }
 }
@@ -82,7 +91,7 @@ fn only_an_ordinary_error_is_an_expected_refusal() {
     for (body, passed, message) in [
         (r#"reply '"status":"refused","message":"bad bytes"'"#, 1, "incomplete: 1 of "),
         (r#"reply '"status":"panicked","message":"index out of bounds"'"#, 0, "index out of bounds"),
-        (r#"reply '"status":"ok"'"#, 0, "was not refused"),
+        (OK, 0, "was not refused"),
         ("echo segfault >&2; exit 1", 0, "segfault"),
         ("echo garbage", 0, "not JSON"),
         (r#"seq=7; reply '"status":"refused","message":"stale"'"#, 0, "with `seq` 8"),
@@ -126,18 +135,8 @@ fn an_adapter_that_has_worked_may_hang_a_few_times_in_a_row() {
 fn ctrl_c_leaves_a_partial_result_and_nothing_else() {
     let sandbox = Sandbox::new();
     let body = r#"[ $seq -lt 4 ] || { sleep 600 & echo $! > pid.new; mv pid.new pid; wait; }; reply '"status":"refused","message":"no"'"#;
-    let arguments = [
-        "--adapter",
-        &adapter(&sandbox, body),
-        "--jobs",
-        "1",
-        "--json",
-        "result.json",
-        "--junit",
-        "junit.xml",
-        SOME_CASES[0],
-    ];
-    let mut runner = sandbox.command(&arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut command = grading(&sandbox, &adapter(&sandbox, body), &["--junit", "junit.xml", SOME_CASES[0]]);
+    let mut runner = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     eventually("the adapter hangs", || sandbox.path("pid").exists());
     kill_process(Pid::from_child(&runner), Signal::INT).unwrap();
 
@@ -160,32 +159,25 @@ fn a_request_carries_no_case_id_and_no_answer() {
 
 #[test]
 fn the_fuzzer_takes_a_crash_as_a_finding_and_goes_on() {
-    let sandbox = Sandbox::new();
-    let relay = r#"while read -r line; do case $line in *'"op":"compact"'*) exit;; esac; printf '%s\n' "$line"; done"#;
-    sandbox.write("adapter.sh", format!("{relay} | {} serve", shell_words::quote(crate::support::BINARY)));
-    let dies_on_compaction = "exec:sh adapter.sh";
-    let arguments = ["fuzz", "--adapter", dies_on_compaction, "--histories", "30", "--jobs", "1", "--out", "found"];
-    sandbox.run(&arguments).exits(1).says("the adapter died").says("30 histories").says("1 finding");
-    sandbox.run(&["--adapter", dies_on_compaction, "--vectors", "found"]).exits(1);
+    let dies_on_compaction =
+        r#"while read -r line; do case $line in *'"op":"compact"'*) exit;; esac; printf '%s\n' "$line"; done"#;
+    let sandbox = Sandbox::with("adapter.sh", format!("{dies_on_compaction} | {}", mock::serve()));
+    let search = |more: &[&str]| fuzz(&sandbox, SCRIPT, &[&["--histories", "30", "--jobs", "1"], more].concat());
+    search(&[]).exits(1).says("the adapter died").says("30 histories").says("1 finding");
+    sandbox.run(&["--adapter", SCRIPT, "--vectors", "found"]).exits(1);
     sandbox.run(&["--vectors", "found"]).exits(0);
 
-    sandbox.run(&[&arguments[..], &["--baseline", "known.json", "--update-baseline"]].concat()).exits(0);
-    sandbox.run(&[&arguments[..], &["--baseline", "known.json"]].concat()).exits(0).says("KNOWN");
+    search(&["--baseline", "known.json", "--update-baseline"]).exits(0);
+    search(&["--baseline", "known.json"]).exits(0).says("KNOWN");
 }
 
 #[test]
 fn the_fuzzer_does_not_vouch_for_an_adapter_that_does_nothing() {
     let sandbox = Sandbox::new();
-    let idle = adapter(&sandbox, r#"reply '"status":"unsupported","message":"no"'"#);
-    sandbox
-        .run(&["fuzz", "--adapter", &idle, "--histories", "5", "--out", "found"])
-        .exits(2)
-        .says("nothing was tested");
-    let refuses = adapter(&sandbox, r#"reply '"status":"refused","message":"no"'"#);
-    let known = ["--baseline", "known.json", "--update-baseline"];
-    sandbox
-        .run(&[&["fuzz", "--adapter", &refuses, "--histories", "5", "--out", "found"], &known[..]].concat())
-        .exits(2);
+    let idle = adapter(&sandbox, &failing("unsupported", "no"));
+    fuzz(&sandbox, &idle, &["--histories", "5"]).exits(2).says("nothing was tested");
+    let refuses = adapter(&sandbox, &failing("refused", "no"));
+    fuzz(&sandbox, &refuses, &["--histories", "5", "--baseline", "known.json", "--update-baseline"]).exits(2);
 }
 
 #[test]
@@ -193,6 +185,6 @@ fn doctor_says_what_is_wrong() {
     let sandbox = Sandbox::new();
     sandbox.run(&["doctor"]).exits(0).says("ok    query");
     sandbox.run(&["doctor", "--adapter", "exec:cat"]).exits(2).says("Logs belong on stderr");
-    let empty = adapter(&sandbox, r#"reply '"status":"ok","result":{"rows":[]}'"#);
+    let empty = adapter(&sandbox, &rows("[]"));
     sandbox.run(&["doctor", "--adapter", &empty]).exits(1).says("`id = 2` must give the rows [[2]]");
 }

@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 
 use crate::support::{
     Sandbox,
-    mock::{adapter, adapter_with, case, failing, grade},
+    mock::{OK, adapter, adapter_with, case, failing, grade, grade_one, rows},
 };
 
-fn outcome(sandbox: &Sandbox, case: &Value, adapter: &str) -> Value {
-    grade(sandbox, std::slice::from_ref(case), &["--adapter", adapter, "--json", "r.json"]);
+fn outcome(case: Value, identity: Value, body: &str) -> Value {
+    let sandbox = Sandbox::new();
+    grade(&sandbox, &[case], &["--adapter", &adapter_with(&sandbox, identity, body), "--json", "r.json"]);
     sandbox.json("r.json")["cases"][0]["outcome"].clone()
 }
 
@@ -30,52 +31,41 @@ fn trouble_of_the_machine_is_an_error_and_enters_no_baseline() {
         "kill -KILL $$".to_owned(),
         failing("refused", "Resources exhausted: Failed to allocate additional 1.0 GB"),
         failing("refused", "memory allocation failed because the memory allocator returned an error"),
-        format!(r#"{LOG}; reply '"status":"ok","result":{{"rows":[]}}'"#),
+        format!("{LOG}; {}", rows("[]")),
         format!("{LOG}; {}", failing("unsupported", "could not")),
     ] {
         let sandbox = Sandbox::new();
         let arguments = ["--adapter", &adapter(&sandbox, &body), "--baseline", "b.json", "--update-baseline"];
-        grade(&sandbox, &[case("a", "OWN-2", 1)], &arguments)
-            .exits(2)
-            .says("the machine is in trouble")
-            .says("not updated");
+        grade_one(&sandbox, &arguments).exits(2).says("the machine is in trouble").says("not updated");
         assert!(!sandbox.path("b.json").exists(), "{body}");
     }
 }
 
 #[test]
-fn trouble_of_the_machine_is_no_expected_refusal_and_voids_an_earlier_failure() {
-    let sandbox = Sandbox::new();
-    let full = failing("refused", "No space left on device");
+fn trouble_of_the_machine_is_no_expected_refusal() {
     let call = json!({"id": "a", "call": {"fn": "decode_segment", "bytes": ""}, "expect": {"refusal": "no uuid"}});
-    assert_eq!(outcome(&sandbox, &call, &adapter(&sandbox, &full)), "error");
-    let at_close = format!(r#"case $line in *close*) {full};; *) reply '"status":"ok","result":{{"rows":[]}}';; esac"#);
-    assert_eq!(outcome(&sandbox, &case("a", "OWN-2", 1), &adapter(&sandbox, &at_close)), "error");
-    let lookalike = failing("refused", "no column `systemfile` (os error 2)");
-    assert_eq!(outcome(&sandbox, &case("a", "OWN-2", 1), &adapter(&sandbox, &lookalike)), "fail");
+    assert_eq!(outcome(call, json!({}), &failing("refused", "No space left on device")), "error");
 }
 
 #[test]
-fn an_absurd_allocation_or_a_harmless_log_line_is_the_engine_s() {
+fn trouble_of_the_machine_is_told_from_a_fault_of_the_engine() {
     const LOG: &str = "echo 'INFO cache: out of memory, evicting' >&2; sleep 0.2";
-    for body in [
-        "echo 'memory allocation of 18446744073709551615 bytes failed' >&2; kill -ABRT $$".to_owned(),
-        format!(r#"{LOG}; reply '"status":"ok","result":{{"rows":[]}}'"#),
-        format!("{LOG}; echo 'index out of bounds' >&2; exit 101"),
+    let (full, wrong) = (failing("refused", "No space left on device"), rows("[]"));
+    let of_kind = |kind, message| format!(r#"reply '"status":"refused","message":"{message}","kind":"{kind}"'"#);
+    for (body, expected) in [
+        // It voids an earlier failure.
+        (format!("case $line in *close*) {full};; *) {wrong};; esac"), "error"),
+        // A lookalike, an absurd allocation or a harmless log line is the engine's.
+        (failing("refused", "no column `systemfile` (os error 2)"), "fail"),
+        ("echo 'memory allocation of 18446744073709551615 bytes failed' >&2; kill -ABRT $$".to_owned(), "fail"),
+        (format!("{LOG}; {wrong}"), "fail"),
+        (format!("{LOG}; echo 'index out of bounds' >&2; exit 101"), "fail"),
+        // The kind of an error counts for more than its words.
+        (of_kind("machine", "no"), "error"),
+        (of_kind("other", "disk full"), "fail"),
+        (of_kind("later", "disk full"), "error"),
     ] {
-        let sandbox = Sandbox::new();
-        assert_eq!(outcome(&sandbox, &case("a", "OWN-2", 1), &adapter(&sandbox, &body)), "fail", "{body}");
-    }
-}
-
-#[test]
-fn the_kind_of_an_error_counts_for_more_than_its_words() {
-    for (kind, message, expected) in
-        [("machine", "no", "error"), ("other", "disk full", "fail"), ("later", "disk full", "error")]
-    {
-        let (sandbox, reply) =
-            (Sandbox::new(), format!(r#"reply '"status":"refused","message":"{message}","kind":"{kind}"'"#));
-        assert_eq!(outcome(&sandbox, &case("a", "OWN-2", 1), &adapter(&sandbox, &reply)), expected, "{kind}");
+        assert_eq!(outcome(case("a", "OWN-2", 1), json!({}), &body), expected, "{body}");
     }
 }
 
@@ -110,15 +100,11 @@ fn an_excuse_is_narrow() {
             "fail",
         ),
     ] {
-        let (sandbox, mut history) = (Sandbox::new(), case("a", "OWN-2", 1));
+        let mut history = case("a", "OWN-2", 1);
         history["steps"].as_array_mut().unwrap().insert(1, step.clone());
-        let body = format!(
-            r#"case $line in *compact*|*query*) {};; *describe*) {};; *) reply '"status":"ok"';; esac"#,
-            failing(status, message),
-            failing("unsupported", "no")
-        );
-        let adapter = adapter_with(&sandbox, json!({"lance": lance}), &body);
-        assert_eq!(outcome(&sandbox, &history, &adapter), expected, "{lance:?} {step} {status} {message}");
+        let (told, no) = (failing(status, message), failing("unsupported", "no"));
+        let body = format!("case $line in *compact*|*query*) {told};; *describe*) {no};; *) {OK};; esac");
+        assert_eq!(outcome(history, json!({"lance": lance}), &body), expected, "{lance:?} {step} {status} {message}");
     }
 }
 
@@ -126,7 +112,7 @@ fn an_excuse_is_narrow() {
 fn a_reader_may_refuse_the_table_of_a_newer_release() {
     let sandbox = Sandbox::new();
     let too_new = failing("refused", "Not supported: This dataset cannot be read by this version of Lance.");
-    let body = format!(r#"case $line in *query*) {too_new};; *) reply '"status":"ok"';; esac"#);
+    let body = format!("case $line in *query*) {too_new};; *) {OK};; esac");
     adapter_with(&sandbox, json!({"storage": "lance", "version": "2", "lance": "2.0.0"}), &body);
     sandbox.write("old.sh", sandbox.read("adapter.sh"));
     let writer = adapter_with(&sandbox, json!({"storage": "lance", "version": "3", "lance": "3.0.0"}), &body);
@@ -138,27 +124,24 @@ fn a_reader_may_refuse_the_table_of_a_newer_release() {
 }
 
 #[test]
-fn crashes_with_different_messages_are_different_failures() {
-    let (sandbox, cases) = (Sandbox::new(), [case("a", "OWN-2", 1)]);
-    let run = |said: &str, more: &[&str]| {
-        let adapter = adapter(&sandbox, &format!("printf '{said}' >&2; exit 101"));
-        grade(&sandbox, &cases, &[&["--adapter", &adapter, "--baseline", "b.json"], more].concat())
-    };
-    run(r"panicked:\nout of bounds\nnote: no backtrace\n", &["--update-baseline"]).exits(0);
-    run(r"a warning\npanicked:\nout of bounds\nstack backtrace:\n 0: main\n", &[]).exits(0);
-    run(r"panicked:\nunwrap of None\nnote: no backtrace\n", &[]).exits(1).says("different failure");
-}
-
-#[test]
-fn errors_that_differ_after_their_first_line_are_different_failures() {
-    let (sandbox, cases) = (Sandbox::new(), [case("a", "OWN-2", 1)]);
-    let run = |message: &str, more: &[&str]| {
-        let adapter = adapter(&sandbox, &failing("refused", message));
-        grade(&sandbox, &cases, &[&["--adapter", &adapter, "--baseline", "b.json"], more].concat())
-    };
-    run("failed\nbad page 7", &["--update-baseline"]).exits(0);
-    run("failed\nbad page 8", &[]).exits(0);
-    run("failed\nbad key", &[]).exits(1).says("different failure");
+fn crashes_with_different_messages_and_errors_that_differ_after_their_first_line_are_different_failures() {
+    let crashes = [
+        r"panicked:\nout of bounds\nnote: no backtrace\n",
+        r"a warning\npanicked:\nout of bounds\nstack backtrace:\n 0: main\n",
+        r"panicked:\nunwrap of None\nnote: no backtrace\n",
+    ];
+    for [pinned, alike, different] in [
+        crashes.map(|said| format!("printf '{said}' >&2; exit 101")),
+        ["failed\nbad page 7", "failed\nbad page 8", "failed\nbad key"].map(|message| failing("refused", message)),
+    ] {
+        let sandbox = Sandbox::new();
+        let run = |body: &str, more: &[&str]| {
+            grade_one(&sandbox, &[&["--adapter", &adapter(&sandbox, body), "--baseline", "b.json"], more].concat())
+        };
+        run(&pinned, &["--update-baseline"]).exits(0);
+        run(&alike, &[]).exits(0);
+        run(&different, &[]).exits(1).says("different failure");
+    }
 }
 
 #[test]
@@ -167,7 +150,7 @@ fn an_adapter_cannot_forge_a_line_of_the_report() {
     let sandbox = Sandbox::new();
     for status in ["refused", "error", "unsupported"] {
         let adapter = adapter_with(&sandbox, json!({"name": FORGED, "version": FORGED}), &failing(status, FORGED));
-        let run = grade(&sandbox, &[case("a", "OWN-2", 1)], &["--adapter", &adapter, "--json", "r.json"]);
+        let run = grade_one(&sandbox, &["--adapter", &adapter, "--json", "r.json"]);
         let (matrix, doctor) = (sandbox.run(&["matrix", "r.json"]), sandbox.run(&["doctor", "--adapter", &adapter]));
         for line in [run.stdout, matrix.stdout, doctor.stdout].concat().lines().map(str::trim) {
             assert!(

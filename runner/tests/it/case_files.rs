@@ -1,26 +1,13 @@
 //! Users' own case files: the forms that load, and the errors for those that do not.
 
-use crate::support::Sandbox;
-
-const CASE: &str = r#"{
-  "format": 1,
-  "id": "mine/btree",
-  "steps": [
-    {"op": "create", "columns": [{"name": "id", "type": "int64"}], "rows": [[1], [2]]},
-    {"op": "create_index", "name": "i", "column": "id", "type": "btree"},
-    {"op": "query", "where": "id = 2",
-     "expect": {"rows": [[2]]}}
-  ]
-}
-"#;
+use crate::support::{Sandbox, mock::CASE};
 
 #[test]
 fn a_case_reads_the_same_however_it_was_saved() {
     let sorted_keys = serde_json::from_str::<serde_json::Value>(CASE).unwrap().to_string();
     let utf16: Vec<u8> = format!("\u{feff}{CASE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let result = |content: &[u8]| {
-        let sandbox = Sandbox::new();
-        sandbox.write("case.json", content);
+        let sandbox = Sandbox::with("case.json", content);
         sandbox.run(&["--vectors", "case.json", "--json", "result.json"]).exits(0);
         sandbox.read("result.json")
     };
@@ -51,8 +38,7 @@ fn a_malformed_case_is_named_with_its_line_and_cause() {
         (r#"{"rows": [[2]]}"#, "{}", 7, "missing field `rows`"),
         (r#"{"rows": [[2]]}"#, r#"{"rows": [[2]], "uses": ["j"]}"#, 7, "creates the index `j`"),
     ] {
-        let sandbox = Sandbox::new();
-        sandbox.write("cases/bad.json", CASE.replacen(from, to, 1));
+        let sandbox = Sandbox::with("cases/bad.json", CASE.replacen(from, to, 1));
         sandbox.run(&["--vectors", "cases"]).exits(2).says(&format!("bad.json:{line}: ")).says(cause);
     }
 }
@@ -82,8 +68,7 @@ fn input_past_a_limit_is_refused() {
             "expands to more than",
         ),
     ] {
-        let sandbox = Sandbox::new();
-        sandbox.write("big.json", content);
+        let sandbox = Sandbox::with("big.json", content);
         sandbox.run(&["--vectors", "big.json"]).exits(2).says("big.json").says(cause);
     }
 }
@@ -103,13 +88,10 @@ fn nothing_to_run_is_no_success() {
 
 #[test]
 fn a_grid_stands_for_each_of_its_cells() {
-    let sandbox = Sandbox::new();
     let axes = r#""id": "mine/${type}/${key}", "axes": {"type": {"btree": {}, "bitmap": {}}, "key": {"2": {"found": [[2]]}, "3": {"found": []}}}"#;
     let grid = CASE.replace(r#""id": "mine/btree""#, axes).replace(r#""type": "btree""#, r#""type": "${type}""#);
-    sandbox.write(
-        "grid.json",
-        grid.replace("id = 2", "id = ${key}").replace(r#"{"rows": [[2]]}"#, r#"{"rows": ["${...found}"]}"#),
-    );
+    let grid = grid.replace("id = 2", "id = ${key}").replace(r#"{"rows": [[2]]}"#, r#"{"rows": ["${...found}"]}"#);
+    let sandbox = Sandbox::with("grid.json", grid);
     assert_eq!(
         sandbox.run(&["list", "--vectors", "grid.json"]).stdout,
         "mine/bitmap/2\nmine/bitmap/3\nmine/btree/2\nmine/btree/3\n"
@@ -119,9 +101,8 @@ fn a_grid_stands_for_each_of_its_cells() {
 
 #[test]
 fn files_share_a_fixture_and_may_override_its_variables() {
-    let sandbox = Sandbox::new();
     let using = CASE.replace(r#""steps""#, r#""fixtures": ["keys"], "steps""#).replace("id = 2", "id = ${key}");
-    sandbox.write("cases/a.json", &using);
+    let sandbox = Sandbox::with("cases/a.json", &using);
     sandbox.run(&["--vectors", "cases"]).exits(2).says("a.json:4: there is no fixture `keys`");
     let fixture = r#"{"format": 1, "fixture": "keys", "about": "A key", "define": {"key": 2}}"#;
     sandbox.write("cases/keys.json", fixture);

@@ -1,6 +1,6 @@
 //! What must hold of the built-in cases and the shipped baselines as a whole.
 
-use std::{collections::BTreeSet, fs, sync::LazyLock};
+use std::{collections::BTreeSet, fs};
 
 use conformance_spec::{
     model::{Case, IndexType, Origin, Step},
@@ -8,14 +8,11 @@ use conformance_spec::{
 };
 use harness::{
     baseline::{Baseline, UNEXPLAINED},
-    corpus::{self, Corpus},
+    corpus,
 };
-use reference_impl::filter;
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, Sandbox, project};
-
-static CORPUS: LazyLock<Corpus> = LazyLock::new(|| Corpus::load(None, filter::check).unwrap());
+use crate::support::{CORPUS, Sandbox, mock, project};
 
 fn cases() -> impl Iterator<Item = &'static Case> {
     CORPUS.entries.iter().map(|entry| &entry.case)
@@ -46,22 +43,16 @@ fn the_list_of_published_statements_names_real_rules_and_counts_them() {
 }
 
 #[test]
-fn every_case_cites_a_rule_and_says_why_and_whence() {
+fn every_case_cites_rules_of_one_weight_and_says_why_and_whence() {
     for case in cases() {
         assert!(!case.rules.is_empty() && !case.why.is_empty(), "{}", case.id);
         assert!(!matches!(case.source.origin, None | Some(Origin::Other(_))), "{}: {}", case.id, case.source);
         let area = case.id.split('/').next().unwrap();
         assert!(rules::CHAPTERS.iter().any(|(name, _)| *name == area), "{}", case.id);
-    }
-}
-
-/// Otherwise a broken SHOULD, or a rule of the other profile, would change the verdict.
-#[test]
-fn the_rules_of_one_case_weigh_the_same() {
-    for case in cases() {
+        // Otherwise a broken SHOULD, or a rule of the other profile, would change the verdict.
         let weights: BTreeSet<_> =
             case.rules.iter().filter_map(|id| rules::find(id)).map(|rule| (rule.level, rule.profile)).collect();
-        assert_eq!(weights.len(), 1, "{}", case.id);
+        assert_eq!(weights.len(), 1, "the rules of {} weigh differently", case.id);
     }
 }
 
@@ -104,9 +95,8 @@ fn every_frozen_table_is_built_in() {
 
 #[test]
 fn the_reference_passes_every_case_through_the_protocol() {
-    let adapter = format!("exec:{} serve", shell_words::quote(BINARY));
     Sandbox::new()
-        .run(&["--adapter", &adapter])
+        .run(&["--adapter", &mock::served()])
         .exits(0)
         .says(&format!("\n{} passed\n", CORPUS.entries.iter().filter(|entry| entry.suits_one_party()).count()));
 }

@@ -52,11 +52,9 @@ fn the_release_that_was_asked_for_is_installed_whatever_lies_around() {
 #[test]
 fn start_up_has_a_limit_of_its_own() {
     let sandbox = Sandbox::new();
-    mock::adapter(&sandbox, r#"reply '"status":"ok","result":{"rows":[[1]]}'"#);
+    mock::adapter(&sandbox, &mock::rows("[[1]]"));
     sandbox.write("slow.sh", format!("sleep 1.5\n{}", sandbox.read("adapter.sh")));
-    let run = |more: &[&str]| {
-        mock::grade(&sandbox, &[mock::case("a", "OWN-2", 1)], &[&["--adapter", "exec:sh slow.sh"], more].concat())
-    };
+    let run = |more: &[&str]| mock::grade_one(&sandbox, &[&["--adapter", "exec:sh slow.sh"], more].concat());
     run(&["--timeout", "1"]).exits(0);
     run(&["--start-timeout", "0.1"]).exits(2).says("the handshake failed");
 }

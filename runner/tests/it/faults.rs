@@ -1,16 +1,14 @@
 //! The catalogue as a whole, and how runs, reports and `measure` use it.
 
-use std::{collections::BTreeSet, fs};
+use std::collections::BTreeSet;
 
 use catalogue::{Catalogue, RowIds, Trial};
-use conformance_spec::model::Feature;
-use conformance_spec::model::Step;
+use conformance_spec::model::{Feature, Step};
 use engines::PYLANCE;
 use harness::corpus::Corpus;
 use serde_json::{Value, json};
-use walkdir::WalkDir;
 
-use crate::support::{Sandbox, mock, project};
+use crate::support::{Finished, Sandbox, mock, project};
 
 const FAULT: &str = "delta-revives-old-entries";
 const CASE: &str = "ownership/stale-delta/btree/after-delta";
@@ -25,7 +23,7 @@ fn engine(sandbox: &Sandbox, name: &str, version: &str, lance: &str, rows: &str)
         r#"/"protocol"/{{s/"version":"[^"]*"/"version":"{version}","lance":"{lance}"/;s/"reference"/"{name}"/;}}"#
     );
     let answer = format!(r#"s/"rows":\[\[2\]\]/"rows":{rows}/"#);
-    sandbox.write("engine.sh", format!("'{}' serve | sed -u -e '{identity}' -e '{answer}'", crate::support::BINARY));
+    sandbox.write("engine.sh", format!("{} | sed -u -e '{identity}' -e '{answer}'", mock::serve()));
     "exec:sh engine.sh".to_owned()
 }
 
@@ -86,18 +84,11 @@ fn a_failure_is_a_known_fault_on_a_release_that_has_it() {
 }
 
 #[test]
-fn a_known_case_that_fails_in_a_new_way_is_unexplained() {
-    let (case, report) = failure_of("pylance", "13.0.0", "13.0.0", "[[2],[3]]");
-    assert_eq!((&case["fault"], &case["resembles"]), (&Value::Null, &Value::Null));
-    assert!(report.contains("Unexplained: 1 failure") && !report.contains("known fault,"), "{report}");
-}
-
-#[test]
 fn a_case_that_varies_is_excused_only_for_its_fault_s_own_ways() {
     let fault_of = |on_query: &str| {
         let (sandbox, features) = (Sandbox::new(), Vec::from_iter(Feature::ALL.iter().map(|it| it.name())));
         let identity = json!({"name": "pylance", "version": "99.0.0", "features": features});
-        let (ok, no) = (r#"reply '"status":"ok"'"#, mock::failing("unsupported", "no"));
+        let (ok, no) = (mock::OK, mock::failing("unsupported", "no"));
         let body = format!("case $line in *query*) {on_query};; *describe*) {no};; *) {ok};; esac");
         let adapter = mock::adapter_with(&sandbox, identity, &body);
         sandbox.run(&["search/found/ivf_rq/narrow-range-by-dot", "--adapter", &adapter, "--json", "r.json"]).exits(1);
@@ -111,13 +102,16 @@ fn a_case_that_varies_is_excused_only_for_its_fault_s_own_ways() {
 }
 
 #[test]
-fn a_fixed_fault_that_comes_back_is_unexplained() {
-    for (name, version, lance) in
-        [("pylance", "15.0.0", "15.0.0"), ("pylance", "99.0.0", "99.0.0"), ("db", "1", "15.0.0")]
-    {
-        let (case, report) = failure_of(name, version, lance, "[[1],[2]]");
-        assert_eq!((&case["fault"], &case["resembles"]), (&Value::Null, &json!(FAULT)));
-        assert!(report.contains("Unexplained: 1 failure"), "{report}");
+fn a_known_case_that_fails_in_a_new_way_or_after_its_fix_is_unexplained() {
+    for (name, version, lance, rows, resembles) in [
+        ("pylance", "13.0.0", "13.0.0", "[[2],[3]]", None),
+        ("pylance", "15.0.0", "15.0.0", "[[1],[2]]", Some(FAULT)),
+        ("pylance", "99.0.0", "99.0.0", "[[1],[2]]", Some(FAULT)),
+        ("db", "1", "15.0.0", "[[1],[2]]", Some(FAULT)),
+    ] {
+        let (case, report) = failure_of(name, version, lance, rows);
+        assert_eq!((&case["fault"], &case["resembles"]), (&Value::Null, &json!(resembles)), "{name} {version}");
+        assert!(report.contains("Unexplained: 1 failure") && !report.contains("known fault,"), "{report}");
     }
 }
 
@@ -177,14 +171,6 @@ fn faults_lists_explains_and_checks() {
     sandbox.run(&["faults", FAULT, "--adapter", &refuses]).exits(1).says("Unexplained").says("0 not seen");
 }
 
-fn copy_of_checkout() -> Sandbox {
-    let sandbox = Sandbox::new();
-    for file in WalkDir::new(project().join("faults")).into_iter().flatten().filter(|it| it.file_type().is_file()) {
-        sandbox.write(file.path().strip_prefix(project()).unwrap().to_str().unwrap(), fs::read(file.path()).unwrap());
-    }
-    sandbox
-}
-
 /// A catalogue of one fault, which pylance 13 shows in [`CASE`] alone.
 fn small_checkout() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -210,7 +196,7 @@ fn write_fault(sandbox: &Sandbox, id: &str, line: &str) {
     sandbox.write(&format!("faults/{id}.toml"), format!("{words}\n[measured]\n[measured.cases]\n{line}\n"));
 }
 
-fn measure_99(sandbox: &Sandbox, case: &str, rows: &str, more: &[&str]) -> crate::support::Finished {
+fn measure_99(sandbox: &Sandbox, case: &str, rows: &str, more: &[&str]) -> Finished {
     sandbox.run(&["--adapter", &engine(sandbox, "pylance", "99.0.0", "99.0.0", rows), case, "--json", "r.json"]);
     sandbox.run(&[&["measure"], more, &["--results", "r.json"]].concat())
 }
@@ -245,12 +231,11 @@ fn measure_asks_about_a_failure_that_has_changed() {
 #[test]
 fn a_fault_that_varies_is_excused_only_in_its_own_ways_and_on_the_release_of_the_baseline() {
     let sandbox = Sandbox::new();
-    let rows = |rows: &str| format!(r#"reply '"status":"ok","result":{{"rows":{rows}}}'"#);
     for (reply, version, code) in [
-        (rows("[]"), "14.0.3", 0),
-        (rows("[]"), "15.0.0", 1),
-        (rows("[[1],[1]]"), "14.0.3", 1),
-        (rows("[[987654]]"), "14.0.3", 1),
+        (mock::rows("[]"), "14.0.3", 0),
+        (mock::rows("[]"), "15.0.0", 1),
+        (mock::rows("[[1],[1]]"), "14.0.3", 1),
+        (mock::rows("[[987654]]"), "14.0.3", 1),
         (mock::failing("refused", "no"), "14.0.3", 1),
         (mock::failing("refused", "9 nodes but its vector storage has 8"), "14.0.3", 0),
     ] {
@@ -265,7 +250,8 @@ fn a_fault_that_varies_is_excused_only_in_its_own_ways_and_on_the_release_of_the
 
 #[test]
 fn measure_names_the_file_with_a_slip() {
-    let (sandbox, file) = (copy_of_checkout(), format!("faults/{FAULT}.toml"));
+    let (sandbox, file) = (Sandbox::new(), format!("faults/{FAULT}.toml"));
+    sandbox.copy("faults", "faults");
     let right = sandbox.read(&file);
     for (slip, complaint) in [
         (right.replace("wrong-rows", "bad"), "bad"),

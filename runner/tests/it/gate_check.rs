@@ -22,7 +22,7 @@ fn the_table_in_the_spec_is_current() {
         fs::write(&path, &current).unwrap();
     }
     let stored = fs::read_to_string(&path).unwrap();
-    assert!(stored == current, "version.md is stale: UPDATE_GATE_TABLE=1 cargo test -p runner --test gate_check");
+    assert!(stored == current, "version.md is stale: UPDATE_GATE_TABLE=1 cargo test -p runner --test it gate_check");
 }
 
 #[test]

@@ -1,27 +1,43 @@
-//! `matrix --deny-regressions` cannot pass by accident.
+//! `matrix` tells what changed between results, and `--deny-regressions` cannot pass by accident.
 
 use serde_json::{Value, json};
 
 use crate::support::{Finished, Sandbox};
 
 /// Each column is a text with one letter a case: pass, fail, unsupported or error, or `-` for none.
-fn deny(columns: &[&str]) -> Finished {
+/// `result` has the fields that all columns share.
+fn matrix(columns: &[&str], mut result: Value, options: &[&str]) -> Finished {
     let sandbox = Sandbox::new();
     let case = |(number, letter): (usize, char)| {
         let outcome = ["pass", "fail", "unsupported", "error"].into_iter().find(|name| name.starts_with(letter))?;
         Some(json!({"id": format!("case-{number}"), "rules": ["OWN-2"], "outcome": outcome}))
     };
-    let mut arguments = vec!["matrix".to_owned(), "--deny-regressions".to_owned()];
-    for (number, column) in columns.iter().enumerate() {
-        let (cases, name): (Vec<Value>, _) =
-            (column.chars().enumerate().filter_map(case).collect(), number.to_string());
-        let suite = json!([{"rules": ["OWN-2"], "cases": 3}]);
-        let result =
-            json!({"format": 1, "implementation": {"name": "engine", "version": name}, "suite": suite, "cases": cases});
-        sandbox.write(&name, result.to_string());
-        arguments.push(name);
+    let names = &["0", "1", "2"][..columns.len()];
+    for (name, column) in names.iter().zip(columns) {
+        result["implementation"] = json!({"name": "engine", "version": name});
+        result["cases"] = column.chars().enumerate().filter_map(case).collect();
+        sandbox.write(name, result.to_string());
     }
-    sandbox.run(&arguments)
+    sandbox.run(&[&["matrix"], options, names].concat())
+}
+
+fn deny(columns: &[&str]) -> Finished {
+    matrix(columns, json!({"format": 1, "suite": [{"rules": ["OWN-2"], "cases": 3}]}), &["--deny-regressions"])
+}
+
+#[test]
+fn the_matrix_tells_fixed_from_regressed_on_shared_cases() {
+    let compare = |columns: [&str; 2], options: &[&str]| matrix(&columns, json!({"format": 1}), options);
+    let (old, new) = ("fpfff-", "pffu-f");
+    compare([old, new], &[])
+        .exits(0)
+        .says("regressed: 1 case\n  case-1\nno longer graded: 1 case\n  case-3\nfixed: 1 case\n  case-0\nstill failing: 1 case\n  case-2\n")
+        .says("only on the 4 cases that they share");
+    compare([old, new], &["--deny-regressions"]).exits(1);
+    compare([new, "-p"], &[])
+        .says("engine 0 (max-stamp): 1 passed, 3 failed, 1 unsupported; broken")
+        .says("engine 1 (max-stamp): 1 passed; incomplete");
+    compare([old, "-----p"], &[]).exits(2).says("share no case");
 }
 
 #[test]

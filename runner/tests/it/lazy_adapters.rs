@@ -4,13 +4,13 @@
 
 use serde_json::json;
 
-use crate::support::{BINARY, Finished, Sandbox, mock};
+use crate::support::{Finished, Sandbox, mock};
 
 /// Hands each request to the reference, unless an arm of `vice` takes it. `ask` gives the reference's reply.
 fn lazy(sandbox: &Sandbox, vice: &str) -> String {
     let script = format!(
         r#"mkfifo to.$$ from.$$
-{} serve < to.$$ > from.$$ &
+{} < to.$$ > from.$$ &
 exec 3> to.$$ 4< from.$$
 ask() {{ printf '%s\n' "$line" >&3; read -r answer <&4; }}
 say() {{ seq=${{line#*:}}; printf '{{"seq":%s,"status":"%s","message":"not here"}}\n' "${{seq%%,*}}" "$1"; }}
@@ -19,7 +19,7 @@ while read -r line; do case $line in
   {vice};;
   *) ask; printf '%s\n' "$answer";;
 esac; done"#,
-        shell_words::quote(BINARY)
+        mock::serve()
     );
     sandbox.write("lazy.sh", script);
     "exec:sh lazy.sh".to_owned()
@@ -65,7 +65,7 @@ fn an_engine_that_builds_or_uses_no_index_is_incomplete() {
         grade(&sandbox, vice, &["query/found/scan/", "ownership/stale-delta/"]).exits(0).says("n/a     OWN-2");
         assert_eq!(sandbox.json("r.json")["verdict"], "incomplete");
         grade(&sandbox, vice, &["ownership/stale-delta/"]).exits(2);
-        sandbox.run(&["fuzz", "--adapter", &lazy(&sandbox, vice), "--histories", "20", "--out", "found"]).exits(2);
+        mock::fuzz(&sandbox, &lazy(&sandbox, vice), &["--histories", "20"]).exits(2);
     }
 }
 
@@ -83,20 +83,17 @@ fn an_engine_that_refuses_is_broken_or_has_no_verdict() {
 
 #[test]
 fn a_flood_of_rows_is_an_error_and_is_not_parsed() {
-    let sandbox = Sandbox::new();
-    sandbox
-        .write("flood", json!({"seq": 3, "status": "ok", "result": {"rows": vec![[1]; 1_000_000]}}).to_string() + "\n");
+    let flood = json!({"seq": 3, "status": "ok", "result": {"rows": vec![[1]; 1_000_000]}});
+    let sandbox = Sandbox::with("flood", format!("{flood}\n"));
     let floods = lazy(&sandbox, r#"*'"op":"query"'*) cat flood"#);
-    mock::grade(&sandbox, &[mock::case("a", "OWN-2", 1)], &["--adapter", &floods])
-        .exits(2)
-        .says("limit of 700000 values");
+    mock::grade_one(&sandbox, &["--adapter", &floods]).exits(2).says("limit of 700000 values");
 }
 
 #[test]
 fn only_the_whole_suite_conforms() {
     let sandbox = Sandbox::new();
     let one = sandbox.run(&["ownership/stale-delta/btree/after-delta"]).exits(0).says("incomplete: 1 of ");
-    let own = mock::grade(&sandbox, &[mock::case("a", "OWN-2", 1)], &[]).exits(0).says("partial OWN-2");
+    let own = mock::grade_one(&sandbox, &[]).exits(0).says("partial OWN-2");
     assert!(!(one.stdout + &own.stdout).contains("conforms"));
     for shard in ["1", "2"] {
         sandbox.run(&["--shard", &format!("{shard}/2"), "--strict", "--json", shard]).exits(0);

@@ -1,10 +1,9 @@
 //! To expand only some cases, or many at once, changes nothing that a user sees.
 
 use harness::corpus::Corpus;
-use reference_impl::filter;
 use serde_json::{Map, Value, json};
 
-use crate::support::{Sandbox, mock};
+use crate::support::{CORPUS, Sandbox, mock};
 
 const ONE: &str = "ownership/stale-delta/btree/after-delta";
 
@@ -14,17 +13,16 @@ fn axis(length: usize) -> Map<String, Value> {
 
 #[test]
 fn a_part_of_the_built_in_cases_agrees_with_the_whole() {
-    let whole = Corpus::load(None, filter::check).unwrap();
     let none = Corpus::built_in_part(|_| false).unwrap();
     assert!(none.entries.is_empty());
-    assert_eq!(none.outlines().len(), whole.entries.len());
-    none.outlines().iter().zip(whole.outlines()).for_each(|(cheap, full)| assert_eq!(cheap, full));
+    assert_eq!(none.outlines().len(), CORPUS.entries.len());
+    none.outlines().iter().zip(CORPUS.outlines()).for_each(|(cheap, full)| assert_eq!(cheap, full));
 
     let is_wanted = |id: &str| id.len().is_multiple_of(11);
     let part = Corpus::built_in_part(|outline| is_wanted(&outline.id)).unwrap();
-    let wanted = whole.entries.iter().map(|entry| &entry.case).filter(|case| is_wanted(&case.id));
+    let wanted = CORPUS.entries.iter().map(|entry| &entry.case).filter(|case| is_wanted(&case.id));
     assert!(part.entries.iter().map(|entry| &entry.case).eq(wanted));
-    assert_eq!(part.outlines(), whole.outlines());
+    assert_eq!(part.outlines(), CORPUS.outlines());
 }
 
 #[test]
@@ -55,9 +53,8 @@ fn the_first_flaw_of_a_grid_is_named_even_if_its_cell_is_not_selected() {
     (grid["format"], grid["axes"]) = (json!(1), json!({"n": axis(600)}));
     (grid["define"], grid["steps"][1]["where"]) = (json!({"rule": "OWN-2", "column": "id"}), json!("${column} = 1"));
     for (slip, why) in [(json!({"rule": "OWN-99"}), "no rule `OWN-99`"), (json!({"column": "di"}), "no column `di`")] {
-        let (sandbox, mut grid) = (Sandbox::new(), grid.clone());
         (grid["axes"]["n"]["300"], grid["axes"]["n"]["301"]) = (slip, json!({"column": "("}));
-        sandbox.write("grid.json", grid.to_string());
+        let sandbox = Sandbox::with("grid.json", grid.to_string());
         sandbox.run(&["g/000", "--vectors", "grid.json"]).exits(2).says(r#"in "g/300""#).says(why);
     }
 }
@@ -68,8 +65,7 @@ fn a_file_has_room_for_5000_cells_of_15_steps() {
     (grid["format"], grid["axes"]) = (json!(1), json!({"a": axis(50), "b": axis(100)}));
     let query = json!({"op": "query", "expect": {"rows": [[1], [2], [3]]}});
     grid["steps"].as_array_mut().unwrap().extend(vec![query; 13]);
-    let sandbox = Sandbox::new();
-    sandbox.write("grid.json", grid.to_string());
+    let sandbox = Sandbox::with("grid.json", grid.to_string());
     assert_eq!(sandbox.run(&["list", "--vectors", "grid.json"]).exits(0).stdout.lines().count(), 5000);
 }
 
@@ -77,7 +73,6 @@ fn a_file_has_room_for_5000_cells_of_15_steps() {
 fn a_dollar_sign_that_opens_no_variable_stays() {
     let mut case = mock::case("$a$${b}$", "OWN-2", 1);
     (case["format"], case["define"]) = (json!(1), json!({"b": "c"}));
-    let sandbox = Sandbox::new();
-    sandbox.write("case.json", case.to_string());
+    let sandbox = Sandbox::with("case.json", case.to_string());
     sandbox.run(&["list", "--vectors", "case.json"]).exits(0).says("$a$c$  OWN-2");
 }

@@ -15,8 +15,7 @@ fn bounded(sandbox: &Sandbox, arguments: &[&str]) -> Finished {
 }
 
 fn run(case: Value) -> Finished {
-    let sandbox = Sandbox::new();
-    sandbox.write("case.json", case.to_string());
+    let sandbox = Sandbox::with("case.json", case.to_string());
     bounded(&sandbox, &["--vectors", "case.json", "--jobs", "2"])
 }
 

@@ -4,11 +4,11 @@
 
 use std::{fs, os::unix::fs::FileTypeExt, process::Command};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{
     BINARY, Sandbox,
-    mock::{adapter, case, failing, grade},
+    mock::{adapter, case, failing, grade, grade_one},
 };
 
 #[test]
@@ -24,14 +24,19 @@ fn an_update_touches_only_the_cases_that_ran() {
 }
 
 #[test]
-fn an_entry_with_no_built_in_case_is_reported_and_kept() {
-    let sandbox = Sandbox::new();
+fn an_entry_whose_case_the_corpus_lacks_is_kept_and_a_dead_one_is_reported() {
+    let with_baseline = |failures: &Value| {
+        let baseline = json!({"format": 1, "implementation": {"name": "n", "version": "1"}, "failures": failures});
+        Sandbox::with("b.json", baseline.to_string())
+    };
+    let built_in = json!([{"reason": "Written with care.", "cases": {"ownership/mask/deleted-row": "0"}}]);
+    let sandbox = with_baseline(&built_in);
+    grade_one(&sandbox, &["--baseline", "b.json", "--update-baseline"]).exits(0);
+    assert_eq!(sandbox.json("b.json")["failures"], built_in);
+
     let failures =
         json!([{"reason": "Mine.", "cases": {"ownership/mask/mine": "0"}}, {"reason": "A note.", "cases": {}}]);
-    sandbox.write(
-        "b.json",
-        json!({"format": 1, "implementation": {"name": "n", "version": "1"}, "failures": failures}).to_string(),
-    );
+    let sandbox = with_baseline(&failures);
     sandbox
         .run(&["ownership/mask/", "--baseline", "b.json"])
         .exits(1)
@@ -43,14 +48,14 @@ fn an_entry_with_no_built_in_case_is_reported_and_kept() {
 
 #[test]
 fn neither_an_adapter_nor_its_baseline_is_overwritten_by_mistake() {
-    let (sandbox, cases) = (Sandbox::new(), [case("a", "OWN-2", 1)]);
+    let sandbox = Sandbox::new();
     let (adapter, update) =
         (adapter(&sandbox, &failing("refused", "no")), ["--baseline", "b.json", "--update-baseline"]);
-    grade(&sandbox, &cases, &[&["--adapter", &adapter], &update[..]].concat()).exits(0);
+    grade_one(&sandbox, &[&["--adapter", &adapter], &update[..]].concat()).exits(0);
     let pinned = sandbox.read("b.json");
-    grade(&sandbox, &cases, &update).exits(2).says("the baseline is of mock 1");
+    grade_one(&sandbox, &update).exits(2).says("the baseline is of mock 1");
     assert_eq!(sandbox.read("b.json"), pinned);
-    grade(&sandbox, &cases, &["--adapter", &adapter, "--json", "adapter.sh"]).exits(2).says("also reads it");
+    grade_one(&sandbox, &["--adapter", &adapter, "--json", "adapter.sh"]).exits(2).says("also reads it");
 }
 
 #[test]
@@ -58,15 +63,13 @@ fn an_update_keeps_what_another_run_wrote_meanwhile() {
     let sandbox = Sandbox::new();
     grade(&sandbox, &[case("other", "OWN-2", 2)], &["--baseline", "other.json", "--update-baseline"]).exits(0);
     let adapter = adapter(&sandbox, &format!("cp other.json b.json; {}", failing("refused", "no")));
-    grade(&sandbox, &[case("a", "OWN-2", 1)], &["--adapter", &adapter, "--baseline", "b.json", "--update-baseline"])
-        .exits(0);
+    grade_one(&sandbox, &["--adapter", &adapter, "--baseline", "b.json", "--update-baseline"]).exits(0);
     assert_eq!(sandbox.json("b.json")["failures"][0]["cases"].as_object().unwrap().len(), 2);
 }
 
 #[test]
 fn a_bad_output_path_is_found_before_the_run() {
-    let sandbox = Sandbox::new();
-    sandbox.write("file", "mine");
+    let sandbox = Sandbox::with("file", "mine");
     let long = "x".repeat(300);
     for (outputs, cause) in [
         (&["--json", "file/r.json"][..], "file/r.json: cannot write"),
@@ -77,9 +80,7 @@ fn a_bad_output_path_is_found_before_the_run() {
         (&["--json", "cases.json"], "also reads it"),
         (&["--baseline", "file", "--json", "file"], "also reads it"),
     ] {
-        grade(&sandbox, &[case("a", "OWN-2", 1)], &[&["--adapter", "exec:touch started"], outputs].concat())
-            .exits(2)
-            .says(cause);
+        grade_one(&sandbox, &[&["--adapter", "exec:touch started"], outputs].concat()).exits(2).says(cause);
         assert!(!sandbox.path("started").exists() && sandbox.read("file") == "mine");
     }
     sandbox.write("mine/a.json", sandbox.read("cases.json"));
@@ -93,14 +94,14 @@ fn a_bad_output_path_is_found_before_the_run() {
 fn one_failed_report_does_not_stop_the_others() {
     let sandbox = Sandbox::new();
     let outputs = ["--json", "/dev/full", "--junit", "r.xml", "--markdown", "r.md"];
-    grade(&sandbox, &[case("a", "OWN-2", 1)], &outputs).exits(2).says("/dev/full: cannot write");
+    grade_one(&sandbox, &outputs).exits(2).says("/dev/full: cannot write");
     assert!(sandbox.read("r.xml").contains("<testcase") && sandbox.read("r.md").contains("Verdict"));
 }
 
 #[test]
 fn a_stream_is_written_to_and_not_replaced() {
     let sandbox = Sandbox::new();
-    grade(&sandbox, &[case("a", "OWN-2", 1)], &[]);
+    grade_one(&sandbox, &[]);
     let script = r#"set -e; echo earlier | tee log > third; mkfifo pipe; cat pipe > piped &
 "$0" --vectors cases.json --markdown /dev/stdout --junit /dev/fd/3 --json pipe >> log 3>> third; echo later >> log; wait"#;
     assert!(Command::new("sh").args(["-c", script, BINARY]).current_dir(sandbox.path("")).status().unwrap().success());

@@ -4,7 +4,7 @@
 
 use serde_json::json;
 
-use crate::support::{BINARY, Sandbox};
+use crate::support::{Finished, Sandbox, mock};
 
 fn nested_case() -> String {
     let columns = json!([{"name": "id", "type": "int64"}, {"name": "v", "type": "list<int64>"}, {"name": "w", "type": "list<list<float64>>"}]);
@@ -18,18 +18,13 @@ fn nested_case() -> String {
 
 #[test]
 fn what_is_newer_than_protocol_1_goes_only_to_an_adapter_that_lists_it() {
-    let sandbox = Sandbox::new();
-    sandbox.write("case.json", nested_case());
-    let serve = format!("{} serve", shell_words::quote(BINARY));
-    sandbox.run(&["--vectors", "case.json", "--adapter", &format!("exec:{serve}")]).exits(0).says("1 passed");
+    let sandbox = Sandbox::with("case.json", nested_case());
+    sandbox.run(&["--vectors", "case.json", "--adapter", &mock::served()]).exits(0).says("1 passed");
 
-    let hello = r#"{"seq":1,"status":"ok","result":{"protocol":1,"name":"old","version":"1","storage":"private","ops":["create","create_index","query"]}}"#;
-    sandbox.write("old.sh", format!("read -r line; echo '{hello}'; cat > log"));
-    sandbox
-        .run(&["--vectors", "case.json", "--adapter", "exec:sh old.sh"])
-        .exits(2)
-        .says("lacks the feature `column.list`");
-    assert_eq!(sandbox.read("log"), "");
+    let old = json!({"ops": ["create", "create_index", "query"]});
+    let old = mock::adapter_with(&sandbox, old, r#"echo "$line" >> log"#);
+    sandbox.run(&["--vectors", "case.json", "--adapter", &old]).exits(2).says("lacks the feature `column.list`");
+    assert!(!sandbox.path("log").exists(), "{}", sandbox.read("log"));
 }
 
 #[test]
@@ -38,8 +33,7 @@ fn serve_answers_unsupported_to_a_field_that_it_does_not_know() {
     let create =
         json!({"seq": 1, "table": "t", "op": "create", "columns": [{"name": "id", "type": "int64"}], "rows": [[1]]});
     sandbox.write("requests", format!("{create}\n{}\n", json!({"seq": 2, "table": "t", "op": "query", "later": 1})));
-    let output =
-        sandbox.command(&["serve"]).stdin(std::fs::File::open(sandbox.path("requests")).unwrap()).output().unwrap();
-    let replies = String::from_utf8(output.stdout).unwrap();
+    let requests = std::fs::File::open(sandbox.path("requests")).unwrap();
+    let replies = Finished::of(sandbox.command(&["serve"]).stdin(requests)).stdout;
     assert!(replies.starts_with("{\"seq\":1,\"status\":\"ok\"}\n{\"seq\":2,\"status\":\"unsupported\""), "{replies}");
 }

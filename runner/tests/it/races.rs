@@ -1,15 +1,13 @@
 //! Two writers: a case accepts each lawful ending, and nothing else.
 
-use conformance_spec::model::{Case, Engine, Failure, Hello, Request};
-use engines::Adapter;
+use conformance_spec::model::{Case, Failure, Request};
 use harness::{
     drive::{self, Parties},
     record::Outcome,
 };
-use reference_impl::Reference;
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, mock};
 
 /// A delete of every `elm` is overtaken by the append of another.
 fn late_delete(between: &[Value], after: &[Value]) -> Value {
@@ -24,38 +22,10 @@ fn late_delete(between: &[Value], after: &[Value]) -> Value {
 }
 
 fn filled() -> Value {
-    let sandbox = Sandbox::new();
-    sandbox.write(
-        "a.json",
-        late_delete(&[], &[json!({"op": "query"}), json!({"op": "query", "count": true})]).to_string(),
-    );
+    let case = late_delete(&[], &[json!({"op": "query"}), json!({"op": "query", "count": true})]);
+    let sandbox = Sandbox::with("a.json", case.to_string());
     sandbox.run(&["regen", "--vectors", "a.json"]).exits(0);
     sandbox.json("a.json")
-}
-
-/// Says `told` to the late writer, and then gives these rows and this count.
-#[derive(Clone)]
-struct Scripted {
-    told: Result<(), &'static str>,
-    rows: Value,
-    count: u64,
-}
-
-impl Engine for Scripted {
-    fn hello(&self) -> Hello {
-        let mut hello = Reference::default().hello();
-        hello.lance = Some("15.0.0".to_owned());
-        hello
-    }
-
-    fn handle(&mut self, _: &str, request: Request) -> Result<Value, Failure> {
-        match request {
-            Request::Delete(_) => self.told.map(|()| Value::Null).map_err(|why| Failure::Refused(why.to_owned())),
-            Request::Query { query, .. } if query.count => Ok(json!({"rows": [[self.count]]})),
-            Request::Query { .. } => Ok(json!({"rows": self.rows})),
-            _ => Ok(Value::Null),
-        }
-    }
 }
 
 #[test]
@@ -70,6 +40,7 @@ fn regen_gives_the_answers_of_each_serial_order() {
 fn one_ending_must_explain_everything() {
     let case: Case = serde_json::from_value(filled()).unwrap();
     let (conflict, untouched) = (Err("Retryable commit conflict"), json!([[1], [2], [3]]));
+    // What the late writer is told, and the rows and the count that are given afterwards.
     for (told, rows, count, outcome) in [
         (Ok(()), json!([[2]]), 1, Outcome::Pass),
         (Ok(()), json!([[2], [3]]), 2, Outcome::Pass),
@@ -80,8 +51,13 @@ fn one_ending_must_explain_everything() {
         (Err("Encountered internal error: a conflict"), untouched.clone(), 3, Outcome::Fail),
         (Err("the name already exists"), untouched.clone(), 3, Outcome::Unsupported),
     ] {
-        let engine = Scripted { told, rows: rows.clone(), count };
-        let adapter = Adapter::in_process(move || Box::new(engine.clone())).unwrap();
+        let answer = json!({ "rows": rows });
+        let adapter = mock::in_process(Some("15.0.0"), move |_, _, request| match request {
+            Request::Delete(_) => told.map(|()| Value::Null).map_err(|why| Failure::Refused(why.to_owned())),
+            Request::Query { query, .. } if query.count => Ok(json!({"rows": [[count]]})),
+            Request::Query { .. } => Ok(answer.clone()),
+            _ => Ok(Value::Null),
+        });
         assert_eq!(drive::case(&case, &mut Parties::new(&adapter, None)).outcome(), outcome, "{told:?} {rows} {count}");
     }
 }
@@ -104,16 +80,14 @@ fn a_step_whose_meaning_depends_on_the_ending_is_refused() {
         (json!({"op": "cleanup"}), json!({"op": "restore", "version": 2}), "after version 1"),
         (json!({"op": "branch", "name": "b"}), json!({"op": "query"}), "cannot take part"),
     ] {
-        let sandbox = Sandbox::new();
-        sandbox.write("a.json", late_delete(&[between], &[after, json!({"op": "query"})]).to_string());
+        let sandbox = Sandbox::with("a.json", late_delete(&[between], &[after, json!({"op": "query"})]).to_string());
         sandbox.run(&["regen", "--vectors", "a.json"]).exits(2).says(message);
     }
 }
 
 #[test]
 fn requests_never_name_a_table_that_exists() {
-    let sandbox = Sandbox::new();
-    sandbox.write("mine/t0.lance/notes.txt", "");
+    let sandbox = Sandbox::with("mine/t0.lance/notes.txt", "");
     sandbox
         .run(&["requests", "time/session/btree/addresses/recreated", "--tables", "mine"])
         .exits(2)

@@ -6,24 +6,13 @@ use harness::corpus::Corpus;
 use reference_impl::filter;
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, Finished, Sandbox, project};
+use crate::support::{
+    Finished, Sandbox,
+    mock::{CASE, served},
+    project,
+};
 
-const CASE: &str = r#"{
-  "format": 1,
-  "id": "mine/btree",
-  "steps": [
-    {"op": "create", "columns": [{"name": "id", "type": "int64"}], "rows": [[1], [2]]},
-    {"op": "create_index", "name": "i", "column": "id", "type": "btree"},
-    {"op": "query", "where": "id = 2",
-     "expect": {"rows": [[2]]}}
-  ]
-}
-"#;
 const ANSWER: &str = r#"{"rows": [[2]]}"#;
-
-fn with_source(source: &str) -> String {
-    CASE.replace(r#""steps""#, &format!(r#""source": "{source}", "steps""#))
-}
 
 fn unanswered() -> Value {
     let mut case: Value = serde_json::from_str(CASE).unwrap();
@@ -37,8 +26,7 @@ fn regen(sandbox: &Sandbox, more: &[&str]) -> Finished {
 
 /// Also shows that the result passes, and that a second run finds nothing to do.
 fn filled(case: &Value, more: &[&str]) -> Value {
-    let sandbox = Sandbox::new();
-    sandbox.write("case.json", format!("{case:#}"));
+    let sandbox = Sandbox::with("case.json", format!("{case:#}"));
     sandbox.run(&["--vectors", "case.json"]).exits(2).says("`regen` fills in");
     regen(&sandbox, &[more, &["--check"]].concat()).exits(1);
     assert_eq!(sandbox.json("case.json"), *case);
@@ -46,10 +34,6 @@ fn filled(case: &Value, more: &[&str]) -> Value {
     regen(&sandbox, &["--check"]).exits(0);
     sandbox.run(&["--vectors", "case.json"]).exits(0);
     sandbox.json("case.json")
-}
-
-fn served() -> String {
-    format!("exec:{} serve", shell_words::quote(BINARY))
 }
 
 #[test]
@@ -84,16 +68,13 @@ fn each_cell_of_a_grid_gets_its_own_answer() {
 }
 
 #[test]
-fn a_captured_answer_names_its_release() {
-    let source = filled(&unanswered(), &["--adapter", &served()])["source"].clone();
-    assert!(source.as_str().unwrap().starts_with("captured from reference"), "{source}");
-}
-
-#[test]
-fn a_capture_keeps_the_authors_note() {
+fn a_captured_answer_names_its_release_and_keeps_the_authors_note() {
+    let captured = |case: &Value| filled(case, &["--adapter", &served()])["source"].as_str().unwrap().to_owned();
     let mut case = unanswered();
+    let source = captured(&case);
+    assert!(source.starts_with("captured from reference"), "{source}");
     case["source"] = json!("seen in a nightly job");
-    assert!(filled(&case, &["--adapter", &served()])["source"].as_str().unwrap().ends_with("; seen in a nightly job"));
+    assert!(captured(&case).ends_with("; seen in a nightly job"));
 }
 
 #[test]
@@ -113,10 +94,8 @@ fn no_answer_is_written_that_says_something_else_than_was_asked() {
         (json!({"call": {"fn": "decode_segment", "bytes": "ff"}, "expect": {"result": {"name": "?"}}}), "is refused"),
         (json!({"steps": tie}), "rows tie"),
     ] {
-        let sandbox = Sandbox::new();
         (case["format"], case["id"]) = (json!(1), json!("a"));
-        sandbox.write("case.json", case.to_string());
-        regen(&sandbox, &[]).exits(2).says(why);
+        regen(&Sandbox::with("case.json", case.to_string()), &[]).exits(2).says(why);
     }
 }
 
@@ -124,19 +103,15 @@ fn no_answer_is_written_that_says_something_else_than_was_asked() {
 fn an_answer_may_be_a_question_mark() {
     let details = json!({"type_url": "/lance.index.pb.JsonIndexDetails", "value": "0a013f12030a0178"});
     let call = json!({"fn": "decode_details", "details": details});
-    let sandbox = Sandbox::new();
-    sandbox.write(
-        "case.json",
-        json!({"format": 1, "id": "a", "call": call, "expect": {"result": {"path": "?"}}}).to_string(),
-    );
+    let case = json!({"format": 1, "id": "a", "call": call, "expect": {"result": {"path": "?"}}});
+    let sandbox = Sandbox::with("case.json", case.to_string());
     sandbox.run(&["--vectors", "case.json"]).exits(0);
     regen(&sandbox, &["--check"]).exits(0);
 }
 
 #[test]
 fn a_case_that_the_release_does_not_take_is_not_counted_as_checked() {
-    let sandbox = Sandbox::new();
-    sandbox.write("case.json", CASE.replace("id = 2", "abs(id) = 2"));
+    let sandbox = Sandbox::with("case.json", CASE.replace("id = 2", "abs(id) = 2"));
     regen(&sandbox, &["--check", "--adapter", &served()]).exits(2).says("nothing was checked");
 }
 
@@ -154,9 +129,9 @@ fn who_may_rewrite_an_answer_depends_on_its_source() {
         ("captured from pylance 13.0.0", &capture[1..], false),
         ("captured from pylance 13.0.0", capture, true),
     ] {
-        let (sandbox, right) = (Sandbox::new(), with_source(source));
+        let right = CASE.replace(r#""steps""#, &format!(r#""source": "{source}", "steps""#));
         let wrong = right.replace(ANSWER, r#"{"rows": [[1]]}"#);
-        sandbox.write("case.json", &wrong);
+        let sandbox = Sandbox::with("case.json", &wrong);
         let finished = regen(&sandbox, flags).exits(i32::from(!is_rewritten));
         assert_eq!(finished.stdout.contains("CONFLICT mine/btree"), !is_rewritten);
         assert_eq!(finished.stdout.contains(r#"+ step 3: {"rows":[[2]]}"#), is_rewritten);
@@ -202,16 +177,9 @@ fn a_generated_answer_is_restored_byte_for_byte() {
 
 #[test]
 fn a_checkout_with_another_spec_is_not_answered_from_this_one() {
-    let sandbox = Sandbox::new();
-    for folder in ["spec", "spec/proto"] {
-        for file in fs::read_dir(project().join(folder)).unwrap().flatten().filter(|file| file.path().is_file()) {
-            sandbox.write(&format!("{folder}/{}", file.file_name().display()), fs::read(file.path()).unwrap());
-        }
-    }
-    sandbox.write(
-        "vectors/a.json",
-        json!({"format": 1, "id": "a", "call": {"fn": "overlap", "coverages": []}}).to_string(),
-    );
+    let case = json!({"format": 1, "id": "a", "call": {"fn": "overlap", "coverages": []}});
+    let sandbox = Sandbox::with("vectors/a.json", case.to_string());
+    sandbox.copy("spec", "spec");
     sandbox.run(&["regen"]).exits(0).says("functions.jsonl");
     sandbox.write("vectors/functions.jsonl", "");
     sandbox.run(&["regen", "--check"]).exits(1).says("functions.jsonl");

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     Sandbox,
-    mock::{case, grade, unsupported},
+    mock::{case, grade, grade_one, served, unsupported},
 };
 
 #[test]
@@ -50,18 +50,6 @@ fn a_known_failure_does_not_hide_what_follows_it() {
 }
 
 #[test]
-fn other_vectors_leave_the_entries_of_built_in_cases_alone() {
-    let sandbox = Sandbox::new();
-    let failure = json!({"reason": "Written with care.", "cases": {"ownership/mask/deleted-row": "0"}});
-    sandbox.write(
-        "b.json",
-        json!({"format": 1, "implementation": {"name": "n", "version": "1"}, "failures": [failure]}).to_string(),
-    );
-    grade(&sandbox, &[case("mine", "OWN-2", 1)], &["--baseline", "b.json", "--update-baseline"]).exits(0);
-    assert_eq!(sandbox.json("b.json")["failures"], json!([failure]));
-}
-
-#[test]
 fn any_drift_from_the_baseline_fails_the_run() {
     let sandbox = Sandbox::new();
     let pinned = [case("fails", "OWN-2", 2), case("passes", "OWN-2", 1), unsupported("skipped")];
@@ -99,8 +87,7 @@ fn any_drift_from_the_baseline_fails_the_run() {
 
 #[test]
 fn a_bad_baseline_or_result_is_named_with_its_cause() {
-    let sandbox = Sandbox::new();
-    sandbox.write("truncated.json", r#"{"format": 1, "implemen"#);
+    let sandbox = Sandbox::with("truncated.json", r#"{"format": 1, "implemen"#);
     sandbox.write("newer.json", r#"{"format": 2}"#);
     sandbox.write("other.json", r#"{"format": 1}"#);
     for (file, cause) in [
@@ -109,10 +96,10 @@ fn a_bad_baseline_or_result_is_named_with_its_cause() {
         ("newer.json", "format 2 is newer"),
         ("other.json", "missing field"),
     ] {
-        grade(&sandbox, &[case("a", "OWN-2", 1)], &["--baseline", file]).exits(2).says(file).says(cause);
+        grade_one(&sandbox, &["--baseline", file]).exits(2).says(file).says(cause);
         sandbox.run(&["matrix", file]).exits(2).says(file).says(cause);
     }
-    grade(&sandbox, &[case("a", "OWN-2", 1)], &["--baseline", "newer.json", "--update-baseline"]).exits(2);
+    grade_one(&sandbox, &["--baseline", "newer.json", "--update-baseline"]).exits(2);
     assert_eq!(sandbox.read("newer.json"), r#"{"format": 2}"#);
 }
 
@@ -132,36 +119,6 @@ fn users_text_stays_text_in_every_report() {
     assert!(
         sandbox.read("r.md").contains("#### fail: &lt;script&gt;\"&amp;\\|\\`\\*x\\*\\`&lt;/script&gt;\n\n````diff\n")
     );
-}
-
-fn result(version: &str, outcomes: &[(&str, &str)]) -> String {
-    let cases: Vec<Value> =
-        outcomes.iter().map(|(id, outcome)| json!({"id": id, "rules": ["OWN-2"], "outcome": outcome})).collect();
-    json!({"format": 1, "implementation": {"name": "engine", "version": version}, "cases": cases}).to_string()
-}
-
-#[test]
-fn the_matrix_tells_fixed_from_regressed_on_shared_cases() {
-    let sandbox = Sandbox::new();
-    sandbox
-        .write("1.json", result("1", &[("a", "fail"), ("b", "pass"), ("c", "fail"), ("d", "fail"), ("old", "fail")]));
-    sandbox.write(
-        "2.json",
-        result("2", &[("a", "pass"), ("b", "fail"), ("c", "fail"), ("d", "unsupported"), ("new", "fail")]),
-    );
-    sandbox
-        .run(&["matrix", "1.json", "2.json"])
-        .exits(0)
-        .says("regressed: 1 case\n  b\nno longer graded: 1 case\n  d\nfixed: 1 case\n  a\nstill failing: 1 case\n  c\n")
-        .says("only on the 4 cases that they share");
-    sandbox.run(&["matrix", "1.json", "2.json", "--deny-regressions"]).exits(1);
-    sandbox.write("part.json", result("1", &[("b", "pass")]));
-    sandbox
-        .run(&["matrix", "2.json", "part.json"])
-        .says("engine 2 (max-stamp): 1 passed, 3 failed, 1 unsupported; broken")
-        .says("engine 1 (max-stamp): 1 passed; incomplete");
-    sandbox.write("3.json", result("3", &[("z", "pass")]));
-    sandbox.run(&["matrix", "1.json", "3.json"]).exits(2).says("share no case");
 }
 
 #[test]
@@ -190,9 +147,8 @@ fn shards_join_into_the_whole_run() {
 
 #[test]
 fn interop_needs_tables_that_both_sides_can_open() {
-    let serve = format!("exec:{} serve", shell_words::quote(crate::support::BINARY));
     Sandbox::new()
-        .run(&["interop", "--writer", "reference", "--reader", &serve])
+        .run(&["interop", "--writer", "reference", "--reader", &served()])
         .exits(2)
         .says("keeps its tables to itself");
 }

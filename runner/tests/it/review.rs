@@ -266,8 +266,7 @@ fn revisions_are_read_from_the_current_repository() {
 #[cfg(unix)]
 #[test]
 fn links_and_imports_are_followed_on_disk_and_in_git() {
-    let sandbox = Sandbox::new();
-    sandbox.write("new/shared/b.txt", "syntax = 'proto3'; message B {}");
+    let sandbox = Sandbox::with("new/shared/b.txt", "syntax = 'proto3'; message B {}");
     sandbox.write("new/protos/a.proto", "syntax = 'proto3'; import 'sub/b.proto'; message A { B b = 1; }");
     fs::create_dir(sandbox.path("new/protos/sub")).unwrap();
     for (target, link) in [("../../shared/b.txt", "sub/b.proto"), ("gone", "NOTES.md")] {

@@ -23,10 +23,6 @@ fn assert_all(worst: &str, wrap: fn(&str) -> String, rows: &[(&str, &str, &str)]
     }
 }
 
-fn file(source: &str) -> String {
-    source.to_owned()
-}
-
 fn message(fields: &str) -> String {
     format!("message M {{ {fields} }} enum E {{ Z = 0; A = 1; B = 2; }} message N {{ int32 n = 1; }}")
 }
@@ -178,18 +174,18 @@ fn names_of_types() {
         ("message M { int32 a = 1; }", "package q; message M { string a = 1; }", "retyped from int32 to string"),
         ("package lance.table; message Manifest {}", "package lance.table;", "tables store it"),
     ];
-    assert_all("breaking", file, &breaking);
+    assert_all("breaking", str::to_owned, &breaking);
     let risky = [
         ("message M { int32 a = 1; }", "message N { int32 a = 1; }", "renamed to p.N: safe only if no Any"),
         ("message M { N n = 1; } message N { M m = 1; }", "", "nothing stores or sends it"),
     ];
-    assert_all("risky", file, &risky);
+    assert_all("risky", str::to_owned, &risky);
     let compatible = [
         (details, "message FOOIndexDetails { int32 a = 1; }", "letter case (DET-6)"),
         ("", details, "older readers skip an index of this type"),
         ("message M { E e = 1; } enum E { Z = 0; }", "message M { F e = 1; } enum F { Z = 0; }", "renamed to p.F"),
     ];
-    assert_all("compatible", file, &compatible);
+    assert_all("compatible", str::to_owned, &compatible);
 }
 
 #[test]

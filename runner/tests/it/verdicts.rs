@@ -4,28 +4,24 @@
 
 #![cfg(target_os = "linux")]
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::LazyLock,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use conformance_spec::{
     model::{CallExpectation, Case},
     rules::{self, Level, Profile},
 };
-use harness::{corpus::Corpus, drive, grade::Grader, record::Outcome};
+use harness::{drive, grade::Grader, record::Outcome};
 use proptest::{
     collection::vec,
     prelude::*,
     sample::{Index, select, subsequence},
     test_runner::{Config, RngSeed},
 };
-use reference_impl::{Reference, filter};
+use reference_impl::Reference;
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, Sandbox};
+use crate::support::{CORPUS, Sandbox, mock};
 
-static CORPUS: LazyLock<Corpus> = LazyLock::new(|| Corpus::load(None, filter::check).unwrap());
 const FILTERS: [&str; 5] = ["details/", "recovery/", "version/", "analyzer/", "ownership/mask/"];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -57,8 +53,8 @@ fn spoiling(sandbox: &Sandbox, fates: &BTreeMap<&str, Fate>) -> String {
     sandbox.write("swap.sed", fates.iter().map(swap).collect::<String>());
     // `sed -u` would read one byte at a time.
     let spoil = r#"stdbuf -oL sed '/`missing`/s/"unsupported"/"error"/'"#;
-    sandbox.write("adapter.sh", format!("stdbuf -oL sed -f swap.sed | {} serve | {spoil}", shell_words::quote(BINARY)));
-    "exec:sh adapter.sh".to_owned()
+    sandbox.write("adapter.sh", format!("stdbuf -oL sed -f swap.sed | {} | {spoil}", mock::serve()));
+    mock::SCRIPT.to_owned()
 }
 
 /// The verdict, and the rules that are shown whole, when these cases ran.

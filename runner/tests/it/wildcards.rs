@@ -22,9 +22,7 @@ fn entry(fragment: usize) -> Value {
 }
 
 fn holding(grid: &Value) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("grid.json", format!("{grid:#}"));
-    sandbox
+    Sandbox::with("grid.json", format!("{grid:#}"))
 }
 
 fn answered(answers: Value) -> Sandbox {

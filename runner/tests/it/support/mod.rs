@@ -7,11 +7,16 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
+    sync::LazyLock,
 };
 
+use harness::corpus::Corpus;
 use serde_json::Value;
+use walkdir::WalkDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_lance-conformance");
+
+pub static CORPUS: LazyLock<Corpus> = LazyLock::new(|| Corpus::load(None, reference_impl::filter::check).unwrap());
 
 pub struct Finished {
     pub code: i32,
@@ -51,6 +56,12 @@ impl Sandbox {
         sandbox
     }
 
+    pub fn with(name: &str, content: impl AsRef<[u8]>) -> Self {
+        let sandbox = Self::new();
+        sandbox.write(name, content);
+        sandbox
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -58,6 +69,15 @@ impl Sandbox {
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), content).unwrap();
+    }
+
+    /// Copies a folder of the checkout.
+    pub fn copy(&self, from: &str, to: &str) {
+        let from = project().join(from);
+        for file in WalkDir::new(&from).into_iter().map(Result::unwrap).filter(|it| it.file_type().is_file()) {
+            let inner = file.path().strip_prefix(&from).unwrap().display();
+            self.write(&format!("{to}/{inner}"), fs::read(file.path()).unwrap());
+        }
     }
 
     pub fn read(&self, name: &str) -> String {
