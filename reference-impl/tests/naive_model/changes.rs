@@ -11,18 +11,13 @@ use crate::{
 const FIRST_APPENDED_ID: i64 = 8;
 
 /// Gives appended rows their ids before anything is done, so that a change is the same in every serial order.
+#[derive(Default)]
 pub struct Ids(i64);
-
-impl Default for Ids {
-    fn default() -> Self {
-        Self(FIRST_APPENDED_ID)
-    }
-}
 
 impl Ids {
     pub fn of(&mut self, change: Change) -> Numbered {
         self.0 += 2;
-        Numbered { change, first_id: self.0 }
+        Numbered { change, first_id: FIRST_APPENDED_ID + self.0 }
     }
 }
 
