@@ -66,7 +66,12 @@ impl Check<'_> {
         if self.reading.table.roots.own.has_failed_reads() {
             return Ok(Vec::new());
         }
-        report.findings().into_iter().for_each(|finding| checklist.add(finding));
+        for finding in report.findings() {
+            // The metadata may have shown this already, and its finding names the type of each segment.
+            if finding.check != CheckId::TypesDisagree || checklist.errors().all(|known| known.check != finding.check) {
+                checklist.add(finding);
+            }
+        }
         let files = Some(troubles.iter().filter(|(_, cause)| !cause.is::<NoVerdict>()).count() as u64);
         for (segment, cause) in troubles {
             let label = segment.label();
