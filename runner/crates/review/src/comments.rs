@@ -114,17 +114,15 @@ fn comments_in(source: &str) -> Vec<Vec<&str>> {
             ("/", _) => "",
             (quote, _) => quote,
         };
-        let mut is_escaped = false;
+        let (is_comment, mut is_escaped) = (mark == "/" && !end.is_empty(), false);
+        let inside = &after[usize::from(is_comment)..];
         let mut closes = |(at, c): &(usize, char)| {
-            !std::mem::replace(&mut is_escaped, *c == '\\' && end == mark) && after[*at..].starts_with(end)
+            let escapes_next = !is_escaped && *c == '\\' && !is_comment;
+            !std::mem::replace(&mut is_escaped, escapes_next) && inside[*at..].starts_with(end)
         };
-        let length = after.char_indices().find(&mut closes).map_or(after.len(), |(at, _)| at);
-        if mark == "/" && !end.is_empty() {
-            lines.extend(
-                after[..length].get(1..).unwrap_or_default().lines().map(words_of).filter(|line| !line.is_empty()),
-            );
-        }
-        rest = after.get(length + end.len()..).unwrap_or_default();
+        let length = inside.char_indices().find(&mut closes).map_or(inside.len(), |(at, _)| at);
+        lines.extend(inside[..length].lines().map(words_of).filter(|line| is_comment && !line.is_empty()));
+        rest = inside.get(length + end.len()..).unwrap_or_default();
     }
     lines
 }
