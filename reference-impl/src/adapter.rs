@@ -42,7 +42,8 @@ impl Reference {
 
 impl Engine for Reference {
     fn hello(&self) -> Hello {
-        Hello::new("reference", env!("CARGO_PKG_VERSION"), Storage::Private, Request::OPS, Feature::ALL)
+        let features = Vec::from_iter(Feature::ALL.iter().copied().filter(|&it| it != Feature::StorageOptions));
+        Hello::new("reference", env!("CARGO_PKG_VERSION"), Storage::Private, Request::OPS, &features)
     }
 
     fn handle(&mut self, table: &str, request: Request) -> Result<Value> {

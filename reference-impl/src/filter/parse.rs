@@ -18,6 +18,8 @@ use crate::{Failure, Result, json, refused, schema::Schema, value::Value};
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_OPERATORS: usize = 400;
+/// Each item of a list takes hundreds of bytes once it is parsed.
+const MAX_COMMAS: usize = 20_000;
 
 pub fn parse(sql: &str, schema: &Schema) -> Result<Filter> {
     Binder { schema }.filter(&expression(sql)?)
@@ -38,6 +40,9 @@ pub fn parse_literal(sql: &str, column_type: &ColumnType) -> Result<Value> {
 fn expression(sql: &str) -> Result<Expr> {
     if sql.len() > MAX_BYTES {
         return Err(refused(format!("SQL text may have at most {MAX_BYTES} bytes")));
+    }
+    if sql.matches(',').count() > MAX_COMMAS {
+        return Err(Failure::Unsupported("the SQL lists too many values for the reference".to_owned()));
     }
     let tokens = Tokenizer::new(&GenericDialect, sql).tokenize().map_err(refused)?;
     // The parser bounds parentheses, but not chains such as `a OR a OR ...`, which later steps walk recursively.

@@ -61,7 +61,7 @@ impl History {
 }
 
 fn too_large() -> Failure {
-    Failure::Unsupported(format!("the reference keeps a table's history within {} MiB", MAX_COPIED_BYTES >> 20))
+    Failure::Unsupported("the table's history is too large for the reference".to_owned())
 }
 
 impl Store {

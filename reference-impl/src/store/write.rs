@@ -41,6 +41,7 @@ impl Store {
     }
 
     /// Carries the request out on a copy of `base`.
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn stage(&self, history: &History, base: &Table, request: &Request) -> Result<Staged> {
         let mut table = base.clone();
         table.rules = self.rules;
@@ -68,6 +69,20 @@ impl Store {
                 table.restore(history.at(version)?, indexed);
                 (Ok(()), CommitKind::Restore)
             }
+            Request::Hello { .. }
+            | Request::Create(_)
+            | Request::Recreate(_)
+            | Request::Maintain(_)
+            | Request::Cleanup(_)
+            | Request::Branch(_)
+            | Request::Clone(_)
+            | Request::Open(_)
+            | Request::Query { .. }
+            | Request::Describe { .. }
+            | Request::DescribeLayout {}
+            | Request::SetMetadata { .. }
+            | Request::Close {}
+            | Request::Call { .. } => return Err(refused(format!("`{}` makes no version", request.op()))),
             _ => return Err(not_modelled(request.op())),
         };
         outcome?;

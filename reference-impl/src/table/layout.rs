@@ -10,10 +10,7 @@ use super::{
 };
 use crate::{
     Result, not_modelled,
-    rules::{
-        layout::{Contents, Files, Uuid},
-        reuse::unpack,
-    },
+    rules::layout::{Contents, Files, Uuid},
     value::Value,
 };
 
@@ -34,7 +31,7 @@ impl Table {
             layout.folders.insert((rules.folder)(uuid), files);
         }
         layout.version = self.version;
-        layout.reuse = self.deferred.iter().map(|moves| moves.keys().map(|&old| unpack(old)).collect()).collect();
+        layout.reuse = self.deferred.iter().map(|moves| moves.keys().map(|&old| split(old)).collect()).collect();
         let reuse_version = (!self.deferred.is_empty()).then_some(0);
         (layout.reader_flags, layout.writer_flags) = (rules.reuse_flags)(self.stable_row_ids, reuse_version)?;
         Ok(layout)
@@ -67,7 +64,7 @@ impl Table {
             Some(DataType::LargeBinary) => &ColumnType::Json,
         };
         let mut by_fragment = BTreeMap::<u32, u64>::new();
-        segment.entries.iter().for_each(|entry| *by_fragment.entry(unpack(entry.row).0).or_default() += 1);
+        segment.entries.iter().for_each(|entry| *by_fragment.entry(split(entry.row).0).or_default() += 1);
         let nulls = segment.entries.iter().filter(|entry| matches!(entry.key, Key::Exact(Value::Null)));
         let keys: Vec<String> =
             segment.entries.iter().flat_map(|entry| self.stored_keys(entry, recipe.params.storage())).collect();
@@ -79,7 +76,7 @@ impl Table {
             metric: segment.tuning.metric,
             analyzer: recipe.params.analyzer.unwrap_or_default(),
             entries: by_fragment.into_values().collect(),
-            nulls: nulls.map(|entry| unpack(entry.row)).collect::<BTreeSet<_>>().into_iter().collect(),
+            nulls: nulls.map(|entry| split(entry.row)).collect::<BTreeSet<_>>().into_iter().collect(),
             distinct: keys.iter().collect::<BTreeSet<_>>().len() as u64,
             tokens: keys.len() as u64,
             dimension: if let Cells::Vector(dimension) = column_type.cells() { dimension } else { 0 },
@@ -111,6 +108,10 @@ impl Table {
             Key::Terms(held) => held.terms.clone(),
         }
     }
+}
+
+fn split(address: u64) -> (u32, u32) {
+    ((address >> 32) as u32, address as u32)
 }
 
 /// Lance's name of the type of a column's values, or of the items in them.

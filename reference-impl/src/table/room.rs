@@ -24,7 +24,7 @@ impl Table {
     /// Declines to make copies of so many bytes, if the table would then pass the bound.
     pub(super) fn make_room(&self, bytes: usize) -> Result<()> {
         let fits = bytes.saturating_add(self.bytes()) <= MAX_BYTES;
-        let refusal = || Failure::Unsupported(format!("the reference keeps a table within {} MiB", MAX_BYTES >> 20));
+        let refusal = || Failure::Unsupported("the table is too large for the reference".to_owned());
         fits.then_some(()).ok_or_else(refusal)
     }
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use catalogue::results;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use conformance_spec::{rules::Profile, wording::count};
 use engines::Adapter;
 use harness::{
@@ -37,7 +38,7 @@ pub struct Options {
     #[command(flatten)]
     vectors: Vectors,
     /// The profile that counts beside core: max-stamp or target-version; or core alone
-    #[arg(long, value_name = "P", default_value = "max-stamp")]
+    #[arg(long, value_name = "P", default_value = "max-stamp", hide_possible_values = true, value_parser = PossibleValuesParser::new(Profile::ALL.iter().map(|it| it.name())).try_map(|name| name.parse::<Profile>()))]
     profile: Profile,
     /// Exit 1 if a selected case that counts is unsupported; if none was graded, the exit code is 2
     #[arg(long)]

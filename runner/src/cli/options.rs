@@ -50,7 +50,7 @@ pub struct StartTimeout {
 
 impl Timeout {
     pub fn limits(&self) -> Limits {
-        Limits { timeout: self.duration, start: self.start.start_timeout }
+        Limits { timeout: self.duration, start: self.start.start_timeout, reply: Limits::REPLY_TO_A_CASE }
     }
 
     pub fn open(&self, adapter: &str) -> Result<Adapter> {

@@ -36,7 +36,7 @@ type Found = Result<Target, Box<TableReport>>;
 
 impl Tables {
     pub fn limits(&self) -> Limits {
-        Limits { timeout: self.timeout, start: self.start.start_timeout }
+        Limits { timeout: self.timeout, start: self.start.start_timeout, reply: Limits::REPLY_TO_THE_AUDIT }
     }
 
     /// Gives `show` what `audit` makes of each version. After Ctrl-C, the rest are only named.

@@ -59,6 +59,7 @@ fn trouble_of_the_machine_is_told_from_a_fault_of_the_engine() {
         (failing("refused", "no column `systemfile` (os error 2)"), "fail"),
         ("echo 'memory allocation of 18446744073709551615 bytes failed' >&2; kill -ABRT $$".to_owned(), "fail"),
         (format!("{LOG}; {wrong}"), "fail"),
+        (format!("{LOG}; kill -ABRT $$"), "fail"),
         (format!("{LOG}; echo 'index out of bounds' >&2; exit 101"), "fail"),
         // The kind of an error counts for more than its words.
         (of_kind("machine", "no"), "error"),

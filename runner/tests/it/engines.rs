@@ -68,7 +68,8 @@ fn two_requests_can_be_in_flight_each_with_its_storage_options() {
         r#"echo "$line" >> '{log}'; until [ $(wc -l < '{log}') = 2 ]; do sleep 0.05; done; reply '"status":"ok"'"#
     );
     mock::adapter_with(&sandbox, features, &body);
-    let limits = Limits { timeout: Duration::from_secs(30), start: Duration::from_secs(30) };
+    let limits =
+        Limits { timeout: Duration::from_secs(30), start: Duration::from_secs(30), reply: Limits::REPLY_TO_A_CASE };
     let adapter = Adapter::open(&format!("exec:sh '{}'", sandbox.path("adapter.sh").display()), limits).unwrap();
     let table = Table { uri: "s3://b/t".to_owned(), storage_options: [("region".to_owned(), "r".to_owned())].into() };
     let (mut first, mut second) = (adapter.peer(), adapter.peer());

@@ -42,7 +42,7 @@ fn a_file_just_within_the_limits_is_run() {
         table(json!(["{n}", {"a": [[[[[[[0]]]]]]], "b": "b".repeat(300)}]), 70_000, json!({"op": "optimize"}));
     grid["steps"][0]["columns"][1]["type"] = json!("struct<a:list<list<list<list<list<list<list<int64>>>>>>>,b:utf8>");
     (grid["id"], grid["axes"]) = (json!("a${n}"), json!({"n": axis}));
-    run(grid).exits(2).says("the reference keeps a table within");
+    run(grid).exits(2).says("too large for the reference");
 }
 
 #[test]
@@ -62,12 +62,12 @@ fn the_reference_declines_a_table_that_would_outgrow_it() {
     let update = json!({"op": "update", "set": {"v": format!("'{long}'")}});
     let merge = json!({"op": "merge_insert", "on": ["id"], "columns": ["id", "v"], "rows": [[0, long]]});
     for step in [update, merge] {
-        run(table(json!([0, "x"]), 5000, step)).exits(2).says("the reference keeps a table within");
+        run(table(json!([0, "x"]), 5000, step)).exits(2).says("too large for the reference");
     }
     let select = json!({"op": "query", "select": vec!["v"; 1000], "expect": {"rows": []}});
-    run(table(json!(["{n}", long[..1000]]), 5000, select)).exits(2).says("the reference keeps a table within");
+    run(table(json!(["{n}", long[..1000]]), 5000, select)).exits(2).says("too large for the reference");
     let build = json!({"op": "create_index", "name": "i", "column": "v", "type": "inverted"});
-    run(table(json!(["{n}", long]), 50, build.clone())).exits(2).says("the reference keeps a table within");
+    run(table(json!(["{n}", long]), 50, build.clone())).exits(2).says("too large for the reference");
     run(table(json!(["{n}", "a b"]), 20_000, build)).exits(0);
 }
 
@@ -77,4 +77,14 @@ fn a_document_inside_a_text_counts_too() {
     let mut case = table(json!([0, document]), 1, json!({"op": "optimize"}));
     case["steps"][0]["columns"][1]["type"] = json!("json");
     run(case).exits(2).says("case.json").says("more than the limit");
+}
+
+#[test]
+fn long_and_deep_sql_in_a_grid_is_read() {
+    let axis: Map<String, Value> = (0..20).map(|n| (n.to_string(), json!({}))).collect();
+    for (sql, code) in [("NOT ".repeat(46) + "id = 1", 0), (format!("id IN ({}1)", "1,".repeat(400_000)), 2)] {
+        let mut grid = mock::case("a${n}", "OWN-2", 1);
+        (grid["format"], grid["axes"], grid["steps"][1]["where"]) = (json!(1), json!({"n": axis}), json!(sql));
+        run(grid).exits(code).says("20 cases");
+    }
 }

@@ -115,3 +115,16 @@ fn a_stream_is_written_to_and_not_replaced() {
     assert!(sandbox.read("third").starts_with("earlier\n<?xml"));
     assert!(fs::metadata(sandbox.path("pipe")).unwrap().file_type().is_fifo() && sandbox.json("piped")["format"] == 1);
 }
+
+#[test]
+fn a_file_that_is_stdout_and_a_chain_of_links_stay() {
+    let sandbox = Sandbox::with("log", "mine\n");
+    let links = "ln -s /dev/stdout out; ln -s b a; ln -s c b; ln -s circle circle";
+    let runs = r#"for to in out log a; do "$0" details/url/ --markdown $to >> log; done; ! "$0" --json circle"#;
+    let script = format!("set -e; {links}; {runs}");
+    let mut shell = Command::new("sh");
+    crate::support::Finished::of(shell.args(["-c", &script, BINARY]).current_dir(sandbox.path(""))).exits(0);
+    let log = sandbox.read("log");
+    assert!(log.starts_with("mine\n") && log.matches("## Lance conformance").count() == 2, "{log}");
+    assert!(sandbox.path("b").is_symlink() && sandbox.path("c").is_file() && sandbox.path("circle").is_symlink());
+}

@@ -38,8 +38,9 @@ impl Source {
         matches!(self.origin, Some(Origin::Captured(_)))
     }
 
+    /// An author's own words may say so too, and protect the answers as well.
     pub fn has_captured_part(&self) -> bool {
-        self.origin.iter().chain(&self.in_part).any(|origin| matches!(origin, Origin::Captured(_)))
+        self.to_string().contains(CAPTURED)
     }
 }
 

@@ -31,6 +31,7 @@ impl Named {
                 of_major.cloned().unwrap_or_else(|| Release::pylance(version))
             }
             (None, None) => {
+                ensure!(given != "reference", "the reference reads no Lance files, so name a release such as 13.0.0");
                 let why = || {
                     format!("`{given}` is no version of Lance such as 13.0.0, which --no-verify takes with no Python")
                 };

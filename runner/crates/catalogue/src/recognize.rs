@@ -36,8 +36,12 @@ impl<'a> Failure<'a> {
     }
 
     fn is_a_way_of(&self, fault: &Fault) -> bool {
-        let has_its_rows =
-            |it: &Problem| fault.varies_as.rows.contains(&Wrongness::of(it)) && !invents_a_row(self.case, it);
+        let has_its_rows = |it: &Problem| {
+            let ways = Wrongness::all(it);
+            !ways.is_empty()
+                && ways.iter().all(|way| fault.varies_as.rows.contains(way))
+                && !invents_a_row(self.case, it)
+        };
         fault.varies(self.case)
             && self.has_only(|problem| match problem.symptom {
                 Symptom::WrongAnswer => has_its_rows(problem),
@@ -59,11 +63,9 @@ fn invents_a_row(case: &str, problem: &Problem) -> bool {
         Step::MergeInsert(merge) => &merge.rows,
         _ => &[],
     });
-    let cells = Vec::from_iter(written.flatten());
+    let ids = Vec::from_iter(written.filter_map(|row| row.first()));
     let mut given = problem.actual.iter().filter(|line| !problem.expected.contains(line));
-    given.any(|line| {
-        serde_json::from_str::<Row>(line).is_ok_and(|row| row.first().is_none_or(|id| !cells.contains(&id)))
-    })
+    given.any(|line| serde_json::from_str::<Row>(line).is_ok_and(|row| row.first().is_none_or(|id| !ids.contains(&id))))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

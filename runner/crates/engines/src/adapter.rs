@@ -44,8 +44,9 @@ impl Adapter {
             let scratch = scratch::folder()?;
             let (argv, version) = command_line(name, &scratch)?;
             let (child, hello) = start_child(&argv, &scratch, limits)?;
-            let is_as_asked =
-                version.is_none_or(|version| numbers_of(&hello.version).starts_with(&numbers_of(version)));
+            // PyPI and the engine spell a pre-release differently.
+            let numbers = |version| Vec::from_iter(numbers_of(version).into_iter().take(3));
+            let is_as_asked = version.is_none_or(|version| numbers(&hello.version).starts_with(&numbers(version)));
             ensure!(is_as_asked, "{} has answered in its place, from {}", Release::from(&hello), argv[0].display());
             let (launch, spare) = (Launch::Child { argv, limits }, Mutex::new(vec![child]));
             anyhow::Ok(Self { hello, launch, spare, tables_made: AtomicU64::new(0), scratch })
@@ -126,7 +127,7 @@ fn command_line<'n>(name: &'n str, scratch: &TempDir) -> Result<(Vec<OsString>, 
 }
 
 fn start_child(argv: &[OsString], scratch: &TempDir, limits: Limits) -> Result<(ChildLink, Hello)> {
-    let mut child = ChildLink::start(argv, scratch.path(), limits.start)?;
+    let mut child = ChildLink::start(argv, scratch.path(), limits)?;
     child.begin(RequestLine::new(0, "", Request::Hello { protocol: PROTOCOL }))?;
     let result = child.wait(None).context("the handshake failed")?;
     let hello: Hello = serde_json::from_value(result)

@@ -31,10 +31,15 @@ pub struct Limits {
     pub timeout: Duration,
     /// Of the handshake, for which an engine must be imported.
     pub start: Duration,
+    pub reply: Size,
 }
 
-/// The largest reply to a built-in case has under 4 KiB, and each of several workers may be reading one.
-const MOST_REPLY: Size = Size { bytes: 8 << 20, values: 700_000, objects: 50_000 };
+impl Limits {
+    /// The largest reply to a built-in case has under 4 KiB, and each of several workers may be reading one.
+    pub const REPLY_TO_A_CASE: Size = Size { bytes: 8 << 20, values: 700_000, objects: 50_000 };
+    /// The audit asks one query at a time, for up to 2^18 rows with their scores.
+    pub const REPLY_TO_THE_AUDIT: Size = Size { bytes: 64 << 20, values: 3_000_000, objects: 50_000 };
+}
 
 /// A `ReplyLine`, whose derived reader would copy the result twice.
 #[derive(Deserialize)]
@@ -61,12 +66,13 @@ pub struct ChildLink {
     replies: Receiver<Message>,
     seq: u64,
     pub timeout: Duration,
+    most_reply: Size,
     /// Whether the reply to the last request is still to come.
     pub is_busy: bool,
 }
 
 impl ChildLink {
-    pub fn start(argv: &[OsString], scratch: &Path, timeout: Duration) -> Result<Self> {
+    pub fn start(argv: &[OsString], scratch: &Path, limits: Limits) -> Result<Self> {
         let (program, arguments) = argv.split_first().context("the command line is empty")?;
         let mut command = Command::new(program);
         // Its temporary files go where they are removed, even if it is killed.
@@ -79,8 +85,16 @@ impl ChildLink {
         thread::spawn(move || to_write.iter().try_for_each(|line| stdin.write_all(&line)));
         // With room for one line, a flood of output stalls the child and not our memory.
         let (read, replies) = mpsc::sync_channel(1);
-        thread::spawn(move || forward_lines(stdout, &read));
-        Ok(Self { process, requests: Some(requests), replies, seq: 0, timeout, is_busy: false })
+        thread::spawn(move || forward_lines(stdout, limits.reply.bytes, &read));
+        Ok(Self {
+            process,
+            requests: Some(requests),
+            replies,
+            seq: 0,
+            timeout: limits.start,
+            most_reply: limits.reply,
+            is_busy: false,
+        })
     }
 
     /// It does not wait for the child to read the request.
@@ -109,7 +123,9 @@ impl ChildLink {
     fn result_of(&mut self, line: &[u8]) -> Result<Value, RequestError> {
         self.is_busy = false;
         self.process.forget_cause();
-        Size::of_text(line).check(MOST_REPLY, "its reply has").map_err(|cause| self.garbled(&cause.to_string()))?;
+        Size::of_text(line)
+            .check(self.most_reply, "its reply has")
+            .map_err(|cause| self.garbled(&cause.to_string()))?;
         let quoted = || clip(String::from_utf8_lossy(&line[..line.len().min(1000)]).trim_end(), 200);
         match read_reply(line) {
             Ok(ReplyLine { seq, .. }) if seq != self.seq => {
@@ -182,11 +198,11 @@ fn read_reply(line: &[u8]) -> serde_json::Result<ReplyLine> {
     Ok(ReplyLine { seq, reply: Reply::Failed(failure), kind: serde_json::from_value(kind).ok() })
 }
 
-fn forward_lines(stdout: impl Read, messages: &SyncSender<Message>) {
+fn forward_lines(stdout: impl Read, most_bytes: usize, messages: &SyncSender<Message>) {
     let mut stdout = BufReader::new(stdout);
     loop {
         let mut line = Vec::new();
-        let read = stdout.by_ref().take(MOST_REPLY.bytes as u64 + 1).read_until(b'\n', &mut line);
+        let read = stdout.by_ref().take(most_bytes as u64 + 1).read_until(b'\n', &mut line);
         let part = line.starts_with(PART_START).then(|| read_part(&line, &mut stdout)).flatten();
         if !matches!(read, Ok(1..)) || messages.send((line, part)).is_err() {
             return;

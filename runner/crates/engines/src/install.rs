@@ -68,6 +68,10 @@ fn cache_folder() -> Result<PathBuf> {
 /// Shards of one run may all want the same release at once.
 fn lock(path: &Path) -> Result<File> {
     let file = File::create(path).with_context(|| path.display().to_string())?;
+    if file.try_lock().is_ok() {
+        return Ok(file);
+    }
+    eprintln!("Waiting for another install to finish");
     loop {
         match file.try_lock() {
             Err(TryLockError::WouldBlock) if !interrupt::requested() => thread::sleep(interrupt::POLL),

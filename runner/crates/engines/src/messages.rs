@@ -2,6 +2,8 @@
 
 use conformance_spec::model::ErrorKind;
 
+use crate::process::{CAUSE_HEADING, LOG_HEADING};
+
 /// How C, Rust, Python, Java, Go and C++ word the machine's trouble, in lower case.
 const OF_THE_SYSTEM: &[&str] = &[
     "no space left on device",
@@ -90,7 +92,7 @@ pub fn trouble_in_log(text: &str) -> Option<&str> {
 
 /// The same for an error, which may end in a piece of the log.
 pub fn trouble_in_error(message: &str) -> Option<&str> {
-    let own = message.split(super::process::LOG_HEADING).next().unwrap_or_default();
+    let own = [CAUSE_HEADING, LOG_HEADING].iter().fold(message, |rest, it| rest.split(it).next().unwrap_or_default());
     own.lines().find(|line| tells_of_trouble(line, &OF_AN_ERROR))
 }
 

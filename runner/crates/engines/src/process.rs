@@ -13,6 +13,7 @@ use process_wrap::std::{ChildWrapper, CommandWrap};
 
 use crate::{interrupt, messages};
 
+pub const CAUSE_HEADING: &str = "\nit said: ";
 pub const LOG_HEADING: &str = "\nits stderr ends:";
 const TAIL_BYTES: usize = 4096;
 const TAIL_LINES: usize = 12;
@@ -83,7 +84,7 @@ impl Process {
     /// Why it died, as far as it said, as an addition to a message. Unlike the rest of stderr, this repeats.
     pub fn cause(&self) -> String {
         let log = self.log.lock().unwrap_or_else(PoisonError::into_inner);
-        log.cause.as_ref().map(|line| format!("\nit said: {line}")).unwrap_or_default()
+        log.cause.as_ref().map(|line| format!("{CAUSE_HEADING}{line}")).unwrap_or_default()
     }
 
     /// What it logged before a reply did not kill it.

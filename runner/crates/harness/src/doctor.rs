@@ -78,7 +78,7 @@ fn features(listed: &[String]) -> Vec<Check> {
     // An adapter may be newer than this runner, so this is no fault.
     let mut checks: Vec<Check> =
         unknown.map(|name| (Health::Limited, format!("features: this runner knows no `{name}`"))).collect();
-    let names = Feature::ALL.iter().map(|feature| feature.name());
+    let names = Feature::ALL.iter().filter(|&&it| it != Feature::StorageOptions).map(|feature| feature.name());
     let missing: Vec<&str> = names.filter(|name| !listed.iter().any(|listed| listed == name)).collect();
     if !missing.is_empty() {
         checks.push((Health::Limited, format!("features: cases that need {} will be unsupported", missing.join(", "))));

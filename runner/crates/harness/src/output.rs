@@ -3,10 +3,12 @@
 use std::{
     fs::{self, File, OpenOptions},
     io::{self, Write},
+    iter::successors,
     path::{Component, Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
+use same_file::Handle;
 use serde::Serialize;
 
 /// Where a path leads.
@@ -21,18 +23,19 @@ enum Target {
 }
 
 fn target_of(path: &Path) -> io::Result<Target> {
+    let links = || successors(Some(path.to_owned()), |it| Some(it.with_file_name(fs::read_link(it).ok()?))).take(40);
     if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
         Err(io::Error::other("it is a folder"))
-    } else if ["/dev/stdout", "/dev/fd/1"].iter().any(|name| path == Path::new(name)) {
+    } else if path.is_file() && Handle::from_path(path).is_ok_and(|file| Handle::stdout().is_ok_and(|it| it == file)) {
         Ok(Target::Stdout)
-    } else if ["/dev/fd", "/dev/stderr", "/proc"].iter().any(|it| path.starts_with(it))
+    } else if links().any(|it| it.starts_with("/dev/fd") || it.starts_with("/proc"))
         || (path.exists() && !path.is_file())
     {
         Ok(Target::Stream)
     } else {
         // A link stays, and what it leads to is replaced.
-        let linked = fs::read_link(path).map_or(path.to_owned(), |link| path.with_file_name(link));
-        path.canonicalize().or_else(|_| with_real_folder(&linked)).map(Target::File)
+        let end = links().find(|it| !it.is_symlink()).ok_or_else(|| io::Error::other("its links lead in a circle"))?;
+        path.canonicalize().or_else(|_| with_real_folder(&end)).map(Target::File)
     }
 }
 

@@ -7,7 +7,7 @@ use conformance_spec::{model::Hello, rules::Profile};
 use engines::Release;
 use serde::{Deserialize, Serialize};
 
-use crate::{files, fingerprint, shard::Shard};
+use crate::{compare::only_in, files, fingerprint, shard::Shard};
 
 const FORMAT: u32 = 1;
 /// No case or result may cite more.
@@ -196,7 +196,7 @@ impl Problem {
     }
 }
 
-/// The worst way in which rows differ from the right ones.
+/// A way in which rows differ from the right ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -207,12 +207,15 @@ pub enum Wrongness {
 }
 
 impl Wrongness {
-    pub fn of(Problem { expected, actual, .. }: &Problem) -> Self {
-        let times = |rows: &[String], row: &String| rows.iter().filter(|it| *it == row).count();
-        let surplus = actual.iter().filter(|row| times(actual, row) > times(expected, row));
-        surplus
-            .map(|row| if expected.contains(row) { Self::Doubled } else { Self::Extra })
-            .max()
-            .unwrap_or(Self::Missing)
+    /// The worst.
+    pub fn of(problem: &Problem) -> Self {
+        Self::all(problem).into_iter().max().unwrap_or(Self::Missing)
+    }
+
+    /// A row that has given way to a wrong one does not count as missing.
+    pub fn all(Problem { expected, actual, .. }: &Problem) -> Vec<Self> {
+        let kind = |row| if expected.contains(row) { Self::Doubled } else { Self::Extra };
+        let surplus = Vec::from_iter(only_in(actual, expected).map(kind));
+        if surplus.is_empty() { only_in(expected, actual).map(|_| Self::Missing).collect() } else { surplus }
     }
 }

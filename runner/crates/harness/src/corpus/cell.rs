@@ -35,6 +35,8 @@ impl Template<'_> {
             let cell = self.cell(variables, checks, &mut expander)?;
             expander.finish(file).map(|()| cell).map_err(Flaw::new)
         };
+        // SQL is parsed recursively, so a worker needs the main thread's stack. It fails if the pool is there already.
+        let _ = rayon::ThreadPoolBuilder::new().stack_size(8 << 20).build_global();
         Vec::from_par_iter(batch.par_iter().map(cell)).into_iter().collect()
     }
 
