@@ -14,20 +14,23 @@ from .protocol import Engine, MissingError
 
 
 class Needs(NamedTuple):
+    distribution: str
     module: str
     oldest: str
 
 
-# Each key is a distribution on PyPI, and a module of this package with a class `Engine`.
+# Each key also names a module of this package, whose `Engine()` starts it.
 NEEDS = {
-    "pylance": Needs("lance", "0.36"),
-    "lancedb": Needs("lancedb", "0.25"),
-    "duckdb": Needs("duckdb", "1.5"),
+    "pylance": Needs("pylance", "lance", "0.36"),
+    "lancedb": Needs("lancedb", "lancedb", "0.25"),
+    "duckdb": Needs("duckdb", "duckdb", "1.5"),
+    "lance-ray": Needs("lance-ray", "lance_ray", "0.5"),
+    "daft": Needs("daft-lance", "daft_lance", "0.6"),
 }
 
 
-def start(name: str) -> Engine:
-    module, oldest = NEEDS[name]
+def start(key: str) -> Engine:
+    name, module, oldest = NEEDS[key]
     install = shlex.join([sys.executable, "-m", "pip", "install", f"{name}>={oldest}"])
     if importlib.util.find_spec(module) is None:
         raise MissingError(f"{name} is not installed; run: {install}")
@@ -35,7 +38,7 @@ def start(name: str) -> Engine:
     if version and numbers(version) < numbers(oldest):
         raise MissingError(f"{name} {version} is too old; run: {install}")
     try:
-        engine: Engine = importlib.import_module(f"{__package__}.{name}").Engine()
+        engine: Engine = importlib.import_module(f"{__package__}.{key.replace('-', '_')}").Engine()
     except ImportError as error:
         cause = " ".join(str(error).split())
         raise MissingError(f"{name} cannot be imported ({cause}); run: {install} --force-reinstall") from error

@@ -41,8 +41,8 @@ class MissingError(Exception):
 class Engine(Protocol):
     name: str
     version: str
-    # The version of the Lance inside.
-    lance: str
+    # The version of the Lance inside. None for an independent implementation.
+    lance: str | None
     ops: list[str]
     features: list[str]
 
@@ -123,7 +123,7 @@ def failure(engine: Engine, error: BaseException) -> Request:
         status, message = "panicked", f"MemoryError: {message}"
     elif type(error).__name__ == "PanicException" or re.search(PANIC_IN_A_TASK, message):
         status = "panicked"
-    elif isinstance(error, UnsupportedError):
+    elif isinstance(error, UnsupportedError) or (isinstance(error, NotImplementedError) and engine.lance is None):
         status = "unsupported"
     elif isinstance(error, RefusedError) or engine.raised(traceback.extract_tb(error.__traceback__)):
         status = "refused"

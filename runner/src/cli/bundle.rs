@@ -10,7 +10,6 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use conformance_spec::{
     model::{Step, Storage},
-    rules::Profile,
     wording::{clip, count},
 };
 use harness::{bundle, corpus::Entry, drive::Parties, grade::Grader, output, record::Outcome, text};
@@ -68,7 +67,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         vectors.lock().unwrap_or_else(PoisonError::into_inner).insert(entry.case.id.clone(), written);
         observed
     };
-    let grader = Grader { writer: &writer, reader: None, profile: Profile::Core, jobs: args.jobs.count() };
+    let grader = Grader::of(&writer, args.jobs.count());
     let record = grader.grade(&entries, write, |_| bar.inc(1));
     bar.finish_and_clear();
     let broke = record.cases.iter().find(|case| case.outcome == Outcome::Error);

@@ -5,7 +5,7 @@ use harness::doctor::{self, Health};
 
 use super::{
     Exit,
-    options::{ADAPTER_HELP, Timeout},
+    options::{ADAPTER_HELP, Helper, Timeout},
     print,
 };
 use crate::{
@@ -13,12 +13,14 @@ use crate::{
     render::style::{BAD, GOOD, WARN, paint},
 };
 
-/// Check that an adapter speaks the protocol, and say what is wrong if it does not
+/// Try all that an adapter declares, and say what is wrong
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lance-conformance doctor --adapter 'exec:python my_adapter.py'")]
 pub struct Args {
     #[arg(long, value_name = "A", default_value = "reference", help = ADAPTER_HELP)]
     adapter: String,
+    #[command(flatten)]
+    helper: Helper,
     #[command(flatten)]
     timeout: Timeout,
 }
@@ -28,8 +30,10 @@ pub fn execute(args: &Args) -> Result<Exit> {
         .timeout
         .open(&args.adapter)
         .map_err(|cause| anyhow::anyhow!("{cause:#}\n\n{}", doctor::HANDSHAKE_ADVICE))?;
+    let helper = args.helper.open_for(&adapter, &args.timeout)?;
     let handshake = format!("handshake: {}, with {} storage", adapter.release(), adapter.hello.storage);
-    let checks: Vec<_> = [(Health::Good, handshake)].into_iter().chain(doctor::examine(&adapter)?).collect();
+    let checks: Vec<_> =
+        [(Health::Good, handshake)].into_iter().chain(doctor::examine(&adapter, helper.as_ref())?).collect();
     for (health, message) in &checks {
         let mark = match health {
             Health::Good => paint(GOOD, "ok   "),

@@ -105,11 +105,16 @@ pub fn open_subject(
     jobs: &Jobs,
 ) -> Result<Subject> {
     let adapter = timeout.open(name)?;
+    let newest = |engine| catalogue.releases.newest(engine).map(Release::name);
     let usual_writer = || {
-        let measured = catalogue.releases.writers.get(&adapter.release().name()).cloned();
-        measured.or_else(|| catalogue.releases.newest(PYLANCE).map(Release::name))
+        let as_measured = catalogue.releases.around(&adapter.hello.name, &adapter.hello.version).pop();
+        let as_measured = as_measured.and_then(|it| catalogue.releases.writers.get(&it.name()).cloned());
+        // The helper of an engine that answers no query is the Lance that its users query with.
+        let inside = adapter.hello.lance.as_deref().filter(|_| !adapter.takes("query"));
+        let inside = inside.map(|lance| Release::pylance(lance).name()).filter(|_| adapter.needs_tables());
+        inside.or(as_measured).or_else(|| newest(PYLANCE).filter(|_| adapter.needs_tables()))
     };
-    let writer = writer.map(str::to_owned).or_else(|| adapter.only_reads().then(usual_writer).flatten());
+    let writer = writer.map(str::to_owned).or_else(usual_writer);
     let writer = writer.map(|name| timeout.open(&name)).transpose().context("the writer")?;
     let share_tables = |writer: &_| [writer, &adapter].iter().all(|it| it.hello.storage == Storage::Lance);
     ensure!(writer.as_ref().is_none_or(share_tables), "a writer and its reader must both use Lance's files");

@@ -125,10 +125,16 @@ impl<'a> Grading<'a> {
         Ok(Self { options, corpus, built_in, suite, baseline, command })
     }
 
+    /// Whether a file is asked for, each of which is about one run.
+    pub fn names_files(&self) -> bool {
+        let Options { baseline, json, junit, markdown, .. } = self.options;
+        given([baseline, json, junit, markdown]).next().is_some()
+    }
+
     pub fn grade(
         &self,
         writer: &Adapter,
-        reader: Option<&Adapter>,
+        [reader, helper]: [Option<&Adapter>; 2],
         drive: impl Fn(&Entry, &mut Parties) -> Observation + Sync,
     ) -> Result<Record> {
         let Options { filters, shard, profile, jobs, .. } = self.options;
@@ -138,7 +144,7 @@ impl<'a> Grading<'a> {
         let entries = shard.map_or(entries.clone(), |shard| shard.take(entries));
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} cases, {eta} left  {msg}")?;
         let bar = unless_plain(ProgressBar::new(entries.len() as u64).with_style(style));
-        let grader = Grader { writer, reader, profile: *profile, jobs: jobs.count() };
+        let grader = Grader { writer, reader, helper, profile: *profile, jobs: jobs.count() };
         let record = grader.grade(&entries, drive, |result| {
             if result.outcome == Outcome::Fail {
                 bar.set_message(format!("last failure: {}", result.id));
@@ -220,7 +226,7 @@ impl<'a> Grading<'a> {
     }
 }
 
-fn exit_code(record: &Record) -> Exit {
+pub fn exit_code(record: &Record) -> Exit {
     let verdict = Verdict::of(record, record.profile);
     let (has_findings, obstacle) = match &record.drifts {
         Some(drifts) => (!drifts.is_empty(), verdict::obstacle(record)),

@@ -38,16 +38,17 @@ pub fn execute(args: &Args) -> Result<Exit> {
 
     let record = if is_frozen {
         shares_tables(&args.reader, &reader)?;
-        let record = grading.grade(&reader, None, |entry, parties| frozen::read(&grading.corpus, entry, parties))?;
+        let record =
+            grading.grade(&reader, [None; 2], |entry, parties| frozen::read(&grading.corpus, entry, parties))?;
         Record { writer: Some(Release::frozen()), ..record }
     } else if args.writer == args.reader && reader.hello.storage == Storage::Private {
         // Nobody else can open its tables, so one instance takes both roles.
-        Record { writer: Some((&reader.hello).into()), ..grading.grade(&reader, None, drive)? }
+        Record { writer: Some((&reader.hello).into()), ..grading.grade(&reader, [None; 2], drive)? }
     } else {
         shares_tables(&args.reader, &reader)?;
         let writer = args.options.timeout.open(&args.writer)?;
         shares_tables(&args.writer, &writer)?;
-        grading.grade(&writer, Some(&reader), drive)?
+        grading.grade(&writer, [Some(&reader), None], drive)?
     };
     grading.conclude(record)
 }

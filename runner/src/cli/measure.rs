@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// The engines whose releases can be installed on demand.
-const INSTALLABLE: [&str; 2] = ["pylance", "lancedb"];
+const INSTALLABLE: [&str; 3] = ["pylance", "lancedb", "lancedb-node"];
 
 /// In a checkout: run the cases on real releases, and rewrite the catalogue of faults and all that follows from it
 #[derive(clap::Args)]
@@ -98,11 +98,12 @@ fn adapters(args: &Args, catalogue: &Catalogue) -> Vec<String> {
 
 /// Whether a failure is left without a fault, though its release has a baseline.
 fn enter(checkout: &mut Checkout, record: Record) -> Result<bool> {
-    let (title, tally, trial) = (record.title(), Tally::of(&record.cases), trial_of(&record));
+    let (title, tally, trial) =
+        (record.title(), Tally::of(&record.cases), trial_of(&record, &checkout.catalogue.releases));
     let (release, unexplained) = checkout.enter(record)?;
     let left = if unexplained.is_empty() { String::new() } else { format!("; {} fit no fault", unexplained.len()) };
     print(&format!("{}\n", on_one_line(&format!("{title}: {tally}{left}"))))?;
-    let must_be_explained = trial == Trial::Whole && checkout.has_baseline(&release) && !unexplained.is_empty();
+    let must_be_explained = trial != Trial::Frozen && checkout.has_baseline(&release) && !unexplained.is_empty();
     if must_be_explained {
         let line = |it: &Unexplained| printable(&format!("  {:?} = {{ {:?} = [] }}\n", it.case, it.fingerprint));
         let lines: String = unexplained.iter().map(line).collect();

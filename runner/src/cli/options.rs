@@ -2,7 +2,8 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use conformance_spec::model::Storage;
 use engines::{Adapter, Limits};
 use harness::corpus::{self, Corpus, Outline};
 use reference_impl::{Reference, filter};
@@ -80,4 +81,20 @@ impl Jobs {
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds above 0")
+}
+
+#[derive(clap::Args)]
+pub struct Helper {
+    /// A second engine, which takes the writes that the first lacks. Both must use Lance's files
+    #[arg(long = "helper", value_name = "A")]
+    pub name: Option<String>,
+}
+
+impl Helper {
+    pub fn open_for(&self, engine: &Adapter, timeout: &Timeout) -> Result<Option<Adapter>> {
+        let helper = self.name.as_ref().map(|name| timeout.open(name)).transpose()?;
+        let share_tables = |helper: &Adapter| [helper, engine].iter().all(|it| it.hello.storage == Storage::Lance);
+        ensure!(helper.iter().all(share_tables), "an engine and its helper must both use Lance's files");
+        Ok(helper)
+    }
 }

@@ -134,7 +134,7 @@ pub fn explanation(fault: &Fault, catalogue: &Catalogue, all: bool) -> String {
 pub struct Check<'a> {
     pub statuses: Vec<(&'a Fault, Status)>,
     /// The first is of the cases that were taken whole.
-    pub records: &'a [Record; 2],
+    pub records: &'a [Record],
     pub catalogue: &'a Catalogue,
 }
 

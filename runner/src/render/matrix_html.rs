@@ -137,7 +137,7 @@ impl<'a> Cells<'a> {
         for fault in catalogue.faults.iter().filter(|&fault| met.iter().flatten().any(|(it, _)| it.id == fault.id)) {
             let mut cell = |(position, column): (usize, &Record)| {
                 let failed = met[position].iter().find(|(it, _)| it.id == fault.id).map_or(&[][..], |(_, cases)| cases);
-                let cases = results::cases_of(fault, column);
+                let cases = results::cases_of(fault, column, &catalogue.releases);
                 let is_unexplained = |case: &&CaseResult| case.outcome == Outcome::Fail && case.fault.is_none();
                 let otherwise = if cases.iter().any(is_unexplained) {
                     ("partial", "fails otherwise")

@@ -10,6 +10,7 @@ pub mod inspect;
 pub mod matrix_html;
 pub mod matrix_terminal;
 pub mod regen;
+pub mod releases;
 pub mod remedy;
 pub mod review;
 pub mod run;

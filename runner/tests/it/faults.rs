@@ -36,7 +36,8 @@ fn failure_of(name: &str, version: &str, lance: &str, rows: &str) -> (Value, Str
 
 #[test]
 fn every_fault_was_seen_in_real_cases_that_have_what_it_needs() {
-    let cases: BTreeSet<&str> = [Trial::Whole, Trial::Frozen].iter().flat_map(|it| catalogue().cases(*it)).collect();
+    let cases: BTreeSet<&str> =
+        [Trial::Whole, Trial::Frozen, Trial::Alone].iter().flat_map(|it| catalogue().cases(*it)).collect();
     let corpus = Corpus::built_in_part(|outline| cases.contains(outline.id.as_str())).unwrap();
     let mut complaints = Vec::new();
     for fault in &catalogue().faults {

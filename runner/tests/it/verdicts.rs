@@ -158,7 +158,7 @@ fn a_panic_of_a_worker_is_an_error_of_its_case_and_loses_no_other() {
     let adapter = engines::Adapter::in_process(|| Box::new(Reference::default())).unwrap();
     let (entries, grader) = (
         CORPUS.select(&["ownership/mask/".to_owned()]).unwrap(),
-        Grader { writer: &adapter, reader: None, profile: Profile::Core, jobs: 2 },
+        Grader { profile: Profile::Core, ..Grader::of(&adapter, 2) },
     );
     let record = grader.grade(
         &entries,

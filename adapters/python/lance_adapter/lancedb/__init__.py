@@ -16,7 +16,7 @@ from ..vocabulary import check_known
 from . import auditing, calls, indexes, searches
 
 FEATURES = """
-    handle table.copy table.options append.columns merge_insert.delete
+    handle table.copy append.columns merge_insert.delete
     column.list column.integers column.float32 column.decimal column.large_utf8 column.dictionary column.binary
     column.date32 column.timestamp column.struct column.shapes
     index.positions index.partitions index.metric
@@ -29,7 +29,9 @@ class Engine:
     def __init__(self) -> None:
         self.run = asyncio.new_event_loop().run_until_complete
         self.name, self.version = "lancedb", lancedb.__version__
-        self.lance = lance_inside(lambda uri: self.run(calls.create(uri, [{"name": "id", "type": "int64"}], [[1]])))
+        self.lance: str | None = lance_inside(
+            lambda uri: self.run(calls.create(uri, [{"name": "id", "type": "int64"}], [[1]]))
+        )
         self.ops = [*calls.ops(), "close", "query_version", "build_index"]
         self.features = [*FEATURES.split(), *indexes.features()]
         self.version_of = remembering_last(lambda *place: self.run(auditing.version_of(*place)))
@@ -49,9 +51,8 @@ class Engine:
 
     def carry_out(self, table: str, request: Request) -> Request | None:
         if request["op"] == "query_version":
-            version = self.version_of(table, request.pop("storage_options", None), request.pop("at"))
+            version = self.version_of(table, request.pop("at"))
             return self.run(searches.answer(version, {**request, "op": "query"}))
-        require("storage_options" not in request, "only `query_version` takes storage options")
         if request["op"] == "build_index":
             return self.run(auditing.build_index(table, request["rows"], request["index_type"], request["settings"]))
         name = None if request["op"] == "open" else request.pop("handle", None)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from lancedb.index import FTS
 from lancedb.table import AsyncTable
 
-from ..protocol import CACHE_SIZES, Options, Request, require
+from ..protocol import CACHE_SIZES, Request, require
 from ..vocabulary import takes
 from .calls import Table, connect
 
@@ -17,10 +17,10 @@ from .calls import Table, connect
 OWN_NAMES = {"min_ngram_length": "ngram_min_length", "max_ngram_length": "ngram_max_length"}
 
 
-async def version_of(uri: str, options: Options, at: Request) -> Table:
+async def version_of(uri: str, at: Request) -> Table:
     branch = at["branch"]
     require(branch is None or hasattr(AsyncTable, "branches"), "this release of LanceDB opens no branch")
-    database, name = await connect(uri, storage_options=options, session=lancedb.Session(**CACHE_SIZES))
+    database, name = await connect(uri, session=lancedb.Session(**CACHE_SIZES))
     table = await database.open_table(name, **({} if branch is None else {"branch": branch}))
     await table.checkout(at["version"])
     return table

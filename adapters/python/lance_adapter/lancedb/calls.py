@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import uuid
 from typing import Any
 
 import lancedb
@@ -13,13 +12,11 @@ from lancedb.table import AsyncTable
 
 from ..cells import Rows, arrow_field, is_json, new_table, to_arrow
 from ..dispatch import Calls
-from ..protocol import UnsupportedError, require
+from ..protocol import require
 
 Table = Any
 CALLS = Calls()
 answers = CALLS.answers
-# In the schema's metadata: which `create` or `overwrite` this is, and how many commits it took.
-WRITTEN_AS = b"lance-conformance.written-as"
 
 
 def ops() -> list[str]:
@@ -40,41 +37,7 @@ async def open_table(uri: str, **settings: Any) -> Table:
 
 async def source(table: Table, rows: Rows, columns: list[str] | None = None) -> pa.Table:
     schema = await table.schema()
-    data = to_arrow([schema.field(name) for name in columns or schema.names], rows)
-    return data.replace_schema_metadata(schema.metadata)
-
-
-def fragments(columns: list[dict[str, str]], rows: Rows, size: int) -> list[pa.Table]:
-    """LanceDB has no setting for the size of a fragment. Its users get one for each commit."""
-    parts = [new_table(columns, rows[start : start + size]) for start in range(0, len(rows) or 1, size)]
-    mark = {WRITTEN_AS: f"{uuid.uuid4().hex} {len(parts)}"}
-    return [part.replace_schema_metadata(mark) for part in parts]
-
-
-async def add_fragments(table: Table, parts: list[pa.Table]) -> None:
-    """Older releases cannot append to a JSON column. A case that asks for no append does not fail by that."""
-    for part in parts:
-        try:
-            await table.add(part)
-        except (RuntimeError, ValueError) as error:
-            if "should have type json" not in str(error):
-                raise
-            raise UnsupportedError(f"LanceDB refused the append that makes a second fragment: {error}") from error
-
-
-async def stored_version(uri: str, version: int) -> int:
-    """A case counts one version for a `create` or `overwrite`, however many commits that took."""
-    table, stored, marks = await open_table(uri), 0, set()
-    kept = {listed["version"] for listed in await table.list_versions()}
-    require(1 in kept, "after a cleanup, the adapter cannot tell which version a number means")
-    for _ in range(version):
-        stored += 1
-        if stored in kept:
-            await table.checkout(stored)
-            mark = ((await table.schema()).metadata or {}).get(WRITTEN_AS)
-            stored += 0 if mark is None or mark in marks else int(mark.split()[1]) - 1
-            marks.add(mark)
-    return stored
+    return to_arrow([schema.field(name) for name in columns or schema.names], rows)
 
 
 @answers("create")
@@ -82,7 +45,6 @@ async def create(
     uri: str,
     columns: list[dict[str, str]],
     rows: Rows = [],
-    rows_per_fragment: int = 2**20,
     stable_row_ids: bool = False,
     file_version: str | None = None,
     stamping: str | None = None,
@@ -90,9 +52,8 @@ async def create(
     options = {"new_table_enable_stable_row_ids": str(stable_row_ids).lower()}
     options |= {"new_table_data_storage_version": file_version} if file_version else {}
     database, name = await connect(uri, storage_options=options)
-    first, *others = fragments(columns, rows, rows_per_fragment)
-    table = await database.create_table(name, first if rows else None, schema=first.schema)
-    await add_fragments(table, others)
+    data = new_table(columns, rows)
+    await database.create_table(name, data if rows else None, schema=data.schema)
 
 
 @answers("overwrite")
@@ -100,14 +61,11 @@ async def overwrite(
     table: Table,
     columns: list[dict[str, str]],
     rows: Rows = [],
-    rows_per_fragment: int = 2**20,
     stable_row_ids: bool = False,
     file_version: str | None = None,
     stamping: str | None = None,
 ) -> None:
-    first, *others = fragments(columns, rows, rows_per_fragment)
-    await table.add(first, mode="overwrite")
-    await add_fragments(table, others)
+    await table.add(new_table(columns, rows), mode="overwrite")
 
 
 @answers("recreate")
@@ -116,7 +74,6 @@ async def recreate(
     handles: dict[str, Table],
     columns: list[dict[str, str]],
     rows: Rows = [],
-    rows_per_fragment: int = 2**20,
     stable_row_ids: bool = False,
     file_version: str | None = None,
     stamping: str | None = None,
@@ -125,7 +82,7 @@ async def recreate(
     database, name = await connect(uri)
     await database.drop_table(name)
     shutil.rmtree(uri + ".clones", ignore_errors=True)
-    await create(uri, columns, rows, rows_per_fragment, stable_row_ids, file_version)
+    await create(uri, columns, rows, stable_row_ids, file_version)
 
 
 @answers("append")
@@ -210,12 +167,12 @@ async def open_handle(
         opened = await open_table(f"{uri}.clones/{clone}.lance" if clone else uri, **shared)
         handles[handle] = await opened.branches.checkout(branch) if branch else opened
     if version:
-        await handles[handle].checkout(await stored_version(uri, version))
+        await handles[handle].checkout(version)
 
 
 @answers("restore")
-async def restore(uri: str, table: Table, version: int | None = None) -> None:
-    await table.checkout(await stored_version(uri, version) if version else await table.version())
+async def restore(table: Table, version: int | None = None) -> None:
+    await table.checkout(version or await table.version())
     await table.restore()
 
 

@@ -1,10 +1,12 @@
-"""pylance 1.0.4 to 15."""
+"""pylance 1.0.4 to 15, or another library with its API."""
 
 from __future__ import annotations
 
+import importlib.metadata
 import os
 import traceback
 from collections import defaultdict
+from importlib.machinery import EXTENSION_SUFFIXES
 from typing import Any
 
 import lance
@@ -17,9 +19,19 @@ from . import auditing, calls, files, indexes, limits, searches
 NEED_A_FOLDER = ("open", "recreate", "clone", "replace_data", "build_index")
 
 
+def library() -> str:
+    """Only pylance has Lance's own native module. No fault of Lance may be put down to another by its version."""
+    native = getattr(getattr(lance, "lance", None), "__file__", None) or ""
+    if os.path.dirname(native) == os.path.dirname(lance.__file__) and native.endswith(tuple(EXTENSION_SUFFIXES)):
+        return "pylance"
+    providers = importlib.metadata.packages_distributions().get("lance", [])
+    return next((name for name in providers if name != "pylance"), "lance-like")
+
+
 class Engine:
     def __init__(self) -> None:
-        self.name, self.version, self.lance = "pylance", lance.__version__, lance.__version__
+        self.name, self.version = library(), lance.__version__
+        self.lance = self.version if self.name == "pylance" else None
         self.ops = limits.ops([*calls.CALLS.ops(), "close", *AUDIT_OPS])
         self.features = limits.features()
         self.version_of = remembering_last(auditing.version_of)

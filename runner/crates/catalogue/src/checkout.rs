@@ -24,7 +24,7 @@ use crate::{
 pub struct Checkout {
     root: PathBuf,
     pub catalogue: Catalogue,
-    /// By the name of their release.
+    /// By their files.
     baselines: BTreeMap<String, Baseline>,
     /// By the name of each release that is being added, the outcome of each case.
     added: BTreeMap<String, BTreeMap<(Trial, String), Outcome>>,
@@ -36,28 +36,29 @@ pub struct Unexplained {
     pub fingerprint: String,
 }
 
-fn baseline_file(release: &Release) -> String {
-    format!("adapters/{}/baselines/{}.json", release.engine, release.version)
+fn baseline_file(release: &Release, trial: Trial) -> String {
+    let ending = if trial == Trial::Alone { "-alone" } else { "" };
+    format!("adapters/{}/baselines/{}{ending}.json", release.engine, release.version)
 }
 
 impl Checkout {
     pub fn read(root: &Path) -> Result<Self> {
         let catalogue = Catalogue::read(&root.join("faults")).context("`measure` needs a checkout of this project")?;
         let mut baselines = BTreeMap::new();
-        for release in catalogue.releases.all() {
-            let found = Baseline::read_or_none(&root.join(baseline_file(release)), true)?;
-            baselines.extend(found.map(|baseline| (release.name(), baseline)));
+        let files = |release| [Trial::Whole, Trial::Alone].map(|trial| baseline_file(release, trial));
+        for file in catalogue.releases.all().iter().flat_map(files) {
+            baselines.extend(Baseline::read_or_none(&root.join(&file), true)?.map(|baseline| (file, baseline)));
         }
         Ok(Self { root: root.to_owned(), catalogue, baselines, added: BTreeMap::new() })
     }
 
     pub fn has_baseline(&self, release: &Release) -> bool {
-        self.baselines.contains_key(&release.name())
+        self.baselines.contains_key(&baseline_file(release, Trial::Whole))
     }
 
     /// Enters one run. A release that is newer than all of its engine gets a baseline.
     pub fn enter(&mut self, mut record: Record) -> Result<(Release, Vec<Unexplained>)> {
-        let (release, trial) = (self.release_of(&record)?, trial_of(&record));
+        let (release, trial) = (self.release_of(&record)?, trial_of(&record, &self.catalogue.releases));
         if let Some(why) = record.stopped_because.as_ref() {
             bail!("{}: the run stopped early: {why}", record.title());
         }
@@ -75,10 +76,12 @@ impl Checkout {
         let own = |it: &Failure| Unexplained { case: it.case.to_owned(), fingerprint: it.fingerprint.to_owned() };
         let unexplained = self.catalogue.enter(&release, &ran, &failures).into_iter().map(own).collect();
 
-        if is_new && self.catalogue.releases.newest(&release.engine) == Some(&release) {
-            self.baselines.insert(release.name(), Baseline::empty(record.implementation.clone()));
+        let (file, is_newest) =
+            (baseline_file(&release, trial), self.catalogue.releases.newest(&release.engine) == Some(&release));
+        if (is_new && is_newest) || (trial == Trial::Alone && self.has_baseline(&release)) {
+            self.baselines.entry(file.clone()).or_insert_with(|| Baseline::empty(record.implementation.clone()));
         }
-        if let Some(baseline) = self.baselines.get_mut(&release.name()).filter(|_| trial == Trial::Whole) {
+        if let Some(baseline) = self.baselines.get_mut(&file).filter(|_| trial != Trial::Frozen) {
             // Where a fault varies, one pass does not show that it is gone.
             let varies = |id: &str| self.catalogue.faults.iter().any(|fault| fault.varies(id));
             record
@@ -123,10 +126,10 @@ impl Checkout {
         };
         ensure!([engine, version, lance].into_iter().all(is_plain), "{}: an odd name or version", record.title());
         let (releases, name) = (&mut self.catalogue.releases, release.name());
-        if trial_of(record) == Trial::Whole {
-            let writer = record.writer.as_ref().map(Release::name);
+        if trial_of(record, releases) == Trial::Whole {
+            let writer = record.writer.as_ref().or(record.helper.as_ref()).map(Release::name);
             let is_as_before = releases.find(&name).is_none() || releases.writers.get(&name) == writer.as_ref();
-            ensure!(is_as_before, "{}: that release was measured with another writer", record.title());
+            ensure!(is_as_before, "{}: that release was measured with another writer or helper", record.title());
             releases.writers.extend(writer.map(|writer| (name, writer)));
         }
         Ok(release.clone())
@@ -137,11 +140,8 @@ impl Checkout {
     pub fn stale_files(&self, others: [(&str, String); 2]) -> Result<Vec<(PathBuf, String)>> {
         let own = self.catalogue.to_files().into_iter().map(|(name, text)| (format!("faults/{name}"), text));
         let mut files = Vec::from_iter(own.chain(others.map(|(name, text)| (name.to_owned(), text))));
-        for release in self.catalogue.releases.all() {
-            if let Some(baseline) = self.baselines.get(&release.name()) {
-                let text = serde_json::to_string_pretty(&self.regrouped(baseline))? + "\n";
-                files.push((baseline_file(release), text));
-            }
+        for (file, baseline) in &self.baselines {
+            files.push((file.clone(), serde_json::to_string_pretty(&self.regrouped(baseline))? + "\n"));
         }
         let files = files.into_iter().map(|(name, text)| (self.root.join(name), text));
         Ok(files

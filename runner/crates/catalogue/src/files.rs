@@ -53,6 +53,7 @@ struct MeasuredPart {
     _releases: Vec<String>,
     cases: Listed,
     frozen: Listed,
+    alone: Listed,
 }
 
 impl Catalogue {
@@ -115,7 +116,9 @@ fn fault(path: &Path, text: &str, releases: &Releases) -> Result<Fault> {
     ensure!(!fault.title.trim().is_empty() && !fault.title.contains('\n'), "the title must be one line");
     ensure!(fault.says.iter().all(|text| text.len() >= 12), "a text in `says` is so short that other errors have it");
     let mut seen = Sightings::default();
-    for (trial, listed) in [(Trial::Whole, measured.cases), (Trial::Frozen, measured.frozen)] {
+    for (trial, listed) in
+        [(Trial::Whole, measured.cases), (Trial::Frozen, measured.frozen), (Trial::Alone, measured.alone)]
+    {
         for (case, ways) in listed {
             let expand = |(fingerprint, runs): (String, Vec<String>)| {
                 let names: Vec<_> = runs.iter().map(|run| releases.expand(run)).collect::<Result<_>>()?;
@@ -162,9 +165,9 @@ fn print_fault(fault: &Fault, releases: &Releases) -> String {
         };
         ways.iter().map(way).collect::<Vec<_>>().join(", ")
     };
-    for (trial, head) in [(Trial::Whole, "\n[measured.cases]\n"), (Trial::Frozen, "\n[measured.frozen]\n")] {
+    for (trial, head) in [(Trial::Whole, "cases"), (Trial::Frozen, "frozen"), (Trial::Alone, "alone")] {
         let cases = fault.seen.0.iter().filter(|((own, _), _)| *own == trial);
-        text.extend(fault.seen.cases(trial).next().map(|_| head));
+        text.extend(fault.seen.cases(trial).next().map(|_| format!("\n[measured.{head}]\n")));
         text.extend(cases.map(|((_, case), seen)| format!("{} = {{ {} }}\n", quoted(case), ways(seen))));
     }
     text

@@ -23,7 +23,7 @@ use std::collections::BTreeSet;
 
 pub use fault::{AuditFact, Fault, Kind, Needs, RowIds};
 pub use recipe::Recipe;
-pub use releases::Releases;
+pub use releases::{Releases, is_range};
 pub use sightings::{Sightings, Trial};
 
 #[derive(Debug, Clone, PartialEq)]

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use conformance_spec::rules::Profile;
 use engines::{Adapter, Release};
 use harness::{
     corpus::{Corpus, Entry},
@@ -34,7 +33,7 @@ impl Fault {
     }
 }
 
-/// An engine, with another that writes its tables if it cannot.
+/// An engine, with another that writes its tables. That is its helper, if the engine answers no query.
 pub struct Subject {
     pub adapter: Adapter,
     pub writer: Option<Adapter>,
@@ -42,26 +41,30 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// The cases that are `wanted`, taken whole and from their frozen tables. No fault is named yet.
-    pub fn run(&self, wanted: impl Fn(Trial, &str) -> bool) -> Result<[Record; 2]> {
-        let corpus = Corpus::built_in_part(|it| wanted(Trial::Whole, &it.id) || wanted(Trial::Frozen, &it.id))?;
+    /// The cases that are `wanted`, in each trial that suits the engine. No fault is named yet.
+    pub fn run(&self, wanted: impl Fn(Trial, &str) -> bool) -> Result<Vec<Record>> {
+        let trials = [Trial::Whole, Trial::Frozen, Trial::Alone];
+        let corpus = Corpus::built_in_part(|it| trials.iter().any(|&trial| wanted(trial, &it.id)))?;
         let chosen = |trial, applies: &dyn Fn(&Entry) -> bool| -> Vec<&Entry> {
             corpus.entries.iter().filter(|entry| wanted(trial, &entry.case.id) && applies(entry)).collect()
         };
-        let grader = |writer, reader| Grader { writer, reader, profile: Profile::MaxStamp, jobs: self.jobs };
-        let (whole, entries) = match &self.writer {
-            Some(writer) => (grader(writer, Some(&self.adapter)), chosen(Trial::Whole, &|it| it.case.call.is_none())),
-            None => (grader(&self.adapter, None), chosen(Trial::Whole, &Entry::suits_one_party)),
+        let play = |grader: Grader, entries: Vec<&Entry>| {
+            grader.grade(&entries, |entry, parties| drive::case(&entry.case, parties), |_| {})
         };
-        let whole = whole.grade(&entries, |entry, parties| drive::case(&entry.case, parties), |_| {});
+        let (own, for_one) = (|| Grader::of(&self.adapter, self.jobs), |trial| chosen(trial, &Entry::suits_one_party));
+        let whole = match &self.writer {
+            Some(writer) if self.adapter.takes("query") => play(
+                Grader { writer, reader: Some(&self.adapter), ..own() },
+                chosen(Trial::Whole, &|it| it.case.call.is_none()),
+            ),
+            helper => play(Grader { helper: helper.as_ref(), ..own() }, for_one(Trial::Whole)),
+        };
         let shares_tables = self.adapter.peer().writes_lance_tables();
         let entries = chosen(Trial::Frozen, &|entry| shares_tables && entry.case.frozen.is_some());
-        let read = Grader { jobs: 1, ..grader(&self.adapter, None) }.grade(
-            &entries,
-            |it, parties| frozen::read(&corpus, it, parties),
-            |_| {},
-        );
-        Ok([whole, Record { writer: Some(Release::frozen()), ..read }])
+        let read =
+            Grader { jobs: 1, ..own() }.grade(&entries, |it, parties| frozen::read(&corpus, it, parties), |_| {});
+        let alone = (self.writer.is_some() && !self.adapter.needs_tables()).then(|| play(own(), for_one(Trial::Alone)));
+        Ok([whole, Record { writer: Some(Release::frozen()), ..read }].into_iter().chain(alone).collect())
     }
 }
 
@@ -81,9 +84,10 @@ pub enum Status {
 }
 
 /// The faults in `records` are named.
-pub fn status(fault: &Fault, records: &[Record; 2], catalogue: &Catalogue) -> Status {
+pub fn status(fault: &Fault, records: &[Record], catalogue: &Catalogue) -> Status {
     let probes = fault.probes();
-    let is_probe = |record: &Record, case: &CaseResult| probes.contains(&(trial_of(record), &case.id));
+    let is_probe =
+        |record: &Record, case: &CaseResult| probes.contains(&(trial_of(record, &catalogue.releases), &case.id));
     let all = || records.iter().flat_map(|record| record.cases.iter().map(move |case| (record, case)));
     let of_probes = || all().filter(|(record, case)| is_probe(record, case));
     if all().any(|(_, case)| case.fault.as_ref() == Some(&fault.id)) {

@@ -93,9 +93,10 @@ impl Catalogue {
     }
 
     /// The fault that lists this very failure.
-    pub fn with_fingerprint(&self, trial: Trial, case: &str, fingerprint: &str) -> Option<&Fault> {
+    pub fn with_fingerprint<'a>(&'a self, trial: Trial, case: &str, fingerprint: &str) -> Option<&'a Fault> {
         let agrees = |listed: &String| fingerprint::agree(fingerprint, listed);
-        self.faults.iter().find(|fault| fault.seen.ways(trial, case).is_some_and(|ways| ways.keys().any(agrees)))
+        let ways = |fault: &'a Fault| trial.and_its_like().iter().filter_map(|it| fault.seen.ways(*it, case));
+        self.faults.iter().find(|fault| ways(fault).any(|ways| ways.keys().any(agrees)))
     }
 
     fn between_releases(&self, failure: &Failure) -> Option<&Fault> {

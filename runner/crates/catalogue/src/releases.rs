@@ -9,8 +9,18 @@ use engines::{Release, numbers_of};
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Releases {
     all: Vec<Release>,
-    /// By the name of a release that only reads: who wrote its tables, as `--writer` takes it.
+    /// By the name of a release that was measured on another's tables: its writer, or its helper if it answers no query.
     pub writers: BTreeMap<String, String>,
+}
+
+pub fn is_range(name: &str) -> bool {
+    bounds_of(name).is_some()
+}
+
+fn bounds_of(range: &str) -> Option<(&str, [Vec<u32>; 2])> {
+    let (engine, versions) = range.split_once('@').filter(|(engine, _)| !engine.contains(':'))?;
+    let bounds = <[&str; 2]>::from(versions.split_once("..")?);
+    versions.chars().all(|c| c.is_ascii_digit() || c == '.').then(|| (engine, bounds.map(numbers_of)))
 }
 
 impl Releases {
@@ -28,6 +38,18 @@ impl Releases {
 
     pub fn find(&self, name: &str) -> Option<&Release> {
         self.all.iter().find(|release| release.name() == name)
+    }
+
+    /// The releases of a range such as `pylance@2..4`. Each bound is a version or the start of one, or is left out.
+    pub fn within(&self, range: &str) -> Result<Vec<&Release>> {
+        let (engine, [first, last]) = bounds_of(range).context("expected a range such as pylance@2..15")?;
+        let is_within = |release: &&Release| {
+            let version = numbers_of(&release.version);
+            first <= version && version.iter().take(last.len()).le(&last)
+        };
+        let found = Vec::from_iter(self.of_engine(engine).into_iter().filter(is_within));
+        ensure!(!found.is_empty(), "`{range}` has no measured release; docs/lance-faults.md lists them");
+        Ok(found)
     }
 
     /// It takes the place of one of its name.

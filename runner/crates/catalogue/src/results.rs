@@ -9,12 +9,16 @@ use harness::{
 };
 
 use crate::{
-    Catalogue, Fault, Trial,
+    Catalogue, Fault, Releases, Trial,
     recognize::{Failure, Recognition},
 };
 
-pub fn trial_of(record: &Record) -> Trial {
-    if record.writer == Some(Release::frozen()) { Trial::Frozen } else { Trial::Whole }
+pub fn trial_of(record: &Record, releases: &Releases) -> Trial {
+    match record.writer.as_ref().or(record.helper.as_ref()) {
+        Some(writer) if *writer == Release::frozen() => Trial::Frozen,
+        None if releases.writers.contains_key(&record.implementation.name()) => Trial::Alone,
+        _ => Trial::Whole,
+    }
 }
 
 /// Notes in each failed case which fault it is, by the built-in catalogue. That is read only if a case failed.
@@ -26,8 +30,8 @@ pub fn name(record: &mut Record) -> Result<()> {
 }
 
 pub(crate) fn name_by(catalogue: &Catalogue, record: &mut Record) {
-    let trial = trial_of(record);
-    let parties = Vec::from_iter(record.writer.iter().chain([&record.implementation]));
+    let trial = trial_of(record, &catalogue.releases);
+    let parties = Vec::from_iter(record.writer.iter().chain(&record.helper).chain([&record.implementation]));
     for case in &mut record.cases {
         // A result of a later release may name a fault that this one does not know.
         if case.fault.as_ref().is_some_and(|id| catalogue.find(id).is_none()) {
@@ -66,15 +70,20 @@ pub fn unexplained(record: &Record) -> Vec<&CaseResult> {
 }
 
 /// The cases of a run in which the fault was seen on some release.
-pub fn cases_of<'a>(fault: &Fault, record: &'a Record) -> Vec<&'a CaseResult> {
+pub fn cases_of<'a>(fault: &Fault, record: &'a Record, releases: &Releases) -> Vec<&'a CaseResult> {
     let position = |id| record.cases.binary_search_by(|case| case.id.as_str().cmp(id)).ok();
-    fault.seen.cases(trial_of(record)).filter_map(position).map(|position| &record.cases[position]).collect()
+    fault.seen.cases(trial_of(record, releases)).filter_map(position).map(|position| &record.cases[position]).collect()
 }
 
 /// Whether the case passed, and would have shown the fault.
 pub fn speaks_against(fault: &Fault, case: &CaseResult, record: &Record, catalogue: &Catalogue) -> bool {
     case.outcome == Outcome::Pass
-        && fault.is_tested_by(trial_of(record), &case.id, &record.implementation, &catalogue.releases)
+        && fault.is_tested_by(
+            trial_of(record, &catalogue.releases),
+            &case.id,
+            &record.implementation,
+            &catalogue.releases,
+        )
 }
 
 /// The fault as a baseline gives it, with no case yet.

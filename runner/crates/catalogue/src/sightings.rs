@@ -9,6 +9,15 @@ pub enum Trial {
     Whole,
     /// From its frozen table.
     Frozen,
+    /// From its first step, with no other engine, by a release that is otherwise measured on another's tables.
+    Alone,
+}
+
+impl Trial {
+    /// The trials whose failures are alike if their fingerprints are.
+    pub(crate) fn and_its_like(self) -> &'static [Self] {
+        if self == Self::Frozen { &[Self::Frozen] } else { &[Self::Whole, Self::Alone] }
+    }
 }
 
 /// By fingerprint, the names of the releases that failed so.

@@ -13,11 +13,14 @@ use anyhow::{Context, Result, bail, ensure};
 use conformance_spec::model::{Engine, Hello, PROTOCOL, Request, RequestLine, Storage};
 use tempfile::TempDir;
 
-use crate::{Limits, Peer, Release, RequestError, child::ChildLink, install, interrupt, numbers_of, python, scratch};
+use crate::{
+    Limits, Peer, Release, RequestError, child::ChildLink, install, interrupt, node, numbers_of, python, scratch,
+};
 
 /// The forms of an adapter's name.
-pub const NAMES: &str = "reference, pylance, lancedb or duckdb (this environment's), ENGINE:PYTHON, \
-    pylance@VERSION or lancedb@VERSION (installed on first use), or exec:COMMAND";
+pub const NAMES: &str = "reference; pylance, lancedb, lancedb-node, duckdb, lance-ray or daft (this environment's); \
+    ENGINE:PYTHON or lancedb-node:FOLDER; pylance@VERSION, lancedb@VERSION or lancedb-node@VERSION (installed on first \
+    use); or exec:COMMAND";
 
 pub struct Adapter {
     pub hello: Hello,
@@ -73,9 +76,9 @@ impl Adapter {
         self.hello.ops.iter().any(|listed| listed == op)
     }
 
-    /// Whether it answers queries on Lance's files, and makes no table.
-    pub fn only_reads(&self) -> bool {
-        self.hello.storage == Storage::Lance && self.takes("query") && !self.takes("create") && !self.takes("call")
+    /// Whether it works on Lance's files, and makes no table.
+    pub fn needs_tables(&self) -> bool {
+        self.hello.storage == Storage::Lance && !self.takes("create") && !self.takes("call")
     }
 
     pub fn peer(&self) -> Peer<'_> {
@@ -115,15 +118,19 @@ fn command_line<'n>(name: &'n str, scratch: &TempDir) -> Result<(Vec<OsString>, 
         return Ok((words?.into_iter().map(OsString::from).collect(), None));
     }
     let (engine, place) = name.split_at(name.find([':', '@']).unwrap_or(name.len()));
+    let (given, version) = (place.strip_prefix(':'), place.strip_prefix('@'));
+    if engine == node::ENGINE {
+        return Ok((node::command_line(given, version, scratch.path())?, version));
+    }
     let Some(engine) = python::ENGINES.iter().find(|known| known.name == engine) else { bail!("expected {NAMES}") };
-    let mut argv: Vec<OsString> = match (place.strip_prefix(':'), place.strip_prefix('@')) {
+    let mut argv: Vec<OsString> = match (given, version) {
         (Some(python), _) => vec![python.into()],
         // PYTHONPATH and the user's own packages could put another release first.
         (_, Some(version)) => vec![install::python_with(engine, version, scratch.path())?.into(), "-Es".into()],
         (None, None) => vec![python::default_python(engine).into()],
     };
     argv.extend([python::unpack(scratch.path())?.into(), engine.name.into()]);
-    Ok((argv, place.strip_prefix('@')))
+    Ok((argv, version))
 }
 
 fn start_child(argv: &[OsString], scratch: &TempDir, limits: Limits) -> Result<(ChildLink, Hello)> {

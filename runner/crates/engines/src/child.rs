@@ -69,6 +69,8 @@ pub struct ChildLink {
     most_reply: Size,
     /// Whether the reply to the last request is still to come.
     pub is_busy: bool,
+    /// To the next request.
+    pub adds_stray_field: bool,
 }
 
 impl ChildLink {
@@ -94,6 +96,7 @@ impl ChildLink {
             timeout: limits.start,
             most_reply: limits.reply,
             is_busy: false,
+            adds_stray_field: false,
         })
     }
 
@@ -102,6 +105,9 @@ impl ChildLink {
         self.seq += 1;
         (request.seq, self.is_busy) = (self.seq, true);
         let mut line = serde_json::to_vec(&request).map_err(|cause| RequestError::Broken(cause.to_string()))?;
+        if std::mem::take(&mut self.adds_stray_field) {
+            line.splice(line.len() - 1.., *br#","of_a_later_release":true}"#);
+        }
         line.push(b'\n');
         // If the child has closed its stdin, that shows later as its death or its silence.
         let _ = self.requests.as_ref().map(|requests| requests.send(line));

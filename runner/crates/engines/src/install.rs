@@ -32,30 +32,42 @@ pub fn python_with(engine: &Engine, version: &str, scratch: &Path) -> Result<Pat
     if let Some(advice) = never_installed {
         bail!(*advice);
     }
+    let is_whole = |environment: &Path| {
+        environment.join(IN_ENVIRONMENT).is_file() && holds(environment, &format!("{name}-{version}"))
+    };
+    let fill = |environment: &Path| install(&format!("{name}=={version}"), environment, scratch);
+    Ok(cached(name, version, is_whole, fill)?.join(IN_ENVIRONMENT))
+}
+
+/// The folder of a release in the cache. `fill` makes it, under another name.
+pub(crate) fn cached(
+    name: &str,
+    version: &str,
+    is_whole: impl Fn(&Path) -> bool,
+    fill: impl Fn(&Path) -> Result<()>,
+) -> Result<PathBuf> {
     let is_version = version.starts_with(|c: char| c.is_ascii_digit())
-        && version.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
+        && version.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
     ensure!(is_version, "`{version}` is not a version such as 15.0.0");
     let cache = std::path::absolute(cache_folder()?)?;
     let environment = cache.join(format!("{name}-{version}"));
-    let python = environment.join(IN_ENVIRONMENT);
-    let is_ready = || python.is_file() && holds(&environment, &format!("{name}-{version}"));
+    let is_ready = || environment.join("complete").is_file() && is_whole(&environment);
     if !is_ready() {
         fs::create_dir_all(&cache).with_context(|| cache.display().to_string())?;
         let _lock = lock(&cache.join("install.lock"))?;
         if !is_ready() {
             eprintln!("Installing {name} {version} into {}", environment.display());
-            replace(&environment, &cache, &format!("{name}=={version}"), scratch)
-                .with_context(|| format!("cannot install {name} {version}"))?;
+            replace(&environment, &cache, fill).with_context(|| format!("cannot install {name} {version}"))?;
         }
     }
-    Ok(python)
+    Ok(environment)
 }
 
-/// Whether an environment is complete, and has the release whose record begins so.
+/// Whether an environment has the release whose record begins so.
 fn holds(environment: &Path, release: &str) -> bool {
     let is_record = |name: &str| name.starts_with(&format!("{release}.")) && name.ends_with(".dist-info");
     let mut found = walkdir::WalkDir::new(environment).max_depth(4).into_iter().flatten();
-    environment.join("complete").is_file() && found.any(|entry| entry.file_name().to_str().is_some_and(is_record))
+    found.any(|entry| entry.file_name().to_str().is_some_and(is_record))
 }
 
 fn cache_folder() -> Result<PathBuf> {
@@ -81,23 +93,21 @@ fn lock(path: &Path) -> Result<File> {
 }
 
 /// The installer of a run that was killed may still be at work, so each install has a folder of its own.
-fn replace(environment: &Path, cache: &Path, requirement: &str, scratch: &Path) -> Result<()> {
+fn replace(environment: &Path, cache: &Path, fill: impl Fn(&Path) -> Result<()>) -> Result<()> {
     let left = fs::read_dir(cache)?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(PARTIAL));
     left.map(|entry| entry.path()).chain([environment.to_owned()]).for_each(|folder| drop(fs::remove_dir_all(folder)));
     let partial = tempfile::Builder::new().prefix(PARTIAL).tempdir_in(cache)?;
     let fresh = partial.path().join("environment");
-    install(requirement, &fresh, scratch)?;
+    fill(&fresh)?;
     fs::write(fresh.join("complete"), "")?;
     Ok(fs::rename(fresh, environment)?)
 }
 
 fn install(requirement: &str, environment: &Path, scratch: &Path) -> Result<()> {
-    // Outside the user's project, its settings do not apply.
     let run = |program: &Path, arguments: &[&str], last: &[&Path]| {
         let mut command = Command::new(program);
-        command.args(arguments).args(last).current_dir(scratch).env("TMPDIR", scratch);
-        OVERRIDES.iter().for_each(|name| _ = command.env_remove(name));
-        run_to_end(command)
+        command.args(arguments).args(last);
+        run_to_end(command, scratch)
     };
     let test = format!("import sys; sys.exit(sys.version_info < (3, {OLDEST_MINOR}))");
     let others = (OLDEST_MINOR..=NEWEST_MINOR).filter_map(|minor| which::which(format!("python3.{minor}")).ok());
@@ -117,7 +127,10 @@ fn install(requirement: &str, environment: &Path, scratch: &Path) -> Result<()> 
     run(&uv, &[&["pip"], &pip[..], &["--compile-bytecode", "--python"]].concat(), &[&python])
 }
 
-fn run_to_end(mut command: Command) -> Result<()> {
+/// Outside the user's project, whose settings must not apply.
+pub(crate) fn run_to_end(mut command: Command, scratch: &Path) -> Result<()> {
+    command.current_dir(scratch).env("TMPDIR", scratch);
+    OVERRIDES.iter().for_each(|name| _ = command.env_remove(name));
     let program = command.get_program().display().to_string();
     command.stdin(Stdio::null()).stdout(Stdio::null());
     let mut process = Process::spawn(command).with_context(|| format!("cannot start `{program}`"))?;

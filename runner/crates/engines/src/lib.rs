@@ -12,6 +12,7 @@ mod error;
 mod install;
 pub mod interrupt;
 mod messages;
+mod node;
 mod peer;
 mod process;
 pub mod python;

@@ -118,6 +118,15 @@ impl<'a> Peer<'a> {
         self.begin(table, request)?.wait()
     }
 
+    /// The same, with one more field that no adapter can know. An engine in this process gets typed requests alone.
+    pub fn send_with_stray_field(&mut self, table: &Path, request: Request) -> Result<Value, RequestError> {
+        match self.link()? {
+            Link::Child(child) => child.adds_stray_field = true,
+            Link::InProcess(_) => return Err(RequestError::unsupported("the request has an unknown field")),
+        }
+        self.send(table, request)
+    }
+
     /// Sends a request whose result has the form `T`.
     pub fn ask<T: DeserializeOwned>(&mut self, table: impl Into<Table>, request: Request) -> Result<T, RequestError> {
         let op = request.op();

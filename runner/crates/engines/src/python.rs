@@ -18,7 +18,7 @@ pub(crate) const IN_ENVIRONMENT: &str = if cfg!(windows) { "Scripts/python.exe" 
 
 /// One that the embedded adapter has a module for.
 pub(crate) struct Engine {
-    /// Also its name on PyPI.
+    /// Also its name on PyPI, if it can be installed.
     pub name: &'static str,
     /// What it puts into `site-packages`.
     module: &'static str,
@@ -26,13 +26,25 @@ pub(crate) struct Engine {
     pub never_installed: Option<&'static str>,
 }
 
-pub(crate) const ENGINES: [Engine; 3] = [
+pub(crate) const ENGINES: [Engine; 5] = [
     Engine { name: "pylance", module: "lance", never_installed: None },
     Engine { name: "lancedb", module: "lancedb", never_installed: None },
     Engine {
         name: "duckdb",
         module: "duckdb",
         never_installed: Some("install DuckDB and its `lance` extension yourself, and use duckdb or duckdb:PYTHON"),
+    },
+    Engine {
+        name: "lance-ray",
+        module: "lance_ray",
+        never_installed: Some(
+            "install it yourself with the pylance that you run, and use lance-ray or lance-ray:PYTHON",
+        ),
+    },
+    Engine {
+        name: "daft",
+        module: "daft_lance",
+        never_installed: Some("install daft-lance yourself with the pylance that you run, and use daft or daft:PYTHON"),
     },
 ];
 

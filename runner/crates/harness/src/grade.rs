@@ -22,13 +22,14 @@ pub struct Grader<'a> {
     pub writer: &'a Adapter,
     /// Under `interop`, the implementation that answers the queries.
     pub reader: Option<&'a Adapter>,
+    pub helper: Option<&'a Adapter>,
     pub profile: Profile,
     pub jobs: usize,
 }
 
 impl<'a> Grader<'a> {
-    pub fn parties(&self) -> Parties<'a> {
-        Parties::new(self.writer, self.reader)
+    pub fn of(writer: &'a Adapter, jobs: usize) -> Self {
+        Self { writer, reader: None, helper: None, profile: Profile::MaxStamp, jobs }
     }
 
     /// `drive` takes one case through the adapters. `progress` hears of each result as it comes.
@@ -41,9 +42,17 @@ impl<'a> Grader<'a> {
         let (next, stop, budget) = (AtomicUsize::new(0), OnceLock::new(), Mutex::new(RestartBudget::default()));
         let results = Mutex::new(Vec::new());
         // A second party may have made no promise about copies.
-        let cases = entries.iter().map(|entry| &entry.case).filter(|_| self.reader.is_none());
-        let copies = Copies::plan(self.writer, cases).map(Arc::new);
-        let new_parties = || Parties { copies: copies.clone(), ..self.parties() };
+        let cases = || entries.iter().map(|entry| &entry.case).filter(|_| self.reader.is_none());
+        let of_helper = self.helper.and_then(|helper| Copies::plan(helper, cases())).map(Arc::new);
+        let copies =
+            Copies::plan(self.writer, cases()).filter(|_| self.helper.is_none() || of_helper.is_some()).map(Arc::new);
+        let new_parties = || Parties {
+            copies: copies.clone(),
+            helper: self
+                .helper
+                .map(|helper| Box::new(Parties { copies: of_helper.clone(), ..Parties::new(helper, None) })),
+            ..Parties::new(self.writer, self.reader)
+        };
         let work = || {
             let mut parties = new_parties();
             while let Some(entry) = entries.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| stop.get().is_none()) {
@@ -69,6 +78,7 @@ impl<'a> Grader<'a> {
         let partial = cases.len() < entries.len();
         Record {
             writer: self.reader.map(|_| (&self.writer.hello).into()),
+            helper: self.helper.map(Adapter::release),
             partial,
             stopped_because: stop.into_inner().filter(|_| partial),
             cases,
@@ -117,8 +127,9 @@ impl RestartBudget {
     /// Accounts for one case, and says why to stop if the budget is spent.
     fn charge(&mut self, parties: &mut Parties) -> Option<String> {
         let was_asked = std::mem::take(&mut parties.writer.was_asked);
-        let reader_breakdown = parties.reader.as_mut().and_then(|reader| reader.breakdown.take());
-        let Some(breakdown) = parties.writer.breakdown.take().or(reader_breakdown) else {
+        let second = parties.reader.as_mut().or(parties.helper.as_mut().map(|helper| &mut helper.writer));
+        let second_breakdown = second.and_then(|peer| peer.breakdown.take());
+        let Some(breakdown) = parties.writer.breakdown.take().or(second_breakdown) else {
             if was_asked {
                 (self.in_a_row, self.sound_cases) = (0, self.sound_cases + 1);
             }

@@ -207,8 +207,8 @@ fn group_shards(results: Vec<(PathBuf, Record)>) -> Vec<Vec<(PathBuf, Record)>> 
     let are_siblings = |a: &Record, b: &Record| {
         let are_parts = a.shard.zip(b.shard).is_some_and(|(a, b)| a.count == b.count && a.index != b.index);
         are_parts
-            && (&a.implementation, &a.writer, a.profile, &a.selection, &a.suite)
-                == (&b.implementation, &b.writer, b.profile, &b.selection, &b.suite)
+            && (&a.implementation, &a.writer, &a.helper, a.profile, &a.selection, &a.suite)
+                == (&b.implementation, &b.writer, &b.helper, b.profile, &b.selection, &b.suite)
     };
     let mut runs: Vec<Vec<(PathBuf, Record)>> = Vec::new();
     for result in results {

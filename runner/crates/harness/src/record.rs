@@ -20,6 +20,8 @@ pub struct Record {
     /// Under `interop`, the reader.
     pub implementation: Release,
     pub writer: Option<Release>,
+    /// It took the steps that the implementation declined.
+    pub helper: Option<Release>,
     /// The profile that counted beside `core`.
     #[serde(default = "default_profile")]
     pub profile: Profile,
@@ -67,6 +69,11 @@ pub struct CaseResult {
     /// The case failed, and the adapter or the set-up broke in it too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub also_broke: bool,
+    /// Of a function case that was asked through a table.
+    pub route: Option<Route>,
+    /// The kinds of step that the helper took.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub helped: Vec<String>,
     /// The baseline's reason for this very failure.
     pub known: Option<String>,
     /// The id of the catalogued fault that this failure is.
@@ -88,6 +95,14 @@ pub enum Outcome {
     Fail,
     Unsupported,
     Error,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Route {
+    /// What the engine was made to do.
+    pub by: Vec<String>,
+    /// The expected fields that this showed, or `refusal`.
+    pub seen: Vec<String>,
 }
 
 /// One thing that the implementation got wrong.
@@ -150,6 +165,7 @@ impl Record {
             format: FORMAT,
             implementation: implementation.into(),
             writer: None,
+            helper: None,
             profile,
             shard: None,
             selection: None,
@@ -176,9 +192,10 @@ impl Record {
     }
 
     pub fn title(&self) -> String {
-        match &self.writer {
-            Some(writer) => format!("{writer} read by {}", self.implementation),
-            None => self.implementation.to_string(),
+        match (&self.writer, &self.helper) {
+            (Some(writer), _) => format!("{writer} read by {}", self.implementation),
+            (None, Some(helper)) => format!("{} helped by {helper}", self.implementation),
+            (None, None) => self.implementation.to_string(),
         }
     }
 }

@@ -186,9 +186,10 @@ impl Verdict {
         let is_broken = |group: &RuleGroup| group.counts_under(profile) && group.tally().failed > 0;
         let broken_rules = by_rule(record).into_iter().filter(is_broken).map(|group| group.id.to_owned()).collect();
         let obstacle = obstacle(record).or((tally.graded() == 0).then_some("nothing that counts was graded"));
+        let was_helped = record.cases.iter().any(|case| !case.helped.is_empty());
         let conformance = match tally.status() {
             Status::Failed => Conformance::Broken,
-            Status::Ok if obstacle.is_none() && !record.suite.is_empty() => Conformance::Conforms,
+            Status::Ok if obstacle.is_none() && !record.suite.is_empty() && !was_helped => Conformance::Conforms,
             Status::Ok | Status::Partial | Status::Error | Status::Ungraded => Conformance::Incomplete,
         };
         Self { conformance, tally, broken_rules, obstacle }

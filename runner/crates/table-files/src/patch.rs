@@ -35,18 +35,29 @@ pub fn with_metadata(file: &ManifestFile, uuid: &str, version: Option<i32>, deta
         None => segment.clear_field_by_name("index_version"),
     }
 
+    with_section(file, &section.encode_to_vec())
+}
+
+/// The bytes of `file`, with one segment whose `IndexMetadata` is just these bytes.
+pub fn with_only_segment(file: &ManifestFile, segment: &[u8]) -> Result<Vec<u8>> {
+    let mut section = Vec::new();
+    prost::encoding::bytes::encode(1, &segment.to_vec(), &mut section);
+    with_section(file, &section)
+}
+
+fn with_section(file: &ManifestFile, section: &[u8]) -> Result<Vec<u8>> {
     let mut bytes = file.bytes.clone();
     let mut manifest = reflect("lance.table.Manifest", manifest::manifest_bytes(&file.bytes)?)?;
-    manifest.try_set_field_by_name("index_section", Value::U64(append_framed(&mut bytes, &section)?))?;
-    let manifest_offset = append_framed(&mut bytes, &manifest)?;
+    manifest.try_set_field_by_name("index_section", Value::U64(append_framed(&mut bytes, section)?))?;
+    let manifest_offset = append_framed(&mut bytes, &manifest.encode_to_vec())?;
     bytes.extend(manifest_offset.to_le_bytes());
     bytes.extend(&file.bytes[file.bytes.len() - (FOOTER_BYTES - 8)..]);
     Ok(bytes)
 }
 
-fn append_framed(file: &mut Vec<u8>, message: &DynamicMessage) -> Result<u64> {
+fn append_framed(file: &mut Vec<u8>, message: &[u8]) -> Result<u64> {
     let offset = file.len() as u64;
-    file.extend(u32::try_from(message.encoded_len())?.to_le_bytes());
-    message.encode(file)?;
+    file.extend(u32::try_from(message.len())?.to_le_bytes());
+    file.extend(message);
     Ok(offset)
 }

@@ -50,6 +50,8 @@ pub fn explanation(case: &CaseResult, most: usize) -> Vec<String> {
     let mut lines: Vec<String> = case.rules.iter().map(rule).collect();
     lines.extend(results::find(case.fault.as_ref()).map(|fault| format!("fault {}: {}", fault.id, fault.title)));
     lines.extend(case.resembles.iter().map(|id| format!("unexplained, though it fails like the fault {id}")));
+    lines.extend(case.route.iter().map(|route| format!("asked through {}", route.by.join(", and "))));
+    lines.extend((!case.helped.is_empty()).then(|| format!("the helper took: {}", case.helped.join(", "))));
     lines.extend(case.known.iter().map(|known| format!("known: {known}")));
     lines.extend(case.reason.iter().flat_map(|reason| {
         quoted(&format!(
@@ -119,5 +121,14 @@ pub fn unsupported_reasons(record: &Record) -> Vec<(String, usize)> {
 pub fn headline(record: &Record) -> String {
     let shard = record.shard.map_or(String::new(), |shard| format!(", shard {shard}"));
     let partial = if record.partial { " (PARTIAL: the run stopped early)" } else { "" };
-    printable(&format!("{}: {}{shard}{partial}", record.title(), count(record.cases.len(), "case")))
+    let is_helped =
+        |case: &&CaseResult| !case.helped.is_empty() && matches!(case.outcome, Outcome::Pass | Outcome::Fail);
+    let helped =
+        record.helper.as_ref().map(|_| format!(", {} graded with help", record.cases.iter().filter(is_helped).count()));
+    printable(&format!(
+        "{}: {}{}{shard}{partial}",
+        record.title(),
+        count(record.cases.len(), "case"),
+        helped.unwrap_or_default()
+    ))
 }

@@ -11,6 +11,24 @@ use serde_json::{Map, Value, json};
 use super::{Comparison, message_name, scores_agree};
 
 pub fn compare(expect: &CallExpectation, result: &Value) -> Comparison {
+    compare_those(expect, result, |_, _| true)
+}
+
+/// For a result with only the fields that a table showed. Adds those that are expected to `seen`.
+pub(crate) fn compare_seen(expect: &CallExpectation, result: &Value, seen: &mut Vec<String>) -> Comparison {
+    let mut unseen = Vec::new();
+    let of_seen = compare_those(expect, result, |path, is_there| {
+        // Details are seen whole, so a field that they lack is wrong.
+        let is_seen = is_there || (path.starts_with("details.") && result.get("details").is_some());
+        if is_seen { &mut *seen } else { &mut unseen }.push(path.to_owned());
+        is_seen
+    });
+    let doubt = || Comparison::Inconclusive(format!("no table shows an expected field\n{}", unseen.join(", ")));
+    if unseen.is_empty() { of_seen } else { of_seen.and(doubt()) }
+}
+
+/// `counts` gets the path of each expected field, and whether the result has it.
+fn compare_those(expect: &CallExpectation, result: &Value, mut counts: impl FnMut(&str, bool) -> bool) -> Comparison {
     let (fields, relation, agree): (_, _, fn(&Value, &Value) -> bool) = match expect {
         CallExpectation::Result(fields) => (fields, "=", equal),
         CallExpectation::AtLeast(fields) => (fields, ">=", at_least),
@@ -21,6 +39,7 @@ pub fn compare(expect: &CallExpectation, result: &Value) -> Comparison {
     };
     let mut pairs = Vec::new();
     pair_fields("", fields, &decoded(result), &mut pairs);
+    pairs.retain(|(path, _, found)| counts(path, found.is_some()));
     let (mut expected, mut actual) = (Vec::new(), Vec::new());
     for (path, wanted, found) in pairs {
         let line = format!("{path} {relation} {wanted}");

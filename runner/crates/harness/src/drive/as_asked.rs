@@ -1,7 +1,8 @@
 //! Whether a write was done as the step asked. If not, right rows afterwards prove nothing.
 
 use conformance_spec::model::{
-    Compact, DetailsType, FragmentState, MergeInsert, Optimize, OptimizeMode, SegmentState, Step, TableState,
+    Compact, CreateIndex, DetailsType, FragmentState, MergeInsert, Optimize, OptimizeMode, SegmentState, Step,
+    TableState,
 };
 
 use crate::compare::segments::names;
@@ -22,11 +23,11 @@ pub fn is_prescribed(step: &Step) -> bool {
         Step::Optimize(optimize) => {
             optimize.mode != OptimizeMode::Default || optimize.max_rows_per_segment.is_some() || optimize.retrain
         }
+        Step::CreateIndex(create) => create.fragments.is_some(),
         Step::Create(_)
         | Step::Append(_)
         | Step::Delete(_)
         | Step::Update(_)
-        | Step::CreateIndex(_)
         | Step::DropIndex(_)
         | Step::AddColumn(_)
         | Step::DropColumn(_)
@@ -67,6 +68,7 @@ pub fn deviation(step: &Step, before: &TableState, after: &TableState, leeway: L
         Step::Compact(compact) if compact.repack => has_moved_rows.then_some("the rows were moved, not repacked"),
         Step::Compact(compact) if has_moved_rows => of_compaction(compact, before, after),
         _ if leeway.is_late => None,
+        Step::CreateIndex(create) => is_split_otherwise(create, after).then_some("the build was split in another way"),
         Step::MergeInsert(merge) => {
             let has_only_inserted = live_rows(after) == live_rows(before) + merge.rows.len() as u64;
             (!has_moved_rows && !has_only_inserted).then_some("the rows were patched in place, not moved")
@@ -81,6 +83,18 @@ pub fn deviation(step: &Step, before: &TableState, after: &TableState, leeway: L
         }
         _ => Some("nothing checks how this step was done"),
     }
+}
+
+/// Whether the segments have just the fragments that were asked for, each once, but in other groups.
+fn is_split_otherwise(create: &CreateIndex, after: &TableState) -> bool {
+    let sorted = |mut ids: Vec<u32>| {
+        ids.sort_unstable();
+        ids
+    };
+    let asked = Vec::from_iter(create.fragments.iter().flatten().cloned().map(sorted));
+    let built = after.segments.iter().filter(|it| it.index == create.name);
+    let built = Vec::from_iter(built.map(|it| Vec::from_iter(it.coverage.iter().copied())));
+    sorted(asked.concat()) == sorted(built.concat()) && built.iter().any(|group| !asked.contains(group))
 }
 
 fn of_optimize(optimize: &Optimize, before: &TableState, after: &TableState, may_skip: bool) -> Option<&'static str> {

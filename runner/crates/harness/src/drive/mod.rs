@@ -2,11 +2,13 @@
 
 mod as_asked;
 mod copies;
+mod helped;
 mod observation;
 mod parties;
 mod plant;
 mod player;
 mod refusals;
+mod route;
 
 use std::path::Path;
 
@@ -20,6 +22,13 @@ pub use parties::Parties;
 pub use player::play;
 
 pub fn case(case: &Case, parties: &mut Parties) -> Observation {
+    let mut observed = as_it_goes(case, parties);
+    helped::settle(case, parties, &mut observed);
+    observed
+}
+
+/// Whoever takes the steps.
+pub(crate) fn as_it_goes(case: &Case, parties: &mut Parties) -> Observation {
     match case.call.as_ref().zip(case.expect.as_ref()) {
         Some((call, expect)) => in_scratch(parties, |parties, table| self::call(call, expect, parties, table)),
         None => match parties.copies.clone() {
@@ -50,6 +59,9 @@ pub fn in_scratch(parties: &mut Parties, work: impl FnOnce(&mut Parties, &Path) 
 }
 
 fn call(call: &Call, expect: &CallExpectation, parties: &mut Parties, scratch: &Path) -> Observation {
+    if !parties.writer.adapter.takes("call") && parties.writer.writes_lance_tables() && !parties.keeps_answers {
+        return route::take(call, expect, &mut parties.writer, &mut parties.known, scratch);
+    }
     let mut observed = Observation::default();
     let reply = parties.writer.send(scratch, Request::Call { call: call.clone() });
     match &reply {

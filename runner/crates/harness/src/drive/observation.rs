@@ -1,6 +1,6 @@
 //! What was seen of one case.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use conformance_spec::{
     model::{Answer, Case, Failure, SegmentState, TableState},
@@ -9,11 +9,12 @@ use conformance_spec::{
 use engines::RequestError;
 use serde_json::Value;
 
+use super::helped::Taken;
 use crate::{
     compare::{Comparison, Mismatch, only_in},
     corpus,
     fingerprint::Fingerprint,
-    record::{CaseResult, Outcome, Problem, Symptom},
+    record::{CaseResult, Outcome, Problem, Route, Symptom},
     text,
 };
 
@@ -42,6 +43,9 @@ pub struct Observation {
     pub has_used_index: bool,
     /// Whether any answer said which indexes it used, be it none.
     pub tells_of_indexes: bool,
+    pub route: Option<Route>,
+    /// Each write, and each query that a helper took.
+    pub(crate) takers: Vec<Taken>,
     pub unsupported: Option<String>,
     pub error: Option<String>,
     /// Why the run cannot go on. The case then has no outcome.
@@ -81,6 +85,10 @@ impl Observation {
             fingerprint: has_failed.then(|| self.fingerprint.finish()),
             reason: reason.map(|reason| clip(&reason, MAX_MESSAGE_CHARS)),
             also_broke,
+            route: self.route,
+            helped: Vec::from_iter(BTreeSet::from_iter(
+                self.takers.iter().filter(|it| it.by_helper).map(|it| it.op.to_owned()),
+            )),
             known: None,
             fault: None,
             resembles: None,

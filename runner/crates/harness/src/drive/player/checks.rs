@@ -1,7 +1,7 @@
 //! The steps that look at the table.
 
 use conformance_spec::model::{Answer, LayoutStep, QueryStep, Request, SegmentsStep, Step};
-use engines::RequestError;
+use engines::{Peer, RequestError};
 use table_files::Location;
 
 use super::Player;
@@ -9,6 +9,7 @@ use crate::{
     compare::{self, Comparison},
     drive::{
         Seen,
+        helped::Taken,
         refusals::{self, Scene},
     },
 };
@@ -51,9 +52,19 @@ impl Player<'_, '_> {
             *explain |= self.parties.explains;
         }
         let is_own_table = self.memory.is_written_here && self.parties.are_one_release();
-        let (table, peer) = (self.table, self.peer(true));
-        let scene = Scene { hello: &peer.adapter.hello, step, is_own_table, may_be_excused: true };
-        peer.ask(table, request).map_err(|error| scene.judge(error))
+        let (table, only_writes) = (self.table, !self.parties.writer.adapter.takes("query"));
+        let ask = |peer: &mut Peer| {
+            let scene = Scene { hello: &peer.adapter.hello, step, is_own_table, may_be_excused: true };
+            peer.ask(table, request).map_err(|error| scene.judge(error))
+        };
+        match self.parties.helper.as_mut().filter(|_| only_writes) {
+            Some(helper) => {
+                self.memory.takers.push(Taken { op: "query", by_helper: true });
+                let answer = ask(&mut helper.writer);
+                helper.writer.close(table).and(answer)
+            }
+            None => ask(self.peer(true)),
+        }
     }
 
     /// SEA-7. The first page says which indexes served.

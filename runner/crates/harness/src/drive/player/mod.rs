@@ -1,6 +1,7 @@
 //! The steps of a table case.
 
 mod checks;
+mod stand_ins;
 mod writes;
 
 use std::{
@@ -12,7 +13,7 @@ use conformance_spec::model::{Answer, Failure, Fork, Line, Request, SegmentState
 use engines::{Peer, RequestError};
 use table_files::Location;
 
-use super::{Observation, Parties};
+use super::{Observation, Parties, helped::Taken};
 use crate::{
     compare::{Comparison, layout::Earlier, race::Endings},
     record::Outcome,
@@ -59,6 +60,7 @@ pub(super) fn resume(
     if steps.iter().any(|step| matches!(step.inner(), Step::Clone(_))) {
         let _ = std::fs::remove_dir_all(Fork::clones_folder(&table.to_string_lossy()));
     }
+    player.observed.takers = player.memory.takers;
     player.observed
 }
 
@@ -68,7 +70,7 @@ pub(super) struct Memory {
     are_roles_swapped: bool,
     has_swapped: bool,
     has_handles: bool,
-    /// The table is not a frozen one.
+    /// The table is no frozen one, and no helper with another Lance has written to it.
     is_written_here: bool,
     previous_answer: Option<Answer>,
     /// By index: its segments at its last `segments` or `plant` step.
@@ -83,6 +85,9 @@ pub(super) struct Memory {
     /// A step was done some other way than asked, so the segments need not be as the case expects.
     has_deviated: bool,
     endings: Endings,
+    numbering: stand_ins::Numbering,
+    is_half_done: bool,
+    takers: Vec<Taken>,
 }
 
 impl Memory {

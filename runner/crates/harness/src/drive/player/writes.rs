@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::drive::helped::Taken;
 use anyhow::Context;
 use conformance_spec::model::{Failure, Open, Plant, RaceExpectation, Request, SegmentState, Step};
 use engines::RequestError;
@@ -22,7 +23,7 @@ use crate::{
 };
 
 /// The oldest release that is graded cannot read the newest ones' default format.
-const COMMON_FILE_VERSION: &str = "2.0";
+pub(super) const COMMON_FILE_VERSION: &str = "2.0";
 
 impl Player<'_, '_> {
     pub(super) fn write(&mut self, step: &Step, may_be_excused: bool) -> Result<Comparison, RequestError> {
@@ -65,12 +66,25 @@ impl Player<'_, '_> {
         Ok(Comparison::Agrees)
     }
 
-    fn send_to_writer(&mut self, step: &Step, request: Request, may_be_excused: bool) -> Result<(), RequestError> {
+    fn send_to_writer(&mut self, step: &Step, mut request: Request, may_be_excused: bool) -> Result<(), RequestError> {
+        self.renumber(&mut request);
         // Once the roles have changed, both parties may have written.
         let is_own_table = self.memory.is_written_here && (self.parties.are_one_release() || !self.memory.has_swapped);
         let (table, peer) = (self.table, self.peer(false));
         let scene = Scene { hello: &peer.adapter.hello, step, is_own_table, may_be_excused };
-        peer.send(table, request).map(drop).map_err(|error| scene.judge(error))
+        let is_declined = |sent: &Result<(), RequestError>| sent.as_ref().is_err_and(RequestError::is_unsupported);
+        let mut sent = peer.send(table, request.clone()).map(drop);
+        if is_declined(&sent) {
+            sent = self.by_appends(&request).unwrap_or(sent);
+        }
+        let was_declined = is_declined(&sent);
+        let sent = sent.map_err(|error| scene.judge(error));
+        // A documented refusal is the engine's own answer, and so is an excuse that does not hold.
+        if was_declined && is_declined(&sent) {
+            return self.by_helper(step, request, may_be_excused).unwrap_or(sent);
+        }
+        self.memory.takers.push(Taken { op: request.op(), by_helper: false });
+        sent
     }
 
     pub(super) fn attempt(&mut self, step: &Step, must_refuse: bool) -> Result<Comparison, RequestError> {

@@ -1,30 +1,18 @@
-"""DuckDB with its `lance` extension, as a reader. A filter goes to DuckDB as it is, which translates it for Lance."""
+"""The statements that query. A filter goes to DuckDB as it is, which translates it for Lance."""
 
 from __future__ import annotations
 
 import decimal
 import json
 import math
-import os
 import re
-import traceback
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import duckdb
+from ..embedded import indexes_in
+from ..protocol import Request, require
+from .sql import CALLS, Connection, answers, condition, field, run, text
 
-from .dispatch import Calls
-from .embedded import indexes_in, lance_inside
-from .protocol import MissingError, Request, UnsupportedError, only, require
-
-Connection = Any
-CALLS = Calls()
-answers = CALLS.answers
-FEATURES = ["query.offset", "query.count", "nearest.approximate"]
-# DuckDB has not the function or the syntax, or cannot take the literal for its column.
-DIALECT = (duckdb.CatalogException, duckdb.ParserException, duckdb.BinderException)
-# DuckDB reads the first as a text, and drops the offset of the second.
-OTHER_MEANING = r"(?i)\bX'[0-9a-f]*'|\btimestamp\s+'[^']*:\d\d(\.\d+)?[+-]\d\d:\d\d'"
 # The types whose values Python gets as the protocol spells them.
 PLAIN_TYPE = r"(BOOLEAN|U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|VARCHAR|DATE|DECIMAL\(.*\))(\[\d*\])*"
 
@@ -35,68 +23,6 @@ class Source(NamedTuple):
     sql: str
     score: str | None = None
     order: str = ""
-
-
-class Engine:
-    def __init__(self) -> None:
-        self.database = start()
-        self.name, self.version = "duckdb", duckdb.__version__
-        self.lance = lance_inside(lambda uri: run(self.database, f"COPY (SELECT 1) TO {text(uri)} (FORMAT lance)"))
-        self.ops, self.features = ["query", "close"], FEATURES
-        # A connection keeps the version of a table that it first saw.
-        self.readers: dict[str, Connection] = {}
-
-    def handle(self, table: str, request: Request) -> Request | None:
-        if request["op"] == "close":
-            only(request, "op")
-            self.readers.pop(table, None)
-            return None
-        require(request["op"] == "query", "the adapter only reads")
-        require(table.endswith(".lance"), "DuckDB opens only a table whose folder is named NAME.lance")
-        if table not in self.readers:
-            self.readers[table] = self.database.cursor()
-        try:
-            return answer(self.readers[table], table, **request)
-        except DIALECT as error:
-            raise UnsupportedError(f"DuckDB's SQL has no such query: {str(error).splitlines()[0]}") from error
-        except (duckdb.InternalException, duckdb.FatalException):
-            # DuckDB would refuse every later query.
-            self.database, self.readers = start(), {}
-            raise
-
-    def raised(self, frames: traceback.StackSummary) -> bool:
-        return frames[-1].name == run.__name__
-
-
-def start() -> Connection:
-    """A database with the extension. DuckDB checks the signature of its file, and downloads nothing."""
-    database = duckdb.connect(config={"autoinstall_known_extensions": False})
-    # A timestamp with no zone would otherwise mean another instant on each machine.
-    database.execute("SET GLOBAL TimeZone = 'UTC'")
-    file = os.environ.get("LANCE_DUCKDB_EXTENSION")
-    try:
-        database.execute(f"LOAD {text(os.path.abspath(file))}" if file else "LOAD lance")
-    except duckdb.Error as error:
-        if file:
-            raise MissingError(f"LANCE_DUCKDB_EXTENSION: {' '.join(str(error).split())}") from error
-        advice = "run `INSTALL lance` in DuckDB, or name its file in LANCE_DUCKDB_EXTENSION"
-        raise MissingError(
-            f"DuckDB {duckdb.__version__} has no `lance` extension that it can load; {advice}"
-        ) from error
-    return database
-
-
-def run(connection: Connection, sql: str) -> list[Any]:
-    """Leaves a frame by which an error of DuckDB is known from one of the adapter."""
-    return list(connection.execute(sql).fetchall())
-
-
-def text(value: str) -> str:
-    return "'" + value.replace("'", "''") + "'"
-
-
-def field(path: str) -> str:
-    return ".".join('"' + name.replace('"', '""') + '"' for name in path.split("."))
 
 
 def answer(
@@ -112,15 +38,12 @@ def answer(
     **search: Any,
 ) -> Request:
     require(not (search.get("scan") and where), "DuckDB cannot keep a filter from its index")
-    require(not re.search(OTHER_MEANING, where or ""), "a literal of the filter means something else in DuckDB's SQL")
     source = CALLS.carry_out(search, connection=lambda: connection, table=lambda: table)
     columns = ["count(*)"] if count else [*map(field, select), *([source.score] if source.score else [])]
-    sql = f"SELECT {', '.join(columns)} FROM {source.sql}"
-    sql += f" WHERE ({where}\n)" if where else ""
+    sql = f"SELECT {', '.join(columns)} FROM {source.sql}{condition(where)}"
     # SQL leaves the order of ties open, so pages need more to go by.
     sql += f" ORDER BY {', '.join([source.order, *map(field, select)])}" if source.order else ""
     sql += (f" LIMIT {limit:d}" if limit is not None else "") + (f" OFFSET {offset:d}" if offset else "")
-    require(len(connection.extract_statements(sql)) == 1, "the filter is more than one expression")
     if select != ["id"]:
         for _, kind, *_ in run(connection, f"DESCRIBE {sql}"):
             require(re.fullmatch(PLAIN_TYPE, kind), f"the adapter reads no column of type {kind} from DuckDB")

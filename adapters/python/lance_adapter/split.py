@@ -1,0 +1,69 @@
+"""What lance-ray and Daft share. Each splits builds and backfills over workers, and leaves all else to a helper."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import lance
+
+from .dispatch import Calls
+from .generated import ANALYZER
+from .protocol import Request, only, require
+from .vocabulary import check_known
+
+# Takes the table, a name, a column, a type, groups of fragments and settings, all as pylance names them.
+Build = Callable[[str, str, str, str, list[list[int]], dict[str, Any]], None]
+# By the name that `describe_indices` gives.
+TYPES = {"BTree": "BTREE", "Bitmap": "BITMAP", "ZoneMap": "ZONEMAP", "Inverted": "INVERTED"}
+
+
+class SplitEngine:
+    def __init__(self, name: str, distribution: str, calls: Calls) -> None:
+        self.name, self.version, self.calls = name, importlib.metadata.version(distribution), calls
+        self.lance: str | None = lance.__version__
+        self.ops, self.features = [*calls.ops(), "close"], ["table.copy", "index.positions"]
+
+    def handle(self, table: str, request: Request) -> None:
+        if request["op"] == "close":
+            only(request, "op")
+        else:
+            check_known(request)
+            self.calls.carry_out(request, uri=lambda: table)
+
+    def raised(self, frames: traceback.StackSummary) -> bool:
+        return "lance_adapter" not in frames[-1].filename
+
+
+def calls_with(build: Build) -> Calls:
+    calls = Calls()
+
+    @calls.answers("create_index", fragments=...)
+    def split_build(
+        uri: str,
+        name: str,
+        column: str,
+        type: str,
+        fragments: list[list[int]],
+        analyzer: dict[str, Any] = {},
+        positions: bool = False,
+    ) -> None:
+        require(type.upper() in TYPES.values(), f"the adapter splits no build of a {type} index")
+        build(uri, name, column, type.upper(), fragments, analyzer | ({"with_position": True} if positions else {}))
+
+    @calls.answers("optimize", mode="delta")
+    def backfill(uri: str) -> None:
+        """A build on the fragments that an index lacks, under its name."""
+        dataset = lance.dataset(uri)
+        indexes = [index for index in dataset.describe_indices() if not index.name.startswith("__")]
+        require(indexes and all(it.index_type in TYPES for it in indexes), "the adapter backfills no such index")
+        for index in indexes:
+            covered = {number for segment in index.segments for number in segment.fragment_ids}
+            lacking = [it.fragment_id for it in dataset.get_fragments() if it.fragment_id not in covered]
+            settings = {name: it for name, it in index.details.items() if name in [*ANALYZER, "with_position"]}
+            if lacking:
+                build(uri, index.name, index.field_names[0], TYPES[index.index_type], [lacking], settings)
+
+    return calls
