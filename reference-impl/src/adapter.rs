@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use conformance_spec::model::{Answer, Engine, Feature, Hello, Query, Request, Storage, TableState};
+use conformance_spec::model::{Answer, Engine, Feature, Hello, IndexList, Query, Request, Storage, TableState};
 use serde_json::{Value, json};
 
 use crate::{
@@ -52,6 +52,10 @@ impl Engine for Reference {
             Request::Call { call } => return Ok(json!(calls::answer(&self.rules, call)?)),
             Request::Query { query, explain: _ } => return Ok(json!(self.query(table, &query)?)),
             Request::Describe { handle } => return Ok(json!(self.describe(table, handle.as_deref())?)),
+            Request::ListIndexes {} => {
+                let names = self.describe(table, None)?.segments.into_iter().map(|segment| segment.index).collect();
+                return Ok(json!(IndexList { names }));
+            }
             Request::DescribeLayout {} => return Ok(json!(self.table(table)?.layout()?)),
             Request::Create(create) => drop(self.tables.insert(table.to_owned(), Store::create(self.rules, &create)?)),
             Request::Recreate(create) => self.table(table)?.recreate(&create)?,

@@ -6,8 +6,8 @@ use std::{collections::BTreeSet, env, fs, path::Path};
 
 use conformance_spec::{
     model::{
-        Analyzer, Answer, CallResult, Case, Failure, FunctionVector, Hello, IndexType, PartLine, Reply, ReplyLine,
-        Request, RequestLine, TableState, TableVector,
+        Analyzer, Answer, CallResult, Case, Failure, FunctionVector, Hello, IndexList, IndexType, PartLine, Reply,
+        ReplyLine, Request, RequestLine, TableState, TableVector,
     },
     rules::{self, Level, Profile, Standing},
 };
@@ -67,6 +67,7 @@ fn schemas_are_current() {
         ("part", schema_for!(PartLine)),
         ("hello", schema_for!(Hello)),
         ("answer", schema_for!(Answer)),
+        ("index-list", schema_for!(IndexList)),
         ("call-result", schema_for!(CallResult)),
         ("table-state", schema_for!(TableState)),
         ("function-vector", schema_for!(FunctionVector)),

@@ -41,6 +41,11 @@ export async function handle(line: RequestLine): Promise<unknown> {
   const held = op === "open" ? undefined : place.handles.get(fields.handle as string);
   if (held) delete fields.handle;
   if (op === "query") return answer(held ?? (place.reader ??= await openTable(uri)), fields);
+  if (op === "list_indexes") {
+    noOther(fields);
+    const listed = await (place.reader ??= await openTable(uri)).listIndices();
+    return { names: listed.map((index) => index.name) };
+  }
   const write = WRITES[op] as ((request: object, table: () => Promise<Table>, place: Place) => Promise<unknown>) | undefined;
   need(write, `the adapter has no call for \`${op}\``);
   place.closeReader();
@@ -51,7 +56,7 @@ export async function handle(line: RequestLine): Promise<unknown> {
 
 async function hello(): Promise<object> {
   const [lance, hasBranches] = await probe();
-  const ops = [...Object.keys(WRITES).filter((op) => op !== "branch" || hasBranches), "query", "close", "query_version"];
+  const ops = [...Object.keys(WRITES).filter((op) => op !== "branch" || hasBranches), "query", "list_indexes", "close", "query_version"];
   return { protocol: 1, name: "lancedb-node", version, lance, storage: "lance", ops, features: FEATURES.trim().split(/\s+/) };
 }
 

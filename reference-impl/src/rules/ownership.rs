@@ -75,6 +75,11 @@ pub fn may_compact_together(coverages: &[RoaringBitmap], a: u32, b: u32) -> bool
     coverages.iter().all(|coverage| coverage.contains(a) == coverage.contains(b))
 }
 
+/// OWN-13: whether a write of rows keeps a segment. One that covers nothing still names its index and its settings.
+pub fn keeps_segment(_covers_nothing: bool) -> bool {
+    true
+}
+
 /// OWN-11, OWN-12 and COM-2: the fragments that a segment has seen as they are. `changes` has each fragment in which
 /// its column changed in place, with the version of the last such change.
 pub fn unchanged_since(coverage: &RoaringBitmap, built_at: u64, changes: &[(u32, u64)]) -> RoaringBitmap {

@@ -19,6 +19,7 @@ impl Table {
     pub fn commit_as(&mut self, version: u64) {
         let mut segments = std::mem::take(&mut self.segments);
         segments.retain(|segment| (self.rules.carries_over)(&|| self.admit(segment).is_none()));
+        segments.retain(|segment| (self.rules.keeps_segment)(segment.coverage.is_empty()));
         (self.segments, self.version) = (segments, version);
     }
 

@@ -38,8 +38,8 @@ pub fn spans(records: &[Record]) -> String {
                 None => format!("is in {first}, the oldest that takes the case"),
             };
             let went = match runs.get(number + 1).map(|later| later[0]) {
-                Some((version, it)) if it.outcome == Outcome::Pass => format!("went in {version}"),
-                Some((version, _)) => format!("is last seen in {last} ({version} fails otherwise)"),
+                Some((version, it)) if it.outcome == Outcome::Pass => format!("went after {last} ({version} passes)"),
+                Some((version, _)) => format!("shows up to {last} ({version} fails otherwise)"),
                 None => format!("is still in {last}"),
             };
             groups.entry((case.fault.as_deref(), format!("{came}, and {went}"))).or_default().push(&case.id);

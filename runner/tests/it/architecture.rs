@@ -11,7 +11,8 @@ use walkdir::WalkDir;
 use crate::support::project;
 
 /// Each crate's folder and name, and the crates of this project that it may use.
-const CRATES: [(&str, &str, &[&str]); 9] = [
+const CRATES: [(&str, &str, &[&str]); 10] = [
+    ("runner/crates/cargo-test", "lance-conformance-test", &[]),
     ("spec", "conformance-spec", &[]),
     ("reference-impl", "reference-impl", &["conformance-spec"]),
     ("runner/crates/table-files", "table-files", &["conformance-spec"]),

@@ -186,5 +186,5 @@ fn doctor_says_what_is_wrong() {
     sandbox.run(&["doctor"]).exits(0).says("ok    query");
     sandbox.run(&["doctor", "--adapter", "exec:cat"]).exits(2).says("Logs belong on stderr");
     let empty = adapter(&sandbox, &rows("[]"));
-    sandbox.run(&["doctor", "--adapter", &empty]).exits(1).says("`id = 2` must give the rows [[2]]");
+    sandbox.run(&["doctor", "--adapter", &empty]).exits(1).says("WRONG query: wrong rows");
 }

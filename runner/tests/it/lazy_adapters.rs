@@ -102,3 +102,42 @@ fn only_the_whole_suite_conforms() {
     sandbox.run(&["matrix", "1", "2", "--json", "whole"]).exits(0).says("conforms: all ");
     assert_eq!(sandbox.json("whole")["verdict"], "conforms");
 }
+
+#[test]
+fn the_doctor_finds_each_vice() {
+    let skips = |op: &str| {
+        format!(r#"*'"op":"{op}"'*) seq=${{line#*:}}; printf '{{"seq":%s,"status":"ok"}}\n' "${{seq%%,*}}""#)
+    };
+    let rewrites =
+        |script: &str| format!(r#"*) line=$(printf '%s' "$line" | sed '{script}'); ask; printf '%s\n' "$answer""#);
+    let vices = [
+        (skips("delete"), "WRONG delete: wrong rows"),
+        (skips("create_index"), "WRONG create_index: "),
+        (skips("compact"), "WRONG compact: could not be tried"),
+        (rewrites("s/9007199254740993/9007199254740992/g"), "WRONG 64-bit integers: wrong rows"),
+        (rewrites("s/-0\\.0/0.0/g"), "WRONG -0.0 and NaN: wrong rows"),
+        (rewrites(r#"s/,"of_a_later_release":true//"#), "WRONG an unknown field: "),
+        (rewrites(r#"s/"offset":[0-9]*/"offset":0/"#), "WRONG query.offset: "),
+        (r#"*'"op":"restore"'*) say unsupported"#.to_owned(), "WRONG restore: could not be tried"),
+    ];
+    for (vice, said) in vices {
+        let sandbox = Sandbox::new();
+        sandbox.run(&["doctor", "--adapter", &lazy(&sandbox, &vice)]).exits(1).says(said);
+    }
+    Sandbox::new().run(&["doctor", "--adapter", &mock::served()]).exits(0).says("its handshake allows");
+}
+
+#[test]
+fn a_client_that_writes_one_fragment_a_call_is_graded_with_the_right_versions() {
+    let (sandbox, vice) = (Sandbox::new(), r#"*'"columns"'*'"rows_per_fragment"'*) say unsupported"#);
+    let filters = ["commit/published/", "time/restore/btree/", "time/fork/btree/", "time/overwrite/"];
+    sandbox.run(&[&["--adapter", &lazy(&sandbox, vice), "--strict"], &filters[..]].concat()).exits(0);
+}
+
+#[test]
+fn a_helper_and_a_range_are_refused_where_they_cannot_work() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["--helper", "reference"]).exits(2).says("must both use Lance's files");
+    sandbox.run(&["--adapter", "pylance@90..99"]).exits(2).says("has no measured release");
+    sandbox.run(&["--adapter", "pylance@2..4", "--json", "r.json"]).exits(2).says("is of one release");
+}

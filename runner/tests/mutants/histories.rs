@@ -59,6 +59,11 @@ fn of_the_schema() -> Vec<Mutant> {
             "a dropped field's id comes back",
             Rulebook { new_field_id: |_, current| current.iter().max().map_or(0, |highest| highest + 1), ..SPEC },
         ),
+        Mutant::of(
+            "OWN-13",
+            "an index that covers nothing is dropped",
+            Rulebook { keeps_segment: |is_idle| !is_idle, ..SPEC },
+        ),
         Mutant::of("SCH-2", "a cast drops the index", Rulebook { may_cast: |_| true, ..SPEC }),
         Mutant::of(
             "SCH-3",

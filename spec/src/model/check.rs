@@ -112,6 +112,8 @@ pub struct SegmentsExpectation {
     pub kept: bool,
     /// None of those segments is left. If one is, nothing was rewritten, and the case is unsupported.
     pub rewritten: bool,
+    /// The engine's own list of the table's indexes has this one.
+    pub listed: bool,
     /// After a `race`: what is expected in place of all this, if it ended in one of these ways.
     pub or: BTreeMap<Ending, SegmentsExpectation>,
 }

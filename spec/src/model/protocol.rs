@@ -154,6 +154,12 @@ pub struct Answer {
     pub indexes_used: Option<Vec<String>>,
 }
 
+/// The result of `list_indexes`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct IndexList {
+    pub names: Vec<String>,
+}
+
 /// The result of `describe`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TableState {

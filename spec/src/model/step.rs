@@ -56,6 +56,8 @@ macro_rules! steps_and_requests {
                 #[serde(default)]
                 explain: bool,
             },
+            /// The engine's own listing. Result: `IndexList`.
+            ListIndexes {},
             /// Private storage only. Result: `TableState`.
             Describe {
                 /// Describe the newest version of the branch or clone that this handle is on.

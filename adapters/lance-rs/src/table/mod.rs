@@ -94,6 +94,7 @@ async fn change(folder: &str, dataset: &mut Dataset, request: &Request) -> Resul
         Request::Describe { .. } | Request::DescribeLayout {} | Request::SetMetadata { .. } => {
             Err(Fault::unsupported(format!("Lance has no `{}`", request.op())))
         }
+        Request::ListIndexes {} => Err(Fault::unsupported("the adapter lists no indexes")),
         Request::ReadFiles { .. } | Request::QueryVersion { .. } | Request::BuildIndex(_) => {
             Err(Fault::unsupported("the adapter does not serve the audit"))
         }

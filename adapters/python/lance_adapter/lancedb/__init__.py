@@ -32,7 +32,7 @@ class Engine:
         self.lance: str | None = lance_inside(
             lambda uri: self.run(calls.create(uri, [{"name": "id", "type": "int64"}], [[1]]))
         )
-        self.ops = [*calls.ops(), "close", "query_version", "build_index"]
+        self.ops = [*calls.ops(), "list_indexes", "close", "query_version", "build_index"]
         self.features = [*FEATURES.split(), *indexes.features()]
         self.version_of = remembering_last(lambda *place: self.run(auditing.version_of(*place)))
         # Tables that only queries have used. A write connects afresh, as a new process would.
@@ -59,6 +59,9 @@ class Engine:
         held = None if name is None else self.handles[table][name]
         if request["op"] == "query":
             return self.run(searches.answer(self.reader(table) if held is None else held, request))
+        if request["op"] == "list_indexes":
+            only(request, "op")
+            return {"names": [index.name for index in self.run(self.reader(table).list_indices())]}
         self.readers.pop(table, None)
         if request["op"] == "close":
             only(request, "op")

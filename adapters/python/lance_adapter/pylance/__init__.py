@@ -32,7 +32,7 @@ class Engine:
     def __init__(self) -> None:
         self.name, self.version = library(), lance.__version__
         self.lance = self.version if self.name == "pylance" else None
-        self.ops = limits.ops([*calls.CALLS.ops(), "close", *AUDIT_OPS])
+        self.ops = limits.ops([*calls.CALLS.ops(), "list_indexes", "close", *AUDIT_OPS])
         self.features = limits.features()
         self.version_of = remembering_last(auditing.version_of)
         # Datasets that only queries have used. A write opens the table afresh, as a new process would.
@@ -58,6 +58,9 @@ class Engine:
         held = None if name is None else self.handles[table][name]
         if request["op"] == "query":
             return self.query(self.reader(table, options) if held is None else held, request)
+        if request["op"] == "list_indexes":
+            only(request, "op")
+            return {"names": searches.index_names(self.reader(table, options))}
         self.readers.pop(table, None)
         if request["op"] == "close":
             only(request, "op")

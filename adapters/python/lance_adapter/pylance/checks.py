@@ -196,6 +196,9 @@ def expect_segments(uri: str, index: str, want: dict[str, Any]) -> None:
     segments, before = segments_of(uri, index), remembered().get(index, [])
     remembered()[index] = segments
     assert len(segments) == want.get("count", len(segments)), f"{len(segments)} segments"
+    assert "listed" not in want or index in [it.name for it in lance.dataset(uri).describe_indices()], (
+        "it is not listed"
+    )
     if "covered" in want or "disjoint" in want:
         current = {fragment.fragment_id for fragment in lance.dataset(uri).get_fragments()}
         covered = sorted(n for ids in coverage_of(uri, index).values() for n in ids & current)

@@ -124,3 +124,7 @@ def indexes_used(scan: Any, dataset: Dataset) -> list[str]:
             index.name for index in listed if "inverted" in index.type_url.lower() and index.field_names == [column]
         ]
     return sorted(set(names))
+
+
+def index_names(dataset: Dataset) -> list[str]:
+    return [index.name for index in dataset.describe_indices()]

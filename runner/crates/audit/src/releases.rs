@@ -133,6 +133,9 @@ pub struct Known {
     pub reader_flag_names: BTreeMap<u32, String>,
     /// By its bit, the first release that opens a table with that flag. Every release knows those that are not listed.
     pub flags_from: BTreeMap<u32, Major>,
+    /// By its bit, the variable without which even a release that knows the flag refuses the table.
+    #[serde(default)]
+    pub switches: BTreeMap<u32, String>,
     pub flag_of_stable_addresses: u32,
     /// The first release that reads a data file's format, such as `2.2`.
     pub file_formats_from: BTreeMap<String, Major>,

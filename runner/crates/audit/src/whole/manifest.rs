@@ -61,6 +61,7 @@ pub fn check(known: &Known, table: &Table, reader: Major) -> Vec<Finding> {
     });
     let found = [
         too_new(known, table),
+        behind_a_switch(known, table),
         format,
         read_only(known, table, reader),
         repeated(table),
@@ -107,6 +108,15 @@ fn too_new(known: &Known, table: &Table) -> Option<Finding> {
     let remedy = Remedy::advice("copy the rows to a new table that the older release writes");
     let readers = Releases { from: None, to: Some(first - 1) };
     Some(Finding::error(CheckId::TableTooNew, "VER-1", message).affecting(readers).mended_by(remedy))
+}
+
+/// The audit cannot know the environment of the table's readers.
+fn behind_a_switch(known: &Known, table: &Table) -> Option<Finding> {
+    let (bit, variable) =
+        bits(table.manifest.reader_feature_flags).find_map(|bit| known.switches.get_key_value(&bit))?;
+    let message =
+        format!("The table uses the unstable feature flag {bit}. Lance opens it only where {variable} is set.");
+    Some(Finding::remark(CheckId::TableTooNew, "VER-1", message))
 }
 
 fn read_only(known: &Known, table: &Table, reader: Major) -> Option<Finding> {

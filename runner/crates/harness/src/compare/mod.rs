@@ -30,7 +30,7 @@ pub enum Comparison {
 }
 
 impl Comparison {
-    fn differs(message: impl Into<String>, expected: Vec<String>, actual: Vec<String>) -> Self {
+    pub(crate) fn differs(message: impl Into<String>, expected: Vec<String>, actual: Vec<String>) -> Self {
         Self::Differs(Mismatch { message: message.into(), expected, actual })
     }
 

@@ -4,8 +4,8 @@ use std::{fs, path::Path};
 
 use anyhow::Context;
 use conformance_spec::model::{
-    Answer, Append, BuildIndex, Column, ColumnType, Create, Failure, Feature, FileColumns, FileRead, Query, Request, Step,
-    Version,
+    Answer, Append, BuildIndex, Column, ColumnType, Create, Failure, Feature, FileColumns, FileRead, Query, Request,
+    Step, Version,
 };
 use engines::{Peer, RequestError, Table};
 use serde_json::json;

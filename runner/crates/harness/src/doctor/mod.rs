@@ -73,11 +73,16 @@ fn by_cases(subject: &str, probes: &Corpus, parties: &mut Parties, if_untried: H
     let play = |case: &Case| {
         let observed = drive::as_it_goes(case, parties);
         // The helper may prepare the table, but what is tried must be the adapter's own.
-        let is_tried = |op: &str| parties.writer.adapter.takes(op) && (op == subject || !Request::OPS.contains(&subject));
+        let is_tried =
+            |op: &str| parties.writer.adapter.takes(op) && (op == subject || !Request::OPS.contains(&subject));
         let declined = observed.takers.iter().find(|it| it.by_helper && is_tried(it.op)).map(|it| it.op);
         let result = observed.into_result(case);
         match declined {
-            Some(op) => CaseResult { outcome: Outcome::Unsupported, reason: Some(format!("the adapter declined `{op}`")), ..result },
+            Some(op) => CaseResult {
+                outcome: Outcome::Unsupported,
+                reason: Some(format!("the adapter declined `{op}`")),
+                ..result
+            },
             None => result,
         }
     };

@@ -1,6 +1,6 @@
 //! The steps that look at the table.
 
-use conformance_spec::model::{Answer, LayoutStep, QueryStep, Request, SegmentsStep, Step};
+use conformance_spec::model::{Answer, IndexList, LayoutStep, QueryStep, Request, SegmentsStep, Step};
 use engines::{Peer, RequestError};
 use table_files::Location;
 
@@ -87,6 +87,13 @@ impl Player<'_, '_> {
         let segments = compare::segments::of_index(&state, &step.index);
         if self.memory.has_deviated || (segments.is_empty() && self.memory.never_built.contains(&step.index)) {
             return Ok(Comparison::Agrees);
+        }
+        let table = self.table;
+        if step.expect.listed
+            && !self.peer(true).ask::<IndexList>(table, Request::ListIndexes {})?.names.contains(&step.index)
+        {
+            let (expected, actual) = (vec![step.index.clone()], Vec::new());
+            return Ok(Comparison::differs("the engine does not list the index", expected, actual));
         }
         let before = self.memory.last_seen.insert(step.index.clone(), segments);
         let against = |expect: &_| compare::segments::compare(&step.index, expect, &state, before.as_deref());
