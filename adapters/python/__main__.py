@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from lance_adapter.engines import NEEDS, start
+from lance_adapter.engines import NEEDS, start, start_like_pylance
 from lance_adapter.protocol import UnsupportedError, serve
 
 if len(sys.argv) == 3 and sys.argv[1] == "export":
@@ -15,6 +15,8 @@ if len(sys.argv) == 3 and sys.argv[1] == "export":
         sys.stdout.buffer.write(script(json.loads(Path(sys.argv[2]).read_bytes())).encode())
     except UnsupportedError as error:
         sys.exit(f"pylance has no call for a step: {error}")
+elif len(sys.argv) == 3 and sys.argv[1] == "like-pylance":
+    serve(functools.partial(start_like_pylance, sys.argv[2]))
 elif len(sys.argv) == 2 and sys.argv[1] in NEEDS:
     serve(functools.partial(start, sys.argv[1]))
 else:

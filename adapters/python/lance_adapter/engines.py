@@ -45,6 +45,17 @@ def start(key: str) -> Engine:
     return engine
 
 
+def start_like_pylance(module: str) -> Engine:
+    """The module takes the place of `lance`."""
+    try:
+        for part in ("", ".dataset", ".file", ".indices", ".query"):
+            sys.modules[f"lance{part}"] = importlib.import_module(module + part)
+        engine: Engine = importlib.import_module(f"{__package__}.pylance").Engine()
+    except ImportError as error:
+        raise MissingError(f"{module} cannot take the place of `lance` in {sys.executable}: {error}") from error
+    return engine
+
+
 def installed_version(name: str) -> str | None:
     """None for a source tree that was never installed."""
     try:

@@ -31,7 +31,7 @@ pub struct Args {
     id: Option<String>,
     #[arg(long, value_name = "A", help = format!("Check this engine, and exit 1 if it has a fault: {ADAPTER_HELP}"))]
     adapter: Option<String>,
-    /// Who writes the tables for the engine to read [default: itself, or for DuckDB the pylance that it was measured with]
+    /// Who writes the tables for the engine to read [default: itself, or the pylance that it was measured with]
     #[arg(long, value_name = "A", requires = "adapter")]
     writer: Option<String>,
     /// Write the faults as JSON; with --adapter, those that the engine has
@@ -62,7 +62,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
 
     let subject = open_subject(name, args.writer.as_deref(), catalogue, &args.timeout, &args.jobs)?;
     // Another engine's own faults are beside the point, unless one is asked for.
-    let is_relevant = |fault: &&Fault| fault.engine.as_ref().is_none_or(|own| *own == subject.adapter.hello.name);
+    let is_relevant = |fault: &&Fault| fault.engine.as_ref().is_none_or(|own| subject.adapter.release().is_of(own));
     let chosen: Vec<&Fault> = chosen.into_iter().filter(|fault| args.id.is_some() || is_relevant(fault)).collect();
     let mut records = subject.run(probe::is_probe_of(&chosen))?;
     for record in &mut records {

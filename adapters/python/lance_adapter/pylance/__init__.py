@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import importlib.metadata
+import contextlib
 import os
 import traceback
 from collections import defaultdict
-from importlib.machinery import EXTENSION_SUFFIXES
 from typing import Any
 
 import lance
@@ -19,18 +18,9 @@ from . import auditing, calls, files, indexes, limits, searches
 NEED_A_FOLDER = ("open", "recreate", "clone", "replace_data", "build_index")
 
 
-def library() -> str:
-    """Only pylance has Lance's own native module. No fault of Lance may be put down to another by its version."""
-    native = getattr(getattr(lance, "lance", None), "__file__", None) or ""
-    if os.path.dirname(native) == os.path.dirname(lance.__file__) and native.endswith(tuple(EXTENSION_SUFFIXES)):
-        return "pylance"
-    providers = importlib.metadata.packages_distributions().get("lance", [])
-    return next((name for name in providers if name != "pylance"), "lance-like")
-
-
 class Engine:
     def __init__(self) -> None:
-        self.name, self.version = library(), lance.__version__
+        self.name, self.version = limits.LIBRARY, lance.__version__
         self.lance = self.version if self.name == "pylance" else None
         self.ops = limits.ops([*calls.CALLS.ops(), "list_indexes", "close", *AUDIT_OPS])
         self.features = limits.features()
@@ -83,7 +73,9 @@ class Engine:
         scan = calls.CALLS.carry_out({**asked, "select": [*dict.fromkeys(select)]}, dataset=lambda: dataset)
         answer: Request = {"rows": [[scan.count_rows()]]} if request.get("count") else rows_of(scan.to_table(), select)
         if request.get("explain"):
-            answer["indexes_used"] = searches.indexes_used(scan, dataset)
+            # Wrong rows count, even from a library that shows no plan.
+            with contextlib.suppress(NotImplementedError):
+                answer["indexes_used"] = searches.indexes_used(scan, dataset)
         return answer
 
     def reader(self, table: str, options: Options) -> lance.LanceDataset:

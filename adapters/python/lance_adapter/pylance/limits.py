@@ -1,12 +1,31 @@
 """Requests that must not reach pylance, because it would do something else without a word."""
 
+import importlib.metadata
+import os
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+
 import lance
 from lance.dataset import DatasetOptimizer
 
 from ..protocol import Request, UnsupportedError, require
 from ..vocabulary import check_known, takes
 
-RELEASE = int(lance.__version__.split(".")[0])
+
+def library() -> str:
+    """Only pylance has Lance's own native module. No fault of Lance may be put down to another by its version."""
+    if lance.__name__ != "lance":
+        return str(lance.__name__).split(".")[0]
+    native = getattr(getattr(lance, "lance", None), "__file__", None) or ""
+    if os.path.dirname(native) == os.path.dirname(lance.__file__) and native.endswith(tuple(EXTENSION_SUFFIXES)):
+        return "pylance"
+    providers = importlib.metadata.packages_distributions().get("lance", [])
+    return next((name for name in providers if name != "pylance"), "like-pylance")
+
+
+LIBRARY = library()
+# Another library says by itself what it lacks.
+RELEASE = int(lance.__version__.split(".")[0]) if LIBRARY == "pylance" else sys.maxsize
 IN_ALL_RELEASES = """
     handle table.copy table.options append.columns merge_insert.delete optimize.retrain compact.rows_per_fragment
     column.list column.integers column.float32 column.decimal column.large_utf8 column.dictionary column.binary

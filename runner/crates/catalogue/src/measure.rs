@@ -18,7 +18,7 @@ impl Catalogue {
         failures: &'a [Failure<'f>],
     ) -> Vec<&'a Failure<'f>> {
         let fault_of = |failure: &Failure| {
-            let is_possible = |engine: &Option<String>| engine.as_ref().is_none_or(|engine| *engine == release.engine);
+            let is_possible = |engine: &Option<String>| engine.as_ref().is_none_or(|engine| release.is_of(engine));
             let said = || self.faults.iter().find(|fault| is_possible(&fault.engine) && failure.is_said_by(fault));
             // A wrong answer that differs from run to run is no evidence that a release has the fault.
             let expected = || match self.recognize(failure, &[release]) {

@@ -20,7 +20,8 @@ use crate::{
 /// The forms of an adapter's name.
 pub const NAMES: &str = "reference; pylance, lancedb, lancedb-node, duckdb, lance-ray or daft (this environment's); \
     ENGINE:PYTHON or lancedb-node:FOLDER; pylance@VERSION, lancedb@VERSION or lancedb-node@VERSION (installed on first \
-    use); or exec:COMMAND";
+    use); like-pylance:MODULE; or exec:COMMAND";
+const LIKE_PYLANCE: &str = "like-pylance";
 
 pub struct Adapter {
     pub hello: Hello,
@@ -121,6 +122,12 @@ fn command_line<'n>(name: &'n str, scratch: &TempDir) -> Result<(Vec<OsString>, 
     let (given, version) = (place.strip_prefix(':'), place.strip_prefix('@'));
     if engine == node::ENGINE {
         return Ok((node::command_line(given, version, scratch.path())?, version));
+    }
+    if let (LIKE_PYLANCE, Some(module)) = (engine, given) {
+        return Ok((
+            vec![python::on_path().into(), python::unpack(scratch.path())?.into(), engine.into(), module.into()],
+            None,
+        ));
     }
     let Some(engine) = python::ENGINES.iter().find(|known| known.name == engine) else { bail!("expected {NAMES}") };
     let mut argv: Vec<OsString> = match (given, version) {

@@ -48,6 +48,11 @@ impl Release {
         self.engine == PYLANCE
     }
 
+    /// Whether it is that engine, or another client of it, as `lancedb-node` is of `lancedb`.
+    pub fn is_of(&self, engine: &str) -> bool {
+        self.engine.strip_prefix(engine).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+    }
+
     pub fn lance(&self) -> Option<&str> {
         self.lance.as_deref().or(self.is_pylance().then_some(&self.version))
     }

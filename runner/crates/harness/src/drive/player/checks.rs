@@ -27,6 +27,7 @@ impl Player<'_, '_> {
                 "the query goes through a handle, which only the writer has".to_owned(),
             ));
         }
+        self.memory.has_just_queried |= query.handle.is_none();
         let answer = match asked.page_size {
             Some(size) => self.all_pages(step, asked, size),
             None => self.ask(step, asked.request()),

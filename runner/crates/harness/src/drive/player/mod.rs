@@ -70,6 +70,8 @@ pub(super) struct Memory {
     are_roles_swapped: bool,
     has_swapped: bool,
     has_handles: bool,
+    /// The engine has answered a query with no handle, and taken no write since.
+    has_just_queried: bool,
     /// The table is no frozen one, and no helper with another Lance has written to it.
     is_written_here: bool,
     previous_answer: Option<Answer>,

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use conformance_spec::model::{Append, Create, Failure, Line, Request, Step};
+use conformance_spec::model::{Append, Create, Failure, Feature, Line, Request, Step};
 use engines::RequestError;
 
-use super::{Player, writes::COMMON_FILE_VERSION};
+use super::{Memory, Player, writes::COMMON_FILE_VERSION};
 use crate::drive::{helped::Taken, refusals::Scene};
 
 /// A case counts one version for a `create` or an `overwrite`, however many commits it took.
@@ -77,14 +77,20 @@ impl Player<'_, '_> {
         }))
     }
 
-    /// `None` if there is no helper, or it cannot step in: the engine must let go of the table, and so of its handles.
+    /// `None` if there is no helper, or it cannot step in. The engine must let go of the table first, which would cost it its
+    /// handles. One that relies only on the files need not, unless it may have kept the table for its next query.
     pub(super) fn by_helper(
         &mut self,
         step: &Step,
         mut request: Request,
         may_be_excused: bool,
     ) -> Option<Result<(), RequestError>> {
-        let is_free = !self.memory.has_handles && !self.memory.is_half_done;
+        let Memory { has_handles, has_just_queried, is_half_done, .. } = self.memory;
+        let relies_on_files =
+            self.parties.writer.adapter.hello.require(Feature::TableCopies).is_ok() && !has_just_queried;
+        let is_own = matches!(request, Request::Open(_)) || request.handle().is_some();
+        let may_keep_handles = relies_on_files && !matches!(request, Request::Recreate(_));
+        let is_free = !is_own && !is_half_done && (!has_handles || may_keep_handles);
         let (table, helper) = (self.table, self.parties.helper.as_mut().filter(|_| is_free)?);
         let (helper, engine) = (&mut helper.writer, &mut self.parties.writer);
         let is_one_lance = helper.adapter.release().major() == engine.adapter.release().major();
@@ -96,8 +102,8 @@ impl Player<'_, '_> {
         self.memory.takers.push(Taken { op: request.op(), by_helper: true });
         self.memory.is_written_here &= is_one_lance;
         let scene = Scene { hello: &helper.adapter.hello, step, is_own_table: is_one_lance, may_be_excused };
-        let written =
-            engine.close(table).and_then(|()| helper.send(table, request).map_err(|error| scene.judge(error)));
+        let closed = if has_handles { Ok(()) } else { engine.close(table) };
+        let written = closed.and_then(|()| helper.send(table, request).map_err(|error| scene.judge(error)));
         Some(written.and(helper.close(table)))
     }
 }

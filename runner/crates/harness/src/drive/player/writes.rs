@@ -83,6 +83,7 @@ impl Player<'_, '_> {
         if was_declined && is_declined(&sent) {
             return self.by_helper(step, request, may_be_excused).unwrap_or(sent);
         }
+        self.memory.has_just_queried = false;
         self.memory.takers.push(Taken { op: request.op(), by_helper: false });
         sent
     }

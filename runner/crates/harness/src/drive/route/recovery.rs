@@ -81,13 +81,18 @@ pub(super) fn rewrite(
     trained_on: Option<DataType>,
     documents: &Documents,
 ) -> Showings {
-    let ((_, kind), mut showings) = (kind_of(details, trained_on)?, Vec::new());
+    let ((planted, kind), mut showings) = (kind_of(details, trained_on)?, Vec::new());
+    // An optimize may train anew on all rows. What it then records is no guess, and only the old type shows that it did not.
+    let may_be_retrained = |upkeep, new: &SegmentState| {
+        planted.target_data_type == 0 && upkeep != Upkeep::Compaction && new.trained_type != kind.1
+    };
     for upkeep in [Upkeep::Compaction, Upkeep::Merge, Upkeep::Maintain] {
         if (upkeep == Upkeep::Maintain && !showings.is_empty()) || !bench.rewrites(kind, upkeep)? {
             continue;
         }
         plant(bench, kind, details, documents)?;
         match bench.keep_up(upkeep) {
+            Ok(Fate::Written(segment)) if may_be_retrained(upkeep, &segment) => {}
             Ok(Fate::Written(segment)) => showings.push((upkeep.name(), with_target(&segment, new_target)?)),
             // DET-8 lets it leave the segment alone, and the documents need not fit the type.
             Ok(Fate::Kept | Fate::Dropped)
