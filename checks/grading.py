@@ -92,6 +92,21 @@ def with_a_helper() -> None:
         "the helper took the step that the case is about" in reasons,
         True,
     )
+    of_writers = by_id(
+        "--adapter",
+        LANCEDB,
+        "--helper",
+        PYLANCE,
+        "commit/remapped/",
+        "version/table/json-bitmap/too-new/survives-rewrite",
+    )
+    expect("also with a query in it", {case["outcome"] for case in of_writers.values()}, {"unsupported"})
+    overlaid = by_id("--adapter", LANCEDB, "--helper", PYLANCE, "ownership/changes/btree/addresses/overlay/")
+    expect(
+        "a table that the helper makes too new is no failure",
+        {it["outcome"] for it in overlaid.values()},
+        {"unsupported"},
+    )
     faulty = by_id("--adapter", LANCEDB, "--helper", "pylance@13.0.0", STALE_TERM)[STALE_TERM]
     expect("nor does one that the helper fails", faulty["reason"], "the helper does not pass the case alone")
 

@@ -38,7 +38,8 @@ def copy_column(uri: str, column: str, type: str, copy_of: str) -> None:
 
 
 def Engine() -> SplitEngine:
+    engine = SplitEngine("lance-ray", "lance-ray", CALLS)
     small = {"num_cpus": WORKERS, "num_gpus": 0, "object_store_memory": 100 << 20}
     # `local` keeps it from joining the cluster of RAY_ADDRESS.
     ray.init("local", include_dashboard=False, log_to_driver=False, _node_ip_address="127.0.0.1", **small)
-    return SplitEngine("lance-ray", "lance-ray", CALLS)
+    return engine

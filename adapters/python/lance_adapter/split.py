@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib.metadata
+import os
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import lance
@@ -24,6 +26,8 @@ class SplitEngine:
     def __init__(self, name: str, distribution: str, calls: Calls) -> None:
         self.name, self.version, self.calls = name, importlib.metadata.version(distribution), calls
         self.lance: str | None = lance.__version__
+        # The helper may write overlays.
+        os.environ["LANCE_ENABLE_UNSTABLE_DATA_OVERLAY_FILES"] = "1"
         self.ops, self.features = [*calls.ops(), "close"], ["table.copy", "index.positions"]
 
     def handle(self, table: str, request: Request) -> None:
@@ -34,7 +38,7 @@ class SplitEngine:
             self.calls.carry_out(request, uri=lambda: table)
 
     def raised(self, frames: traceback.StackSummary) -> bool:
-        return "lance_adapter" not in frames[-1].filename
+        return any(Path(frame.filename).parent.name in ("lance_ray", "daft_lance") for frame in frames)
 
 
 def calls_with(build: Build) -> Calls:

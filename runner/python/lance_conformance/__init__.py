@@ -18,13 +18,16 @@ import pytest
 WHOLE_RUN = "whole-run"
 # More would not fit the command line of Windows.
 MOST_NAMED = 300
+RED = ("failure", "error")
 
 
 def tests(*options: str | os.PathLike[str], only: tuple[str, ...] = ()) -> Callable[..., None]:
     """One test for each case whose id starts with one of `only`. `options` are those of `lance-conformance run`."""
     folders = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     program = shutil.which("lance-conformance", path=folders) or "lance-conformance"
-    listed = subprocess.run([program, "list", *only], stdout=subprocess.PIPE, encoding="utf-8", check=True)
+    words = [*map(os.fspath, options)]
+    vectors = [it for before, it in zip(["", *words], words) if "--vectors" in (before, it.split("=")[0])]
+    listed = subprocess.run([program, "list", *vectors, *only], stdout=subprocess.PIPE, encoding="utf-8", check=True)
     cases = [line.split()[0] for line in listed.stdout.splitlines() if "/" in line]
 
     @functools.cache
@@ -38,7 +41,10 @@ def tests(*options: str | os.PathLike[str], only: tuple[str, ...] = ()) -> Calla
             command = [program, "run", *options, "--junit", file, *filters]
             finished = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
             found = ElementTree.parse(file).iter("testcase") if file.exists() else []
-        return {it.attrib["name"]: it for it in found}, finished.stderr
+        results = {it.attrib["name"]: it for it in found}
+        is_red = any(verdict.tag in RED for it in results.values() for verdict in it)
+        # A run can fail in a way that no test shows.
+        return results if is_red or not finished.returncode else {}, finished.stderr
 
     @pytest.mark.parametrize("case", [*cases, WHOLE_RUN])
     def test(case: str, request: pytest.FixtureRequest) -> None:
@@ -46,9 +52,9 @@ def tests(*options: str | os.PathLike[str], only: tuple[str, ...] = ()) -> Calla
         names = results.keys() - {*cases} if case == WHOLE_RUN and results else {case}
         for name in sorted(names):
             if name not in results:
-                pytest.fail(f"not run\n{complaint}", pytrace=False)
+                pytest.fail(f"the run gave no result\n{complaint}", pytrace=False)
             for verdict in results[name]:
-                if verdict.tag in ("failure", "error"):
+                if verdict.tag in RED:
                     pytest.fail(f"{name}: {verdict.get('message')}\n{verdict.text or ''}", pytrace=False)
                 if verdict.tag == "skipped":
                     pytest.skip(verdict.get("message", ""))

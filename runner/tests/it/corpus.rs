@@ -136,7 +136,7 @@ fn generated_answers_are_current() {
 
 #[test]
 fn shipped_baselines_explain_every_failure_and_name_only_real_cases() {
-    for adapter in ["pylance", "lance-rs", "lancedb", "duckdb"] {
+    for adapter in ["pylance", "lance-rs", "lancedb", "lancedb-node", "duckdb", "lance-ray", "daft"] {
         for file in fs::read_dir(project().join("adapters").join(adapter).join("baselines")).unwrap() {
             let path = file.unwrap().path();
             let baseline = Baseline::read(&path).unwrap();

@@ -32,7 +32,14 @@ pub fn main(options: &[&str], only: &[&str]) -> ExitCode {
 
 /// One run serves all the tests that are selected.
 fn trials(arguments: &Arguments, options: &[&str], only: &[&str]) -> Result<Vec<Trial>> {
-    let listed = Command::new(PROGRAM).arg("list").args(only).output().context("lance-conformance is not on PATH")?;
+    let is_of_vectors = |(before, it): &(&&str, &&str)| **before == "--vectors" || it.starts_with("--vectors");
+    let vectors = [""].iter().chain(options).zip(options).filter(is_of_vectors).map(|(_, it)| it);
+    let listed = Command::new(PROGRAM)
+        .arg("list")
+        .args(vectors)
+        .args(only)
+        .output()
+        .context("lance-conformance is not on PATH")?;
     ensure!(listed.status.success(), String::from_utf8_lossy(&listed.stderr).into_owned());
     let listed = String::from_utf8(listed.stdout)?;
     let cases = listed.lines().filter_map(|line| line.split(' ').next()).filter(|id| id.contains('/'));
@@ -58,7 +65,8 @@ fn run(options: &[&str], filters: &[&str]) -> Result<Verdicts> {
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("junit.xml");
     let finished = Command::new(PROGRAM).arg("run").args(options).arg("--junit").arg(&file).args(filters).output()?;
-    ensure!(file.exists(), String::from_utf8_lossy(&finished.stderr).into_owned());
+    let complaint = String::from_utf8_lossy(&finished.stderr).into_owned();
+    ensure!(file.exists(), complaint);
     let report = Report::deserialize_from_str(&fs::read_to_string(file)?)?;
     let verdict = |name: &str, status| match status {
         TestCaseStatus::Success { .. } => Ok(Completion::Completed),
@@ -71,5 +79,8 @@ fn run(options: &[&str], filters: &[&str]) -> Result<Verdicts> {
         .into()),
     };
     let tests = report.test_suites.into_iter().flat_map(|suite| suite.test_cases);
-    Ok(tests.map(|test| (test.name.to_string(), verdict(&test.name, test.status))).collect())
+    let verdicts = Verdicts::from_iter(tests.map(|test| (test.name.to_string(), verdict(&test.name, test.status))));
+    // A run can fail in a way that no test shows.
+    ensure!(finished.status.success() || verdicts.values().any(Result::is_err), complaint);
+    Ok(verdicts)
 }

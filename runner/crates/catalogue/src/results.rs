@@ -14,9 +14,10 @@ use crate::{
 };
 
 pub fn trial_of(record: &Record, releases: &Releases) -> Trial {
+    let engine = &record.implementation.engine;
     match record.writer.as_ref().or(record.helper.as_ref()) {
         Some(writer) if *writer == Release::frozen() => Trial::Frozen,
-        None if releases.writers.contains_key(&record.implementation.name()) => Trial::Alone,
+        None if releases.of_engine(engine).iter().any(|it| releases.writers.contains_key(&it.name())) => Trial::Alone,
         _ => Trial::Whole,
     }
 }

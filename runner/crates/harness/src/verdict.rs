@@ -18,6 +18,8 @@ pub struct Tally {
     pub errors: usize,
     /// The suite has these cases, and the run left them out.
     pub not_run: usize,
+    /// Of those that passed or failed, the ones in which a helper took a step.
+    pub helped: usize,
 }
 
 /// What some cases show together.
@@ -25,7 +27,7 @@ pub struct Tally {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Status {
-    /// Every one was graded, and passed.
+    /// Every one was graded, and passed with no helper.
     Ok,
     /// Those that were graded passed.
     Partial,
@@ -44,6 +46,8 @@ impl Tally {
                 Outcome::Unsupported => &mut tally.unsupported,
                 Outcome::Error => &mut tally.errors,
             } += 1;
+            tally.helped +=
+                usize::from(!case.helped.is_empty() && matches!(case.outcome, Outcome::Pass | Outcome::Fail));
         }
         tally
     }
@@ -66,7 +70,7 @@ impl Tally {
             Self { failed: 1.., .. } => Status::Failed,
             Self { errors: 1.., .. } => Status::Error,
             Self { passed: 0, .. } => Status::Ungraded,
-            Self { unsupported: 0, not_run: 0, .. } => Status::Ok,
+            Self { unsupported: 0, not_run: 0, helped: 0, .. } => Status::Ok,
             _ => Status::Partial,
         }
     }
@@ -83,7 +87,8 @@ impl fmt::Display for Tally {
         ];
         let parts: Vec<String> =
             parts.iter().filter(|part| part.0 > 0).map(|(n, what)| format!("{n} {what}")).collect();
-        f.write_str(&if parts.is_empty() { "none run".to_owned() } else { parts.join(", ") })
+        f.write_str(&if parts.is_empty() { "none run".to_owned() } else { parts.join(", ") })?;
+        if self.helped > 0 { write!(f, "; {} graded with help", self.helped) } else { Ok(()) }
     }
 }
 
@@ -186,10 +191,9 @@ impl Verdict {
         let is_broken = |group: &RuleGroup| group.counts_under(profile) && group.tally().failed > 0;
         let broken_rules = by_rule(record).into_iter().filter(is_broken).map(|group| group.id.to_owned()).collect();
         let obstacle = obstacle(record).or((tally.graded() == 0).then_some("nothing that counts was graded"));
-        let was_helped = record.cases.iter().any(|case| !case.helped.is_empty());
         let conformance = match tally.status() {
             Status::Failed => Conformance::Broken,
-            Status::Ok if obstacle.is_none() && !record.suite.is_empty() && !was_helped => Conformance::Conforms,
+            Status::Ok if obstacle.is_none() && !record.suite.is_empty() => Conformance::Conforms,
             Status::Ok | Status::Partial | Status::Error | Status::Ungraded => Conformance::Incomplete,
         };
         Self { conformance, tally, broken_rules, obstacle }

@@ -121,14 +121,5 @@ pub fn unsupported_reasons(record: &Record) -> Vec<(String, usize)> {
 pub fn headline(record: &Record) -> String {
     let shard = record.shard.map_or(String::new(), |shard| format!(", shard {shard}"));
     let partial = if record.partial { " (PARTIAL: the run stopped early)" } else { "" };
-    let is_helped =
-        |case: &&CaseResult| !case.helped.is_empty() && matches!(case.outcome, Outcome::Pass | Outcome::Fail);
-    let helped =
-        record.helper.as_ref().map(|_| format!(", {} graded with help", record.cases.iter().filter(is_helped).count()));
-    printable(&format!(
-        "{}: {}{}{shard}{partial}",
-        record.title(),
-        count(record.cases.len(), "case"),
-        helped.unwrap_or_default()
-    ))
+    printable(&format!("{}: {}{shard}{partial}", record.title(), count(record.cases.len(), "case")))
 }

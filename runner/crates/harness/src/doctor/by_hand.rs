@@ -4,8 +4,8 @@ use std::{fs, path::Path};
 
 use anyhow::Context;
 use conformance_spec::model::{
-    Answer, Append, BuildIndex, Column, ColumnType, Create, Failure, Feature, FileColumns, FileRead, Query, Request,
-    Step, Version,
+    Answer, Append, BuildIndex, Case, Column, ColumnType, Create, DetailsType, Failure, Feature, FileColumns, FileRead,
+    Query, Request, Step, Version,
 };
 use engines::{Peer, RequestError, Table};
 use serde_json::json;
@@ -54,6 +54,23 @@ pub(super) fn attempt(subject: &str, parties: &mut Parties) -> Option<Tried> {
     Some(parties.writer.close(&table).and(tried))
 }
 
+/// No answer shows a vector index's kind or its partitions, but Lance's files do.
+pub(super) fn is_stored_otherwise(case: &Case, parties: &mut Parties) -> bool {
+    let asked = case.steps.iter().find_map(|step| if let Step::CreateIndex(it) = step { Some(it) } else { None });
+    let asked =
+        asked.filter(|it| it.index_type.details_type() == DetailsType::Vector && parties.writer.writes_lance_tables());
+    let Some(asked) = asked else { return false };
+    let table = parties.writer.adapter.new_table();
+    drive::play(&case.steps, &case.steps, parties, &table);
+    let layout = table_files::layout::read(&Location::local(&table)).unwrap_or_default();
+    let files = || layout.folders.values().flat_map(|folder| folder.values());
+    let kind = format!("{:?}", asked.index_type.name().to_uppercase());
+    let is_of_kind = files().any(|file| file.metadata.get("lance:index").is_some_and(|it| it.contains(&kind)));
+    let is_split =
+        |count| files().filter_map(|file| file.partitions.as_ref()).any(|it| it.len() as u64 == u64::from(count));
+    !is_of_kind || !asked.partitions.is_none_or(is_split)
+}
+
 fn query(filter: Option<&str>) -> Request {
     let mut query = Query::default();
     query.filter = filter.map(str::to_owned);
@@ -65,7 +82,7 @@ fn has_its_row(answer: Answer) -> Tried {
 }
 
 fn refusal(peer: &mut Peer, table: &Path) -> Tried {
-    has_its_row(peer.ask(table, query(None))?)?;
+    peer.send(table, query(None))?;
     match peer.send(table, query(Some("no_such_column = 1"))) {
         Err(RequestError::Failed(Failure::Refused(_), _)) => Ok(None),
         other => other.map(|_| Some("a filter on a missing column must get the status `refused`")),

@@ -87,9 +87,15 @@ fn by_cases(subject: &str, probes: &Corpus, parties: &mut Parties, if_untried: H
         }
     };
     let results = Vec::from_iter(cases.map(play));
+    let is_otherwise = |id: &str, parties: &mut Parties| {
+        probes.find(id).is_some_and(|it| by_hand::is_stored_otherwise(&it.case, parties))
+    };
     let with = |outcomes: &[Outcome]| results.iter().find(|result| outcomes.contains(&result.outcome));
     match (with(&[Outcome::Fail, Outcome::Error]), with(&[Outcome::Pass])) {
         (Some(failed), _) => (Health::Wrong, Some(what_went_wrong(failed))),
+        (None, Some(passed)) if subject.starts_with("index.") && is_otherwise(&passed.id, parties) => {
+            (Health::Wrong, Some("the stored index is of another kind, or has other partitions".to_owned()))
+        }
         (None, Some(_)) => (Health::Good, None),
         (None, None) => {
             let why = results.first().and_then(|result| result.reason.as_deref());

@@ -1,6 +1,6 @@
 //! When a case counts for an engine, though a helper took some of its steps.
 
-use conformance_spec::model::{Case, Step};
+use conformance_spec::model::{Case, Request, Step};
 
 use super::{Observation, Parties};
 use crate::record::Outcome;
@@ -15,14 +15,15 @@ const BUILDS: &[&str] = &["create_index"];
 const UPKEEP: &[&str] = &["optimize", "compact", "maintain"];
 const INDEXING: &[&str] = &["create_index", "optimize", "compact", "maintain"];
 
-/// The writes that a rule is about. Any rule of `COM` is about its late write, which no helper takes. The other rules
+/// The writes that a rule is about. A late write goes through a handle, and so is never a helper's. The other rules
 /// show in the answers of queries.
 fn writes_of(rule: &str) -> &'static [&'static str] {
     match rule {
         "DET-7" | "DET-13" | "DET-14" | "REC-3" | "REC-4" | "REC-11" | "VER-6" => BUILDS,
         "DET-8" | "REC-1" | "REC-2" | "REC-6" | "REC-7" | "REC-8" | "REC-9" | "REC-10" | "VER-4" | "OWN-10" => UPKEEP,
         "VER-8" | "VER-10" | "OWN-4" => INDEXING,
-        "VER-5" => &["append", "delete", "update", "merge_insert", "optimize", "compact", "maintain"],
+        "VER-5" | "OWN-13" => Request::OPS,
+        "COM-11" => UPKEEP,
         "QRY-8" | "QRY-11" => &["delete", "update", "merge_insert"],
         "SCH-2" => &["cast_column"],
         "TIM-5" => &["cleanup", "maintain"],
@@ -53,11 +54,11 @@ pub(super) fn settle(case: &Case, parties: &mut Parties, observed: &mut Observat
 /// The engine took the last write of each kind that a rule is about. It also answered the queries or took the last write,
 /// or, if it answers none, took some write.
 fn did_its_part(case: &Case, takers: &[Taken]) -> bool {
-    let last_of = |ops: &[&str]| takers.iter().rfind(|it| ops.contains(&it.op));
     let is_own = |taken: &Taken| !taken.by_helper;
-    let has_acted = match last_of(&["query"]) {
-        Some(_) => takers.iter().any(is_own),
-        None => case.steps.iter().any(|step| matches!(step, Step::Query(_))) || takers.last().is_some_and(is_own),
+    let has_acted = match takers.iter().any(|it| it.op == "query") {
+        true => takers.iter().any(is_own),
+        false => case.steps.iter().any(|step| matches!(step, Step::Query(_))) || takers.last().is_some_and(is_own),
     };
-    has_acted && case.rules.iter().filter_map(|rule| last_of(writes_of(rule))).all(is_own)
+    let took = |ops: &[&str]| takers.iter().rfind(|it| it.op != "query" && ops.contains(&it.op)).is_some_and(is_own);
+    has_acted && case.rules.iter().map(|rule| writes_of(rule)).all(|ops| ops.is_empty() || took(ops))
 }

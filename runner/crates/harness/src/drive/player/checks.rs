@@ -90,6 +90,7 @@ impl Player<'_, '_> {
             return Ok(Comparison::Agrees);
         }
         let table = self.table;
+        self.memory.has_just_queried |= step.expect.listed;
         if step.expect.listed
             && !self.peer(true).ask::<IndexList>(table, Request::ListIndexes {})?.names.contains(&step.index)
         {

@@ -37,7 +37,7 @@ pub(super) fn resume(
     let timeline = Timeline::after(&steps[..done]);
     let mut player = Player { parties, table, memory, timeline, observed: Observation::default() };
     for (position, step) in steps.iter().enumerate().skip(done) {
-        match player.step(step, position) {
+        match player.step(step, position).map_err(|error| player.excused_by_help(error)) {
             Ok(comparison) => player.observed.note_comparison(Some(position + 1), step, comparison),
             Err(error) => {
                 // After a failed query the table is as it was, so the later steps still mean something.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use conformance_spec::model::{Append, Create, Failure, Feature, Line, Request, Step};
+use conformance_spec::model::{Append, Create, ErrorKind, Failure, Feature, Line, Request, Step};
 use engines::RequestError;
 
 use super::{Memory, Player, writes::COMMON_FILE_VERSION};
@@ -75,6 +75,12 @@ impl Player<'_, '_> {
             }
             other => other,
         }))
+    }
+
+    /// A helper can give the table a feature that the engine rightly refuses.
+    pub(super) fn excused_by_help(&self, error: RequestError) -> RequestError {
+        let is_excused = error.is(ErrorKind::TooNew) && self.memory.takers.iter().any(|it| it.by_helper);
+        if is_excused { RequestError::unsupported(format!("the helper's table is too new\n{error}")) } else { error }
     }
 
     /// `None` if there is no helper, or it cannot step in. The engine must let go of the table first, which would cost it its

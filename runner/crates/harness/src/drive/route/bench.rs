@@ -212,7 +212,11 @@ impl<'a, 'p> Bench<'a, 'p> {
     /// Leaves these documents as the only ones in the table. No segment covers them.
     pub fn replace_rows(&mut self, documents: &Documents) -> Result<()> {
         set_up(self.append(10, cells_of(documents).chain([Value::Null])))?;
-        set_up(self.write(&Step::Delete(Delete::new("id = 0 OR id = 2".to_owned()))))
+        set_up(self.delete("id = 0 OR id = 2"))
+    }
+
+    pub fn delete(&mut self, filter: &str) -> Result<()> {
+        self.write(&Step::Delete(Delete::new(filter.to_owned())))
     }
 
     /// Gives the upkeep something to do.

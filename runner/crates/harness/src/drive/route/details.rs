@@ -24,8 +24,14 @@ pub(super) fn decode(bench: &mut Bench, details: &Any) -> Showings {
 
 /// An engine that uses the files of one type has taken the details for that type. Their settings do not show.
 fn decode_bare(bench: &mut Bench, details: &Any, named: Option<DetailsType>) -> Showings {
-    let kind = Kind(named.unwrap_or(DetailsType::Btree), None);
-    let upkeep = named.is_none().then(|| bench.remap(kind)).transpose()?;
+    // An unknown URL gets the files of the type that it could be mistaken for.
+    let is_alike = |known: &DetailsType| {
+        let message = known.traits().url.rsplit('.').next().unwrap_or_default();
+        *known != DetailsType::Json && details.type_url.to_lowercase().contains(&message.to_lowercase())
+    };
+    let alike = named.or_else(|| DetailsType::ALL.iter().copied().find(is_alike));
+    let kind = Kind(alike.unwrap_or(DetailsType::Btree), None);
+    let upkeep = alike.is_none().then(|| bench.remap(kind)).transpose()?;
     let segment = bench.build_in_use(kind)?;
     bench.plant(&segment, segment.version, details)?;
     let taken = Shown::Fields(json!({"type": kind.0}));
@@ -58,6 +64,8 @@ fn decode_wrapper(bench: &mut Bench, details: &Any) -> Showings {
     let other = if recorded == Some(DataType::Float64) { DataType::Int64 } else { DataType::Float64 };
     let kind = Kind::wrapped(target.unwrap_or(DetailsType::Btree), other);
     let is_known = recorded.is_some() || planted.target_data_type == 0;
+    let wraps_a_wrapper =
+        planted.target_details.clone().is_some_and(|it| type_of(&it.into()) == Some(DetailsType::Json));
     let (upkeep, shows_type) = echo(bench, kind, if is_known { UTF8 } else { UNKNOWN_TYPE })?;
     let shown = match after_upkeep(bench, kind, upkeep, |_| details.clone()) {
         Ok(Fate::Written(new)) => {
@@ -74,6 +82,12 @@ fn decode_wrapper(bench: &mut Bench, details: &Any) -> Showings {
         Ok(Fate::Kept | Fate::Dropped) => {
             let is_plain = target.is_some() && is_known;
             Shown::SetAside(unknown().filter(|_| is_plain && planted.target_index_version.unwrap_or(0) == 0))
+        }
+        // Upkeep fails over a wrapper inside a wrapper, even where the details were accepted.
+        Err(RequestError::Failed(Failure::Refused(_), _)) if wraps_a_wrapper => {
+            return Err(RequestError::unsupported(
+                "the upkeep is refused, perhaps only after the details were accepted",
+            ));
         }
         // The files are not those that these details describe, so an engine may object.
         Err(RequestError::Failed(Failure::Refused(_), _)) => Shown::SetAside(None),

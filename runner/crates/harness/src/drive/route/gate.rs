@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use conformance_spec::model::{
-    Any, DataType, DetailsType, Failure, GateAction, Holds, ReadOperation, SegmentState, WriteOperation,
+    Any, DataType, DetailsType, Failure, GateAction, Holds, ReadOperation, Scheme, SegmentState, WriteOperation,
 };
 use conformance_spec::wire::index::{JsonIndexDetails, JsonTargetDataType};
 use engines::RequestError;
@@ -93,12 +93,17 @@ fn moved(
         let moved = alike(field, &pairs[..pairs.len() - 1]).ok_or_else(no_room)?;
         last.target_index_version = (moved != field).then_some(moved.unsigned_abs());
     }
-    // The gate does not ask the type, but no query uses a target of text unless that is recorded.
+    Ok((version, servable(&Any { value: [details.value.clone(), last.encode_to_vec()].concat(), ..details.clone() })))
+}
+
+/// The gate does not ask the type, but no query uses a target of text unless that is recorded.
+fn servable(details: &Any) -> Any {
+    let (wrapper, mut last) = (wrapper_of(details).unwrap_or_default(), JsonIndexDetails::default());
     let is_of_text = target_of(&wrapper).is_some_and(|it| it.traits().holds != Holds::Scalars);
     if is_of_text && (wrapper.target_data_type == 0 || trainable(wrapper.target_data_type).is_some()) {
         last.target_data_type = JsonTargetDataType::Utf8.into();
     }
-    Ok((version, Any { value: [details.value.clone(), last.encode_to_vec()].concat(), ..details.clone() }))
+    Any { value: [details.value.clone(), last.encode_to_vec()].concat(), ..details.clone() }
 }
 
 /// A number of the same sign that compares with each real ceiling as `version` does with the case's.
@@ -122,13 +127,24 @@ fn real_ceiling(bench: &mut Bench, of: DetailsType) -> Result<i32> {
     }
 }
 
-/// The version before the first that the engine skips. If it skips none, the one that it writes.
 fn highest_used(bench: &mut Bench, kind: Kind) -> Result<i32> {
     if let Some(&known) = bench.known.ceilings.get(&(kind, bench.scheme)) {
         return Ok(known);
     }
+    let ceiling = highest_used_with(bench, kind, None)?;
+    Ok(*bench.known.ceilings.entry((kind, bench.scheme)).or_insert(ceiling))
+}
+
+/// The version before the first that the engine skips. If it skips none, the one that it writes.
+fn highest_used_with(bench: &mut Bench, kind: Kind, details: Option<Any>) -> Result<i32> {
     let segment = bench.build_in_use(kind)?;
-    let (mut ceiling, details) = (segment.version.unwrap_or(0), segment.details.clone().unwrap_or_default());
+    if let Some(details) = &details {
+        bench.plant(&segment, segment.version, details)?;
+        let unused = || RequestError::unsupported("the engine uses no segment with these details");
+        set_up(bench.is_used(kind))?.then_some(()).ok_or_else(unused)?;
+    }
+    let (mut ceiling, details) =
+        (segment.version.unwrap_or(0), details.or(segment.details.clone()).unwrap_or_default());
     for version in ceiling.saturating_add(1)..=ceiling.saturating_add(HEADROOM) {
         bench.plant(&segment, Some(version), &details)?;
         match bench.is_used(kind) {
@@ -141,11 +157,11 @@ fn highest_used(bench: &mut Bench, kind: Kind) -> Result<i32> {
             Err(error) => return Err(error),
         }
     }
-    Ok(*bench.known.ceilings.entry((kind, bench.scheme)).or_insert(ceiling))
+    Ok(ceiling)
 }
 
 pub(super) fn ceiling(bench: &mut Bench, details: &Any) -> Showings {
-    let ceiling = highest_used(bench, kind_of(details))?;
+    let ceiling = highest_used_with(bench, kind_of(details), Some(servable(details)))?;
     Ok(vec![(
         "queries on a segment that is planted with ever higher versions",
         Shown::Fields(json!({"ceiling": ceiling})),
@@ -160,6 +176,9 @@ pub(super) fn stamp(
     previous: Option<i32>,
 ) -> Showings {
     let unreal = || RequestError::unsupported("the engine writes no such versions");
+    if (operation, target, bench.scheme) == (WriteOperation::Train, 0, Some(Scheme::MaxStamp)) {
+        return Err(RequestError::unsupported("only this very build shows the wrapper's own version"));
+    }
     // Over a target of version 0, both schemes stamp the wrapper's own.
     let plain = storage_with(bench, 0)?.ok_or_else(unreal)?;
     if bench.build(Kind::wrapped(plain, DataType::Int64))?.version.unwrap_or(0) != wrapper {

@@ -5,12 +5,13 @@ use conformance_spec::{
     wire::index::JsonIndexDetails,
 };
 use engines::RequestError;
+use prost::Message;
 use serde_json::json;
 
 use super::{
     Showings, Shown,
     bench::{Bench, Fate, Kind, Upkeep, set_up, target_of, trainable, wrapper_of},
-    details::{FRESH_BUILD, with_target},
+    details::with_target,
 };
 
 /// The index whose files hold `trained_on`, or hold no type.
@@ -41,27 +42,27 @@ pub(super) fn recover(
     let (wrapper, kind) = kind_of(details, trained_on)?;
     let found = |data_type: DataType| Shown::Fields(json!({"type": data_type}));
     if kind.0.traits().typed_column.is_none() && wrapper.target_data_type == 0 {
-        // Nothing shows what it infers for such files. A fresh build infers by the same rules (DET-7).
-        let built = set_up(bench.train(&wrapper.path, Kind(DetailsType::Btree, None), documents))?;
-        return Ok(Vec::from_iter(built.trained_type.map(|it| (FRESH_BUILD, found(it)))));
+        return Ok(Vec::from_iter(inferred(bench, details, documents)?.map(|it| (Upkeep::Delta.name(), found(it)))));
     }
     plant(bench, kind, details, documents)?;
-    match bench.keep_up(Upkeep::Delta) {
+    let has_written = match bench.keep_up(Upkeep::Delta) {
         Ok(Fate::Written(SegmentState { trained_type: Some(it), .. })) => {
             return Ok(vec![(Upkeep::Delta.name(), found(it))]);
         }
+        Ok(fate) => matches!(fate, Fate::Written(_)),
         // The documents need not fit the type.
-        Ok(_) | Err(RequestError::Failed(Failure::Refused(_) | Failure::Unsupported(_), _)) => {}
+        Err(RequestError::Failed(Failure::Refused(_) | Failure::Unsupported(_), _)) => false,
         Err(error) => return Ok(vec![(Upkeep::Delta.name(), Shown::Raised(error))]),
-    }
-    let segment = bench.build_in_use(kind)?;
-    bench.replace_rows(documents)?;
-    bench.plant(&segment, segment.version, details)?;
+    };
+    bench.build_in_use(kind)?;
+    plant(bench, kind, details, documents)?;
     let mut served = Vec::new();
     for data_type in (1..).map_while(trainable) {
         served.extend(set_up(bench.is_used(Kind(kind.0, Some(data_type))))?.then_some(data_type));
     }
     let shown = match served[..] {
+        // It took the segment for some type, which nothing shows.
+        [] if has_written => return Ok(vec![(Upkeep::Delta.name(), Shown::Fields(json!({})))]),
         [] => Shown::SetAside(None),
         [only] => found(only),
         _ => {
@@ -71,6 +72,32 @@ pub(super) fn recover(
         }
     };
     Ok(vec![("the accessor that a planted segment serves", shown)])
+}
+
+/// Files that hold no type do not show what was inferred for them. Those of a bitmap stand in, if the engine infers for
+/// a bitmap too: its delta then takes the type of the rows, and not that of the older files.
+fn inferred(bench: &mut Bench, details: &Any, documents: &Documents) -> Result<Option<DataType>, RequestError> {
+    let kind = Kind::wrapped(DetailsType::Bitmap, DataType::Float64);
+    let mut type_of_delta = |path: &[u8], documents: &Documents| {
+        let segment = bench.build(kind)?;
+        let own = segment.details.as_ref().and_then(wrapper_of).unwrap_or_default();
+        let target = JsonIndexDetails { target_details: own.target_details, ..JsonIndexDetails::default() };
+        bench.replace_rows(documents)?;
+        bench.plant(
+            &segment,
+            segment.version,
+            &Any { value: [path, &target.encode_to_vec()].concat(), ..details.clone() },
+        )?;
+        Ok::<_, RequestError>(match set_up(bench.keep_up(Upkeep::Delta))? {
+            Fate::Written(delta) => delta.trained_type,
+            Fate::Kept | Fate::Dropped => None,
+        })
+    };
+    let control = JsonIndexDetails { path: "v".to_owned(), ..JsonIndexDetails::default() };
+    if type_of_delta(&control.encode_to_vec(), &vec![Some(r#"{"v": true}"#.to_owned())])? != Some(DataType::Boolean) {
+        return Err(RequestError::unsupported("the engine infers no type for files that would show it"));
+    }
+    type_of_delta(&details.value, documents)
 }
 
 /// A remap and an update must both be right, where the engine does them.

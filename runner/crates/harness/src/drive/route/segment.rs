@@ -60,9 +60,10 @@ fn names_files(bytes: &[u8]) -> bool {
 }
 
 fn carry_over(bench: &mut Bench, bytes: &[u8]) -> Result<Vec<IndexMetadata>, RequestError> {
-    bench.create(ColumnType::Int64, [Value::Null])?;
+    bench.create(ColumnType::Int64, [Value::Null, Value::Null])?;
     bench.patch(|file| patch::with_only_segment(file, &[&stand_ins().encode_to_vec(), bytes].concat()))?;
-    bench.append(1, [Value::Null])?;
+    // An append would claim a fragment id, which the coverage may name.
+    bench.delete("id = 0")?;
     Ok(bench.manifest()?.segments)
 }
 
