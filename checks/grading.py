@@ -117,7 +117,7 @@ def over_releases() -> None:
         "a row for each release", [line.split()[1] for line in report.splitlines()[:3]], ["13.0.0", "14.0.3", "15.0.0"]
     )
     expect(
-        "and where the fault went", "delta-revives-old-entries is in 13.0.0" in report and "went after" in report, True
+        "and where the fault went", "delta-revives-old-entries is in 13.0.0" in report and "is gone after" in report, True
     )
 
 

@@ -21,13 +21,16 @@ MOST_NAMED = 300
 RED = ("failure", "error")
 
 
-def tests(*options: str | os.PathLike[str], only: tuple[str, ...] = ()) -> Callable[..., None]:
+def tests(*options: str | os.PathLike[str], only: str | tuple[str, ...] = ()) -> Callable[..., None]:
     """One test for each case whose id starts with one of `only`. `options` are those of `lance-conformance run`."""
     folders = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     program = shutil.which("lance-conformance", path=folders) or "lance-conformance"
     words = [*map(os.fspath, options)]
     vectors = [it for before, it in zip(["", *words], words) if "--vectors" in (before, it.split("=")[0])]
-    listed = subprocess.run([program, "list", *vectors, *only], stdout=subprocess.PIPE, encoding="utf-8", check=True)
+    starts = [only] if isinstance(only, str) else [*only]
+    listed = subprocess.run([program, "list", *vectors, *starts], capture_output=True, encoding="utf-8", check=False)
+    if listed.returncode:
+        pytest.fail(listed.stderr, pytrace=False)
     cases = [line.split()[0] for line in listed.stdout.splitlines() if "/" in line]
 
     @functools.cache
@@ -35,7 +38,7 @@ def tests(*options: str | os.PathLike[str], only: tuple[str, ...] = ()) -> Calla
         """One run serves all the tests that pytest has selected."""
         own = [it for it in session.items if isinstance(it, pytest.Function) and it.obj is test]
         selected = [str(it.callspec.params["case"]) for it in own]
-        filters = only if len(selected) > MOST_NAMED or WHOLE_RUN in selected else selected
+        filters = starts if len(selected) > MOST_NAMED or WHOLE_RUN in selected else selected
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "junit.xml")
             command = [program, "run", *options, "--junit", file, *filters]

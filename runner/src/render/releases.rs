@@ -38,7 +38,9 @@ pub fn spans(records: &[Record]) -> String {
                 None => format!("is in {first}, the oldest that takes the case"),
             };
             let went = match runs.get(number + 1).map(|later| later[0]) {
-                Some((version, it)) if it.outcome == Outcome::Pass => format!("went after {last} ({version} passes)"),
+                Some((version, it)) if it.outcome == Outcome::Pass => {
+                    format!("is gone after {last} ({version} passes)")
+                }
                 Some((version, _)) => format!("shows up to {last} ({version} fails otherwise)"),
                 None => format!("is still in {last}"),
             };

@@ -185,7 +185,7 @@ def create_inverted_index(
     connection: Connection, uri: str, name: str, column: str, train: bool = True, analyzer: dict[str, Any] = {}
 ) -> None:
     stages = {"base_tokenizer": "simple", "language": "English", **ANALYZER, **analyzer}
-    build(connection, uri, name, column, "inverted", train, **stages)
+    build(connection, uri, name, column, "inverted", train, **{key: it for key, it in stages.items() if it is not None})
 
 
 @answers("create_index")

@@ -35,7 +35,9 @@ impl Named {
                 let why = || {
                     format!("`{given}` is no version of Lance such as 13.0.0, which --no-verify takes with no Python")
                 };
-                running.insert(Rc::new(Adapter::open(given, limits).with_context(why)?)).release()
+                let opened = Adapter::open(given, limits);
+                let opened = if given.contains([':', '@']) { opened } else { opened.with_context(why) };
+                running.insert(Rc::new(opened?)).release()
             }
         };
         let major = release.major().with_context(|| format!("`{given}` does not say which Lance it has"))?;

@@ -2,7 +2,7 @@
 
 mod by_hand;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use conformance_spec::{
     model::{Case, Feature, Hello, Request, Step, Storage},
     wording::count,
@@ -42,6 +42,7 @@ pub fn probes() -> Result<Corpus> {
 
 pub fn examine(adapter: &Adapter, helper: Option<&Adapter>) -> Result<Vec<Check>> {
     let (Hello { ops: listed, features: known, storage, .. }, probes) = (&adapter.hello, probes()?);
+    ensure!(!adapter.needs_tables() || helper.is_some(), "the adapter takes no `create`, so give it a --helper");
     let mut parties = Parties::new(adapter, None);
     parties.helper = helper.map(|helper| Box::new(Parties::new(helper, None)));
     let mut checks = [ops(listed, *storage == Storage::Lance), features(known)].concat();
@@ -159,7 +160,7 @@ fn ops(listed: &[String], has_lance_storage: bool) -> Vec<Check> {
     let is_needed = |op: &&str| !(has_lance_storage && (PRIVATE_OPS.contains(op) || *op == "call"));
     let missing: Vec<&str> = Request::OPS.iter().copied().filter(is_needed).filter(|op| !is_listed(op)).collect();
     if !missing.is_empty() {
-        checks.push((Health::Limited, format!("ops: cases that need {} will be unsupported", missing.join(", "))));
+        checks.push((Health::Limited, format!("ops: it does not list {}", missing.join(", "))));
     }
     checks
 }
@@ -173,7 +174,7 @@ fn features(listed: &[String]) -> Vec<Check> {
     let names = Feature::ALL.iter().filter(|&&it| it != Feature::StorageOptions).map(|feature| feature.name());
     let missing: Vec<&str> = names.filter(|name| !listed.iter().any(|listed| listed == name)).collect();
     if !missing.is_empty() {
-        checks.push((Health::Limited, format!("features: cases that need {} will be unsupported", missing.join(", "))));
+        checks.push((Health::Limited, format!("features: it does not list {}", missing.join(", "))));
     }
     checks
 }

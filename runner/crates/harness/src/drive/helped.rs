@@ -1,6 +1,7 @@
 //! When a case counts for an engine, though a helper took some of its steps.
 
 use conformance_spec::model::{Case, Request, Step};
+use engines::Adapter;
 
 use super::{Observation, Parties};
 use crate::record::Outcome;
@@ -39,6 +40,8 @@ pub(super) fn settle(case: &Case, parties: &mut Parties, observed: &mut Observat
     let Some(helper) = parties.helper.as_mut().filter(|_| is_graded && was_helped) else { return };
     let why = if !did_its_part(case, &observed.takers) {
         "the helper took the step that the case is about"
+    } else if observed.outcome() == Outcome::Fail && has_unlisted_column(case, parties.writer.adapter) {
+        "the helper made a column of a type that the adapter does not list, so a wrong answer may be the adapter's"
     } else {
         let alone = super::case(case, helper);
         if alone.outcome() == Outcome::Pass {
@@ -49,6 +52,11 @@ pub(super) fn settle(case: &Case, parties: &mut Parties, observed: &mut Observat
     };
     observed.problems.clear();
     observed.unsupported = Some(why.to_owned());
+}
+
+fn has_unlisted_column(case: &Case, adapter: &Adapter) -> bool {
+    let mut needed = case.steps.iter().filter_map(|step| step.inner().write_request()).flat_map(|it| it.features());
+    adapter.takes("query") && needed.any(|it| it.name().starts_with("column.") && adapter.hello.require(it).is_err())
 }
 
 /// The engine took the last write of each kind that a rule is about. It also answered the queries or took the last write,

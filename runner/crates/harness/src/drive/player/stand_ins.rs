@@ -110,6 +110,12 @@ impl Player<'_, '_> {
         let scene = Scene { hello: &helper.adapter.hello, step, is_own_table: is_one_lance, may_be_excused };
         let closed = if has_handles { Ok(()) } else { engine.close(table) };
         let written = closed.and_then(|()| helper.send(table, request).map_err(|error| scene.judge(error)));
-        Some(written.and(helper.close(table)))
+        let of_both = |error| match error {
+            RequestError::Failed(Failure::Unsupported(why), _) => {
+                RequestError::unsupported(format!("the helper declines the step too: {why}"))
+            }
+            other => other,
+        };
+        Some(written.map_err(of_both).and(helper.close(table)))
     }
 }

@@ -43,7 +43,8 @@ fn decode_bare(bench: &mut Bench, details: &Any, named: Option<DetailsType>) -> 
         (Ok(false), Some(upkeep)) => vec![(
             upkeep.name(),
             match bench.prepare(kind, upkeep).and_then(|()| bench.keep_up(upkeep)) {
-                Ok(Fate::Written(_)) => taken,
+                Ok(Fate::Written(new)) if new.details.as_ref().and_then(type_of) == Some(kind.0) => taken,
+                Ok(Fate::Written(_)) => Shown::SetAside(None),
                 Ok(Fate::Kept | Fate::Dropped) => Shown::SetAside(unknown()),
                 Err(RequestError::Failed(Failure::Refused(_), _)) => Shown::SetAside(None),
                 Err(error) => Shown::Raised(error),
