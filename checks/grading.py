@@ -36,7 +36,8 @@ if "LOSES_A_ROW" in os.environ:
 # The Python adapter on a Lance that does nothing when it should compact or optimize, and uses no index.
 IDLE_ENGINE = f"""
 import runpy, sys, lance
-lance.dataset = (lambda real: lambda *a, **k: real(*a, **k, default_scan_options={{"use_scalar_index": False}}))(lance.dataset)
+opened = lance.dataset
+lance.dataset = lambda *a, **k: opened(*a, **k, default_scan_options={{"use_scalar_index": False}})
 optimizer = sys.modules["lance.dataset"].DatasetOptimizer
 optimizer.compact_files = optimizer.optimize_indices = lambda *a, **k: None
 lance.LanceScanner.explain_plan = lambda *a, **k: ""
@@ -117,7 +118,9 @@ def over_releases() -> None:
         "a row for each release", [line.split()[1] for line in report.splitlines()[:3]], ["13.0.0", "14.0.3", "15.0.0"]
     )
     expect(
-        "and where the fault went", "delta-revives-old-entries is in 13.0.0" in report and "is gone after" in report, True
+        "and where the fault went",
+        "delta-revives-old-entries is in 13.0.0" in report and "is gone after" in report,
+        True,
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from itertools import chain
 from typing import Any
 
 # Daft reports each import to its makers, and DAFT_RUNNER or RAY_ADDRESS could send the work to a real cluster.
@@ -16,7 +17,7 @@ from .split import SplitEngine, calls_with
 
 
 def build(uri: str, name: str, column: str, type: str, groups: list[list[int]], settings: dict[str, Any]) -> None:
-    split = {"fragment_ids": sum(groups, []), "fragment_group_size": max(map(len, groups))}
+    split = {"fragment_ids": [*chain(*groups)], "fragment_group_size": max(map(len, groups))}
     daft_lance.create_scalar_index(uri, column=column, index_type=type, name=name, **split, **settings)
 
 

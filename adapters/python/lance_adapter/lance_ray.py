@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
+from itertools import chain
 from typing import Any
 
 # The cluster listens on loopback alone, reports to nobody, and leaves no token in the user's home.
@@ -22,7 +23,7 @@ WORKERS = 2
 
 
 def build(uri: str, name: str, column: str, type: str, groups: list[list[int]], settings: dict[str, Any]) -> None:
-    split = {"fragment_ids": sum(groups, []), "num_segments": len(groups), "num_workers": min(len(groups), WORKERS)}
+    split = {"fragment_ids": [*chain(*groups)], "num_segments": len(groups), "num_workers": min(len(groups), WORKERS)}
     lance_ray.create_scalar_index(uri, column=column, index_type=type, name=name, **split, **settings)
 
 

@@ -78,7 +78,11 @@ impl Store {
             | Request::Clone(_)
             | Request::Open(_)
             | Request::Query { .. }
+            | Request::QueryVersion { .. }
             | Request::Describe { .. }
+            | Request::ListIndexes { .. }
+            | Request::ReadFiles { .. }
+            | Request::BuildIndex(_)
             | Request::DescribeLayout {}
             | Request::SetMetadata { .. }
             | Request::Close {}

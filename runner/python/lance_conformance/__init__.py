@@ -25,7 +25,7 @@ def tests(*options: str | os.PathLike[str], only: str | tuple[str, ...] = ()) ->
     """One test for each case whose id starts with one of `only`. `options` are those of `lance-conformance run`."""
     folders = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     program = shutil.which("lance-conformance", path=folders) or "lance-conformance"
-    words = [*map(os.fspath, options)]
+    words = [os.fspath(option) for option in options]
     vectors = [it for before, it in zip(["", *words], words) if "--vectors" in (before, it.split("=")[0])]
     starts = [only] if isinstance(only, str) else [*only]
     listed = subprocess.run([program, "list", *vectors, *starts], capture_output=True, encoding="utf-8", check=False)

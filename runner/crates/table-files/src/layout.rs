@@ -32,9 +32,8 @@ const MAX_NESTING: usize = 8;
 
 pub fn read(table: &Location) -> Result<TableLayout> {
     let ManifestFile { manifest, segments, .. } = ManifestFile::latest(table)?;
-    let mut layout = TableLayout::default();
-    layout.version = manifest.version;
-    (layout.reader_flags, layout.writer_flags) = (manifest.reader_feature_flags, manifest.writer_feature_flags);
+    let (reader_flags, writer_flags) = (manifest.reader_feature_flags, manifest.writer_feature_flags);
+    let mut layout = TableLayout { version: manifest.version, reader_flags, writer_flags, ..Default::default() };
     for segment in &segments {
         if segment.name == FRAGMENT_REUSE_INDEX {
             let moved = compactions::reuse_content(&Roots::new(table, &manifest), segment)

@@ -47,7 +47,10 @@ pub(super) fn attempt(subject: &str, parties: &mut Parties) -> Option<Tried> {
     let (table, steps) = (parties.writer.adapter.new_table(), [Step::Create(create.clone())]);
     let tried = match parties.writer.writes_lance_tables() {
         // A helper may have to write it. A case ends with `close`, after which only such a table is still there.
-        true => Ok(drop(drive::play(&steps, &steps, parties, &table))),
+        true => {
+            drive::play(&steps, &steps, parties, &table);
+            Ok(())
+        }
         false => parties.writer.send(&table, Request::Create(create)).map(drop),
     };
     let tried = tried.and_then(|()| attempt(&mut parties.writer, &table));
