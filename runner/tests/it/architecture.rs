@@ -110,7 +110,7 @@ fn no_two_modules_of_one_folder_import_each_other_by_any_way() {
                 }
             }
         }
-        assert!(!edges.is_empty(), "{folder}");
+        assert!(!edges.is_empty() || files.len() == 1, "{folder}");
         // What is left when modules that import nothing are taken away, again and again, is a circle.
         while let Some(leaf) =
             edges.iter().find(|(_, to)| to.iter().all(|to| !edges.contains_key(to))).map(|it| it.0.clone())
@@ -123,7 +123,9 @@ fn no_two_modules_of_one_folder_import_each_other_by_any_way() {
 
 #[test]
 fn only_the_crate_engines_starts_processes() {
-    for (folder, ..) in CRATES.iter().filter(|(_, name, _)| !["engines", "review"].contains(name)) {
+    // `review` runs git, and the harness for `cargo test` runs this program.
+    let may_start = ["engines", "review", "lance-conformance-test"];
+    for (folder, ..) in CRATES.iter().filter(|(_, name, _)| !may_start.contains(name)) {
         for (path, code) in sources(&project().join(folder).join("src")) {
             assert!(!code.contains("Command::new"), "{}", path.display());
         }

@@ -64,7 +64,7 @@ fn a_failed_handshake_is_explained() {
             "speaks protocol 9",
         ),
         ("pylance@../x", "is not a version"),
-        ("lance", "expected reference, pylance"),
+        ("lance", "expected reference; pylance"),
     ] {
         grade(&Sandbox::new(), adapter, &SOME_CASES).exits(2).says(message);
     }

@@ -16,7 +16,7 @@ case "$1 $2" in
   "-m venv") mkdir -p "$3/bin"; cp "$0" "$3/bin/python";;
   "-m pip") [ MINOR -ge 11 ] && [ ! -e pyproject.toml ] && [ -z "$PIP_CONSTRAINT" ] && mkdir "${0%/bin/*}/pylance-15.0.0.dist-info";;
   *) read -r line
-     echo '{"seq":1,"status":"ok","result":{"protocol":1,"name":"pylance","version":"'$ANSWERS'","storage":"lance","ops":[]}}';;
+     echo '{"seq":1,"status":"ok","result":{"protocol":1,"name":"pylance","version":"'$ANSWERS'","storage":"lance","ops":["call"]}}';;
 esac"#;
 
 fn start(sandbox: &Sandbox, minors: &[(&str, &str)], answers: &str) -> Finished {

@@ -194,7 +194,7 @@ fn strip(expect: &mut Value, is_query: bool) {
             "result" | "at_least" => value.as_object_mut().unwrap().values_mut().for_each(|field| *field = json!("?")),
             "rows" | "scores" | "refusal" => *value = json!("?"),
             // A relation, or a choice of values, is the author's: no one answer implies it.
-            "records_version_of" => {}
+            "records_version_of" | "listed" => {}
             "or" => value.as_object_mut().unwrap().values_mut().for_each(|other| strip(other, is_query)),
             "target_data_type" if value.as_array().unwrap().len() > 1 => {}
             _ if is_query => {}

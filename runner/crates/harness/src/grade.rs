@@ -13,7 +13,7 @@ use conformance_spec::rules::Profile;
 use engines::{Adapter, RequestError};
 
 use crate::{
-    corpus::Entry,
+    corpus::{Entry, STACK_BYTES},
     drive::{Copies, Observation, Parties},
     record::{CaseResult, Record},
 };
@@ -91,9 +91,8 @@ impl<'a> Grader<'a> {
 pub fn on_workers(jobs: usize, work: impl Fn() + Sync, on_failure: impl Fn(String) + Sync) {
     thread::scope(|scope| {
         for _ in 0..jobs {
-            if let Err(cause) =
-                thread::Builder::new().spawn_scoped(scope, || catching(&work).unwrap_or_else(&on_failure))
-            {
+            let worker = thread::Builder::new().stack_size(STACK_BYTES);
+            if let Err(cause) = worker.spawn_scoped(scope, || catching(&work).unwrap_or_else(&on_failure)) {
                 on_failure(format!("cannot start a worker: {cause}"));
             }
         }

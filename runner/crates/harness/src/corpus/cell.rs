@@ -17,6 +17,8 @@ use super::{
 
 /// So many cells are expanded together.
 pub const BATCH: usize = 256;
+/// SQL is parsed recursively, so a worker needs as much stack as the main thread.
+pub const STACK_BYTES: usize = 8 << 20;
 
 /// A case, and its answers as they are written if some is missing.
 pub type Expanded = (Case, Option<Expectations>);
@@ -35,8 +37,8 @@ impl Template<'_> {
             let cell = self.cell(variables, checks, &mut expander)?;
             expander.finish(file).map(|()| cell).map_err(Flaw::new)
         };
-        // SQL is parsed recursively, so a worker needs the main thread's stack. It fails if the pool is there already.
-        let _ = rayon::ThreadPoolBuilder::new().stack_size(8 << 20).build_global();
+        // It fails if the pool is there already.
+        let _ = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global();
         Vec::from_par_iter(batch.par_iter().map(cell)).into_iter().collect()
     }
 

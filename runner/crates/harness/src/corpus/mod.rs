@@ -28,6 +28,7 @@ use crate::{
     text,
 };
 
+pub(crate) use cell::STACK_BYTES;
 pub use outline::Outline;
 pub use validate::{Checks, SqlCheck};
 

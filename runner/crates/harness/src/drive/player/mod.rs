@@ -114,7 +114,7 @@ impl<'p> Player<'_, 'p> {
             Step::Segments(check) => self.segments(check, position),
             Step::Layout(check) => self.layout(check),
             Step::Plant(plant) => self.plant(plant),
-            Step::Open(open) => self.open(step, open),
+            Step::Open(_) => self.open(step),
             Step::Attempt { step, must_refuse } => self.attempt(step, *must_refuse),
             Step::Race { step, expect } => self.race(step, expect),
             Step::SwapRoles {} => {

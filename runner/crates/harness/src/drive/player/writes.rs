@@ -2,9 +2,8 @@
 
 use std::fs;
 
-use crate::drive::helped::Taken;
 use anyhow::Context;
-use conformance_spec::model::{Failure, Open, Plant, RaceExpectation, Request, SegmentState, Step};
+use conformance_spec::model::{Failure, Plant, RaceExpectation, Request, SegmentState, Step};
 use engines::RequestError;
 use table_files::{
     Location,
@@ -17,6 +16,7 @@ use crate::{
     compare::{self, Comparison, Mismatch},
     drive::{
         as_asked::{self, Leeway},
+        helped::Taken,
         plant,
         refusals::{self, Scene},
     },
@@ -27,19 +27,14 @@ pub(super) const COMMON_FILE_VERSION: &str = "2.0";
 
 impl Player<'_, '_> {
     pub(super) fn write(&mut self, step: &Step, may_be_excused: bool) -> Result<Comparison, RequestError> {
-        let mut request =
-            step.write_request().ok_or_else(|| RequestError::Broken("the step is no write".to_owned()))?;
         if self.parties.reader.is_some() {
             let table = self.table;
             // To close would cost the writer its handles.
             if self.memory.has_handles { self.peer(true).close(table) } else { self.close() }?;
-            if let Request::Create(create) | Request::Overwrite(create) | Request::Recreate(create) = &mut request {
-                create.file_version.get_or_insert_with(|| COMMON_FILE_VERSION.to_owned());
-            }
         }
         let handle = step.handle();
         let before = as_asked::is_prescribed(step).then(|| self.state_if_told(handle)).transpose()?;
-        self.send_to_writer(step, request, may_be_excused)?;
+        self.send_to_writer(step, may_be_excused)?;
         let leeway = Leeway { may_skip: self.memory.may_skip_segments, is_late: self.timeline.is_stale(handle) };
         let deviation = match before {
             None => self.lacks_stable_row_ids(step)?.then_some("the table was made without stable row ids"),
@@ -60,31 +55,49 @@ impl Player<'_, '_> {
         Ok(flags & STABLE_ROW_IDS_FLAG == 0)
     }
 
-    pub(super) fn open(&mut self, step: &Step, open: &Open) -> Result<Comparison, RequestError> {
+    pub(super) fn open(&mut self, step: &Step) -> Result<Comparison, RequestError> {
         self.memory.has_handles = true;
-        self.send_to_writer(step, Request::Open(open.clone()), true)?;
+        self.send_to_writer(step, true)?;
         Ok(Comparison::Agrees)
     }
 
-    fn send_to_writer(&mut self, step: &Step, mut request: Request, may_be_excused: bool) -> Result<(), RequestError> {
+    /// Made anew for each who is asked, since its rows can be most of the memory in use.
+    fn request_of(&mut self, step: &Step) -> Result<Request, RequestError> {
+        let mut request = match step {
+            Step::Open(open) => Request::Open(open.clone()),
+            _ => step.write_request().ok_or_else(|| RequestError::Broken("the step is no write".to_owned()))?,
+        };
+        if let Request::Create(create) | Request::Overwrite(create) | Request::Recreate(create) = &mut request
+            && self.parties.reader.is_some()
+        {
+            create.file_version.get_or_insert_with(|| COMMON_FILE_VERSION.to_owned());
+        }
         self.renumber(&mut request);
+        Ok(request)
+    }
+
+    fn send_to_writer(&mut self, step: &Step, may_be_excused: bool) -> Result<(), RequestError> {
+        let request = self.request_of(step)?;
+        let op = request.op();
         // Once the roles have changed, both parties may have written.
         let is_own_table = self.memory.is_written_here && (self.parties.are_one_release() || !self.memory.has_swapped);
         let (table, peer) = (self.table, self.peer(false));
         let scene = Scene { hello: &peer.adapter.hello, step, is_own_table, may_be_excused };
         let is_declined = |sent: &Result<(), RequestError>| sent.as_ref().is_err_and(RequestError::is_unsupported);
-        let mut sent = peer.send(table, request.clone()).map(drop);
+        let mut sent = peer.send(table, request).map(drop);
         if is_declined(&sent) {
+            let request = self.request_of(step)?;
             sent = self.by_appends(&request).unwrap_or(sent);
         }
         let was_declined = is_declined(&sent);
         let sent = sent.map_err(|error| scene.judge(error));
         // A documented refusal is the engine's own answer, and so is an excuse that does not hold.
         if was_declined && is_declined(&sent) {
+            let request = self.request_of(step)?;
             return self.by_helper(step, request, may_be_excused).unwrap_or(sent);
         }
         self.memory.has_just_queried = false;
-        self.memory.takers.push(Taken { op: request.op(), by_helper: false });
+        self.memory.takers.push(Taken { op, by_helper: false });
         sent
     }
 
