@@ -1,6 +1,6 @@
-"""Checks LanceDB and DuckDB as their users meet them.
+"""Checks LanceDB, its TypeScript client and DuckDB as their users meet them.
 
-Run it with a Python that has pylance 15.0.0 and DuckDB, and with `LANCE_DUCKDB_EXTENSION` set.
+Run it with a Python that has pylance 15.0.0 and DuckDB, with Node.js on PATH, and with `LANCE_DUCKDB_EXTENSION` set.
 """
 
 import os
@@ -10,9 +10,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from suite import PROJECT, TURN, expect, outcomes, result
+from suite import PROJECT, TURN, expect, outcomes, output, result
 
-OLD, NEW = "lancedb@0.30.2", "lancedb@0.42.1"
+OLD, NEW, NODE = "lancedb@0.30.2", "lancedb@0.42.1", "lancedb-node@0.40.0"
 DUCKDB = f"duckdb:{sys.executable}"
 
 
@@ -25,6 +25,8 @@ def baselines() -> None:
     commands = {
         "lancedb/baselines/0.30.2.json": ["run", "--adapter", OLD, "--shard", shard(23)],
         "lancedb/baselines/0.42.1.json": ["run", "--adapter", NEW, "--shard", shard(23)],
+        "lancedb-node/baselines/0.40.0.json": ["run", "--adapter", NODE, "--shard", shard(23)],
+        "duckdb/baselines/1.5.5-alone.json": ["run", "--adapter", DUCKDB, "--shard", shard(23)],
         "duckdb/baselines/1.5.5.json": [
             "interop",
             "--writer",
@@ -39,6 +41,12 @@ def baselines() -> None:
         found = result(*command, "--baseline", str(PROJECT / "adapters" / baseline))
         unexplained = [case["id"] for case in found["cases"] if case["outcome"] == "fail" and "fault" not in case]
         expect(f"{baseline} holds, and each failure has its fault", found["drifts"] + unexplained, [])
+
+
+def doctors() -> None:
+    """Each adapter does all that it declares."""
+    for adapter in ("pylance@15.0.0", NEW, NODE, DUCKDB):
+        output("doctor", "--adapter", adapter)
 
 
 def upgrade() -> None:
@@ -93,6 +101,7 @@ def missing_engines() -> None:
 
 if __name__ == "__main__":
     missing_engines()
+    doctors()
     upgrade()
     ignored_setting()
     probes()

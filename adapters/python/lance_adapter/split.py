@@ -55,6 +55,8 @@ def calls_with(build: Build) -> Calls:
         positions: bool = False,
     ) -> None:
         require(type.upper() in TYPES.values(), f"the adapter splits no build of a {type} index")
+        named = [fragment for group in fragments for fragment in group]
+        require(len(named) == len({*named}), "the engine shares the fragments out itself, so no two workers get one")
         build(uri, name, column, type.upper(), fragments, analyzer | ({"with_position": True} if positions else {}))
 
     @calls.answers("optimize", mode="delta")

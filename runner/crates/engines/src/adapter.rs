@@ -44,6 +44,9 @@ impl Adapter {
     /// Starts the program that `--adapter` names, and shakes hands with it.
     pub fn open(name: &str, limits: Limits) -> Result<Self> {
         interrupt::watch();
+        // Ray starts processes for each step, so a step gets as long as a start.
+        let is_on_ray = name.split([':', '@']).next() == Some("lance-ray");
+        let limits = if is_on_ray { Limits { timeout: limits.timeout.max(limits.start), ..limits } } else { limits };
         let open = || {
             let scratch = scratch::folder()?;
             let (argv, version) = command_line(name, &scratch)?;

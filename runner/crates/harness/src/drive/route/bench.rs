@@ -1,6 +1,10 @@
 //! A small table with one index, and what an engine does with that index.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Context;
 use conformance_spec::{
@@ -55,7 +59,7 @@ pub(super) enum Fate {
 pub(super) struct Bench<'a, 'p> {
     peer: &'a mut Peer<'p>,
     pub known: &'a mut Known,
-    table: &'a Path,
+    table: PathBuf,
     pub scheme: Option<Scheme>,
 }
 
@@ -159,14 +163,14 @@ fn cells_of(documents: &Documents) -> impl Iterator<Item = Value> {
 }
 
 impl<'a, 'p> Bench<'a, 'p> {
-    pub fn new(peer: &'a mut Peer<'p>, known: &'a mut Known, table: &'a Path) -> Self {
-        Self { peer, known, table, scheme: None }
+    pub fn new(peer: &'a mut Peer<'p>, known: &'a mut Known, table: &Path) -> Self {
+        Self { peer, known, table: table.to_owned(), scheme: None }
     }
 
     pub fn clear(&mut self) -> Result<()> {
-        let closed = self.peer.close(self.table);
+        let closed = self.peer.close(&self.table);
         // There may be no table yet.
-        let _ = fs::remove_dir_all(self.table);
+        let _ = fs::remove_dir_all(&self.table);
         closed
     }
 
@@ -177,12 +181,13 @@ impl<'a, 'p> Bench<'a, 'p> {
 
     fn write(&mut self, step: &Step) -> Result<()> {
         let request = step.write_request().context("the step is no write")?;
-        self.peer.send(self.table, request).map(drop).map_err(|error| self.judge(step, error))
+        self.peer.send(&self.table, request).map(drop).map_err(|error| self.judge(step, error))
     }
 
-    /// In place of the table that is there.
+    /// In place of the table that is there, and at a new path, since an engine may cache by path and version.
     pub fn create(&mut self, column_type: ColumnType, cells: impl IntoIterator<Item = Value>) -> Result<()> {
         self.clear()?;
+        self.table = self.peer.adapter.new_table();
         let mut create = Create::default();
         create.columns = vec![Column::new("id", ColumnType::Int64), Column::new(V, column_type)];
         (create.rows, create.stamping) = (rows(0, cells), self.scheme);
@@ -196,7 +201,7 @@ impl<'a, 'p> Bench<'a, 'p> {
     /// A fresh JSON index over these documents. A refusal is given as it came.
     pub fn train(&mut self, path: &str, Kind(target, data_type): Kind, documents: &Documents) -> Result<SegmentState> {
         self.create(ColumnType::Json, cells_of(documents))?;
-        self.peer.send(self.table, Request::CreateIndex(build(target, Some(path), data_type)?))?;
+        self.peer.send(&self.table, Request::CreateIndex(build(target, Some(path), data_type)?))?;
         self.segment()
     }
 
@@ -225,7 +230,7 @@ impl<'a, 'p> Bench<'a, 'p> {
     }
 
     fn segments(&self) -> Result<Vec<SegmentState>> {
-        Ok(table_files::state::read(&Location::local(self.table))?.segments)
+        Ok(table_files::state::read(&Location::local(&self.table))?.segments)
     }
 
     fn segment(&self) -> Result<SegmentState> {
@@ -233,11 +238,11 @@ impl<'a, 'p> Bench<'a, 'p> {
     }
 
     pub fn manifest(&self) -> Result<ManifestFile> {
-        Ok(ManifestFile::latest(&Location::local(self.table))?)
+        Ok(ManifestFile::latest(&Location::local(&self.table))?)
     }
 
     pub fn patch(&mut self, change: impl FnOnce(&ManifestFile) -> anyhow::Result<Vec<u8>>) -> Result<()> {
-        self.peer.close(self.table)?;
+        self.peer.close(&self.table)?;
         let file = self.manifest()?;
         Ok(fs::write(file.path.path(), change(&file)?).with_context(|| file.path.to_string())?)
     }
@@ -248,7 +253,7 @@ impl<'a, 'p> Bench<'a, 'p> {
 
     /// Whether the index serves a query of this kind.
     pub fn is_used(&mut self, kind: Kind) -> Result<bool> {
-        let answer: Answer = self.peer.ask(self.table, Request::Query { query: kind.query(), explain: true })?;
+        let answer: Answer = self.peer.ask(&self.table, Request::Query { query: kind.query(), explain: true })?;
         let untold = || RequestError::unsupported("the adapter does not report which indexes it used");
         Ok(answer.indexes_used.ok_or_else(untold)?.iter().any(|name| name == INDEX))
     }
