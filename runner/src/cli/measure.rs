@@ -107,8 +107,9 @@ fn enter(checkout: &mut Checkout, record: Record) -> Result<bool> {
     if must_be_explained {
         let line = |it: &Unexplained| printable(&format!("  {:?} = {{ {:?} = [] }}\n", it.case, it.fingerprint));
         let lines: String = unexplained.iter().map(line).collect();
+        let table = if trial == Trial::Alone { "alone" } else { "cases" };
         print(&format!(
-            "Add each to [measured.cases] of its fault, and measure that release again with --probes:\n{lines}"
+            "Add each to [measured.{table}] of its fault, and measure that release again with --probes:\n{lines}"
         ))?;
     }
     Ok(must_be_explained)
