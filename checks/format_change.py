@@ -36,6 +36,7 @@ def edit(copy: Path, diff: str) -> None:
     heading, *lines = diff.splitlines(keepends=True)
     file = copy / heading.removeprefix("---").strip()
     old, new = ("".join(line[1:] for line in lines if line[0] != other) for other in "+-")
+    file.touch()
     if file.read_text().count(old) != 1:
         raise SystemExit(f"{heading.strip()} does not have these lines once:\n{old}")
     file.write_text(file.read_text().replace(old, new))

@@ -258,14 +258,12 @@ impl<'a> Binder<'a> {
         let Some((name, document, Value::Text(text))) = binary_call(expression) else {
             return Err(outside_subset(expression));
         };
-        let get = |data_type| Accessor::Get { key: text.clone(), data_type };
-        let (accessor, result_type) = match name.as_str() {
-            "json_get_bool" => (get(DataType::Boolean), Cells::Bool),
-            "json_get_int" => (get(DataType::Int64), Cells::Integer),
-            "json_get_float" => (get(DataType::Float64), Cells::Float),
-            "json_get_string" => (get(DataType::Utf8), Cells::Text),
-            "json_extract" if json::steps(&text).is_ok() => (Accessor::Extract { path: text }, Cells::Text),
-            _ => return Err(outside_subset(expression)),
+        let (accessor, result_type) = match DataType::find(|row| row.accessor == Some(&name)) {
+            Some(row) => (Accessor::Get { key: text, data_type: row.data_type }, row.column_type.cells()),
+            None if name == "json_extract" && json::steps(&text).is_ok() => {
+                (Accessor::Extract { path: text }, Cells::Text)
+            }
+            None => return Err(outside_subset(expression)),
         };
         match self.operand(document)? {
             (operand, Cells::Document) => Ok((Operand { accessor: Some(accessor), ..operand }, result_type)),

@@ -56,6 +56,7 @@ fn convert(value: Option<&Json>, data_type: DataType) -> Result<Value> {
         (DataType::Float64, _) => to_float(value)?.map(Value::Float),
         (DataType::Utf8, Json::Text(text)) => Some(Value::Text(text.clone())),
         (DataType::Utf8, _) => Some(Value::Text(to_text(value)?)),
+        _ => return Err(undefined(format!("a value as {data_type}"))),
     };
     Ok(converted.unwrap_or(Value::Null))
 }

@@ -109,16 +109,9 @@ pub fn encode_json(path: &str, target: Any, target_data_type: i32, target_versio
     Any { type_url: DetailsType::Json.traits().url.to_owned(), value: message.encode_to_vec() }
 }
 
-/// DET-1: the number of a type in field 3.
+/// DET-1: the number of a type in field 3. A type of a proposal has none yet.
 pub fn number_of(data_type: DataType) -> i32 {
-    let variant = match data_type {
-        DataType::Boolean => index::JsonTargetDataType::Boolean,
-        DataType::Int64 => index::JsonTargetDataType::Int64,
-        DataType::Float64 => index::JsonTargetDataType::Float64,
-        DataType::Utf8 => index::JsonTargetDataType::Utf8,
-        DataType::LargeBinary => index::JsonTargetDataType::LargeBinary,
-    };
-    variant.into()
+    data_type.row().map_or_else(DataType::next_unknown_number, |row| row.number)
 }
 
 /// REC-5: the type in field 3, or `None` for UNSPECIFIED. An unknown value is refused.

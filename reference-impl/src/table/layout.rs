@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use conformance_spec::model::{Cells, ColumnType, DataType, DetailsType, IndexType, SegmentLayout, TableLayout};
+use conformance_spec::model::{Cells, ColumnType, DetailsType, IndexType, SegmentLayout, TableLayout};
 
 use super::{
     Table,
@@ -57,11 +57,7 @@ impl Table {
         let field = self.schema.fields.iter().find(|field| field.id == segment.column);
         let column_type = match recipe.params.data_type {
             None => &field.ok_or_else(|| not_modelled("layout of a segment whose column is gone"))?.column_type,
-            Some(DataType::Boolean) => &ColumnType::Bool,
-            Some(DataType::Int64) => &ColumnType::Int64,
-            Some(DataType::Float64) => &ColumnType::Float64,
-            Some(DataType::Utf8) => &ColumnType::Utf8,
-            Some(DataType::LargeBinary) => &ColumnType::Json,
+            Some(data_type) => &data_type.row().ok_or_else(|| not_modelled(format!("type {data_type}")))?.column_type,
         };
         let mut by_fragment = BTreeMap::<u32, u64>::new();
         segment.entries.iter().for_each(|entry| *by_fragment.entry(split(entry.row).0).or_default() += 1);

@@ -25,7 +25,11 @@ const CRATES: [(&str, &str, &[&str]); 10] = [
         "fuzz",
         &["audit", "catalogue", "conformance-spec", "engines", "harness", "reference-impl", "table-files"],
     ),
-    ("runner/crates/review", "review", &["conformance-spec", "harness", "reference-impl"]),
+    (
+        "runner/crates/review",
+        "review",
+        &["audit", "conformance-spec", "engines", "harness", "reference-impl", "table-files"],
+    ),
 ];
 
 /// The code of each Rust file under `path`, without its tests and comments.

@@ -17,6 +17,7 @@ mod lazy_adapters;
 mod loading;
 mod memory;
 mod outputs;
+mod proposals;
 mod protocol;
 mod races;
 mod regen;

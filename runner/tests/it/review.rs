@@ -167,8 +167,9 @@ fn comments_and_the_pages_of_lance_are_read_for_their_words() {
     write("new", "/* Readers must\n * recover the type. */", "| a   | b |\n| --- | --- |\n\nA reader must skip it.");
     review(&sandbox).exits(0).says("No changes.");
     write("new", "// Readers may recover the type.", "| a | b |\n|---|---|\n\nA reader must refuse it.");
-    let finished = review(&sandbox).exits(0).says("0 breaking, 2 risky");
-    finished.says("target_data_type").says("[-must-] {+may+}").says("json.md").says("[-skip-] {+refuse+}");
+    let finished = review(&sandbox).exits(0).says("1 risky, 0 compatible, and 1 changed comment");
+    assert!(!finished.says("json.md").says("[-skip-] {+refuse+}").stdout.contains("{+may+}"));
+    sandbox.run(&["review", "old", "new", "--all"]).says("target_data_type").says("[-must-] {+may+}");
 }
 
 #[test]
@@ -182,7 +183,8 @@ fn a_comment_is_followed_through_a_rename() {
     write("new", "N", "/* In rows, a * or\n!= b. */\nint32 a = 1;");
     review(&sandbox).says("0 breaking, 0 risky");
     write("new", "N", "// In bytes, a or != b.\nint32 a = 1;\n// If set, readers MUST ignore a.\nbool b = 2;");
-    review(&sandbox).says("0 breaking, 2 risky").says("[-rows,-] {+bytes,+} a [-*-]").says("a new rule");
+    let finished = sandbox.run(&["review", "old", "new", "--all", "--deny-risky"]).exits(1);
+    finished.says("2 changed comments").says("[-rows,-] {+bytes,+} a [-*-]").says("a new rule");
 }
 
 #[test]
@@ -201,9 +203,47 @@ fn a_new_enum_value_names_the_cases_that_demand_its_refusal() {
     let real = fs::read_to_string(project().join(PROTO)).unwrap();
     sandbox.write("old/json_details.proto", &real);
     sandbox.write("new/json_details.proto", real.replacen("= 5;", "= 5; JSON_TARGET_DATA_TYPE_LATER = 6;", 1));
-    review(&sandbox).exits(0).says("contradicts").says("recovery/");
+    // Those that only decode or copy the number give the same answer.
+    let finished =
+        review(&sandbox).exits(0).says("it contradicts 4 cases").says("recovery/unknown/json-btree/next demands");
+    finished.says("touches DET-11, DET-3, DET-8, REC-5, and 7 cases");
     sandbox.write("new/json_details.proto", real.replacen("= 5;", "= 5; JSON_TARGET_DATA_TYPE_LATER = 4321;", 1));
     assert!(!review(&sandbox).exits(0).stdout.contains("contradicts"));
+}
+
+#[test]
+fn a_field_that_the_cases_were_written_for_contradicts_none() {
+    let (sandbox, real) = (Sandbox::new(), fs::read_to_string(project().join(PROTO)).unwrap());
+    sandbox.write("old/index.proto", real.replace("JsonTargetDataType target_data_type = 3;", ""));
+    sandbox.write("new/index.proto", &real);
+    let finished = review(&sandbox).exits(0).says("compatible: lance.index.pb.JsonIndexDetails.target_data_type");
+    assert!(!finished.says("touches DET-1, ").stdout.contains("contradicts"));
+}
+
+#[test]
+fn a_pull_request_gets_the_worst_first_and_no_path_of_this_machine() {
+    let sandbox = Sandbox::new();
+    for (side, broken, new, comment) in [("old", "int32", "", "Rows"), ("new", "string", "bool more = 2;", "Bytes")] {
+        let other = format!("message A {{\n// {comment}.\nint32 a = 1; {new} }} message Z {{ {broken} z = 1; }}");
+        sandbox
+            .write(&format!("{side}/protos/a.proto"), format!("syntax = 'proto3'; {other} message Index {{ {new} }}"));
+    }
+    let [old, new] = ["old", "new"].map(|side| sandbox.path(side).display().to_string());
+    let finished = sandbox.run(&["review", &old, &new, "--markdown", "review.md"]).exits(1);
+    let report = sandbox.read("review.md");
+    for text in [&report, &finished.stdout] {
+        let places = ["Z.z", "Index.more", "A.more", "1 changed comment, "].map(|part| text.find(part).expect(part));
+        assert!(places.is_sorted(), "{text}");
+    }
+    assert!(report.contains("<details>") && report.contains("(protos/a.proto:3)"), "{report}");
+    assert!(!report.contains(sandbox.path("").to_str().unwrap()), "{report}");
+}
+
+#[test]
+fn an_engine_needs_another_that_keeps_lance_tables() {
+    let sandbox = checkouts();
+    sandbox.run(&["review", "old", "pylance@15.0.0"]).exits(2).says("two engines, or two sets of files");
+    sandbox.run(&["review", "reference", "reference"]).exits(2).says("keeps no Lance tables");
 }
 
 #[test]
@@ -289,7 +329,7 @@ fn markdown_keeps_users_text_as_text() {
     edit(&sandbox, &format!("new/{PROTO}"), "Kind target", "string target");
     let finished = sandbox.run(&["review", "old", "new", "--markdown", "out/review.md"]).exits(1);
     let report = sandbox.read("out/review.md");
-    for part in ["**2 breaking, 1 risky, 0 compatible.**", "### 2 breaking changes", r"&lt;b&gt;\@all", "  ````diff"] {
+    for part in ["**2 breaking, 1 risky, 0 compatible.**", "### Breaking changes", r"&lt;b&gt;\@all", "  ````diff"] {
         assert!(report.contains(part), "{part} in {report}");
     }
     assert!(!(report + &finished.stdout).contains('\u{1b}'));

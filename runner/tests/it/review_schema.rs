@@ -18,8 +18,8 @@ fn review(old: &str, new: &str) -> Finished {
 fn assert_all(worst: &str, wrap: fn(&str) -> String, rows: &[(&str, &str, &str)]) {
     for (old, new, reason) in rows {
         let finished = review(&wrap(old), &wrap(new)).exits((worst == "breaking").into()).says(reason);
-        let last = finished.stdout.rsplit("\n\n").nth(1).unwrap();
-        assert!(last.starts_with(worst), "`{old}` to `{new}` is not {worst}:\n{}", finished.stdout);
+        let first = finished.stdout.split("\n\n").nth(1).unwrap();
+        assert!(first.starts_with(worst), "`{old}` to `{new}` is not {worst}:\n{}", finished.stdout);
     }
 }
 
@@ -203,4 +203,27 @@ fn what_never_reaches_the_wire_is_no_change() {
     let old = message("map<string, N> m = 3; oneof o { N a = 1; N b = 2; } N c = 4; reserved 5 to 7;");
     let new = message(" oneof p { N b = 2; N a = 1; } map<string, N> m = 3; optional N c = 4; reserved 5, 6, 7;");
     review(&old, &new).exits(0).says("No changes.");
+}
+
+#[test]
+fn a_change_of_meaning_with_the_same_bytes_is_risky() {
+    let holding = |name: &str| {
+        let file = name.to_lowercase();
+        format!("import 'google/protobuf/{file}.proto'; message M {{ google.protobuf.{name} t = 1; }}")
+    };
+    review(&holding("Timestamp"), &holding("Duration")).exits(0).says("risky: p.M.t").says("mean the same");
+    let beside = |name: &str| {
+        format!("message M {{ {name} t = 1; }} message At {{ int32 x = 1; }} message Size {{ int32 x = 1; }}")
+    };
+    review(&beside("At"), &beside("Size")).exits(0).says("risky: p.M.t");
+    let optional = "message M { optional string s = 1; }";
+    review(&format!("syntax = 'proto2'; {optional}"), optional)
+        .exits(0)
+        .says("risky: a.proto")
+        .says("proto2 to proto3");
+}
+
+#[test]
+fn an_edition_is_refused_by_name() {
+    review("message M {}", "// Not a syntax.\nedition = \"2023\";").exits(2).says("a.proto:2").says("no edition");
 }

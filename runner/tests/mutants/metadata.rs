@@ -170,7 +170,7 @@ fn of_recovery() -> Vec<Mutant> {
             "numbers serve each other",
             Rulebook {
                 serves_accessor: |index, accessor| {
-                    [index, accessor].iter().all(|t| matches!(t, DataType::Int64 | DataType::Float64))
+                    [index, accessor].iter().all(|t| matches!(*t, DataType::Int64 | DataType::Float64))
                         || index == accessor
                 },
                 ..SPEC

@@ -1,11 +1,12 @@
 //! The format of a golden case.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
 use serde_json::{Map, Value};
 
-use super::{Call, Source, Step};
+use super::{Call, DataType, Source, Step};
 use crate::is_default;
 
 /// The newest case format.
@@ -30,6 +31,9 @@ pub struct Case {
     pub source: Source,
     /// The upstream report that the case restates.
     pub link: Option<String>,
+    /// Proposed types or fields that the case needs, beside those that its steps or its call name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub proposals: Vec<String>,
     pub frozen: Option<Frozen>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub steps: Vec<Step>,
@@ -41,6 +45,30 @@ impl Case {
     /// A table case that cites no rule.
     pub fn of_steps(id: &str, steps: Vec<Step>) -> Self {
         Self { format: CASE_FORMAT, id: id.to_owned(), steps, ..Self::default() }
+    }
+
+    /// The types and fields that it needs and the spec has not yet. An adapter lists each as `proposal.NAME`.
+    pub fn needed_proposals(&self) -> BTreeSet<&str> {
+        let (mut names, mut types) = (BTreeSet::from_iter(self.proposals.iter().map(String::as_str)), Vec::new());
+        for step in &self.steps {
+            if let Step::CreateIndex(create) = step.inner() {
+                names.extend(create.proposed.keys().map(String::as_str));
+                types.push(create.data_type);
+            } else if let Step::Segments(check) = step {
+                types.extend(check.expect.or.values().chain([&check.expect]).map(|expect| expect.trained_type));
+            }
+        }
+        if let Some(
+            Call::TrainDetails { data_type, .. }
+            | Call::RewriteDetails { trained_on: data_type, .. }
+            | Call::RecoverType { trained_on: data_type, .. },
+        ) = &self.call
+        {
+            types.push(*data_type);
+        }
+        names.extend(types.into_iter().flatten().map(|it| -> &str { it.name() }));
+        names.retain(|name| DataType::ALL.iter().all(|known| known.name() != *name));
+        names
     }
 }
 

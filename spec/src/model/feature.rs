@@ -54,6 +54,11 @@ named_enum! {
     }
 }
 
+impl Feature {
+    /// What stands before the name of a proposed type or field, among an adapter's features.
+    pub const PROPOSAL: &str = "proposal.";
+}
+
 /// The features whose condition holds.
 fn needed<const N: usize>(conditions: [(bool, Feature); N]) -> Vec<Feature> {
     conditions.into_iter().filter_map(|(holds, feature)| holds.then_some(feature)).collect()
@@ -143,6 +148,7 @@ fn of_build(create: &CreateIndex) -> Vec<Feature> {
         page_rows: _,
         analyzer: _,
         fragments: _,
+        proposed: _,
         handle: _,
     } = create;
     let mut features = needed([

@@ -32,17 +32,6 @@ impl From<Any> for prost_types::Any {
 }
 
 named_enum! {
-    /// The type that a JSON index gives to the values at its path.
-    DataType {
-        Boolean = "boolean",
-        Int64 = "int64",
-        Float64 = "float64",
-        Utf8 = "utf8",
-        LargeBinary = "large_binary",
-    }
-}
-
-named_enum! {
     /// How a wrapped index records its target's version. Each scheme has a profile of the same name.
     Scheme {
         MaxStamp = "max-stamp",

@@ -1,5 +1,7 @@
 //! Operations that build indexes, and that keep them and the fragments in shape. None changes a row.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +38,9 @@ operation! {
         pub partitions: Option<u32>,
         /// For a vector index. Absent: `l2`.
         pub metric: Option<Metric>,
+        /// Settings that a proposal adds. Each is sent only to an adapter that lists the feature `proposal.NAME`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub proposed: BTreeMap<String, serde_json::Value>,
     }
 }
 
@@ -56,6 +61,7 @@ impl CreateIndex {
             positions: false,
             partitions: None,
             metric: None,
+            proposed: BTreeMap::new(),
             handle: None,
         }
     }

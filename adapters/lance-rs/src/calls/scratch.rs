@@ -122,6 +122,7 @@ pub fn one_value(data_type: DataType) -> Result<RecordBatch> {
             let bytes: ArrayRef = Arc::new(LargeBinaryArray::from_vec(vec![b"bytes"]));
             RecordBatch::try_from_iter_with_nullable([(VALUE_COLUMN_NAME, bytes, true)]).map_err(Fault::adapter)
         }
+        _ => Err(Fault::unsupported(format!("the adapter knows no data type {data_type}"))),
     }
 }
 

@@ -105,11 +105,5 @@ pub fn page_rows_key(index_type: IndexType) -> Option<&'static str> {
 
 /// The name of a type in the parameters of a JSON index, and in Arrow.
 pub fn data_type_name(data_type: DataType) -> &'static str {
-    match data_type {
-        DataType::Boolean => "Boolean",
-        DataType::Int64 => "Int64",
-        DataType::Float64 => "Float64",
-        DataType::Utf8 => "Utf8",
-        DataType::LargeBinary => "LargeBinary",
-    }
+    data_type.row().map_or(data_type.name(), |row| row.arrow)
 }

@@ -23,7 +23,7 @@ def json_config(path: str, target: str, data_type: str | None, page_rows: int | 
     if inner.parameters:
         settings["target_index_parameters"] = json.dumps(inner.parameters)
     if data_type:
-        settings["target_data_type"] = data_type.title().replace("_", "")
+        settings["target_data_type"] = data_type.title().replace("_", "").replace("Uint", "UInt")
     return IndexConfig("json", settings)
 
 
@@ -101,6 +101,20 @@ def create_inverted_index(
     dataset: Dataset, name: str, column: str, train: bool = True, analyzer: dict[str, Any] = {}
 ) -> None:
     dataset.create_scalar_index(column, "INVERTED", name=name, replace=True, train=train, **analyzer)
+
+
+@answers("create_index", type="json", proposed=...)
+def create_proposed_json_index(
+    dataset: Dataset,
+    name: str,
+    column: str,
+    path: str,
+    target: str,
+    proposed: dict[str, Any],
+    data_type: str | None = None,
+) -> None:
+    settings = {**json_config(path, target, data_type, None).parameters, **proposed}
+    dataset.create_scalar_index(column, IndexConfig("json", settings), name=name, replace=True)
 
 
 @answers("create_index", type="json")

@@ -26,6 +26,8 @@ def library() -> str:
 LIBRARY = library()
 # Another library says by itself what it lacks.
 RELEASE = int(lance.__version__.split(".")[0]) if LIBRARY == "pylance" else sys.maxsize
+# The proposed data types and settings that this build of Lance has. Nothing else would tell that it ignores one.
+PROPOSALS = os.environ.get("LANCE_CONFORMANCE_PROPOSALS", "").replace(",", " ").split()
 IN_ALL_RELEASES = """
     handle table.copy table.options append.columns merge_insert.delete optimize.retrain compact.rows_per_fragment
     column.list column.integers column.float32 column.decimal column.large_utf8 column.dictionary column.binary
@@ -55,6 +57,7 @@ def features() -> list[str]:
         "column.shapes": RELEASE >= 2,
         "index.rtree": RELEASE >= 2,
     }
+    later |= {f"proposal.{name}": True for name in PROPOSALS}
     return [*IN_ALL_RELEASES.split(), *(feature for feature, is_there in later.items() if is_there)]
 
 
@@ -79,5 +82,5 @@ def check_build(request: Request) -> None:
         can_split = target != "bitmap" if kind == "json" else is_public
         require(can_split, "this release builds no separate segments of this index")
     if "data_type" in request:
-        is_taken = RELEASE >= 11 and request["data_type"] in ("boolean", "int64", "float64", "utf8")
+        is_taken = RELEASE >= 11 and request["data_type"] in ("boolean", "int64", "float64", "utf8", *PROPOSALS)
         require(is_taken, "this release takes no such type for a JSON index")

@@ -29,6 +29,7 @@ pub mod remedy;
 mod settings;
 mod subject;
 mod table;
+pub mod terms;
 #[cfg(test)]
 mod tests;
 pub mod upgrade;

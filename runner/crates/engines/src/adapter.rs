@@ -143,6 +143,13 @@ fn command_line<'n>(name: &'n str, scratch: &TempDir) -> Result<(Vec<OsString>, 
     Ok((argv, version))
 }
 
+/// Whether the text has one of the forms of [`NAMES`].
+pub fn is_name(text: &str) -> bool {
+    let engine = text.split([':', '@']).next().unwrap_or_default();
+    ["reference", "exec", node::ENGINE, LIKE_PYLANCE].contains(&engine)
+        || python::ENGINES.iter().any(|it| it.name == engine)
+}
+
 fn start_child(argv: &[OsString], scratch: &TempDir, limits: Limits) -> Result<(ChildLink, Hello)> {
     let mut child = ChildLink::start(argv, scratch.path(), limits)?;
     child.begin(RequestLine::new(0, "", Request::Hello { protocol: PROTOCOL }))?;

@@ -20,7 +20,7 @@ mod release;
 mod scratch;
 pub mod size;
 
-pub use adapter::{Adapter, NAMES, exec_words};
+pub use adapter::{Adapter, NAMES, exec_words, is_name};
 pub use child::Limits;
 pub use error::RequestError;
 pub use peer::{Peer, Pending, Table};

@@ -29,17 +29,17 @@ pub fn compare(old: &Corpus, new: &Corpus) -> Result<Vec<Change>> {
     let kept = old.entries.iter().filter_map(|entry| Some((&entry.case, &new.find(&entry.case.id)?.case)));
     let mut changes = Vec::new();
     for (before, after) in kept.clone().filter(|(before, after)| corpus::digest(before) != corpus::digest(after)) {
-        changes.extend(changed(&before.id, &exchanges(before)?, &exchanges(after)?));
+        changes.extend(changed(&before.id, &exchanges(before)?, &exchanges(after)?).map(|it| it.touching([after])));
     }
     changes.extend(recited(kept));
     for (from, to, severity, reason) in [
         (old, new, Severity::Risky, "removed: their expected answers are no longer checked"),
         (new, old, Severity::Compatible, "added, with new expected answers"),
     ] {
-        let ids = from.entries.iter().map(|entry| &entry.case.id).filter(|id| to.find(id).is_none());
-        let ids: Vec<String> = ids.cloned().collect();
-        if !ids.is_empty() {
-            changes.push(Change::new(severity, count(ids.len(), "case"), reason).showing(ids));
+        let cases = Vec::from_iter(from.entries.iter().map(|entry| &entry.case).filter(|it| to.find(&it.id).is_none()));
+        if !cases.is_empty() {
+            let ids = cases.iter().map(|case| case.id.clone()).collect();
+            changes.push(Change::new(severity, count(cases.len(), "case"), reason).showing(ids).touching(cases));
         }
     }
     Ok(changes)
@@ -47,18 +47,21 @@ pub fn compare(old: &Corpus, new: &Corpus) -> Result<Vec<Change>> {
 
 /// Cases that cite other rules than before. That can take a failure out of the verdict, or put it in.
 fn recited<'a>(kept: impl Iterator<Item = (&'a Case, &'a Case)>) -> Vec<Change> {
-    let mut by_move = BTreeMap::<_, Vec<String>>::new();
+    let mut by_move = BTreeMap::<_, Vec<&Case>>::new();
     for (before, after) in kept {
         let [was, is] = [before, after].map(|case| case.rules.iter().map(String::as_str).collect::<BTreeSet<_>>());
         if was != is {
-            by_move.entry((Vec::from_iter(was), Vec::from_iter(is))).or_default().push(before.id.clone());
+            by_move.entry((Vec::from_iter(was), Vec::from_iter(is))).or_default().push(after);
         }
     }
-    let change = |((was, is), ids): ((Vec<&str>, Vec<&str>), Vec<String>)| {
+    let change = |((was, is), cases): ((Vec<&str>, Vec<&str>), Vec<&Case>)| {
+        let ids = Vec::from_iter(cases.iter().map(|case| case.id.clone()));
         let subject = if let [only] = ids.as_slice() { format!("case {only}") } else { count(ids.len(), "case") };
         let listed = if ids.len() > 1 { ids } else { Vec::new() };
         let evidence = [words::lines(words::diff(&was, &is)), listed].concat();
-        Change::new(Severity::Risky, subject, "other rules are cited: a failure now weighs on those").showing(evidence)
+        Change::new(Severity::Risky, subject, "other rules are cited: a failure now weighs on those")
+            .showing(evidence)
+            .touching(cases)
     };
     by_move.into_iter().map(change).collect()
 }

@@ -1,5 +1,9 @@
 //! One change, and what it does.
 
+use std::collections::BTreeSet;
+
+use conformance_spec::model::Case;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
     /// Each side reads what the other wrote.
@@ -25,6 +29,27 @@ impl Severity {
 /// How bad a change is, and why.
 pub type Verdict = (Severity, String);
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Layer {
+    Index,
+    Other,
+}
+
+/// The rules and the cases that are about what changed.
+#[derive(Default)]
+pub struct Touched {
+    pub rules: BTreeSet<String>,
+    pub cases: Vec<String>,
+}
+
+impl Touched {
+    /// These cases, and the rules that they cite.
+    pub fn of<'a>(cases: impl IntoIterator<Item = &'a Case> + Clone) -> Self {
+        let rules = cases.clone().into_iter().flat_map(|case| case.rules.clone()).collect();
+        Self { rules, cases: cases.into_iter().map(|case| case.id.clone()).collect() }
+    }
+}
+
 pub struct Change {
     pub severity: Severity,
     /// What changed, by its old name if it had one.
@@ -34,15 +59,33 @@ pub struct Change {
     pub reason: String,
     /// A diff, or a list.
     pub evidence: Vec<String>,
+    pub touched: Touched,
+    pub layer: Layer,
+    /// Only the words of a comment changed.
+    pub is_comment: bool,
 }
 
 impl Change {
     pub fn new(severity: Severity, subject: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self { severity, subject: subject.into(), place: None, reason: reason.into(), evidence: Vec::new() }
+        let (subject, reason, touched) = (subject.into(), reason.into(), Touched::default());
+        Self {
+            severity,
+            subject,
+            place: None,
+            reason,
+            evidence: Vec::new(),
+            touched,
+            layer: Layer::Other,
+            is_comment: false,
+        }
     }
 
     pub fn at(self, place: String) -> Self {
         Self { place: Some(place), ..self }
+    }
+
+    pub fn touching<'a>(self, cases: impl IntoIterator<Item = &'a Case> + Clone) -> Self {
+        Self { touched: Touched::of(cases), ..self }
     }
 
     pub fn showing(self, evidence: Vec<String>) -> Self {

@@ -10,6 +10,9 @@ use crate::{
     schema, words,
 };
 
+/// What stands before the name of a declaration, in the subject of a change.
+pub const SUBJECT: &str = "comment on ";
+
 struct Commented {
     subject: String,
     place: String,
@@ -33,8 +36,8 @@ pub fn compare(old: &Protos, new: &Protos) -> Vec<Change> {
             None => return None,
         };
         let hunks = words::diff(&was, &now);
-        let change = Change::new(Severity::Risky, format!("comment on {}", is.subject), reason).at(is.place.clone());
-        (!hunks.is_empty()).then(|| change.showing(words::lines(hunks)))
+        let change = Change::new(Severity::Risky, format!("{SUBJECT}{}", is.subject), reason).at(is.place.clone());
+        (!hunks.is_empty()).then(|| Change { is_comment: true, ..change.showing(words::lines(hunks)) })
     };
     all(new).into_iter().filter_map(change).collect()
 }

@@ -21,7 +21,7 @@ const SEGMENT_URL: &str = "/lance.table.IndexMetadata";
 
 pub struct Golden<'a> {
     case: &'a Case,
-    bytes: Any,
+    pub bytes: Any,
 }
 
 /// The distinct well-formed messages of a corpus whose type either side declares.
@@ -58,19 +58,51 @@ pub fn arguments_of(call: &Call) -> Vec<Any> {
 pub fn compare(goldens: &[Golden], old: &Protos, new: &Protos, subset: Subset, declared: &[Change]) -> Vec<Change> {
     let broken = declared.iter().filter(|change| change.severity == Severity::Breaking);
     let judge = Judge { subset, broken: broken.map(|change| change.subject.as_str()).collect() };
+    by_effect(goldens, old, new, "golden byte string", |golden, before, after| judge.effect(golden, before, after))
+}
+
+/// What the old side makes of bytes that only the new side has. The changes of the declarations say how bad that is.
+pub fn under_older_readers(goldens: &[Golden], old: &Protos, new: &Protos) -> Vec<Change> {
+    by_effect(goldens, old, new, "new golden byte string", |_, before, after| {
+        let is_skipped = |item: &&Item| before.find(item).is_none() && item.numbers().is_some();
+        let skipped = Vec::from_iter(after.items.iter().filter(is_skipped));
+        let is_outermost =
+            |item: &&&Item| !skipped.iter().any(|outer| item.label.starts_with(&format!("{}.", outer.label)));
+        let skipped = skipped.iter().filter(is_outermost);
+        let skipped = skipped.map(|it| format!("older readers skip {}, and older writers erase it", it.label));
+        let is_unnamed = |item: &&Item| item.name.is_some() && before.find(item).is_some_and(|was| was.name.is_none());
+        let unnamed = after.items.iter().filter(is_unnamed);
+        let unnamed = unnamed.map(|it| format!("older readers meet a value of {} that they do not know", it.label));
+        let effects = match &before.failure {
+            Some(_) if after.failure.is_none() => vec!["older readers cannot decode them".to_owned()],
+            _ => unnamed.chain(skipped).collect(),
+        };
+        (!effects.is_empty()).then(|| (Severity::Compatible, effects.join("; ")))
+    })
+}
+
+fn by_effect(
+    goldens: &[Golden],
+    old: &Protos,
+    new: &Protos,
+    noun: &str,
+    effect_of: impl Fn(&Golden, &Reading, &Reading) -> Option<Verdict>,
+) -> Vec<Change> {
     let mut by_effect = BTreeMap::<Verdict, Vec<(&Golden, Vec<String>)>>::new();
     for golden in goldens {
         let (before, after) = (Reading::of(&golden.bytes, old), Reading::of(&golden.bytes, new));
-        if let Some(effect) = judge.effect(golden, &before, &after) {
+        if let Some(effect) = effect_of(golden, &before, &after) {
             by_effect.entry(effect).or_default().push((golden, changed_lines(&before.lines(), &after.lines())));
         }
     }
     let change = |((severity, reason), affected): (_, Vec<(&Golden, Vec<String>)>)| {
-        let subject = count(affected.len(), "golden byte string");
+        let mut cases = Vec::from_iter(affected.iter().map(|(golden, _)| golden.case));
+        cases.dedup_by_key(|case| &case.id);
+        let change = Change::new(severity, count(affected.len(), noun), reason).touching(cases);
         let shown = affected.into_iter().flat_map(|(golden, diff)| {
             [format!("{}: {}", golden.case.id, clip(&hex::encode(&golden.bytes.value), 100))].into_iter().chain(diff)
         });
-        Change::new(severity, subject, reason).showing(shown.collect())
+        change.showing(shown.collect())
     };
     by_effect.into_iter().map(change).collect()
 }

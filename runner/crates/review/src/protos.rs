@@ -22,6 +22,12 @@ pub struct Protos {
 }
 
 impl Protos {
+    /// Those that the built-in cases were written for.
+    pub fn built_in() -> Result<Self> {
+        let sources = conformance_spec::wire::SOURCES.iter().map(|&(name, text)| (name.to_owned(), text.to_owned()));
+        Self::compile(String::new(), sources.collect())
+    }
+
     pub fn compile(folder: String, sources: Texts) -> Result<Self> {
         ensure!(sources.len() <= MAX_FILES, "{folder}: holds more than {MAX_FILES} .proto files");
         if let Some((name, line)) = sources.iter().find_map(|(name, text)| Some((name, too_deep_at(text)?))) {
@@ -33,6 +39,13 @@ impl Protos {
                 let file = cause.file().unwrap_or(name);
                 // Only the debug form has the line and column.
                 let located = format!("{cause:?}");
+                let is_edition = |line: &str| {
+                    line.trim_start().strip_prefix("edition").is_some_and(|it| it.trim_start().starts_with('='))
+                };
+                let edition = sources.get(file).and_then(|text| text.lines().position(is_edition));
+                if let Some(line) = edition.filter(|_| cause.is_parse()) {
+                    return anyhow!("{folder}{file}:{}: `review` reads proto2 and proto3, and no edition", line + 1);
+                }
                 match located.strip_prefix(&format!("{file}:")) {
                     Some(rest) if rest.starts_with(|c: char| c.is_ascii_digit()) => anyhow!("{folder}{located}"),
                     _ if cause.is_parse() => {

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use conformance_spec::model::Any;
-use prost_reflect::{DynamicMessage, FieldDescriptor, ReflectMessage, Value};
+use prost::encoding::{WireType, decode_key, decode_varint};
+use prost_reflect::{DynamicMessage, FieldDescriptor, ReflectMessage, UnknownField, Value};
 
 use crate::protos::Protos;
 
@@ -13,6 +14,8 @@ const MAX_DEPTH: usize = 100;
 #[derive(Default)]
 pub struct Reading {
     pub items: Vec<Item>,
+    /// The fields that the side does not declare, and the entries of maps.
+    pub others: Vec<Item>,
     /// The side skipped a field, or met a type URL that it does not declare.
     pub has_unknown_parts: bool,
     pub failure: Option<String>,
@@ -38,6 +41,18 @@ impl Item {
         self.value.is_none() || other.value.is_none() || self.value == other.value
     }
 
+    /// The field numbers that lead here, as in `2.1`. `None` for a type URL.
+    pub fn numbers(&self) -> Option<String> {
+        let numbers = Vec::from_iter(self.address.iter().map(|(number, _)| number.to_string()));
+        self.address.last().filter(|(number, _)| *number != 0).map(|_| numbers.join("."))
+    }
+
+    /// The value with its name. `None` for a message.
+    pub fn shown(&self) -> Option<String> {
+        let value = self.value.as_ref()?;
+        Some(self.name.as_ref().map_or(value.clone(), |name| format!("{value} ({name})")))
+    }
+
     fn child(&self, number: u32, position: usize, name: &str) -> Self {
         Self {
             address: [self.address.as_slice(), &[(number, position)]].concat(),
@@ -50,8 +65,7 @@ impl Item {
 
 impl fmt::Display for Item {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.label, self.value.as_deref().unwrap_or("a message"))?;
-        self.name.iter().try_for_each(|name| write!(f, " ({name})"))
+        write!(f, "{}: {}", self.label, self.shown().as_deref().unwrap_or("a message"))
     }
 }
 
@@ -79,6 +93,9 @@ impl Reading {
     fn any(&mut self, bytes: &Any, at: &Item, side: &Protos) -> anyhow::Result<()> {
         let Some(descriptor) = side.message_at(&bytes.type_url) else {
             self.has_unknown_parts = true;
+            self.others.push(Item { value: Some(bytes.type_url.clone()), ..at.child(0, 0, "type_url") });
+            // Its bytes need not be a message at all.
+            let _ = DynamicMessage::decode(().descriptor(), bytes.value.as_slice()).map(|it| self.undeclared(&it, at));
             return Ok(());
         };
         let mut at = at.clone();
@@ -95,13 +112,21 @@ impl Reading {
             let bytes = message.get_field_by_number(2).and_then(|value| value.as_bytes().map(|bytes| bytes.to_vec()));
             return self.any(&Any { type_url: text.unwrap_or_default(), value: bytes.unwrap_or_default() }, at, side);
         }
-        self.has_unknown_parts |= message.unknown_fields().next().is_some();
+        self.undeclared(message, at);
         for (field, value) in message.fields() {
             for (position, element) in value.as_list().unwrap_or(std::slice::from_ref(value)).iter().enumerate() {
                 self.value(&field, element, at.child(field.number(), position, field.name()), side)?;
             }
         }
         Ok(())
+    }
+
+    fn undeclared(&mut self, message: &DynamicMessage, at: &Item) {
+        for field in message.unknown_fields() {
+            self.has_unknown_parts = true;
+            let value = Some(undeclared_text(field));
+            self.others.push(Item { value, label: String::new(), ..at.child(field.number(), 0, "") });
+        }
     }
 
     fn value(&mut self, field: &FieldDescriptor, value: &Value, mut item: Item, side: &Protos) -> anyhow::Result<()> {
@@ -113,15 +138,32 @@ impl Reading {
             item.is_enum = true;
             item.name = named.map(|named| named.name().to_owned());
         }
+        for (key, value) in value.as_map().into_iter().flatten() {
+            let label = format!("{} {}", item.label, scalar_text(&key.clone().into()).unwrap_or_default());
+            self.others.push(Item { label, value: scalar_text(value), ..item.clone() });
+        }
         self.items.push(item.clone());
         value.as_message().map_or(Ok(()), |message| self.message(message, &item, side))
     }
 }
 
+/// A number, or else the bytes.
+pub fn undeclared_text(field: &UnknownField) -> String {
+    let mut encoded = Vec::new();
+    field.encode(&mut encoded);
+    let mut rest = encoded.as_slice();
+    match decode_key(&mut rest).map(|(_, wire_type)| wire_type) {
+        Ok(WireType::Varint) => decode_varint(&mut rest).unwrap_or_default().to_string(),
+        Ok(WireType::LengthDelimited) if decode_varint(&mut rest).is_ok() => quoted(rest),
+        _ => format!("0x{}", hex::encode(rest)),
+    }
+}
+
+fn quoted(bytes: &[u8]) -> String {
+    str::from_utf8(bytes).map_or_else(|_| format!("0x{}", hex::encode(bytes)), |text| format!("{text:?}"))
+}
+
 pub fn scalar_text(value: &Value) -> Option<String> {
-    let quoted = |bytes: &[u8]| {
-        str::from_utf8(bytes).map_or_else(|_| format!("0x{}", hex::encode(bytes)), |text| format!("{text:?}"))
-    };
     Some(match value {
         Value::Bool(flag) => u8::from(*flag).to_string(),
         Value::I32(number) | Value::EnumNumber(number) => number.to_string(),

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use conformance_spec::rules::{self, Level};
+use harness::corpus::Corpus;
 
 use crate::{
-    change::{Change, Severity, changed_lines},
+    change::{Change, Severity, Touched, changed_lines},
     tree::Texts,
 };
 
@@ -47,9 +48,11 @@ pub fn rule_id(line: &str) -> Option<&str> {
     id.split_once('-')?.1.starts_with(|c: char| c.is_ascii_digit()).then_some(id)
 }
 
-pub fn compare(old: &Rules, new: &Rules) -> Vec<Change> {
+pub fn compare(old: &Rules, new: &Rules, corpus: &Corpus) -> Vec<Change> {
     let change = |severity, id: &str, rule: &Rule, reason: &str| {
-        Change::new(severity, format!("rule {id}: {}", rule.title), reason).at(rule.place.clone())
+        let citing = corpus.outlines().iter().filter(|case| case.rules.iter().any(|cited| cited == id));
+        let touched = Touched { rules: [id.to_owned()].into(), cases: citing.map(|case| case.id.clone()).collect() };
+        Change { touched, ..Change::new(severity, format!("rule {id}: {}", rule.title), reason).at(rule.place.clone()) }
     };
     let mut changes = Vec::new();
     for (id, before) in old {

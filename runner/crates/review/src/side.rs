@@ -1,6 +1,9 @@
 //! One side of a review, and where in its tree the parts lie.
 
-use std::path::Path;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, ensure};
 use harness::corpus::{self, Checks, Corpus};
@@ -23,6 +26,8 @@ const OUR_FILES: [&str; 2] = ["json_details.proto", "scalar_details.proto"];
 
 pub struct Side {
     pub(crate) name: String,
+    /// As it was named. `None` for a revision.
+    pub(crate) folder: Option<String>,
     pub(crate) protos: Protos,
     pub(crate) suite: Option<Suite>,
     /// The chapters of this project, or the pages on the format in a checkout of Lance.
@@ -33,9 +38,16 @@ pub struct Side {
 pub struct Suite {
     pub rules: Rules,
     pub corpus: Corpus,
+    /// The files whose cases take the next unknown data type, whichever that is.
+    pub following: BTreeSet<PathBuf>,
 }
 
 impl Side {
+    /// Whether the argument names a folder or a git revision.
+    pub fn exists(argument: &Path) -> bool {
+        Tree::open(argument).is_ok()
+    }
+
     pub fn load(argument: &Path) -> Result<Self> {
         let tree = Tree::open(argument)?;
         let is_root = tree.read("", ".proto", 1)?.is_empty();
@@ -48,7 +60,8 @@ impl Side {
         let (place, depth) = if have_rules { (CHAPTERS, 1) } else { (LANCE_PAGES, usize::MAX) };
         let texts = tree.has_folder(place).then(|| tree.read(place, ".md", depth)).transpose()?;
         let pages = texts.map(|texts| Pages { folder: tree.show(place), texts, have_rules });
-        Ok(Self { name: tree.name(), protos, suite, pages })
+        let folder = matches!(tree, Tree::Folder(_)).then(|| tree.name());
+        Ok(Self { name: tree.name(), folder, protos, suite, pages })
     }
 
     /// Whether the .proto files are this project's, or a copy of them.
@@ -62,11 +75,14 @@ impl Suite {
         let rules = rules::parse(&tree.show(CHAPTERS), &tree.read(CHAPTERS, ".md", 1)?)?;
         ensure!(tree.has_folder(VECTORS), "{}: the folder is missing", tree.show(VECTORS));
         let sources = tree.read(VECTORS, ".json", usize::MAX)?;
+        let path_of = |name: &str| PathBuf::from(tree.show(&format!("{VECTORS}{name}")));
+        let following = sources.iter().filter(|(_, text)| text.contains("${next_type")).map(|(name, _)| path_of(name));
+        let following = following.collect();
         let sources = sources.into_iter().filter(|(name, _)| corpus::holds_cases(Path::new(name)));
-        let texts = sources.map(|(name, text)| Ok((tree.show(&format!("{VECTORS}{name}")).into(), text)));
+        let texts = sources.map(|(name, text)| Ok((path_of(&name), text)));
         // The side may have rules that this program was built without.
         let is_rule = |id: &str| rules.contains_key(id) || conformance_spec::rules::find(id).is_some();
         let corpus = Corpus::parse(texts, Checks { is_rule: &is_rule, ..Checks::new(filter::check) })?;
-        Ok(Self { rules, corpus })
+        Ok(Self { rules, corpus, following })
     }
 }

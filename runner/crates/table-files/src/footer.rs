@@ -30,14 +30,8 @@ pub fn trained_type(segment_folder: &Location) -> Result<Option<DataType>> {
     let mut present = typed_columns.map(|(file, column)| (segment_folder.join(file), column));
     let Some((path, column)) = present.find(|(path, _)| path.is(Kind::File)) else { return Ok(None) };
     let fields = LanceFile::open(&path)?.map(|file| file.schema.fields).unwrap_or_default();
-    Ok(fields.iter().find(|field| field.name == column).and_then(|field| match field.logical_type.as_str() {
-        "bool" => Some(DataType::Boolean),
-        "int64" => Some(DataType::Int64),
-        "double" => Some(DataType::Float64),
-        "string" => Some(DataType::Utf8),
-        "large_binary" => Some(DataType::LargeBinary),
-        _ => None,
-    }))
+    let field = fields.iter().find(|field| field.name == column);
+    Ok(field.and_then(|field| DataType::find(|row| row.in_files == field.logical_type)).map(|row| row.data_type))
 }
 
 /// A Lance file, with what its end says.

@@ -114,7 +114,7 @@ pub fn json_source(segment: &Segment) -> Option<(&str, DataType)> {
     let json = segment.json().filter(|json| query::serves_key(&json.path, key_of(&json.path)))?;
     let told = recovery::authoritative_type(json.target_data_type, segment.type_in_files()).ok()?;
     Some((json.path.as_str(), told.map_or(DataType::Utf8, |(data_type, _)| data_type)))
-        .filter(|it| it.1 != DataType::LargeBinary)
+        .filter(|it| it.1.accessor().is_some())
 }
 
 fn key_of(path: &str) -> &str {
@@ -124,16 +124,11 @@ fn key_of(path: &str) -> &str {
 /// Returns whether a negation was asked over a row that is NULL.
 pub fn check(asker: &mut Asker, column: &Column, segment: &Segment, sample: &Sample) -> Result<bool> {
     let json = json_source(segment);
-    let (accessor, logical_type) = match json.map(|(_, data_type)| data_type) {
-        None => ("", column.leaf_type.as_str()),
-        Some(DataType::Boolean) => ("bool", "bool"),
-        Some(DataType::Int64) => ("int", "int64"),
-        Some(DataType::Float64) => ("float", "double"),
-        Some(DataType::Utf8 | DataType::LargeBinary) => ("string", "string"),
-    };
-    let mut operands = [column.identifier(), column.standard_identifier()].map(|name| {
-        json.map_or(name.clone(), |(path, _)| format!("json_get_{accessor}({name}, {})", quoted(key_of(path))))
-    });
+    let typed = json.and_then(|(_, data_type)| data_type.row());
+    let accessor = typed.and_then(|row| row.accessor).unwrap_or_default();
+    let logical_type = typed.map_or(column.leaf_type.as_str(), |row| row.in_files);
+    let mut operands = [column.identifier(), column.standard_identifier()]
+        .map(|name| json.map_or(name.clone(), |(path, _)| format!("{accessor}({name}, {})", quoted(key_of(path)))));
     let serves =
         segment.storage.filter(|_| json.is_some() || segment.json().is_none()).map_or(&[][..], |it| it.traits().serves);
     let nulls: RoaringTreemap =

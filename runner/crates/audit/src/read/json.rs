@@ -51,6 +51,7 @@ pub fn values_at(documents: &Cells, rows: usize, path: &str, data_type: DataType
             .collect::<LargeStringArray>()
             .into_data(),
         DataType::LargeBinary => return Err(unknown("it holds arrays or objects, and no query uses it")),
+        _ => return Err(unknown(format!("the audit does not compare values of the type {data_type}"))),
     };
     Ok((Cells::of(&data)?, doubtful))
 }

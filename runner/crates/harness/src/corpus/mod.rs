@@ -18,8 +18,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use conformance_spec::model::Case;
+use conformance_spec::{
+    model::{Case, DataType},
+    wire::index::JsonIndexDetails,
+};
 use include_dir::{Dir, include_dir};
+use prost::Message;
+use serde_json::{Map, Value};
 use walkdir::WalkDir;
 
 use crate::{
@@ -268,13 +273,23 @@ fn built_in_texts() -> Result<Vec<(PathBuf, String)>> {
 }
 
 fn fixtures_among(texts: &[(PathBuf, String)]) -> Result<file::Fixtures> {
-    let mut fixtures = file::Fixtures::new();
+    let mut fixtures = file::Fixtures::from([("next-data-type".to_owned(), next_data_type())]);
     for (path, text) in texts.iter().filter(|(_, text)| file::is_fixture(text)) {
         let (name, variables) = file::parse_fixture(path, text)?;
         ensure!(!fixtures.contains_key(&name), "{}: another file also holds the fixture `{name}`", path.display());
         fixtures.insert(name, variables);
     }
     Ok(fixtures)
+}
+
+/// The least number that is no data type, and the bytes of field 3 with it. A case that uses them follows a new type.
+fn next_data_type() -> Map<String, Value> {
+    let details = JsonIndexDetails { target_data_type: DataType::next_unknown_number(), ..Default::default() };
+    let field = hex::encode(details.encode_to_vec());
+    Map::from_iter([
+        ("next_type".to_owned(), details.target_data_type.into()),
+        ("next_type_field".to_owned(), field.into()),
+    ])
 }
 
 fn embedded_files<'a>(folder: &'a Dir<'a>) -> Vec<&'a include_dir::File<'a>> {

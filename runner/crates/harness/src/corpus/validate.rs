@@ -56,6 +56,8 @@ pub fn case(case: &Case, Checks { is_rule, sql, .. }: Checks) -> Result<(), Flaw
         }
         (Some(_), Some(_), []) => Ok(()),
         (None, None, [Step::Create(_), ..]) => {
+            // A proposal may bring functions of its own.
+            let sql: SqlCheck = if case.needed_proposals().is_empty() { sql } else { |_, _| Ok(()) };
             let mut validator = Validator::new(&case.steps, sql);
             for position in 0..case.steps.len() {
                 let checked = validator.take(position);

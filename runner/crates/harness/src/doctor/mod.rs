@@ -166,7 +166,7 @@ fn ops(listed: &[String], has_lance_storage: bool) -> Vec<Check> {
 }
 
 fn features(listed: &[String]) -> Vec<Check> {
-    let is_known = |name: &&String| name.parse::<Feature>().is_ok();
+    let is_known = |name: &&String| name.parse::<Feature>().is_ok() || name.starts_with(Feature::PROPOSAL);
     let unknown = listed.iter().filter(|name| !is_known(name));
     // An adapter may be newer than this runner, so this is no fault.
     let mut checks: Vec<Check> =

@@ -12,8 +12,8 @@ mod route;
 
 use std::path::Path;
 
-use conformance_spec::model::{Call, CallExpectation, Case, Failure, Request, Step};
-use engines::RequestError;
+use conformance_spec::model::{Call, CallExpectation, Case, Failure, Feature, Request, Step};
+use engines::{Peer, RequestError};
 
 use crate::{compare, record::Outcome};
 pub use copies::Copies;
@@ -22,9 +22,25 @@ pub use parties::Parties;
 pub use player::play;
 
 pub fn case(case: &Case, parties: &mut Parties) -> Observation {
+    if let Some(name) = lacking_proposal(case, parties) {
+        let why =
+            format!("`{name}` is not in the spec, and the adapter lacks the feature `{}{name}`", Feature::PROPOSAL);
+        let mut observed = Observation::default();
+        observed.note_error(None, &(), RequestError::unsupported(why));
+        return observed;
+    }
     let mut observed = as_it_goes(case, parties);
     helped::settle(case, parties, &mut observed);
     observed
+}
+
+/// An engine may ignore a setting that it does not know, and then pass.
+pub(crate) fn lacking_proposal<'c>(case: &'c Case, parties: &Parties) -> Option<&'c str> {
+    let lacks = |peer: &Peer, name| {
+        peer.adapter.hello.features.iter().all(|listed| listed.strip_prefix(Feature::PROPOSAL) != Some(name))
+    };
+    let mut needed = case.needed_proposals().into_iter();
+    needed.find(|&name| parties.reader.iter().chain([&parties.writer]).any(|peer| lacks(peer, name)))
 }
 
 /// Whoever takes the steps.

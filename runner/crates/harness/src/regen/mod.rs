@@ -100,8 +100,10 @@ impl Regen<'_> {
                         plan.conflicts.push(Observation::of_error(why).into_result(&entry.case));
                     }
                 },
-                // No release takes every case.
-                Outcome::Unsupported if self.captures => plan.unchecked += 1,
+                // No release takes every case, and the reference no proposal.
+                Outcome::Unsupported if self.captures || drive::lacking_proposal(&entry.case, &parties).is_some() => {
+                    plan.unchecked += 1;
+                }
                 _ => match self.may_rewrite(&entry.case.source).then(|| self.revise(entry, &mut parties)) {
                     Some(Ok(revision)) if revision.old != revision.new => plan.revisions.push(revision),
                     _ => plan.conflicts.push(observed.into_result(&entry.case)),

@@ -49,8 +49,17 @@ impl Comparison<'_> {
             }
         }
         differences.sort_by_key(|difference| std::cmp::Reverse(difference.severity));
-        let worst = differences.first().map(|difference| difference.severity);
-        let effect = match worst {
+        // Two types that stand side by side, as `Timestamp` and `Duration` do, are no renaming.
+        let is_another = Type::held_by(&old, &new).is_some_and(|(before, after)| {
+            let is_kept = self.new.pool.get_message_by_name(before.full_name()).is_some();
+            let was_there = self.old.pool.get_message_by_name(after.full_name()).is_some();
+            (is_kept && was_there && !old.is_map())
+                || [before, after].iter().any(|it| it.file().package_name() == "google.protobuf")
+        });
+        let of_members = differences.first().map(|difference| difference.severity);
+        let worst = of_members.max(is_another.then_some(Severity::Risky));
+        let effect = match of_members {
+            None if is_another => "the two have the same members, which is safe only if they mean the same",
             None if old.is_map() && new.is_map() => return None,
             None => "the two have the same members",
             Some(Severity::Breaking) => "stored values do not fit the new type",

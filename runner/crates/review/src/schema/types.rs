@@ -1,6 +1,6 @@
 //! Messages and enums that were renamed, moved, removed or added. A name reaches the wire only as a type URL.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use conformance_spec::wording::count;
 
@@ -16,6 +16,15 @@ impl Comparison<'_> {
         for (old, new) in self.pairing.pairs.iter().filter(|(old, new)| self.has_own_new_name(old, new)) {
             let (severity, reason) = renamed(old, new, self.pairing.is_root(old));
             changes.push(Change::new(severity, old.full_name(), reason).at(new.place(self.new)));
+        }
+        let files = BTreeMap::from_iter(
+            self.pairing.pairs.iter().map(|(old, new)| (new.file().name().to_owned(), (old.file(), new.file()))),
+        );
+        for (name, (old, new)) in files.into_iter().filter(|(_, (old, new))| old.syntax() != new.syntax()) {
+            let [was, is] = [&old, &new].map(|file| format!("{:?}", file.syntax()).to_lowercase());
+            let effect = "unknown values of enums, and strings that are no UTF-8, are now read differently";
+            let change = Change::new(Risky, name, format!("syntax changed from {was} to {is}: {effect}"));
+            changes.push(change.at(self.new.place_at(&new, None)));
         }
         if self.subset != Subset::New {
             let reached = self.reached_by_fields();

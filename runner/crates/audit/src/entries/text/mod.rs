@@ -10,7 +10,7 @@ mod postings;
 
 use analyzer::{Analyzer, Form, Texts, Token};
 use anyhow::Result;
-use partitions::Partitions;
+pub use partitions::Partitions;
 use roaring::RoaringTreemap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use twox_hash::XxHash64;

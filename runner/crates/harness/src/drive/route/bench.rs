@@ -79,7 +79,7 @@ pub(super) fn target_of(wrapper: &JsonIndexDetails) -> Option<DetailsType> {
 
 /// The type that field 3 names, if an index can be trained on it.
 pub(super) fn trainable(number: i32) -> Option<DataType> {
-    DataType::ALL.get(usize::try_from(number).ok()?.checked_sub(1)?).copied().filter(|&it| it != DataType::LargeBinary)
+    DataType::find(|row| row.number == number && row.accessor.is_some()).map(|row| row.data_type)
 }
 
 /// An error of the engine on the way to the question says nothing about the question.
@@ -98,15 +98,18 @@ impl Kind {
         Self(target, Some(if target.traits().holds == Holds::Scalars { preferred } else { DataType::Utf8 }))
     }
 
+    /// A value that it holds, as JSON.
+    fn example(self) -> &'static str {
+        let plain = if self.0.traits().holds == Holds::Scalars { DataType::Int64 } else { DataType::Utf8 };
+        self.1.unwrap_or(plain).row().map_or("null", |row| row.example)
+    }
+
     /// The column's type, and a cell for it.
     fn column(self) -> (ColumnType, Value) {
-        let document = |value: Value| (ColumnType::Json, json!({ V: value }).to_string().into());
         match (self.1, self.0.traits().holds) {
-            (Some(DataType::Boolean), _) => document(json!(true)),
-            (Some(DataType::Int64), _) => document(json!(7)),
-            (Some(DataType::Float64), _) => document(json!(7.5)),
-            (Some(DataType::Utf8), _) | (None, Holds::Documents) => document(json!("heron")),
-            (Some(DataType::LargeBinary), _) => document(json!([7])),
+            (Some(_), _) | (None, Holds::Documents) => {
+                (ColumnType::Json, format!("{{\"{V}\":{}}}", self.example()).into())
+            }
             (None, Holds::Scalars) => (ColumnType::Int64, json!(7)),
             (None, Holds::Text | Holds::Prose) => (ColumnType::Utf8, json!("heron")),
             (None, Holds::Labels) => (ColumnType::list_of(ColumnType::Utf8), json!(["heron"])),
@@ -117,13 +120,8 @@ impl Kind {
 
     /// One that such an index serves.
     fn query(self) -> Query {
-        let operand = match self.1 {
-            None => V.to_owned(),
-            Some(DataType::Boolean) => format!("json_get_bool({V}, '{V}')"),
-            Some(DataType::Int64) => format!("json_get_int({V}, '{V}')"),
-            Some(DataType::Float64) => format!("json_get_float({V}, '{V}')"),
-            Some(DataType::Utf8 | DataType::LargeBinary) => format!("json_get_string({V}, '{V}')"),
-        };
+        let accessor = self.1.map(|data_type| data_type.accessor().or(DataType::Utf8.accessor()).unwrap_or_default());
+        let operand = accessor.map_or(V.to_owned(), |accessor| format!("{accessor}({V}, '{V}')"));
         let mut query = Query::default();
         match (self.0.traits().holds, self.1) {
             (Holds::Vectors, _) => query.nearest = Some(Nearest::new(V, vec![1.0, 1.0], 1)),
@@ -133,10 +131,8 @@ impl Kind {
             (Holds::Shapes, _) => {
                 query.filter = Some(format!("st_intersects({operand}, st_geomfromtext('POINT(1 1)'))"))
             }
-            (_, Some(DataType::Boolean)) => query.filter = Some(format!("{operand} = true")),
-            (_, Some(DataType::Float64)) => query.filter = Some(format!("{operand} = 7.5")),
-            (_, Some(DataType::Utf8)) => query.filter = Some(format!("{operand} = 'heron'")),
-            _ => query.filter = Some(format!("{operand} = 7")),
+            (_, Some(DataType::LargeBinary) | None) => query.filter = Some(format!("{operand} = 7")),
+            _ => query.filter = Some(format!("{operand} = {}", self.example().replace('"', "'"))),
         }
         query
     }
