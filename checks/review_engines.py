@@ -58,7 +58,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         proposal(Path(scratch))
         Path(scratch, "branch.py").write_text(BRANCH)
-        found = ("breaking: inverted: the terms", "breaking: bitmap: new maintains old, and deletes", "2 breaking")
+        found = ("breaking: inverted: the terms", "breaking: bitmap: new maintains old, and deletes", "3 breaking")
         shows("a branch, and no more than its changes", NEWEST, f"exec:{sys.executable} {scratch}/branch.py", 1, *found)
     if "--all" in sys.argv:
         version = r"btree: index_version\n.*\n  with stable ids: btree\n  - 0\n  \+ 1\n"

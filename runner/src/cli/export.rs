@@ -17,6 +17,9 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<Exit> {
     let corpus = args.vectors.load_some(|outline| outline.id == args.case)?;
     let entry = corpus.find(&args.case).with_context(|| format!("there is no case `{}`", args.case))?;
+    if let Some(name) = entry.case.needed_proposals().first() {
+        anyhow::bail!("`{name}` is not in the spec, and a script could not tell whether pylance ignores it");
+    }
     print(&engines::python::script(&entry.case)?)?;
     Ok(Exit::Clean)
 }

@@ -47,7 +47,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
 fn compare(args: &Args) -> Result<Review> {
     let engine = |side| Path::to_str(side).filter(|name| engines::is_name(name) && !Side::exists(side));
     match (engine(&args.old), engine(&args.new)) {
-        (None, None) => review::of_files(&Side::load(&args.old)?, &Side::load(&args.new)?),
+        (None, None) => review::of_files(&args.old, &args.new),
         (Some(old), Some(new)) => {
             review::of_engines(&args.timeout.open(old)?, &args.timeout.open(new)?, args.timeout.limits())
         }

@@ -6,7 +6,7 @@ use conformance_spec::wording::{clip, count};
 use review::{CROSSINGS, Change, Fate, Layer, Review, Severity};
 
 use crate::{
-    escape::{self, fenced, printable},
+    escape::{self, fenced, on_one_line},
     render::style::{BAD, BOLD, DIM, GOOD, WARN, columns, indented, paint},
 };
 
@@ -42,13 +42,13 @@ pub fn terminal(review: &Review, all: bool) -> String {
     };
     let item = |change: &Change| {
         let label = paint(style(change.severity).bold(), format!("{}:", change.severity.name()));
-        let place = change.place.as_ref().map_or(String::new(), |place| paint(DIM, printable(&format!("  {place}"))));
-        let lines = evidence(change, all).into_iter().chain(touched(change, all).map(|line| printable(&line)));
-        let (subject, reason) = (printable(&change.subject), printable(&change.reason));
+        let place = change.place.as_ref().map_or(String::new(), |place| paint(DIM, on_one_line(&format!("  {place}"))));
+        let lines = evidence(change, all).into_iter().chain(touched(change, all).map(|line| on_one_line(&line)));
+        let (subject, reason) = (on_one_line(&change.subject), on_one_line(&change.reason));
         format!("\n{label} {subject}{place}\n  {reason}\n{}", indented(&Vec::from_iter(lines)))
     };
-    let mut out = format!("{}\n", paint(BOLD, printable(&format!("Review of {}", review.title))));
-    out.extend(review.scope.iter().map(|line| printable(line) + "\n"));
+    let mut out = format!("{}\n", paint(BOLD, on_one_line(&format!("Review of {}", review.title))));
+    out.extend(review.scope.iter().map(|line| on_one_line(line) + "\n"));
     out.extend(sections(review).into_iter().flat_map(|(_, changes)| changes).map(item));
     let comments = sorted(review, true);
     if all {
@@ -67,7 +67,7 @@ pub fn terminal(review: &Review, all: bool) -> String {
 
 /// Only the least is cut from a long report.
 pub fn markdown(review: &Review, all: bool) -> String {
-    let text = |line: &str| escape::markdown(&by_folder_names(review, line));
+    let text = |line: &str| escape::markdown(&without_roots(review, line));
     let mut out = format!("## Format review: {}\n\n**{}**\n\n", text(&review.title), tally(review));
     out.extend(review.scope.iter().map(|line| text(line) + "\n"));
     if !review.fates.is_empty() {
@@ -102,15 +102,17 @@ pub fn markdown(review: &Review, all: bool) -> String {
 }
 
 /// Others read the report, and have not the folders that it was made in.
-fn by_folder_names(review: &Review, line: &str) -> String {
-    let outside = review.roots.iter().filter(|root| Path::new(root).has_root() || root.starts_with(".."));
-    let name = |root: &str| Path::new(root).file_name().unwrap_or_default().to_string_lossy().into_owned();
-    outside.fold(line.to_owned(), |line, root| line.replace(root.trim_end_matches('/'), &name(root)))
+fn without_roots(review: &Review, line: &str) -> String {
+    let named = review.roots.iter().zip(["old", "new"]).filter_map(|(root, name)| Some((root.as_ref()?, name)));
+    let mut outside = Vec::from_iter(named.filter(|(root, _)| Path::new(root).has_root() || root.starts_with("..")));
+    // One may be the start of the other.
+    outside.sort_by_key(|(root, _)| std::cmp::Reverse(root.len()));
+    outside.into_iter().fold(line.to_owned(), |line, (root, name)| line.replace(root.trim_end_matches('/'), name))
 }
 
 fn list_item(review: &Review, change: &Change, all: bool) -> String {
     let from_root = |place: &String| {
-        let inside = review.roots.iter().filter_map(|root| Path::new(place).strip_prefix(root).ok());
+        let inside = review.roots.iter().flatten().filter_map(|root| Path::new(place).strip_prefix(root).ok());
         inside.min_by_key(|it| it.as_os_str().len()).map_or(place.clone(), |it| it.display().to_string())
     };
     let place = change.place.as_ref().map_or(String::new(), |it| format!(" ({})", escape::markdown(&from_root(it))));
@@ -125,7 +127,8 @@ fn list_item(review: &Review, change: &Change, all: bool) -> String {
 
 fn evidence(change: &Change, all: bool) -> Vec<String> {
     let (most, width) = if all { (usize::MAX, usize::MAX) } else { (EVIDENCE_LINES, EVIDENCE_WIDTH) };
-    let mut lines: Vec<String> = change.evidence.iter().take(most).map(|line| printable(&clip(line, width))).collect();
+    let mut lines: Vec<String> =
+        change.evidence.iter().take(most).map(|line| on_one_line(&clip(line, width))).collect();
     if change.evidence.len() > most {
         lines.push(format!("and {}; --all shows them", count(change.evidence.len() - most, "more line")));
     }

@@ -51,7 +51,9 @@ fn a_case_of_a_proposal_is_unsupported_until_an_adapter_lists_it() {
     assert_eq!(outcome(&with_field, listing)["outcome"], "pass");
 
     let sandbox = Sandbox::with("vectors/a.json", with_field.to_string());
+    sandbox.write("vectors/b.json", building(json!({})).to_string().replace(r#""id":"a""#, r#""id":"b""#));
     sandbox.run(&["regen", "--check"]).exits(0);
+    sandbox.run(&["export", "a", "--vectors", "vectors"]).exits(2).says("precision");
     sandbox.write("vectors/a.json", building(json!({"data_type": "Int64"})).to_string());
     sandbox.run(&["regen", "--check"]).exits(2).says("expected one of boolean, int64");
 }

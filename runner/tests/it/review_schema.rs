@@ -157,7 +157,7 @@ fn a_swapped_type_is_judged_by_its_members_at_any_depth() {
              message X {{ enum E {{ P = 0; Q = 1; }} }} message Y {{ enum E {{ Q = 0; P = 1; }} }}"
         )
     };
-    assert_all("compatible", holding, &[("A", "B", "the two have the same members")]);
+    assert_all("risky", holding, &[("A", "B", "the two have the same members")]);
     let breaking = [("A", "C", "p.Int.v: field 1 retyped from int32 to string"), ("X.E", "Y.E", "renumbered")];
     assert_all("breaking", holding, &breaking);
 }

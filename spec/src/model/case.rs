@@ -49,7 +49,9 @@ impl Case {
 
     /// The types and fields that it needs and the spec has not yet. An adapter lists each as `proposal.NAME`.
     pub fn needed_proposals(&self) -> BTreeSet<&str> {
-        let (mut names, mut types) = (BTreeSet::from_iter(self.proposals.iter().map(String::as_str)), Vec::new());
+        let is_proposed = |name: &&str| DataType::ALL.iter().all(|known| known.name() != *name);
+        let listed = self.proposals.iter().map(String::as_str);
+        let (mut names, mut types) = (BTreeSet::from_iter(listed.filter(is_proposed)), Vec::new());
         for step in &self.steps {
             if let Step::CreateIndex(create) = step.inner() {
                 names.extend(create.proposed.keys().map(String::as_str));
@@ -66,8 +68,7 @@ impl Case {
         {
             types.push(*data_type);
         }
-        names.extend(types.into_iter().flatten().map(|it| -> &str { it.name() }));
-        names.retain(|name| DataType::ALL.iter().all(|known| known.name() != *name));
+        names.extend(types.into_iter().flatten().map(|it| -> &str { it.name() }).filter(is_proposed));
         names
     }
 }

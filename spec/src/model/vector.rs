@@ -57,8 +57,9 @@ impl From<&Case> for About {
 }
 
 impl FunctionVector {
-    /// `None` for a table case.
+    /// `None` for a table case, and for one of a proposal.
     pub fn of(case: &Case) -> Option<Self> {
+        case.needed_proposals().is_empty().then_some(())?;
         Some(Self { call: case.call.clone()?, expect: case.expect.clone()?, about: case.into() })
     }
 }

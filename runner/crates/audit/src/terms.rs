@@ -1,23 +1,23 @@
 //! The terms of a full-text index, for those who compare two engines.
 
-use std::{cell::RefCell, collections::BTreeSet, fs, path::Path, sync::Arc};
+use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use arrow_array::StringArray;
-use conformance_spec::model::{BuildIndex, Request};
 use engines::{Adapter, RequestError};
 use table_files::Location;
 
-use crate::{entries::text::Partitions, read::files::Files, reader};
+use crate::{
+    engine::{Engine, Scratch},
+    entries::text::Partitions,
+    read::files::Files,
+    reader,
+};
 
 /// Has the engine make a table of these texts, and index it with one setting that pylance names so.
-pub fn index(engine: &Adapter, table: &Path, setting: (&str, &str), texts: &[String]) -> Result<(), RequestError> {
-    let file = table.with_extension("arrow");
+pub fn index(engine: &Adapter, (name, value): (&str, &str), texts: &[String]) -> Result<Scratch, RequestError> {
     let rows = reader::stream_of(Arc::new(StringArray::from_iter_values(texts)), None)?;
-    fs::write(&file, rows).with_context(|| file.display().to_string())?;
-    let settings = [(setting.0.to_owned(), setting.1.into())].into_iter().collect();
-    let build = BuildIndex { rows: file.display().to_string(), index_type: "INVERTED".to_owned(), settings };
-    engine.peer().send(table, Request::BuildIndex(build)).map(drop)
+    Engine::build(&engine, &rows, "INVERTED", &[(name.to_owned(), value.into())].into_iter().collect())
 }
 
 /// Those of a table whose only index is one of full text.

@@ -13,9 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use conformance_spec::model::{Engine, Hello, PROTOCOL, Request, RequestLine, Storage};
 use tempfile::TempDir;
 
-use crate::{
-    Limits, Peer, Release, RequestError, child::ChildLink, install, interrupt, node, numbers_of, python, scratch,
-};
+use crate::{Limits, Release, RequestError, child::ChildLink, install, interrupt, node, numbers_of, python, scratch};
 
 /// The forms of an adapter's name.
 pub const NAMES: &str = "reference; pylance, lancedb, lancedb-node, duckdb, lance-ray or daft (this environment's); \
@@ -83,10 +81,6 @@ impl Adapter {
     /// Whether it works on Lance's files, and makes no table.
     pub fn needs_tables(&self) -> bool {
         self.hello.storage == Storage::Lance && !self.takes("create") && !self.takes("call")
-    }
-
-    pub fn peer(&self) -> Peer<'_> {
-        Peer::new(self)
     }
 
     /// A path for a table that no other case uses. Nothing is there yet.

@@ -2,7 +2,8 @@
 
 use conformance_spec::model::ErrorKind;
 
-use crate::process::{CAUSE_HEADING, LOG_HEADING};
+pub const CAUSE_HEADING: &str = "\nit said: ";
+pub const LOG_HEADING: &str = "\nits stderr ends:";
 
 /// How C, Rust, Python, Java, Go and C++ word the machine's trouble, in lower case.
 const OF_THE_SYSTEM: &[&str] = &[

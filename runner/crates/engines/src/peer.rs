@@ -80,11 +80,13 @@ impl Drop for Peer<'_> {
     }
 }
 
-impl<'a> Peer<'a> {
-    pub(crate) fn new(adapter: &'a Adapter) -> Self {
-        Self { adapter, patience: None, link: None, breakdown: None, was_asked: false, logged_sign: None }
+impl Adapter {
+    pub fn peer(&self) -> Peer<'_> {
+        Peer { adapter: self, patience: None, link: None, breakdown: None, was_asked: false, logged_sign: None }
     }
+}
 
+impl<'a> Peer<'a> {
     pub fn writes_lance_tables(&self) -> bool {
         self.adapter.hello.storage == Storage::Lance
     }

@@ -11,10 +11,11 @@ use std::{
 use conformance_spec::wording::clip;
 use process_wrap::std::{ChildWrapper, CommandWrap};
 
-use crate::{interrupt, messages};
+use crate::{
+    interrupt,
+    messages::{self, CAUSE_HEADING, LOG_HEADING},
+};
 
-pub const CAUSE_HEADING: &str = "\nit said: ";
-pub const LOG_HEADING: &str = "\nits stderr ends:";
 const TAIL_BYTES: usize = 4096;
 const TAIL_LINES: usize = 12;
 const CAUSE_CHARS: usize = 500;

@@ -13,6 +13,11 @@ use crate::{
 ///
 /// The observation is about the writing alone. It is unsupported if some table could not be written as the case asks.
 pub fn write(case: &Case, folder: &Path, name: &str, parties: &mut Parties) -> (Vec<TableVector>, Observation) {
+    if let Some(name) = case.needed_proposals().first() {
+        let mut left_out = Observation::default();
+        left_out.unsupported = Some(format!("`{name}` is not in the spec, so no rule binds a reader"));
+        return (Vec::new(), left_out);
+    }
     let is_query = |step: &Step| matches!(step, Step::Query(_));
     let (mut vectors, mut end) = (Vec::new(), 0);
     for run in case.steps.chunk_by(|a, b| is_query(a) == is_query(b)) {

@@ -20,6 +20,9 @@ fn split(case: &Case) -> (&[Step], &[Step]) {
 
 /// Runs the rest of the case on a scratch copy of its frozen table.
 pub fn read(corpus: &Corpus, entry: &Entry, parties: &mut Parties) -> Observation {
+    if let Some(unsupported) = drive::for_lack_of_a_proposal(&entry.case, parties) {
+        return unsupported;
+    }
     let mut observed = drive::in_scratch(parties, |parties, table| match copy(corpus, entry, table) {
         Ok(()) => drive::play(&entry.case.steps, split(&entry.case).1, parties, table),
         Err(cause) => Observation::of_error(format!("{cause:#}")),
@@ -48,7 +51,9 @@ pub fn make(case: &Case, writer: &Adapter, destination: &Path) -> Result<Option<
     let destination = std::path::absolute(destination)?;
     let staging = output::staging_beside(&destination)?;
     let (table, steps) = (staging.path().join("table.lance"), split(case).0);
-    let observed = drive::play(steps, steps, &mut Parties::new(writer, None), &table);
+    let mut parties = Parties::new(writer, None);
+    let observed = drive::for_lack_of_a_proposal(case, &parties)
+        .unwrap_or_else(|| drive::play(steps, steps, &mut parties, &table));
     if observed.outcome() != Outcome::Pass {
         return Ok(Some(observed.into_result(case)));
     }

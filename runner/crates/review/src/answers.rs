@@ -31,6 +31,12 @@ pub fn compare(old: &Corpus, new: &Corpus) -> Result<Vec<Change>> {
     for (before, after) in kept.clone().filter(|(before, after)| corpus::digest(before) != corpus::digest(after)) {
         changes.extend(changed(&before.id, &exchanges(before)?, &exchanges(after)?).map(|it| it.touching([after])));
     }
+    for (_, after) in
+        kept.clone().filter(|(before, after)| !after.needed_proposals().is_subset(&before.needed_proposals()))
+    {
+        let reason = "it now needs a proposal: no engine without that is graded on it";
+        changes.push(Change::new(Severity::Risky, format!("case {}", after.id), reason).touching([after]));
+    }
     changes.extend(recited(kept));
     for (from, to, severity, reason) in [
         (old, new, Severity::Risky, "removed: their expected answers are no longer checked"),

@@ -1,10 +1,9 @@
 //! The review of two sets of files: .proto files, pages, rules and cases.
 
+use std::path::Path;
+
 use anyhow::Result;
-use conformance_spec::{
-    model::{Case, DataType},
-    wording::count,
-};
+use conformance_spec::{model::Case, wording::count};
 use harness::corpus::{Corpus, Entry, digest};
 
 use crate::{
@@ -17,7 +16,8 @@ use crate::{
     touched,
 };
 
-pub fn review(old: &Side, new: &Side) -> Result<Review> {
+pub fn review(old: &Path, new: &Path) -> Result<Review> {
+    let [old, new] = &Side::load_both(old, new)?;
     let subset = match (old.is_ours(), new.is_ours()) {
         (true, false) => Subset::Old,
         (false, true) => Subset::New,
@@ -63,7 +63,7 @@ pub fn review(old: &Side, new: &Side) -> Result<Review> {
             change.layer = Layer::Index;
         }
     }
-    let roots = [old, new].iter().flat_map(|side| side.folder.clone()).collect();
+    let roots = [old, new].map(|side| side.folder.clone());
     Ok(Review { title: format!("{} to {}", old.name, new.name), scope, changes, fates: Vec::new(), roots })
 }
 
@@ -78,12 +78,10 @@ fn against_cases(old: &Side, new: &Side, subset: Subset, changes: &mut Vec<Chang
         return Ok("No message is Lance's, so no golden bytes were decoded.".to_owned());
     };
 
-    // A case that the change has rewritten or removed is no longer in its way, nor one that follows a new type by itself.
+    // A case that the change itself has rewritten or removed is no longer in its way.
     let stays = |entry: &&Entry| {
-        let is_same = |suite: &Suite| {
-            let now = suite.corpus.find(&entry.case.id).filter(|it| digest(&it.case) == digest(&entry.case));
-            now.is_some_and(|now| !(suite.following.contains(&now.file) && takes_next_type(new)))
-        };
+        let is_same =
+            |suite: &Suite| suite.corpus.find(&entry.case.id).is_some_and(|it| digest(&it.case) == digest(&entry.case));
         new.suite.as_ref().is_none_or(is_same)
     };
     let staying: Vec<&Case> = corpus.entries.iter().filter(stays).map(|entry| &entry.case).collect();
@@ -104,10 +102,4 @@ fn against_cases(old: &Side, new: &Side, subset: Subset, changes: &mut Vec<Chang
     added.retain(|golden| !goldens.iter().any(|other| other.bytes == golden.bytes));
     changes.extend(golden::under_older_readers(&added, &old.protos, &new.protos));
     Ok(format!("Decoded {} under both sides.", count(goldens.len() + added.len(), "golden byte string")))
-}
-
-/// Whether the side gives a name to the number that this program has filled in as the next unknown one.
-fn takes_next_type(side: &Side) -> bool {
-    let types = side.protos.pool.get_enum_by_name("lance.index.pb.JsonTargetDataType");
-    types.is_some_and(|it| it.get_value(DataType::next_unknown_number()).is_some())
 }

@@ -39,8 +39,8 @@ pub struct Review {
     pub changes: Vec<Change>,
     /// Of two engines: what each does with the other's tables.
     pub fates: Vec<FateRow>,
-    /// The sides that are folders, as they were named.
-    pub roots: Vec<String>,
+    /// Of each side that is a folder, as it was named.
+    pub roots: [Option<String>; 2],
 }
 
 /// The side that declares only a part of the other's messages, when this project's files meet Lance's.

@@ -1,11 +1,9 @@
 //! One side of a review, and where in its tree the parts lie.
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use conformance_spec::model::DataType;
 use harness::corpus::{self, Checks, Corpus};
 use reference_impl::filter;
 
@@ -38,8 +36,8 @@ pub struct Side {
 pub struct Suite {
     pub rules: Rules,
     pub corpus: Corpus,
-    /// The files whose cases take the next unknown data type, whichever that is.
-    pub following: BTreeSet<PathBuf>,
+    /// The number that its cases were given as the next unknown data type.
+    next_type: i32,
 }
 
 impl Side {
@@ -48,14 +46,24 @@ impl Side {
         Tree::open(argument).is_ok()
     }
 
-    pub fn load(argument: &Path) -> Result<Self> {
+    /// Both get the new side's next unknown data type, so that a case which follows a new type stays the same case.
+    pub fn load_both(old: &Path, new: &Path) -> Result<[Self; 2]> {
+        let new = Self::load(new, None);
+        let next_type = new.as_ref().ok().and_then(|side| Some(side.suite.as_ref()?.next_type));
+        Ok([Self::load(old, next_type)?, new?])
+    }
+
+    fn load(argument: &Path, next_type: Option<i32>) -> Result<Self> {
         let tree = Tree::open(argument)?;
         let is_root = tree.read("", ".proto", 1)?.is_empty();
         let folder = [OUR_PROTOS, LANCE_PROTOS].into_iter().find(|folder| is_root && tree.has_folder(folder));
         let sources = tree.read(folder.unwrap_or_default(), ".proto", usize::MAX)?;
         ensure!(!sources.is_empty(), "{}: holds no .proto files", tree.name());
         let protos = Protos::compile(tree.show(folder.unwrap_or_default()), sources)?;
-        let suite = (folder == Some(OUR_PROTOS)).then(|| Suite::load(&tree)).transpose()?;
+        let types = protos.pool.get_enum_by_name("lance.index.pb.JsonTargetDataType");
+        let own_next = types.and_then(|it| it.values().map(|value| value.number()).max()?.checked_add(1));
+        let next_type = next_type.or(own_next).unwrap_or_else(DataType::next_unknown_number);
+        let suite = (folder == Some(OUR_PROTOS)).then(|| Suite::load(&tree, next_type)).transpose()?;
         let have_rules = suite.is_some();
         let (place, depth) = if have_rules { (CHAPTERS, 1) } else { (LANCE_PAGES, usize::MAX) };
         let texts = tree.has_folder(place).then(|| tree.read(place, ".md", depth)).transpose()?;
@@ -71,18 +79,16 @@ impl Side {
 }
 
 impl Suite {
-    fn load(tree: &Tree) -> Result<Self> {
+    fn load(tree: &Tree, next_type: i32) -> Result<Self> {
         let rules = rules::parse(&tree.show(CHAPTERS), &tree.read(CHAPTERS, ".md", 1)?)?;
         ensure!(tree.has_folder(VECTORS), "{}: the folder is missing", tree.show(VECTORS));
         let sources = tree.read(VECTORS, ".json", usize::MAX)?;
         let path_of = |name: &str| PathBuf::from(tree.show(&format!("{VECTORS}{name}")));
-        let following = sources.iter().filter(|(_, text)| text.contains("${next_type")).map(|(name, _)| path_of(name));
-        let following = following.collect();
         let sources = sources.into_iter().filter(|(name, _)| corpus::holds_cases(Path::new(name)));
         let texts = sources.map(|(name, text)| Ok((path_of(&name), text)));
         // The side may have rules that this program was built without.
         let is_rule = |id: &str| rules.contains_key(id) || conformance_spec::rules::find(id).is_some();
-        let corpus = Corpus::parse(texts, Checks { is_rule: &is_rule, ..Checks::new(filter::check) })?;
-        Ok(Self { rules, corpus, following })
+        let corpus = Corpus::parse(texts, Checks { is_rule: &is_rule, next_type, ..Checks::new(filter::check) })?;
+        Ok(Self { rules, corpus, next_type })
     }
 }

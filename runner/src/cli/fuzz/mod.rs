@@ -199,6 +199,12 @@ fn source(args: &Args) -> Result<(Source, Vec<PathBuf>)> {
     // The reference's answers take the place of a case's own, which must not go unsaid where they differ.
     let reference = reference()?;
     for case in &cases {
+        ensure!(
+            case.needed_proposals().is_empty(),
+            "{}: `{}` needs a proposal, which the reference lacks",
+            path.display(),
+            case.id
+        );
         let is_disputed = drive::case(case, &mut Parties::new(&reference, None)).outcome() == Outcome::Fail;
         ensure!(!is_disputed, "{}: the reference fails `{}`; `run --vectors` shows how", path.display(), case.id);
     }

@@ -18,10 +18,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use conformance_spec::{
-    model::{Case, DataType},
-    wire::index::JsonIndexDetails,
-};
+use conformance_spec::{model::Case, wire::index::JsonIndexDetails};
 use include_dir::{Dir, include_dir};
 use prost::Message;
 use serde_json::{Map, Value};
@@ -90,15 +87,15 @@ impl Corpus {
 
     fn built_in(checks: Checks, wanted: Option<file::Wanted>) -> Result<Self> {
         let texts = built_in_texts()?;
-        Ok(Self { is_built_in: true, ..Self::of_texts(&texts, fixtures_among(&texts)?, checks, wanted)? })
+        Ok(Self { is_built_in: true, ..Self::of_texts(&texts, fixtures_among(&texts, checks)?, checks, wanted)? })
     }
 
     /// The cases in these files, each given as its name and its text. A fixture among them takes the place of a
     /// built-in one of its name.
     pub fn parse(texts: impl Iterator<Item = Result<(PathBuf, String)>>, checks: Checks) -> Result<Self> {
         let texts: Vec<(PathBuf, String)> = texts.collect::<Result<_>>()?;
-        let mut fixtures = fixtures_among(&built_in_texts()?)?;
-        fixtures.extend(fixtures_among(&texts)?);
+        let mut fixtures = fixtures_among(&built_in_texts()?, checks)?;
+        fixtures.extend(fixtures_among(&texts, checks)?);
         let corpus = Self::of_texts(&texts, fixtures, checks, None)?;
         Ok(Self { files: texts.into_iter().map(|(name, _)| name).collect(), ..corpus })
     }
@@ -272,8 +269,8 @@ fn built_in_texts() -> Result<Vec<(PathBuf, String)>> {
     sources.map(|source| Ok((source.path().to_owned(), files::decode_text(source.contents())?))).collect()
 }
 
-fn fixtures_among(texts: &[(PathBuf, String)]) -> Result<file::Fixtures> {
-    let mut fixtures = file::Fixtures::from([("next-data-type".to_owned(), next_data_type())]);
+fn fixtures_among(texts: &[(PathBuf, String)], checks: Checks) -> Result<file::Fixtures> {
+    let mut fixtures = file::Fixtures::from([("next-data-type".to_owned(), next_data_type(checks.next_type))]);
     for (path, text) in texts.iter().filter(|(_, text)| file::is_fixture(text)) {
         let (name, variables) = file::parse_fixture(path, text)?;
         ensure!(!fixtures.contains_key(&name), "{}: another file also holds the fixture `{name}`", path.display());
@@ -283,8 +280,8 @@ fn fixtures_among(texts: &[(PathBuf, String)]) -> Result<file::Fixtures> {
 }
 
 /// The least number that is no data type, and the bytes of field 3 with it. A case that uses them follows a new type.
-fn next_data_type() -> Map<String, Value> {
-    let details = JsonIndexDetails { target_data_type: DataType::next_unknown_number(), ..Default::default() };
+fn next_data_type(number: i32) -> Map<String, Value> {
+    let details = JsonIndexDetails { target_data_type: number, ..Default::default() };
     let field = hex::encode(details.encode_to_vec());
     Map::from_iter([
         ("next_type".to_owned(), details.target_data_type.into()),

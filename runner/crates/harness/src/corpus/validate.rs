@@ -1,7 +1,7 @@
 //! Checks a case before it runs. A slip in a case must be reported as one, and not as a failure of the implementation.
 
 use conformance_spec::{
-    model::{CASE_FORMAT, CallExpectation, Case, Step},
+    model::{CASE_FORMAT, CallExpectation, Case, DataType, Step},
     rules,
 };
 
@@ -20,12 +20,15 @@ pub struct Checks<'a> {
     pub takes_drafts: bool,
     /// The project's tests have checked these very cases, so nothing is checked again.
     pub is_proven: bool,
+    /// What the fixture `next-data-type` gives.
+    pub next_type: i32,
 }
 
 impl Checks<'_> {
     /// A case may cite the rules that this program was built with.
     pub fn new(sql: SqlCheck) -> Self {
-        Self { is_rule: &|id| rules::find(id).is_some(), sql, takes_drafts: false, is_proven: false }
+        let next_type = DataType::next_unknown_number();
+        Self { is_rule: &|id| rules::find(id).is_some(), sql, takes_drafts: false, is_proven: false, next_type }
     }
 }
 

@@ -22,12 +22,8 @@ pub use parties::Parties;
 pub use player::play;
 
 pub fn case(case: &Case, parties: &mut Parties) -> Observation {
-    if let Some(name) = lacking_proposal(case, parties) {
-        let why =
-            format!("`{name}` is not in the spec, and the adapter lacks the feature `{}{name}`", Feature::PROPOSAL);
-        let mut observed = Observation::default();
-        observed.note_error(None, &(), RequestError::unsupported(why));
-        return observed;
+    if let Some(unsupported) = for_lack_of_a_proposal(case, parties) {
+        return unsupported;
     }
     let mut observed = as_it_goes(case, parties);
     helped::settle(case, parties, &mut observed);
@@ -35,12 +31,16 @@ pub fn case(case: &Case, parties: &mut Parties) -> Observation {
 }
 
 /// An engine may ignore a setting that it does not know, and then pass.
-pub(crate) fn lacking_proposal<'c>(case: &'c Case, parties: &Parties) -> Option<&'c str> {
+pub(crate) fn for_lack_of_a_proposal(case: &Case, parties: &Parties) -> Option<Observation> {
     let lacks = |peer: &Peer, name| {
         peer.adapter.hello.features.iter().all(|listed| listed.strip_prefix(Feature::PROPOSAL) != Some(name))
     };
     let mut needed = case.needed_proposals().into_iter();
-    needed.find(|&name| parties.reader.iter().chain([&parties.writer]).any(|peer| lacks(peer, name)))
+    let name = needed.find(|&name| parties.reader.iter().chain([&parties.writer]).any(|peer| lacks(peer, name)))?;
+    let why = format!("`{name}` is not in the spec, and the adapter lacks the feature `{}{name}`", Feature::PROPOSAL);
+    let mut observed = Observation::default();
+    observed.note_error(None, &(), RequestError::unsupported(why));
+    Some(observed)
 }
 
 /// Whoever takes the steps.

@@ -101,7 +101,9 @@ impl Regen<'_> {
                     }
                 },
                 // No release takes every case, and the reference no proposal.
-                Outcome::Unsupported if self.captures || drive::lacking_proposal(&entry.case, &parties).is_some() => {
+                Outcome::Unsupported
+                    if self.captures || drive::for_lack_of_a_proposal(&entry.case, &parties).is_some() =>
+                {
                     plan.unchecked += 1;
                 }
                 _ => match self.may_rewrite(&entry.case.source).then(|| self.revise(entry, &mut parties)) {

@@ -8,6 +8,7 @@ use harness::corpus::Corpus;
 
 use super::{
     CROSSINGS, Fate, FateRow, Seen,
+    crossing::{Crossed, OLD_READS_NEW},
     specimens::{Specimen, names},
     stored::{Aspect, Difference},
 };
@@ -26,15 +27,17 @@ struct Kind {
 pub fn changes(seen: &[Seen]) -> Result<Vec<Change>> {
     let mut kinds = BTreeMap::<Kind, Vec<(&Specimen, Vec<String>)>>::new();
     for Seen { specimen, differences, crossed, .. } in seen {
-        let is_guarded = differences.iter().any(|it| it.aspect == Aspect::Version);
+        // An analyzer's table is not read, so another of its type shows whether the old engine keeps off.
+        let is_alike = |it: &&Seen| !it.specimen.queries.is_empty() && it.specimen.storage == specimen.storage;
+        let read = seen.iter().find(is_alike).filter(|_| specimen.queries.is_empty()).map_or(crossed, |it| &it.crossed);
+        let is_guarded =
+            differences.iter().any(|it| it.aspect == Aspect::Version) && read[OLD_READS_NEW].fate != Fate::Uses;
         for alike in differences.chunk_by(|a, b| (&a.aspect, &b.aspect) == (&Aspect::Terms, &Aspect::Terms)) {
             kinds.entry(of_difference(&alike[0], is_guarded)).or_default().push((specimen, evidence(alike)));
         }
         for (crossing, it) in crossed.iter().enumerate() {
             let of_specimen = (*specimen, Vec::from_iter(it.evidence.clone()));
-            of_fate(crossing, it.fate)
-                .into_iter()
-                .for_each(|kind| kinds.entry(kind).or_default().push(of_specimen.clone()));
+            of_fate(crossing, it).into_iter().for_each(|kind| kinds.entry(kind).or_default().push(of_specimen.clone()));
         }
     }
     let corpus = Corpus::built_in_part(|_| false)?;
@@ -79,13 +82,18 @@ fn evidence(differences: &[Difference]) -> Vec<String> {
     line('-', |it| &it.old).into_iter().chain(line('+', |it| &it.new)).collect()
 }
 
-/// `is_guarded`: the index's version changed too, so a reader can tell the two forms apart.
+/// `is_guarded`: the index's version changed too, and the old engine does not use it.
 fn of_difference(Difference { aspect, part, old, new }: &Difference, is_guarded: bool) -> Kind {
     let (severity, reason) = match (aspect, old, new) {
         (Aspect::Terms, ..) if is_guarded => {
             (Risky, "other terms are stored, under a new version: old indexes need the old analyzer")
         }
         (Aspect::Terms, ..) => (Breaking, "the same texts give other terms, and no version tells a reader so"),
+        (Aspect::TermFile, ..) => (Risky, "those of only one side can be read, so a change of them would go unseen"),
+        (Aspect::Regression, ..) => {
+            (Breaking, "the old engine gets this right on its own table, and the new one does not")
+        }
+        (Aspect::Repair, ..) => (Compatible, "only the new engine gets this right on its own table"),
         (Aspect::Answers, ..) => {
             (Risky, "each engine answers otherwise on its own table: grade both, to see which is right")
         }
@@ -100,14 +108,17 @@ fn of_difference(Difference { aspect, part, old, new }: &Difference, is_guarded:
         (Aspect::TypeUrl, ..) => (Risky, "another name is stored: safe only if every reader knows both"),
         (Aspect::Flags, None, _) => (Risky, "now set: an engine that does not know it must refuse the table"),
         (Aspect::Flags, ..) => (Compatible, "no longer set"),
+        (Aspect::Details, None, _) if !is_guarded => {
+            (Risky, "now set, under the same version: safe only if older engines may ignore and erase it")
+        }
         (_, None, _) => (Compatible, "new: an older writer that does not know it leaves it out on a rewrite"),
         _ if is_guarded => (Compatible, "changed, together with the index's version"),
         (_, _, None) => (Risky, "no longer written, under the same version: safe only if no reader needs it"),
         _ => (Risky, "changed under the same version: safe only if every reader goes by what is stored"),
     };
     let (subject, rules) = match aspect {
-        Aspect::Terms => ("the terms".to_owned(), vec!["ANA-5", "ANA-7"]),
-        Aspect::Answers => (part.clone(), vec!["QRY-1"]),
+        Aspect::Terms | Aspect::TermFile => ("the terms".to_owned(), vec!["ANA-5", "ANA-7"]),
+        Aspect::Answers | Aspect::Regression | Aspect::Repair => (part.clone(), vec!["QRY-1"]),
         Aspect::Build => (part.clone(), Vec::new()),
         Aspect::Version => (part.clone(), vec!["VER-1", "VER-4", "VER-5"]),
         Aspect::TypeUrl => (part.clone(), vec!["DET-6", "VER-2"]),
@@ -128,8 +139,8 @@ fn naming(name: Option<&str>) -> Vec<&'static str> {
     rules::all().iter().filter(has_name).map(|rule| rule.id).collect()
 }
 
-fn of_fate(crossing: usize, fate: Fate) -> Option<Kind> {
-    let (is_by_new, is_upkeep) = (crossing < 2, crossing % 2 == 1);
+fn of_fate(crossing: usize, &Crossed { fate, is_of_writer, .. }: &Crossed) -> Option<Kind> {
+    let (is_by_new, is_upkeep) = (crossing < OLD_READS_NEW, crossing % 2 == 1);
     let (severity, reason) = match (fate, is_by_new) {
         (Fate::Misreads, true) => (Breaking, "stored tables give wrong rows, with no error"),
         (Fate::Misreads, false) => {
@@ -137,13 +148,21 @@ fn of_fate(crossing: usize, fate: Fate) -> Option<Kind> {
         }
         (Fate::Deletes, _) => (Breaking, "the index is gone from the table"),
         (Fate::Crashes, _) => (Breaking, "the engine panics, hangs or dies"),
+        (Fate::Refuses, true) if is_of_writer => {
+            (Risky, "the old engine then raises: safe only if none comes back to the table")
+        }
+        (Fate::Refuses, false) if is_of_writer => (Breaking, "the new engine then raises on its own table"),
         (Fate::Refuses, true) => (Breaking, "stored tables no longer work"),
         (Fate::Refuses, false) => (Risky, "safe only if no old engine meets such a table"),
         (Fate::Hides, true) if !is_upkeep => (Risky, "stored indexes are no longer used, until they are built again"),
         _ => return None,
     };
     let rules = if is_upkeep { ["VER-4", "VER-5"] } else { ["VER-1", "VER-2"] };
-    let subject = format!("{}, and {fate}", CROSSINGS[crossing].to_lowercase());
+    let subject = format!(
+        "{}, and {}{fate}",
+        CROSSINGS[crossing].to_lowercase(),
+        if is_of_writer { "the writer then " } else { "" }
+    );
     Some(Kind { aspect: None, subject, severity, reason, rules: rules.into() })
 }
 

@@ -18,7 +18,12 @@ use engines::{Adapter, Limits};
 use rayon::prelude::*;
 
 pub use self::crossing::{CROSSINGS, Fate};
-use self::{crossing::Crossed, specimens::Specimen, stored::Difference, table::Table};
+use self::{
+    crossing::Crossed,
+    specimens::Specimen,
+    stored::{Aspect, Difference},
+    table::{Table, Tried, brief},
+};
 use crate::{Review, protos::Protos};
 
 /// What training leaves to chance must show so often, or it is no change.
@@ -66,10 +71,10 @@ pub fn review(old: &Adapter, new: &Adapter, limits: Limits) -> Result<Review> {
     )];
     for gap in BTreeSet::from_iter(seen.iter().flat_map(|it| &it.gap)) {
         let lacking = seen.iter().filter(|it| it.gap.as_ref() == Some(gap)).map(|it| it.specimen);
-        scope.push(format!("Not compared: {}. {gap}", specimens::names(lacking)));
+        scope.push(format!("Not compared in what they store: {}. {gap}", specimens::names(lacking)));
     }
     let title = format!("{} to {}", old.release().title(), new.release().title());
-    Ok(Review { title, scope, changes: judge::changes(&seen)?, fates: judge::table(&seen), roots: Vec::new() })
+    Ok(Review { title, scope, changes: judge::changes(&seen)?, fates: judge::table(&seen), roots: [None, None] })
 }
 
 impl Bench<'_> {
@@ -91,7 +96,7 @@ impl Bench<'_> {
 
     /// Each side builds two tables. What differs between those two is chance, and one is for each engine to maintain.
     fn trial<'s>(&self, specimen: &'s Specimen) -> Result<Seen<'s>> {
-        let build = |side: &Adapter| -> Result<Result<[Table; 2], String>> {
+        let build = |side: &Adapter| -> Tried<[Table; 2]> {
             let (first, second) = (Table::build(side, specimen)?, Table::build(side, specimen)?);
             Ok(first.and_then(|first| Ok([first, second?])))
         };
@@ -103,10 +108,18 @@ impl Bench<'_> {
                     stored::steady_facts(tables, specimen, &self.protos, || self.decoder(self.sides[side]))
                 };
                 let (old, new) = (facts(0, old)?, facts(1, new)?);
-                (seen.differences, seen.gap) = (old.against(&new), old.unread_terms.or(new.unread_terms));
+                seen.differences = old.against(&new);
+                seen.gap = old.unread_terms.or(new.unread_terms).map(|why| format!("Their terms were not read: {why}"));
             }
-            [Err(why), Err(_)] => seen.gap = Some(format!("Neither engine builds that: {why}")),
-            [old, new] => seen.differences.push(Difference::of_build(old.as_ref().err(), new.as_ref().err())),
+            [Err(why), Err(_)] => seen.gap = Some(format!("Neither engine builds that: {}", brief(why))),
+            // That is a limit of the adapter, and says nothing about the engine.
+            [Err(why), _] | [_, Err(why)] if why.is_unsupported() => {
+                seen.gap = Some(format!("Only one engine builds that: {}", brief(why)));
+            }
+            _ => {
+                let [old, new] = built.each_ref().map(|it| it.as_ref().err().map(brief));
+                seen.differences.push(Difference { aspect: Aspect::Build, part: "the build".to_owned(), old, new });
+            }
         }
         if !specimen.queries.is_empty() {
             let (crossed, drifts) = crossing::cross(self.sides, built.each_ref().map(|it| it.as_ref().ok()), specimen)?;

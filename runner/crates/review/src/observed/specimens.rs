@@ -32,7 +32,7 @@ pub struct Specimen {
     pub cells: Vec<Value>,
     /// With none, only what is stored is compared.
     pub queries: Vec<Query>,
-    /// Approximate searches, each with the row that it should find.
+    /// Approximate searches, each with the row that it should find once that is in the table.
     pub guesses: Vec<(Query, i64)>,
 }
 
@@ -115,7 +115,7 @@ impl Specimen {
         let mut specimen = Self { name: name.to_owned(), has_stable_ids, storage, cells, ..Self::default() };
         specimen.queries = queries(holds, data_type, &specimen.cells, build.is_some_and(|it| it.positions));
         if holds == Holds::Vectors {
-            specimen.guesses = Vec::from_iter((10..90).step_by(10).map(|id| (nearest(id, true), id as i64)));
+            specimen.guesses = Vec::from_iter((10..ROWS).step_by(20).map(|id| (nearest(id, true), id as i64)));
         }
 
         // Three fragments with deleted rows, so that a row's id, its address and its place all differ.

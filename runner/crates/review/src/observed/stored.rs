@@ -20,7 +20,13 @@ use crate::{
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Aspect {
     Terms,
-    /// What the engine answers on its own table.
+    /// The terms of only one side could be read.
+    TermFile,
+    /// What the old engine got right on its own table, and the new one does not.
+    Regression,
+    /// The other way round.
+    Repair,
+    /// What each answers on its own table, where nothing tells which is right.
     Answers,
     /// Whether the engine builds such an index at all. The value is its refusal.
     Build,
@@ -34,13 +40,17 @@ pub enum Aspect {
     Manifest,
 }
 
+/// In place of a value on which two builds by the same engine do not agree.
+const VARIES: &str = "a value that varies";
+
 /// An aspect, and which part of it.
 type Key = (Aspect, String);
 
 #[derive(Default)]
 pub struct Facts {
-    values: BTreeMap<Key, String>,
-    /// Those that two builds of the same engine do not agree on.
+    /// A field may be repeated, and several files share a name.
+    values: BTreeMap<Key, BTreeSet<String>>,
+    /// Those that only one of two builds by the same engine has.
     unsteady: BTreeSet<Key>,
     pub unread_terms: Option<String>,
 }
@@ -53,12 +63,6 @@ pub struct Difference {
     pub new: Option<String>,
 }
 
-impl Difference {
-    pub fn of_build(old: Option<&String>, new: Option<&String>) -> Self {
-        Self { aspect: Aspect::Build, part: "the build".to_owned(), old: old.cloned(), new: new.cloned() }
-    }
-}
-
 pub fn steady_facts<'d>(
     [first, second]: &[Table; 2],
     specimen: &Specimen,
@@ -66,14 +70,19 @@ pub fn steady_facts<'d>(
     decoder: impl Fn() -> Result<&'d Adapter>,
 ) -> Result<Facts> {
     let (mut facts, again) = (Facts::of(first, protos)?, Facts::of(second, protos)?);
-    facts.unsteady = facts.against(&again).into_iter().map(|it| (it.aspect, it.part)).collect();
+    for Difference { aspect, part, old, new } in facts.against(&again) {
+        match old.and(new) {
+            Some(_) => _ = facts.values.insert((aspect, part), [VARIES.to_owned()].into()),
+            None => _ = facts.unsteady.insert((aspect, part)),
+        }
+    }
     if specimen.queries.is_empty() {
         facts.values.retain(|(aspect, _), _| *aspect == Aspect::Version);
     }
     if specimen.storage == Some(IndexType::Inverted) {
         match decoder().and_then(|decoder| audit::terms::stored(decoder, &first.location())) {
             Ok(terms) => terms.into_iter().for_each(|term| facts.add(Aspect::Terms, term, "")),
-            Err(cause) => facts.unread_terms = Some(format!("Their terms were not read: {cause:#}")),
+            Err(cause) => facts.unread_terms = Some(format!("{cause:#}")),
         }
     }
     Ok(facts)
@@ -81,7 +90,7 @@ pub fn steady_facts<'d>(
 
 impl Facts {
     fn add(&mut self, aspect: Aspect, part: impl Into<String>, value: impl ToString) {
-        self.values.insert((aspect, part.into()), value.to_string());
+        self.values.entry((aspect, part.into())).or_default().insert(value.to_string());
     }
 
     fn of(table: &Table, protos: &Protos) -> Result<Self> {
@@ -169,10 +178,16 @@ impl Facts {
             _ => true,
         };
         let difference = |key @ (aspect, part): &Key| {
-            let (old, new) = (self.values.get(key).cloned(), new.values.get(key).cloned());
-            (old != new).then(|| Difference { aspect: aspect.clone(), part: part.clone(), old, new })
+            let [old, new] = [self, new].map(|facts| Some(Vec::from_iter(facts.values.get(key)?.clone()).join(", ")));
+            let is_chance = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| old == VARIES || new == VARIES);
+            (old != new && !is_chance).then(|| Difference { aspect: aspect.clone(), part: part.clone(), old, new })
         };
-        keys.into_iter().filter(is_compared).filter_map(difference).collect()
+        let mut differences = Vec::from_iter(keys.into_iter().filter(is_compared).filter_map(difference));
+        if self.unread_terms.is_some() != new.unread_terms.is_some() {
+            let (old, new) = (self.unread_terms.clone(), new.unread_terms.clone());
+            differences.push(Difference { aspect: Aspect::TermFile, part: "the terms".to_owned(), old, new });
+        }
+        differences
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use anyhow::Result;
+use audit::engine::Scratch;
 use conformance_spec::{
     model::{Answer, Append, Compact, Delete, Maintain, Optimize, Query, Request},
     wording::clip,
@@ -15,6 +16,7 @@ use super::specimens::{INDEX, Recipe, Specimen};
 /// A scratch table, which is removed when this is dropped.
 pub struct Table {
     path: PathBuf,
+    _scratch: Option<Scratch>,
 }
 
 impl Drop for Table {
@@ -25,7 +27,7 @@ impl Drop for Table {
 }
 
 /// The outer error is the machine's or the runner's, and ends the review.
-type Tried<T> = Result<Result<T, RequestError>>;
+pub type Tried<T> = Result<Result<T, RequestError>>;
 
 fn tried<T>(outcome: Result<T, RequestError>) -> Tried<T> {
     use RequestError::{Broken, Garbled, Machine, Stopped};
@@ -35,19 +37,26 @@ fn tried<T>(outcome: Result<T, RequestError>) -> Tried<T> {
     }
 }
 
+/// Without paths, which differ from table to table, and are of this machine.
 pub fn brief(error: &RequestError) -> String {
-    clip(error.to_string().lines().next().unwrap_or_default(), 200)
+    let text = error.to_string();
+    let is_path = |word: &str| word.contains('/') && (word.contains(".lance") || word.contains(".rs:"));
+    let words = text.lines().next().unwrap_or_default().split(' ');
+    clip(&Vec::from_iter(words.map(|word| if is_path(word) { "PATH" } else { word })).join(" "), 200)
 }
 
 impl Table {
-    /// Or why the engine builds none.
-    pub fn build(engine: &Adapter, specimen: &Specimen) -> Result<Result<Self, String>> {
-        let table = Self { path: engine.new_table() };
-        let built = match &specimen.recipe {
-            Recipe::Steps(steps) => table.write(engine, steps)?,
-            Recipe::Analyzer { setting, texts } => tried(audit::terms::index(engine, &table.path, *setting, texts))?,
-        };
-        Ok(built.map(|()| table).map_err(|error| brief(&error)))
+    pub fn build(engine: &Adapter, specimen: &Specimen) -> Tried<Self> {
+        match &specimen.recipe {
+            Recipe::Steps(steps) => {
+                let table = Self { path: engine.new_table(), _scratch: None };
+                Ok(table.write(engine, steps)?.map(|()| table))
+            }
+            Recipe::Analyzer { setting, texts } => {
+                let own = |scratch: Scratch| Self { path: scratch.table.path().to_owned(), _scratch: Some(scratch) };
+                tried(audit::terms::index(engine, *setting, texts).map(own))
+            }
+        }
     }
 
     pub fn location(&self) -> Location {
@@ -88,10 +97,10 @@ impl Table {
     }
 
     /// How many of the approximate searches find their row.
-    pub fn hits(&self, engine: &Adapter, specimen: &Specimen) -> Result<usize> {
+    pub fn hits(&self, engine: &Adapter, specimen: &Specimen) -> Tried<usize> {
         let replies = self.ask(engine, specimen.guesses.iter().map(|(query, _)| query))?;
-        let is_hit = |(reply, (_, id)): &(&Reply, &(Query, i64))| reply.as_ref().map_or(true, |it| it.ids.contains(id));
-        Ok(replies.iter().zip(&specimen.guesses).filter(is_hit).count())
+        let hit = |(reply, (_, id)): (Reply, &(Query, i64))| reply.map(|found| usize::from(found.ids.contains(id)));
+        Ok(replies.into_iter().zip(&specimen.guesses).map(hit).sum())
     }
 
     pub fn segments(&self) -> Result<Vec<Option<Vec<u8>>>> {

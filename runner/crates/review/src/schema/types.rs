@@ -17,10 +17,9 @@ impl Comparison<'_> {
             let (severity, reason) = renamed(old, new, self.pairing.is_root(old));
             changes.push(Change::new(severity, old.full_name(), reason).at(new.place(self.new)));
         }
-        let files = BTreeMap::from_iter(
-            self.pairing.pairs.iter().map(|(old, new)| (new.file().name().to_owned(), (old.file(), new.file()))),
-        );
-        for (name, (old, new)) in files.into_iter().filter(|(_, (old, new))| old.syntax() != new.syntax()) {
+        let files = self.pairing.pairs.iter().map(|(old, new)| (old.file(), new.file()));
+        let changed = files.filter(|(old, new)| old.syntax() != new.syntax());
+        for (name, (old, new)) in BTreeMap::from_iter(changed.map(|files| (files.0.name().to_owned(), files))) {
             let [was, is] = [&old, &new].map(|file| format!("{:?}", file.syntax()).to_lowercase());
             let effect = "unknown values of enums, and strings that are no UTF-8, are now read differently";
             let change = Change::new(Risky, name, format!("syntax changed from {was} to {is}: {effect}"));
