@@ -13,7 +13,8 @@ from pathlib import Path
 from suite import PROJECT, expect, outcomes, output
 
 NEWEST = "pylance@15.0.0"
-# The Python adapter on a Lance that no longer stems, and whose optimize drops each bitmap.
+# The Python adapter on a Lance that no longer stems, and whose optimize drops each bitmap. The first is stored in the
+# details, and breaks nothing.
 BRANCH = f"""
 import runpy, sys, lance
 build, optimizer = lance.LanceDataset.create_scalar_index, sys.modules["lance.dataset"].DatasetOptimizer
@@ -53,16 +54,16 @@ def proposal(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    terms = r"breaking: inverted: the terms\n(.+\n)*  - ad .*\n"
+    terms = r'breaking: inverted: the terms\n(.+\n)*  \+ .*"internat"'
     shows("the new stemmer", "pylance@10.0.0", "pylance@11.0.0", 1, terms, "language=German", 'loses .* "added"')
     with tempfile.TemporaryDirectory() as scratch:
         proposal(Path(scratch))
         Path(scratch, "branch.py").write_text(BRANCH)
-        found = ("breaking: inverted: the terms", "breaking: bitmap: new maintains old, and deletes", "3 breaking")
+        found = ("risky: inverted: the terms", "breaking: bitmap: new maintains old, and deletes", "2 breaking")
         shows("a branch, and no more than its changes", NEWEST, f"exec:{sys.executable} {scratch}/branch.py", 1, *found)
     if "--all" in sys.argv:
         version = r"btree: index_version\n.*\n  with stable ids: btree\n  - 0\n  \+ 1\n"
-        shows("the btree's version", "pylance@13.0.0", "pylance@14.0.3", 0, version)
+        shows("the btree's version", "pylance@13.0.0", "pylance@14.0.3", 1, version)
         shows("the new fields", "pylance@14.0.3", NEWEST, 0, "details, field 3 ", "details, field 4 ")
         for _ in range(10):
             shows("a release against itself", NEWEST, NEWEST, 0, "No changes.")

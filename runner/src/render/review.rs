@@ -143,9 +143,8 @@ fn touched(change: &Change, all: bool) -> Option<String> {
         length => format!("{}, such as {}", count(length, "case"), cases[length / 2]),
     };
     match (rules.is_empty(), change.touched.cases.is_empty()) {
-        (true, true) => {
-            (change.layer == Layer::Index && !change.is_comment).then(|| "touches no rule or case".to_owned())
-        }
+        (true, true) => (change.layer == Layer::Index && !change.is_comment)
+            .then(|| "is in the bytes of no case, and no rule names it".to_owned()),
         (true, false) => Some(format!("touches {cases}")),
         (false, _) => Some(format!("touches {}, and {cases}", rules.join(", "))),
     }

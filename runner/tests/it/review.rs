@@ -212,6 +212,17 @@ fn a_new_enum_value_names_the_cases_that_demand_its_refusal() {
 }
 
 #[test]
+fn neither_a_new_id_nor_a_proposal_hides_what_happened_to_a_case() {
+    let sandbox = checkouts();
+    sandbox.write(
+        "new/vectors/rows.json",
+        query_case(json!({"rows": [[1]]})).replace(r#""id":"rows""#, r#""id":"other""#),
+    );
+    edit(&sandbox, "new/vectors/text.json", r#""id":"#, r#""proposals":["later"],"id":"#);
+    review(&sandbox).exits(1).says("breaking: case rows, now other").says("it now needs a proposal");
+}
+
+#[test]
 fn a_field_that_the_cases_were_written_for_contradicts_none() {
     let (sandbox, real) = (Sandbox::new(), fs::read_to_string(project().join(PROTO)).unwrap());
     sandbox.write("old/index.proto", real.replace("JsonTargetDataType target_data_type = 3;", ""));

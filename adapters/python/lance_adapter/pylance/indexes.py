@@ -117,6 +117,11 @@ def create_proposed_json_index(
     dataset.create_scalar_index(column, IndexConfig("json", settings), name=name, replace=True)
 
 
+@answers("create_index", proposed=...)
+def create_proposed_index(dataset: Dataset, name: str, column: str, type: str, proposed: dict[str, Any]) -> None:
+    dataset.create_scalar_index(column, IndexConfig(type.replace("_", ""), proposed), name=name, replace=True)
+
+
 @answers("create_index", type="json")
 def create_json_index(
     dataset: Dataset,

@@ -81,6 +81,7 @@ def check_build(request: Request) -> None:
         is_public = kind.startswith("ivf") or (is_native(kind.upper()) and "page_rows" not in request)
         can_split = target != "bitmap" if kind == "json" else is_public
         require(can_split, "this release builds no separate segments of this index")
+    require("proposed" not in request or not kind.startswith("ivf"), "the adapter proposes nothing to a vector index")
     if "data_type" in request:
         is_taken = RELEASE >= 11 and request["data_type"] in ("boolean", "int64", "float64", "utf8", *PROPOSALS)
         require(is_taken, "this release takes no such type for a JSON index")

@@ -38,6 +38,7 @@ pub fn compare(old: &Corpus, new: &Corpus) -> Result<Vec<Change>> {
         changes.push(Change::new(Severity::Risky, format!("case {}", after.id), reason).touching([after]));
     }
     changes.extend(recited(kept));
+    changes.extend(renamed(old, new)?);
     for (from, to, severity, reason) in [
         (old, new, Severity::Risky, "removed: their expected answers are no longer checked"),
         (new, old, Severity::Compatible, "added, with new expected answers"),
@@ -47,6 +48,25 @@ pub fn compare(old: &Corpus, new: &Corpus) -> Result<Vec<Change>> {
             let ids = cases.iter().map(|case| case.id.clone()).collect();
             changes.push(Change::new(severity, count(cases.len(), "case"), reason).showing(ids).touching(cases));
         }
+    }
+    Ok(changes)
+}
+
+/// A new id must not hide that the same question has another answer.
+fn renamed(old: &Corpus, new: &Corpus) -> Result<Vec<Change>> {
+    let question =
+        |exchanges: &[Exchange]| Value::from_iter(exchanges.iter().map(|it| it.question.clone())).to_string();
+    let (mut gone, mut changes) = (BTreeMap::new(), Vec::new());
+    for case in old.entries.iter().map(|entry| &entry.case).filter(|case| new.find(&case.id).is_none()) {
+        let before = exchanges(case)?;
+        gone.insert(question(&before), (&case.id, before));
+    }
+    for case in new.entries.iter().map(|entry| &entry.case).filter(|case| old.find(&case.id).is_none()) {
+        let after = exchanges(case)?;
+        let change = gone
+            .get(&question(&after))
+            .and_then(|(id, before)| changed(&format!("{id}, now {}", case.id), before, &after));
+        changes.extend(change.map(|it| it.touching([case])));
     }
     Ok(changes)
 }

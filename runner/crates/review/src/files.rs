@@ -93,6 +93,9 @@ fn against_cases(old: &Side, new: &Side, subset: Subset, changes: &mut Vec<Chang
     for change in changes.iter_mut() {
         let cases = by_declaration.get(change.subject.trim_start_matches(comments::SUBJECT));
         change.touched = Touched::of(cases.into_iter().flatten().copied());
+        if cases.is_none() {
+            change.touched = touched::by_name(&change.subject, newest);
+        }
     }
 
     let goldens = golden::collect(corpus, &old.protos, &new.protos);

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use conformance_spec::{
     model::{Any, Call, CallExpectation, Case, Step},
+    rules,
     wording::count,
 };
+use harness::corpus::Corpus;
 
 use crate::{
-    change::{Change, Severity},
+    change::{Change, Severity, Touched},
     golden::arguments_of,
     protos::Protos,
     reading::Reading,
@@ -25,6 +27,20 @@ pub fn by_declaration<'a>(cases: &[&'a Case], sides: [&Protos; 2]) -> BTreeMap<S
         names.into_iter().for_each(|name| found.entry(name).or_default().push(case));
     }
     found
+}
+
+/// For a declaration that no case has in its bytes: the rules that name it, or else its message, and their cases.
+pub fn by_name(subject: &str, corpus: &Corpus) -> Touched {
+    let naming = |name: &str| {
+        let has_name = |text: &str| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
+        // A plain word, such as `path`, would be found in prose.
+        let is_plain = name.chars().all(char::is_lowercase);
+        let names = |text: &str| if is_plain { text.contains(&format!("`{name}`")) } else { has_name(text) };
+        BTreeSet::from_iter(rules::all().iter().filter(|rule| names(rule.text)).map(|rule| rule.id.to_owned()))
+    };
+    let rules = subject.rsplit('.').take(2).map(naming).find(|rules| !rules.is_empty()).unwrap_or_default();
+    let citing = corpus.outlines().iter().filter(|case| case.rules.iter().any(|rule| rules.contains(rule)));
+    Touched { cases: citing.map(|case| case.id.clone()).collect(), rules }
 }
 
 /// Adds to a change the cases whose answer rests on its subject being unknown. `known` is what they were written for.

@@ -1,21 +1,21 @@
 //! What one engine does with the table of another.
 //!
-//! No right answer is worked out. A row is wrong if both engines agree about it on their own tables, and one of them
-//! answers otherwise on the other's. So a fault that both have on their own tables is no change.
+//! A fault that was there before is no change. So a row is misread only if it is right on the old engine's own table, and,
+//! where the old engine is at work or the reference has no answer, on the new engine's own too.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 use conformance_spec::{
     model::{Failure, Query},
-    wording::count,
+    wording::{clip, count},
 };
 use engines::{Adapter, RequestError};
 
 use super::{
     specimens::Specimen,
     stored::{Aspect, Difference},
-    table::{Reply, Table, brief},
+    table::{Found, Reply, Table, brief, right_answers},
 };
 
 pub const CROSSINGS: [&str; 4] = ["New reads old", "New maintains old", "Old reads new", "Old maintains new"];
@@ -58,32 +58,19 @@ impl Crossed {
 /// What an engine makes of its own table.
 struct Own {
     replies: Vec<Reply>,
-    /// The same filters and vectors with no index.
-    scanned: Vec<Reply>,
     hits: Result<usize, RequestError>,
 }
 
-/// By the side, of which the old one is 0. `None` if it has no such table.
-type Owns = [Option<Own>; 2];
+/// The answers at one point of a specimen's life.
+struct Owns {
+    /// By the side, of which the old one is 0. `None` if it has no such table.
+    of: [Option<Own>; 2],
+    right: Vec<Option<Found>>,
+}
 
 impl Own {
     fn of(table: &Table, engine: &Adapter, specimen: &Specimen) -> Result<Self> {
-        let scan = |query: &Query| {
-            let mut scan = query.clone();
-            scan.scan = true;
-            scan
-        };
-        let scans = Vec::from_iter(specimen.queries.iter().filter(|it| it.text_column().is_none()).map(scan));
-        let (replies, scanned) = (table.ask(engine, &specimen.queries)?, table.ask(engine, &scans)?);
-        Ok(Self { replies, scanned, hits: table.hits(engine, specimen)? })
-    }
-
-    /// `None` if nothing tells.
-    fn is_right(&self, number: usize) -> Option<bool> {
-        match &self.replies[number] {
-            Ok(found) => Some(self.scanned.get(number)?.as_ref().ok()?.ids == found.ids),
-            Err(_) => Some(false),
-        }
+        Ok(Self { replies: table.ask(engine, &specimen.queries)?, hits: table.hits(engine, specimen)? })
     }
 }
 
@@ -93,18 +80,19 @@ pub fn cross(
     tables: [Option<&[Table; 2]>; 2],
     specimen: &Specimen,
 ) -> Result<([Crossed; 4], Vec<Difference>)> {
-    let (mut fresh, mut kept_up, mut crossed): (Owns, Owns, [Crossed; 4]) = Default::default();
+    let [mut fresh, mut kept_up] = right_answers(specimen)?.map(|right| Owns { of: [None, None], right });
+    let mut crossed: [Crossed; 4] = Default::default();
     let built = Vec::from_iter((0..2).filter_map(|side| Some((side, tables[side]?))));
-    let read = |table: &Table, owns: &Owns, [writer, reader]: [usize; 2]| {
-        let exact = judge(specimen, owns, [writer, reader], &table.ask(sides[reader], &specimen.queries)?);
+    let read = |table: &Table, owns: &Owns, [writer, actor]: [usize; 2], reader: usize| {
+        let exact = judge(specimen, owns, [writer, actor, reader], &table.ask(sides[reader], &specimen.queries)?);
         let approximate = judge_hits(specimen, owns, table.hits(sides[reader], specimen)?);
         anyhow::Ok(approximate.filter(|it| it.fate > exact.fate).unwrap_or(exact))
     };
     for &(side, [own, _]) in &built {
-        fresh[side] = Some(Own::of(own, sides[side], specimen)?);
+        fresh.of[side] = Some(Own::of(own, sides[side], specimen)?);
     }
     for &(writer, [own, _]) in &built {
-        crossed[2 * writer] = read(own, &fresh, [writer, 1 - writer])?;
+        crossed[2 * writer] = read(own, &fresh, [writer, 1 - writer], 1 - writer)?;
     }
     // Why each side's upkeep of its own table went wrong. One that its adapter lacks is not known to.
     let mut mishaps = [None, None];
@@ -114,7 +102,7 @@ pub fn cross(
             Ok(()) if specimen.storage.is_some() && own.segments()?.is_empty() => {
                 mishaps[side] = Some("the index is gone".to_owned());
             }
-            Ok(()) => kept_up[side] = Some(Own::of(own, sides[side], specimen)?),
+            Ok(()) => kept_up.of[side] = Some(Own::of(own, sides[side], specimen)?),
         }
     }
     for &(writer, [_, lent]) in &built {
@@ -129,8 +117,8 @@ pub fn cross(
             Err(error) if fails_anyway || error.is_unsupported() => Crossed::default(),
             Err(error) => failed(&error),
             Ok(()) => {
-                let by_writer = Crossed { is_of_writer: true, ..read(lent, &kept_up, [writer; 2])? };
-                let both = [by_writer, read(lent, &kept_up, [writer, other])?];
+                let by_writer = Crossed { is_of_writer: true, ..read(lent, &kept_up, [writer, other], writer)? };
+                let both = [by_writer, read(lent, &kept_up, [writer, other], other)?];
                 let quiet = if after == before { Fate::Hides } else { Fate::Uses };
                 let worst = both.into_iter().filter(|it| it.fate >= Fate::Refuses).max_by_key(|it| it.fate);
                 worst.unwrap_or(Crossed::new(if before.is_empty() { Fate::Answers } else { quiet }, None))
@@ -142,7 +130,7 @@ pub fn cross(
     let [old, new] = mishaps;
     let of_upkeep =
         |aspect| Some(Difference { aspect, part: "the upkeep".to_owned(), old: old.clone(), new: new.clone() });
-    let later = match &kept_up {
+    let later = match &kept_up.of {
         [Some(_), None] if new.is_some() => of_upkeep(Aspect::Regression),
         [None, Some(_)] if old.is_some() => of_upkeep(Aspect::Repair),
         _ => drift(specimen, &kept_up, "an answer after upkeep"),
@@ -153,20 +141,31 @@ pub fn cross(
 
 /// The worst query on which the engines differ.
 fn drift(specimen: &Specimen, owns: &Owns, part: &str) -> Option<Difference> {
-    let [Some(old), Some(new)] = owns else { return None };
+    let [Some(old), Some(new)] = &owns.of else { return None };
     let each = specimen.queries.iter().enumerate().filter_map(|(number, query)| {
         let replies = [&old.replies[number], &new.replies[number]];
-        let aspect = match (replies, old.is_right(number), new.is_right(number)) {
-            ([Ok(old), Ok(new)], ..) if old.ids == new.ids => return None,
-            ([Err(_), Err(_)], ..) => return None,
-            ([Err(error), _] | [_, Err(error)], ..) if error.is_unsupported() => return None,
-            (_, Some(true) | None, Some(false)) => Aspect::Regression,
-            (_, Some(false), Some(true) | None) => Aspect::Repair,
+        let is_right = |reply: &Reply| match (reply, &owns.right[number]) {
+            (Ok(found), Some(right)) => Some(found.ids == right.ids && found.scores_apart(right).is_none()),
+            (Ok(_), None) => None,
+            (Err(_), _) => Some(false),
+        };
+        let mut scores = None;
+        let aspect = match (replies, replies.map(is_right)) {
+            ([Err(_), Err(_)], _) => return None,
+            ([Err(error), _] | [_, Err(error)], _) if error.is_unsupported() => return None,
+            (_, [Some(true) | None, Some(false)]) => Aspect::Regression,
+            (_, [Some(false), Some(true) | None]) => Aspect::Repair,
             _ => Aspect::Answers,
         };
-        let [old, new] = replies.map(|reply| {
-            let outcome = reply.as_ref().map_or_else(brief, |found| count(found.ids.len(), "row"));
-            Some(format!("{}: {outcome}", name_of(query)))
+        if let [Ok(old), Ok(new)] = replies
+            && old.ids == new.ids
+        {
+            scores = Some(<[f32; 2]>::from(old.scores_apart(new)?));
+        }
+        let [old, new] = [0, 1].map(|side| {
+            let outcome = replies[side].as_ref().map_or_else(brief, |found| count(found.ids.len(), "row"));
+            let score = scores.map_or(String::new(), |it| format!(", one with the score {:.2}", it[side]));
+            Some(format!("{}: {outcome}{score}", name_of(query)))
         });
         Some(Difference { aspect, part: part.to_owned(), old, new })
     });
@@ -175,7 +174,7 @@ fn drift(specimen: &Specimen, owns: &Owns, part: &str) -> Option<Difference> {
 
 /// Exact searches go by the vectors themselves, and would hide that the codes are misread.
 fn judge_hits(specimen: &Specimen, owns: &Owns, hits: Result<usize, RequestError>) -> Option<Crossed> {
-    let usual = owns.iter().flatten().map(|own| own.hits.as_ref().ok().copied()).min()??;
+    let usual = owns.of.iter().flatten().map(|own| own.hits.as_ref().ok().copied()).min()??;
     match hits {
         Err(error) => (!error.is_unsupported()).then(|| failed(&error)),
         Ok(hits) => (hits + specimen.guesses.len() / 4 <= usual && hits < usual).then(|| {
@@ -185,7 +184,9 @@ fn judge_hits(specimen: &Specimen, owns: &Owns, hits: Result<usize, RequestError
 }
 
 fn name_of(query: &Query) -> String {
-    query.filter.as_deref().map_or("a search".to_owned(), |filter| format!("`{filter}`"))
+    let text = query.text_match.as_ref().map(|it| &it.text).or(query.phrase.as_ref().map(|it| &it.text));
+    let search = text.map_or("a vector search".to_owned(), |text| format!("a search for {:?}", clip(text, 40)));
+    query.filter.as_deref().map_or(search, |filter| format!("`{filter}`"))
 }
 
 fn failed(error: &RequestError) -> Crossed {
@@ -194,19 +195,22 @@ fn failed(error: &RequestError) -> Crossed {
     Crossed::new(fate, Some(brief(error)))
 }
 
-/// The worst of what the engine of side `reader` made of the queries on the table of `writer`.
-fn judge(specimen: &Specimen, own: &Owns, [writer, reader]: [usize; 2], replies: &[Reply]) -> Crossed {
+/// The worst of what `reader` made of the queries on the table of `writer`, when the turn was `actor`'s.
+fn judge(specimen: &Specimen, owns: &Owns, [writer, actor, reader]: [usize; 3], replies: &[Reply]) -> Crossed {
     let each = replies.iter().enumerate().map(|(number, reply)| {
-        let usual = Vec::from_iter(own.iter().flatten().filter_map(|own| own.replies[number].as_ref().ok()));
+        let (own, right) = (&owns.of, owns.right[number].as_ref());
+        let witnesses = if actor == 1 && right.is_some() && own[0].is_some() { &own[..1] } else { &own[..] };
+        let usual = Vec::from_iter(witnesses.iter().flatten().filter_map(|own| own.replies[number].as_ref().ok()));
         let fails_anyway = reader == 0 && own[0].as_ref().is_some_and(|own| own.replies[number].is_err());
         let (Ok(found), Some(first)) = (reply, usual.first()) else {
             let worked = own[writer].as_ref().is_some_and(|own| own.replies[number].is_ok());
             let error = reply.as_ref().err().filter(|it| worked && !fails_anyway && !it.is_unsupported());
             return error.map(failed).unwrap_or_default();
         };
-        let is_always_found = |id: &&i64| usual.iter().all(|it| it.ids.contains(id));
+        let is_always_found = |id: &&i64| usual.iter().chain(&right).all(|it| it.ids.contains(id));
         let lost = Vec::from_iter(first.ids.difference(&found.ids).filter(is_always_found));
-        let strays = Vec::from_iter(found.ids.iter().filter(|id| usual.iter().all(|it| !it.ids.contains(id))));
+        let strays =
+            Vec::from_iter(found.ids.iter().filter(|id| usual.iter().chain(&right).all(|it| !it.ids.contains(id))));
         if lost.is_empty() && strays.is_empty() {
             let is_ever_served = usual.iter().any(|it| it.uses_index == Some(true));
             let fate = match found.uses_index {

@@ -32,7 +32,17 @@ pub fn changes(seen: &[Seen]) -> Result<Vec<Change>> {
         let read = seen.iter().find(is_alike).filter(|_| specimen.queries.is_empty()).map_or(crossed, |it| &it.crossed);
         let is_guarded =
             differences.iter().any(|it| it.aspect == Aspect::Version) && read[OLD_READS_NEW].fate != Fate::Uses;
+        let has_other_settings = differences.iter().any(is_of_analyzer);
         for alike in differences.chunk_by(|a, b| (&a.aspect, &b.aspect) == (&Aspect::Terms, &Aspect::Terms)) {
+            let is_guarded = match alike[0].aspect {
+                Aspect::Terms => is_guarded || has_other_settings,
+                // The table of its type has shown that already.
+                Aspect::Details | Aspect::Version if specimen.queries.is_empty() && !is_of_analyzer(&alike[0]) => {
+                    continue;
+                }
+                Aspect::Manifest => false,
+                _ => is_guarded,
+            };
             kinds.entry(of_difference(&alike[0], is_guarded)).or_default().push((specimen, evidence(alike)));
         }
         for (crossing, it) in crossed.iter().enumerate() {
@@ -44,6 +54,13 @@ pub fn changes(seen: &[Seen]) -> Result<Vec<Change>> {
     Ok(kinds.into_iter().map(|(kind, specimens)| change(kind, &specimens, &corpus)).collect())
 }
 
+/// A reader takes these settings from the index, so another default of one changes no stored table.
+fn is_of_analyzer(Difference { aspect, part, .. }: &Difference) -> bool {
+    let names = "base_tokenizer language max_token_length lower_case stem remove_stop_words ascii_folding \
+        min_ngram_length max_ngram_length prefix_only";
+    *aspect == Aspect::Details && names.split_whitespace().any(|name| part.ends_with(&format!("({name})")))
+}
+
 fn change(kind: Kind, specimens: &[(&Specimen, Vec<String>)], corpus: &Corpus) -> Change {
     let mut evidence = Vec::new();
     for (position, (_, lines)) in specimens.iter().enumerate() {
@@ -52,17 +69,15 @@ fn change(kind: Kind, specimens: &[(&Specimen, Vec<String>)], corpus: &Corpus) -
             evidence.extend([names(alike)].into_iter().chain(lines.iter().cloned()));
         }
     }
-    // A case's id names the type of its index, unless it is about all.
     let types = BTreeSet::from_iter(specimens.iter().filter_map(|(it, _)| it.storage).map(|it| it.name()));
-    let is_about = |id: &str| {
-        let parts = id.split('/').map(|part| part.trim_start_matches("json-"));
-        let mut named =
-            parts.filter(|part| part.parse::<conformance_spec::model::IndexType>().is_ok() && *part != "json");
-        named.next().is_none_or(|part| types.contains(part))
-    };
     let cites = |rules: &[String]| rules.iter().any(|rule| kind.rules.contains(rule.as_str()));
-    let cases = corpus.outlines().iter().filter(|it| cites(&it.rules) && is_about(&it.id)).map(|it| it.id.clone());
-    let touched = Touched { cases: cases.collect(), rules: kind.rules.iter().map(|&it| it.to_owned()).collect() };
+    let mut cases = Vec::from_iter(corpus.outlines().iter().filter(|it| cites(&it.rules)).map(|it| it.id.clone()));
+    // Where a rule has cases for each type of index, their ids name it.
+    let names_a_type = |id: &String| id.split('/').any(|part| types.contains(part.trim_start_matches("json-")));
+    if cases.iter().any(names_a_type) {
+        cases.retain(names_a_type);
+    }
+    let touched = Touched { cases, rules: kind.rules.iter().map(|&it| it.to_owned()).collect() };
     let is_of_table = types.is_empty() || matches!(kind.aspect, Some(Aspect::Manifest | Aspect::Flags));
     let layer = if is_of_table { Layer::Other } else { Layer::Index };
     let subject = match Vec::from_iter(&types)[..] {
@@ -76,7 +91,8 @@ fn evidence(differences: &[Difference]) -> Vec<String> {
     let line = |mark, value: fn(&Difference) -> &Option<String>| {
         let present = differences.iter().filter_map(|it| Some((it, value(it).as_ref()?)));
         let texts = present.map(|(it, value)| if it.aspect == Aspect::Terms { &it.part } else { value });
-        let text = Vec::from_iter(texts.map(|text| clip(text, 200))).join(" ");
+        let is_terms = differences[0].aspect == Aspect::Terms;
+        let text = Vec::from_iter(texts.map(|it| if is_terms { format!("{it:?}") } else { clip(it, 200) })).join(" ");
         differences.iter().any(|it| value(it).is_some()).then(|| format!("{mark} {text}"))
     };
     line('-', |it| &it.old).into_iter().chain(line('+', |it| &it.new)).collect()
@@ -85,17 +101,21 @@ fn evidence(differences: &[Difference]) -> Vec<String> {
 /// `is_guarded`: the index's version changed too, and the old engine does not use it.
 fn of_difference(Difference { aspect, part, old, new }: &Difference, is_guarded: bool) -> Kind {
     let (severity, reason) = match (aspect, old, new) {
-        (Aspect::Terms, ..) if is_guarded => {
-            (Risky, "other terms are stored, under a new version: old indexes need the old analyzer")
-        }
-        (Aspect::Terms, ..) => (Breaking, "the same texts give other terms, and no version tells a reader so"),
+        (Aspect::Terms, ..) if is_guarded => (
+            Risky,
+            "other terms, under a new version or other stored settings: safe only if every reader goes by those",
+        ),
+        (Aspect::Terms, ..) => (
+            Breaking,
+            "the same texts and settings give other terms, under the same version: a search by one engine for these words misses rows that the other indexed",
+        ),
         (Aspect::TermFile, ..) => (Risky, "those of only one side can be read, so a change of them would go unseen"),
         (Aspect::Regression, ..) => {
             (Breaking, "the old engine gets this right on its own table, and the new one does not")
         }
         (Aspect::Repair, ..) => (Compatible, "only the new engine gets this right on its own table"),
         (Aspect::Answers, ..) => {
-            (Risky, "each engine answers otherwise on its own table: grade both, to see which is right")
+            (Risky, "each engine answers otherwise on its own table: `run` on both shows which follows the spec")
         }
         (Aspect::Build, None, _) => (Risky, "the new engine no longer builds this"),
         (Aspect::Build, ..) => (Compatible, "only the new engine builds this"),

@@ -65,7 +65,7 @@ pub fn review(old: &Adapter, new: &Adapter, limits: Limits) -> Result<Review> {
     ensure!(crossed > 0, "neither engine built a table that the other could be asked about");
     let languages = seen.iter().filter(|it| it.specimen.queries.is_empty() && it.gap.is_none()).count();
     let mut scope = vec![format!(
-        "Each built, read and maintained {}. Compared the terms of {} too.",
+        "Read and maintained {} that one engine or both had built. Compared the terms of {} too.",
         count(crossed, "table"),
         count(languages, "analyzer")
     )];
@@ -73,7 +73,8 @@ pub fn review(old: &Adapter, new: &Adapter, limits: Limits) -> Result<Review> {
         let lacking = seen.iter().filter(|it| it.gap.as_ref() == Some(gap)).map(|it| it.specimen);
         scope.push(format!("Not compared in what they store: {}. {gap}", specimens::names(lacking)));
     }
-    let title = format!("{} to {}", old.release().title(), new.release().title());
+    let another = if old.release() == new.release() { "another " } else { "" };
+    let title = format!("{} to {another}{}", old.release().title(), new.release().title());
     Ok(Review { title, scope, changes: judge::changes(&seen)?, fates: judge::table(&seen), roots: [None, None] })
 }
 
@@ -114,7 +115,11 @@ impl Bench<'_> {
             [Err(why), Err(_)] => seen.gap = Some(format!("Neither engine builds that: {}", brief(why))),
             // That is a limit of the adapter, and says nothing about the engine.
             [Err(why), _] | [_, Err(why)] if why.is_unsupported() => {
-                seen.gap = Some(format!("Only one engine builds that: {}", brief(why)));
+                seen.gap = Some(format!(
+                    "The {} engine does not build that: {}",
+                    if built[0].is_err() { "old" } else { "new" },
+                    brief(why)
+                ));
             }
             _ => {
                 let [old, new] = built.each_ref().map(|it| it.as_ref().err().map(brief));

@@ -19,7 +19,19 @@ const WORDS_IN_A_QUERY: usize = 250;
 /// So that an engine which cannot read the other's default format is still asked about its indexes.
 const FILE_VERSION: &str = "2.1";
 const TREES: [&str; 7] = ["alder", "birch", "cedar", "elm", "hazel", "larch", "walnut"];
-const SQUARE: &str = "st_geomfromtext('POLYGON((0.5 0.5, 5.5 0.5, 5.5 5.5, 0.5 5.5, 0.5 0.5))')";
+const IN_A_SQUARE: &str =
+    "st_intersects({v}, st_geomfromtext('POLYGON((0.5 0.5, 5.5 0.5, 5.5 5.5, 0.5 5.5, 0.5 0.5))'))";
+const COMPARISONS: [&str; 9] = [
+    "{v} = {b}",
+    "{v} < {b}",
+    "{v} <= {b}",
+    "{v} > {b}",
+    "{v} >= {b}",
+    "{v} BETWEEN {a} AND {b}",
+    "{v} IN ({a}, {b})",
+    "NOT ({v} = {b})",
+    "{v} IS NULL",
+];
 
 #[derive(Default)]
 pub struct Specimen {
@@ -130,7 +142,12 @@ impl Specimen {
         specimen
     }
 
-    pub fn quarter(&self, number: usize) -> Vec<Row> {
+    /// What happens to the rows before the upkeep.
+    pub fn changes(&self) -> Vec<Request> {
+        vec![Request::Append(Append::new(self.quarter(3))), Request::Delete(Delete::new("id IN (9, 111)".to_owned()))]
+    }
+
+    fn quarter(&self, number: usize) -> Vec<Row> {
         let size = self.cells.len().div_ceil(4);
         let rows = self.cells.iter().enumerate().skip(number * size).take(size);
         rows.map(|(id, cell)| vec![json!(id), cell.clone()]).collect()
@@ -180,7 +197,7 @@ fn vector(id: usize) -> Vec<f32> {
 }
 
 fn nearest(id: usize, approximate: bool) -> Query {
-    let (mut query, mut nearest) = (Query::default(), Nearest::new(V, vector(id), if approximate { 10 } else { 1 }));
+    let (mut query, mut nearest) = (Query::default(), Nearest::new(V, vector(id), if approximate { 10 } else { 3 }));
     nearest.approximate = approximate;
     query.nearest = Some(nearest);
     query
@@ -207,16 +224,12 @@ fn queries(holds: Holds, data_type: Option<DataType>, cells: &[Value], has_posit
                 .map(|first| query(&|it| it.text_match = Some(TextMatch::new(V, &text(first)))))
                 .collect();
         }
-        Holds::Text => vec![format!("contains({v}, 'cedar')"), format!("contains({v}, 'nut bir')")],
-        Holds::Labels => {
-            vec![format!("array_has_any({v}, ['elm'])"), format!("array_has_all({v}, ['larch', 'alder'])")]
-        }
-        Holds::Shapes => vec![format!("st_intersects({v}, {SQUARE})"), format!("{v} IS NULL")],
-        Holds::Scalars | Holds::Documents => {
-            let literal = value(data_type.unwrap_or(DataType::Int64), 9).to_string().replace('"', "'");
-            let tests = [format!("{v} = {literal}"), format!("{v} < {literal}"), format!("NOT ({v} = {literal})")];
-            tests.into_iter().chain([format!("{v} IS NULL")]).collect()
-        }
+        Holds::Text => vec!["contains({v}, 'nut bir')", "NOT contains({v}, 'cedar')", "{v} LIKE 'haz%'"],
+        Holds::Labels => vec!["array_has_any({v}, ['elm'])", "NOT array_has_all({v}, ['larch', 'alder'])"],
+        Holds::Shapes => vec![IN_A_SQUARE, "{v} IS NULL"],
+        Holds::Scalars | Holds::Documents => COMPARISONS.to_vec(),
     };
-    filters.iter().map(|filter| query(&|it| it.filter = Some(filter.clone()))).collect()
+    let [a, b] = [7, 9].map(|id| value(data_type.unwrap_or(DataType::Int64), id).to_string().replace('"', "'"));
+    let filled = |filter: &str| filter.replace("{v}", &v).replace("{a}", &a).replace("{b}", &b);
+    filters.iter().map(|filter| query(&|it| it.filter = Some(filled(filter)))).collect()
 }

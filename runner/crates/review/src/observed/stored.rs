@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use conformance_spec::model::IndexType;
+use conformance_spec::model::{Any, IndexType};
 use engines::Adapter;
 use prost::encoding::WireType;
 use prost_reflect::DynamicMessage;
@@ -43,6 +43,9 @@ pub enum Aspect {
 /// In place of a value on which two builds by the same engine do not agree.
 const VARIES: &str = "a value that varies";
 
+/// Where the fields of the schema lie in a manifest.
+const SCHEMA: &str = "1.";
+
 /// An aspect, and which part of it.
 type Key = (Aspect, String);
 
@@ -77,7 +80,7 @@ pub fn steady_facts<'d>(
         }
     }
     if specimen.queries.is_empty() {
-        facts.values.retain(|(aspect, _), _| *aspect == Aspect::Version);
+        facts.values.retain(|(aspect, _), _| matches!(aspect, Aspect::Version | Aspect::Details));
     }
     if specimen.storage == Some(IndexType::Inverted) {
         match decoder().and_then(|decoder| audit::terms::stored(decoder, &first.location())) {
@@ -102,6 +105,13 @@ impl Facts {
             }
         }
         facts.add_fields(&Aspect::Manifest, &reflect("lance.table.Manifest", manifest::manifest_bytes(&file.bytes)?)?);
+        let value = manifest::manifest_bytes(&file.bytes)?.to_vec();
+        let whole = Reading::of(&Any { type_url: "/lance.table.Manifest".to_owned(), value }, protos);
+        for item in whole.items.iter().chain(&whole.others) {
+            if let Some((numbers, value)) = item.numbers().filter(|it| it.starts_with(SCHEMA)).zip(item.shown()) {
+                facts.add(Aspect::Manifest, format!("the schema's field {numbers} {}", item.label).trim_end(), value);
+            }
+        }
         if let Some(offset) = file.manifest.index_section {
             let section = reflect("lance.table.IndexSection", manifest::framed(&file.bytes, offset)?)?;
             let lists = section.fields().filter_map(|(_, segments)| segments.as_list());
@@ -183,6 +193,9 @@ impl Facts {
             (old != new && !is_chance).then(|| Difference { aspect: aspect.clone(), part: part.clone(), old, new })
         };
         let mut differences = Vec::from_iter(keys.into_iter().filter(is_compared).filter_map(difference));
+        if differences.iter().any(|it| it.aspect == Aspect::Terms) {
+            differences.retain(|it| it.part != "metadata total_tokens");
+        }
         if self.unread_terms.is_some() != new.unread_terms.is_some() {
             let (old, new) = (self.unread_terms.clone(), new.unread_terms.clone());
             differences.push(Difference { aspect: Aspect::TermFile, part: "the terms".to_owned(), old, new });

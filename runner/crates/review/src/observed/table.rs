@@ -1,14 +1,19 @@
 //! A specimen as a real table, and what an engine can be asked to do with it.
 
-use std::{collections::BTreeSet, fs, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::PathBuf,
+};
 
 use anyhow::Result;
 use audit::engine::Scratch;
 use conformance_spec::{
-    model::{Answer, Append, Compact, Delete, Maintain, Optimize, Query, Request},
+    model::{self, Answer, Compact, Maintain, Optimize, Query, Request},
     wording::clip,
 };
 use engines::{Adapter, RequestError};
+use reference_impl::Reference;
 use table_files::{Location, manifest::ManifestFile};
 
 use super::specimens::{INDEX, Recipe, Specimen};
@@ -70,10 +75,7 @@ impl Table {
     }
 
     pub fn maintain(&self, engine: &Adapter, specimen: &Specimen) -> Tried<()> {
-        let mut steps = vec![
-            Request::Append(Append::new(specimen.quarter(3))),
-            Request::Delete(Delete::new("id IN (9, 111)".to_owned())),
-        ];
+        let mut steps = specimen.changes();
         match engine.takes("optimize") {
             true => steps.extend([Request::Optimize(Optimize::default()), Request::Compact(Compact::default())]),
             false => steps.push(Request::Maintain(Maintain::default())),
@@ -83,12 +85,15 @@ impl Table {
 
     pub fn ask<'q>(&self, engine: &Adapter, queries: impl IntoIterator<Item = &'q Query>) -> Result<Vec<Reply>> {
         let mut peer = engine.peer();
+        let mut hang = None;
         let ask = |query: &Query| {
+            // One time-out is long enough.
+            if let Some(hang) = hang.clone() {
+                return Ok(Err(hang));
+            }
             let answer = peer.ask::<Answer>(&self.path, Request::Query { query: query.clone(), explain: true });
-            tried(answer.map(|answer| Found {
-                ids: answer.rows.iter().filter_map(|row| row.first()?.as_i64()).collect(),
-                uses_index: answer.indexes_used.map(|names| names.iter().any(|name| name == INDEX)),
-            }))
+            hang = answer.as_ref().err().filter(|it| matches!(it, RequestError::Hung(_))).cloned();
+            tried(answer.map(Found::of))
         };
         let replies = queries.into_iter().map(ask).collect();
         // An engine that cannot close has died, and holds nothing.
@@ -111,7 +116,43 @@ impl Table {
 
 pub struct Found {
     pub ids: BTreeSet<i64>,
+    /// By id. Empty unless it is a search.
+    pub scores: BTreeMap<i64, f32>,
     pub uses_index: Option<bool>,
+}
+
+impl Found {
+    fn of(answer: Answer) -> Self {
+        let ids = Vec::from_iter(answer.rows.iter().filter_map(|row| row.first()?.as_i64()));
+        let scores = ids.iter().copied().zip(answer.scores.unwrap_or_default()).collect();
+        let uses_index = answer.indexes_used.map(|names| names.iter().any(|name| name == INDEX));
+        Self { ids: ids.into_iter().collect(), scores, uses_index }
+    }
+
+    /// A row that the two score apart by more than rounding does, with both scores.
+    pub fn scores_apart(&self, other: &Self) -> Option<(f32, f32)> {
+        let mut pairs = self.scores.iter().filter_map(|(id, &own)| Some((own, *other.scores.get(id)?)));
+        pairs.find(|(a, b)| (a - b).abs() > 0.01 * a.abs().max(b.abs()).max(1.0))
+    }
+}
+
+/// The reference's answers on the fresh table, and after the upkeep. A full-text search has none, since its terms may be
+/// just what has changed.
+pub fn right_answers(specimen: &Specimen) -> Result<[Vec<Option<Found>>; 2]> {
+    let (mut reference, Recipe::Steps(steps)) = (Reference::default(), &specimen.recipe) else {
+        return Ok(Default::default());
+    };
+    let mut answers_after = |steps: &[Request]| {
+        for step in steps.iter().filter(|step| !matches!(step, Request::CreateIndex(_))) {
+            model::answer(&mut reference, "t", step.clone())?;
+        }
+        let mut ask = |query: &Query| {
+            let answer = model::answer(&mut reference, "t", Request::Query { query: query.clone(), explain: false })?;
+            anyhow::Ok(Found::of(serde_json::from_value(answer)?))
+        };
+        specimen.queries.iter().map(|it| it.text_column().is_none().then(|| ask(it)).transpose()).collect::<Result<_>>()
+    };
+    Ok([answers_after(steps)?, answers_after(&specimen.changes())?])
 }
 
 pub type Reply = Result<Found, RequestError>;
