@@ -47,9 +47,9 @@ export function isJson(field: Field): boolean {
 /** The rows as objects, which LanceDB itself turns into Arrow. */
 export function toArrow(fields: Field<DataType>[], rows: Rows): Table {
   need(Array.isArray(rows), "the adapter fills in no series");
-  const schema = new arrow.Schema(fields.map((field) => (isJson(field) ? newField(field.name, "json") : field)));
-  const records = rows.map((row) => Object.fromEntries(schema.fields.map((it, n) => [it.name, fromCell(row[n], it)])));
-  return lancedb.makeArrowTable(records, { schema });
+  const stored = fields.map((field) => (isJson(field) ? newField(field.name, "json") : field));
+  const records = rows.map((row) => Object.fromEntries(stored.map((it, n) => [it.name, fromCell(row[n], it)])));
+  return lancedb.makeArrowTable(records, { schema: new arrow.Schema(stored) });
 }
 
 function fromCell(cell: unknown, { type }: Field<DataType>): unknown {
@@ -72,7 +72,7 @@ function toCell(value: unknown, type: DataType): unknown {
   if (Is.isList(type) || Is.isFixedSizeList(type)) return toCells(value as Vector<DataType>);
   if (Is.isBinary(type)) return Buffer.from(value as Uint8Array).toString("hex");
   if (Is.isDate(type)) return new Date(value as number).toISOString().slice(0, 10);
-  const isPlain = [Is.isBool, Is.isInt, Is.isFloat, Is.isUtf8, Is.isLargeUtf8].some((test) => test(type));
+  const isPlain = Is.isBool(type) || Is.isInt(type) || Is.isFloat(type) || Is.isUtf8(type) || Is.isLargeUtf8(type);
   need(isPlain, "the adapter reads no cell of this type");
   return value;
 }
