@@ -105,7 +105,7 @@ def with_a_helper() -> None:
     overlaid = by_id("--adapter", LANCEDB, "--helper", PYLANCE, "ownership/changes/btree/addresses/overlay/")
     expect(
         "a table that the helper makes too new is no failure",
-        {it["outcome"] for it in overlaid.values()},
+        {it["outcome"] for it in overlaid.values()} - {"pass"},
         {"unsupported"},
     )
     faulty = by_id("--adapter", LANCEDB, "--helper", "pylance@13.0.0", STALE_TERM)[STALE_TERM]

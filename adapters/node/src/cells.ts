@@ -26,7 +26,7 @@ const PLAIN: Record<string, (new () => DataType) | undefined> = {
 };
 const EXTENSION = "ARROW:extension:name";
 
-export function newField(name: string, type: string): Field {
+export function newField(name: string, type: string): Field<DataType> {
   if (type === "json") return new arrow.Field(name, new arrow.Utf8(), true, new Map([[EXTENSION, "arrow.json"]]));
   return new arrow.Field(name, newType(type), true);
 }

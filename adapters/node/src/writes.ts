@@ -27,7 +27,7 @@ async function source(table: Table, rows: Cells, names?: string[] | null): Promi
 function newRows({ columns, rows = [], ...others }: Request<"create">): Rows {
   noOther(others, "stable_row_ids", "file_version", "stamping");
   columns.forEach((column) => noOther(column, "name", "type"));
-  const fields = columns.map(({ name, type }) => newField(name, type) as Field<DataType>);
+  const fields = columns.map(({ name, type }) => newField(name, type));
   return toArrow(fields, rows);
 }
 
@@ -139,7 +139,7 @@ export const WRITES: { [Of in Op]?: Write<Of> } = {
 
   async cast_column({ column, type, ...others }, table) {
     noOther(others);
-    await (await table()).alterColumns([{ path: column, dataType: newField(column, type).type as DataType }]);
+    await (await table()).alterColumns([{ path: column, dataType: newField(column, type).type }]);
   },
 
   async create_index({ name, column, train = true, ...settings }, table) {

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -24,12 +25,14 @@ PAGE_SETTINGS = {"btree": "zone_size", "zonemap": "rows_per_zone", "bloomfilter"
 @contextlib.contextmanager
 def attached(database: Connection, uri: str) -> Iterator[str]:
     """The table's name, for the statements that take no path. A catalog keeps the schemas that it has seen."""
-    folder, name = os.path.split(os.path.abspath(uri))
-    run(database, f"ATTACH {text(folder)} AS folder (TYPE LANCE)")
-    try:
-        yield 'folder."{}"'.format(name.removesuffix(".lance").replace('"', '""'))
-    finally:
-        run(database, "DETACH folder")
+    # A catalog may open any table in its folder, and those of other workers come and go.
+    with tempfile.TemporaryDirectory() as folder:
+        os.symlink(os.path.abspath(uri), f"{folder}/t.lance")
+        run(database, f"ATTACH {text(folder)} AS folder (TYPE LANCE)")
+        try:
+            yield "folder.t"
+        finally:
+            run(database, "DETACH folder")
 
 
 def sql_type(name: str) -> str:
