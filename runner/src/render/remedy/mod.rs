@@ -56,7 +56,7 @@ fn plugin(build: &Build) -> (String, Value) {
         wrapped["target_index_parameters"] = settings.to_string().into();
     }
     if let Some(data_type) = wrapper.data_type {
-        wrapped["target_data_type"] = format!("{data_type:?}").into();
+        wrapped["target_data_type"] = data_type.row().map_or(data_type.name(), |row| row.arrow).into();
     }
     ("json".to_owned(), wrapped)
 }
