@@ -151,7 +151,7 @@ def odd_keys(server: Server) -> None:
 
 
 def storage_options() -> None:
-    """The adapters get the store's settings from the request alone."""
+    """The adapter gets the store's settings from the request alone."""
     options = {name.lower(): value for name, value in os.environ.items() if name.startswith("AWS_")}
     at: dict[str, Any] = {"table": f"{DATABASE}/plain.lance", "storage_options": options, "seq": 1}
     version = lancedb.connect(DATABASE).open_table("plain").version
@@ -166,12 +166,11 @@ def storage_options() -> None:
         {"op": "append", "table": made["table"], "rows": [[7]]},
         {"op": "query", "table": made["table"]},
     ]
-    for release, requests in ((READER, [asked]), ("pylance@15.0.0", [asked, *writes])):
-        command = [str(python_of(release)), str(PROJECT / "adapters/python"), release.split("@")[0]]
-        lines = "".join(json.dumps(at | request) + "\n" for request in requests)
-        replies = subprocess.check_output(command, input=lines, text=True, env={"AWS_EC2_METADATA_DISABLED": "true"})
-        last = json.loads(replies.splitlines()[-1])
-        expect(f"{release} takes storage options", (last["status"], len(last["result"]["rows"])), ("ok", 1))
+    command = [str(python_of("pylance@15.0.0")), str(PROJECT / "adapters/python"), "pylance"]
+    lines = "".join(json.dumps(at | request) + "\n" for request in (asked, *writes))
+    said = subprocess.check_output(command, input=lines, text=True, env={"AWS_EC2_METADATA_DISABLED": "true"})
+    rows = [len(json.loads(line)["result"]["rows"]) for line in said.splitlines()[::3]]
+    expect("pylance takes storage options", rows, [1, 1])
 
 
 def request_counts(server: Server) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import importlib
 import json
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -135,4 +136,6 @@ def appends_and_deletes(path: Path) -> list[bool]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]](Path(sys.argv[2]))))
+    print(json.dumps(globals()[sys.argv[1]](Path(sys.argv[2]))), flush=True)
+    # Now and then a thread of LanceDB 0.30 aborts the interpreter while that shuts down.
+    os._exit(0)

@@ -50,6 +50,7 @@ class Engine:
             raise
 
     def carry_out(self, table: str, request: Request) -> Request | None:
+        require("storage_options" not in request, "the adapter takes no storage options")
         if request["op"] == "query_version":
             version = self.version_of(table, request.pop("at"))
             return self.run(searches.answer(version, {**request, "op": "query"}))
