@@ -12,6 +12,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 import warnings
 from datetime import timedelta
 from pathlib import Path
@@ -137,6 +138,8 @@ def stall(server: Server, spares_audit: bool) -> None:
         command = ["lance-conformance", "audit", DATABASE, "--json", f"{folder}/found.json"]
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         expect("the store stalls", server.stalled.wait(60), True)
+        # A request of the run before may have stalled, while this one has yet to start.
+        time.sleep(3)
         process.send_signal(signal.SIGINT)
         process.wait(timeout=20)
         verdicts = {table["verdict"] for table in json.loads(Path(folder, "found.json").read_text())["tables"]}
