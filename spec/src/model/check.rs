@@ -60,8 +60,12 @@ pub struct QueryExpectation {
     pub avoids: Vec<String>,
     /// Those of `rows` that must be in the answer, where a limit or an approximate search leaves a choice.
     pub includes: Vec<Row>,
-    /// The answer has `rows` in this order.
+    /// The answer has `rows` in this order. That of an approximate search may leave some out.
     pub in_order: bool,
+    /// In place of `rows`: all queries of the case with this label give the same rows, and with `same_scores` the same scores.
+    pub same_as: Option<String>,
+    /// The answer is best first, and agrees with the engine's own to the same query with no limit, and with no filter.
+    pub consistent: bool,
     /// A refusal is right too. Wrong rows are not.
     pub may_be_refused: bool,
     /// After a `race`: what is expected in place of all this, if it ended in one of these ways.

@@ -39,8 +39,8 @@ impl Column {
 }
 
 /// The type of a column: `bool`, `int8` to `int64`, `uint8` to `uint64`, `float32`, `float64`, `decimal<P,S>`, `utf8`,
-/// `large_utf8`, `dictionary`, `binary`, `date32`, `timestamp<UNIT>`, `timestamp<UNIT,ZONE>`, `json`, `point`, `box`,
-/// `vector<N>`, `list<T>` or `struct<NAME:T,...>`. No `T` is `json`, `point` or `box`.
+/// `large_utf8`, `utf8_view`, `dictionary`, `binary`, `date32`, `timestamp<UNIT>`, `timestamp<UNIT,ZONE>`, `json`, `point`,
+/// `box`, `null`, `vector<N>`, `vector<N,ELEMENT>`, `list<T>` or `struct<NAME:T,...>`. No `T` is `json`, `point` or `box`.
 #[derive(Debug, Clone, PartialEq, Eq, SerializeDisplay, DeserializeFromStr, JsonSchema)]
 #[schemars(with = "String", extend("pattern" = r"^[a-z0-9_]+(<.+>)?$"))]
 #[non_exhaustive]
@@ -77,6 +77,42 @@ pub enum ColumnType {
     Point,
     Box,
     Struct(Vec<Column>),
+    Utf8View,
+    /// Arrow's type of a column that holds nothing but NULL.
+    Null,
+    /// So many elements, each of which may be NULL.
+    VectorOf(u16, Element),
+}
+
+named_enum! {
+    /// What a vector is made of.
+    Element {
+        Float16 = "float16",
+        Float32 = "float32",
+        Float64 = "float64",
+        UInt8 = "uint8",
+    }
+}
+
+impl Element {
+    /// The type whose cells are written alike.
+    pub fn column_type(self) -> ColumnType {
+        match self {
+            Self::Float16 | Self::Float32 => ColumnType::Float32,
+            Self::Float64 => ColumnType::Float64,
+            Self::UInt8 => ColumnType::UInt8,
+        }
+    }
+
+    /// A `float16` must be one exactly, so that no rule of rounding is needed.
+    pub fn holds(self, number: f64) -> bool {
+        match self {
+            Self::Float16 => half::f16::from_f64(number).to_f64() == number,
+            Self::Float32 => (number as f32).is_finite(),
+            Self::Float64 => true,
+            Self::UInt8 => f64::from(number as u8) == number,
+        }
+    }
 }
 
 named_enum! {
@@ -123,7 +159,7 @@ pub enum Cells<'a> {
     /// `[x, y]`, or `[xmin, ymin, xmax, ymax]`.
     Shape(usize),
     List(&'a ColumnType),
-    Vector(usize),
+    Vector(usize, Element),
     /// An object with each of these fields.
     Struct(&'a [Column]),
 }
@@ -144,6 +180,8 @@ const PLAIN: &[(ColumnType, &str, Cells, Option<Feature>)] = &[
     (ColumnType::UInt64, "uint64", Cells::Integer, Some(Feature::IntegerColumns)),
     (ColumnType::Float32, "float32", Cells::Single, Some(Feature::Float32Columns)),
     (ColumnType::LargeUtf8, "large_utf8", Cells::Text, Some(Feature::LargeUtf8Columns)),
+    (ColumnType::Utf8View, "utf8_view", Cells::Text, Some(Feature::Utf8ViewColumns)),
+    (ColumnType::Null, "null", Cells::Integer, Some(Feature::NullColumns)),
     (ColumnType::Dictionary, "dictionary", Cells::Text, Some(Feature::DictionaryColumns)),
     (ColumnType::Binary, "binary", Cells::Bytes, Some(Feature::BinaryColumns)),
     (ColumnType::Date32, "date32", Cells::Date, Some(Feature::DateColumns)),
@@ -164,7 +202,8 @@ impl ColumnType {
     pub fn cells(&self) -> Cells<'_> {
         match self {
             Self::List(item) => Cells::List(item),
-            Self::Vector(dimension) => Cells::Vector(usize::from(*dimension)),
+            Self::Vector(dimension) => Cells::Vector(usize::from(*dimension), Element::Float32),
+            Self::VectorOf(dimension, element) => Cells::Vector(usize::from(*dimension), *element),
             Self::Decimal { scale, .. } => Cells::Decimal(*scale),
             Self::Timestamp { zone, .. } => Cells::Instant(zone.as_ref().is_some_and(|zone| zone != "UTC")),
             Self::Struct(fields) => Cells::Struct(fields),
@@ -176,6 +215,7 @@ impl ColumnType {
         match self {
             Self::List(item) if **item == Self::Utf8 => Vec::new(),
             Self::List(item) => [vec![Feature::ListColumns], item.features()].concat(),
+            Self::VectorOf(..) => vec![Feature::VectorElements],
             Self::Decimal { .. } => vec![Feature::DecimalColumns],
             Self::Timestamp { .. } => vec![Feature::TimestampColumns],
             Self::Struct(fields) => {
@@ -213,6 +253,7 @@ impl ColumnType {
         let items = |count: usize| cell.as_array().filter(|items| items.len() == count);
         cell.is_null()
             || match self.cells() {
+                _ if *self == Self::Null => false,
                 Cells::Bool => cell.is_boolean(),
                 Cells::Integer => fits(cell.as_number().and_then(|number| number.as_i128())),
                 Cells::Float => cell.is_number() || is_special(),
@@ -237,7 +278,11 @@ impl ColumnType {
                     it.iter().all(Value::is_number) && (2..count).all(|high| it[high - 2].as_f64() < it[high].as_f64())
                 }),
                 Cells::List(item) => cell.as_array().is_some_and(|items| items.iter().all(|cell| item.holds(cell))),
-                Cells::Vector(dimension) => items(dimension).is_some_and(|items| items.iter().all(is_single)),
+                Cells::Vector(dimension, element) => items(dimension).is_some_and(|items| {
+                    let is_allowed_null = |item: &Value| item.is_null() && matches!(self, Self::VectorOf(..));
+                    let is_number = |item: &Value| item.as_f64().is_some_and(|number| element.holds(number));
+                    items.iter().all(|it| is_allowed_null(it) || (is_number(it) && element.column_type().holds(it)))
+                }),
                 Cells::Struct(fields) => cell.as_object().is_some_and(|members| {
                     let holds = |field: &Column| members.get(&field.name).is_some_and(|it| field.column_type.holds(it));
                     members.len() == fields.len() && fields.iter().all(holds)
@@ -255,6 +300,9 @@ impl ColumnType {
         };
         match (outer, split_parameters(parameters).as_slice()) {
             ("vector", [dimension]) => dimension.parse().ok().filter(|&dimension| dimension > 0).map(Self::Vector),
+            ("vector", [dimension, element]) => {
+                Some(Self::VectorOf(dimension.parse().ok().filter(|&dimension| dimension > 0)?, element.parse().ok()?))
+            }
             ("list", [item]) => inner(item).map(Self::list_of),
             ("decimal", [precision, scale]) => {
                 let (precision, scale): (u8, u8) = (precision.parse().ok()?, scale.parse().ok()?);
@@ -296,6 +344,7 @@ impl fmt::Display for ColumnType {
         match self {
             Self::List(item) => write!(f, "list<{item}>"),
             Self::Vector(dimension) => write!(f, "vector<{dimension}>"),
+            Self::VectorOf(dimension, element) => write!(f, "vector<{dimension},{element}>"),
             Self::Decimal { precision, scale } => write!(f, "decimal<{precision},{scale}>"),
             Self::Timestamp { unit, zone: None } => write!(f, "timestamp<{unit}>"),
             Self::Timestamp { unit, zone: Some(zone) } => write!(f, "timestamp<{unit},{zone}>"),
@@ -317,7 +366,7 @@ impl FromStr for ColumnType {
             let (text, plain) = (crate::wording::clip(text, 100), plain.join(", "));
             format!(
                 "column type `{text}` is none of {plain}, decimal<P,S>, timestamp<UNIT>, timestamp<UNIT,ZONE>, \
-                 vector<N>, or list<T> or struct<NAME:T,...> of any but json, point and box"
+                 vector<N>, vector<N,ELEMENT>, or list<T> or struct<NAME:T,...> of any but json, point and box"
             )
         })
     }

@@ -2,7 +2,7 @@
 
 use super::{
     Append, Compact, Create, CreateIndex, Delete, DropIndex, MergeInsert, Nearest, Optimize, Query, Request,
-    RewriteColumns, TextMatch, Update,
+    RewriteColumns, Route, TextMatch, TextQuery, Update,
 };
 use crate::named::named_enum;
 
@@ -51,6 +51,34 @@ named_enum! {
         NearestMetric = "nearest.metric",
         Range = "nearest.range",
         Approximate = "nearest.approximate",
+        Utf8ViewColumns = "column.utf8_view",
+        NullColumns = "column.null",
+        VectorElements = "column.vector_elements",
+        PrimaryKey = "create.primary_key",
+        MemWal = "create.mem_wal",
+        KeepHandles = "recreate.keep_handles",
+        Prewarm = "open.prewarm",
+        SourceTypes = "merge_insert.source_types",
+        IvfHnswFlat = "index.ivf_hnsw_flat",
+        IvfHnswPq = "index.ivf_hnsw_pq",
+        Tokenizer = "index.tokenizer",
+        Merged = "index.merged",
+        Options = "options",
+        Boolean = "query.boolean",
+        Boost = "query.boost",
+        MultiMatch = "query.multi_match",
+        CombinedFields = "query.combined_fields",
+        Hybrid = "query.hybrid",
+        Postfilter = "query.postfilter",
+        Fragments = "query.fragments",
+        FastSearch = "query.fast_search",
+        FuzzySettings = "match.fuzzy_settings",
+        MatchBoost = "match.boost",
+        Slop = "phrase.slop",
+        Vectors = "nearest.vectors",
+        SqlRoute = "route.sql",
+        ExpressionRoute = "route.expression",
+        BlockingRoute = "route.blocking",
     }
 }
 
@@ -83,10 +111,20 @@ impl Request {
                     rows_per_fragment: _,
                     stamping: _,
                     file_version: _,
+                    primary_key,
+                    mem_wal,
+                    keep_handles,
                     handle: _,
                 } = create;
-                columns.iter().flat_map(|column| column.column_type.features()).collect()
+                let mut features = needed([
+                    (!primary_key.is_empty(), Feature::PrimaryKey),
+                    (*mem_wal, Feature::MemWal),
+                    (*keep_handles, Feature::KeepHandles),
+                ]);
+                features.splice(..0, columns.iter().flat_map(|column| column.column_type.features()));
+                features
             }
+            Self::Open(open) => needed([(!open.prewarm.is_empty(), Feature::Prewarm)]),
             Self::AddColumn(add) => add.column_type.features(),
             Self::CastColumn(cast) => cast.column_type.features(),
             Self::Append(Append { columns, rows: _, handle: _ }) => {
@@ -94,31 +132,50 @@ impl Request {
             }
             Self::MergeInsert(MergeInsert {
                 delete,
+                source_types,
+                options,
                 on: _,
                 columns: _,
                 rows: _,
                 insert: _,
                 in_place: _,
                 handle: _,
-            }) => needed([(delete.is_some(), Feature::MergeDelete)]),
+            }) => needed([
+                (delete.is_some(), Feature::MergeDelete),
+                (!source_types.is_empty(), Feature::SourceTypes),
+                (!options.is_empty(), Feature::Options),
+            ]),
             Self::CreateIndex(create) => of_build(create),
-            Self::Optimize(Optimize { max_rows_per_segment, max_rows_per_task, retrain, mode: _, handle: _ }) => {
-                needed([
-                    (max_rows_per_segment.or(*max_rows_per_task).is_some(), Feature::RowLimits),
-                    (*retrain, Feature::Retrain),
-                ])
-            }
-            Self::Compact(Compact { repack, rows_per_fragment, exclude, binary_copy, defer_remap: _, handle: _ }) => {
-                needed([
-                    (*repack, Feature::Repack),
-                    (rows_per_fragment.is_some(), Feature::CompactionSize),
-                    (!exclude.is_empty(), Feature::Exclude),
-                    (*binary_copy, Feature::BinaryCopy),
-                ])
-            }
+            Self::Optimize(Optimize {
+                max_rows_per_segment,
+                max_rows_per_task,
+                retrain,
+                options,
+                mode: _,
+                handle: _,
+            }) => needed([
+                (max_rows_per_segment.or(*max_rows_per_task).is_some(), Feature::RowLimits),
+                (*retrain, Feature::Retrain),
+                (!options.is_empty(), Feature::Options),
+            ]),
+            Self::Compact(Compact {
+                repack,
+                rows_per_fragment,
+                exclude,
+                binary_copy,
+                options,
+                defer_remap: _,
+                handle: _,
+            }) => needed([
+                (*repack, Feature::Repack),
+                (rows_per_fragment.is_some(), Feature::CompactionSize),
+                (!exclude.is_empty(), Feature::Exclude),
+                (*binary_copy, Feature::BinaryCopy),
+                (!options.is_empty(), Feature::Options),
+            ]),
             Self::Query { query, explain: _ } | Self::QueryVersion { query, .. } => of_query(query),
+            Self::Delete(Delete { route, filter: _, handle: _ }) => Vec::from_iter(route.map(of_route)),
             Self::Hello { protocol: _ }
-            | Self::Delete(Delete { filter: _, handle: _ })
             | Self::Update(Update { set: _, filter: _, handle: _ })
             | Self::RewriteColumns(RewriteColumns { columns: _, rows: _, handle: _ })
             | Self::DropIndex(DropIndex { name: _, handle: _ })
@@ -140,6 +197,9 @@ fn of_build(create: &CreateIndex) -> Vec<Feature> {
         positions,
         partitions,
         metric,
+        tokenizer,
+        merged,
+        options,
         name: _,
         column: _,
         train: _,
@@ -155,25 +215,92 @@ fn of_build(create: &CreateIndex) -> Vec<Feature> {
         (*positions, Feature::Positions),
         (partitions.is_some(), Feature::Partitions),
         (metric.is_some(), Feature::IndexMetric),
+        (!tokenizer.is_empty(), Feature::Tokenizer),
+        (*merged, Feature::Merged),
+        (!options.is_empty(), Feature::Options),
     ]);
     features.extend(target.iter().chain([index_type]).filter_map(|index_type| index_type.feature()));
     features
 }
 
 fn of_query(query: &Query) -> Vec<Feature> {
-    let Query { text_match, nearest, phrase, offset, count, filter: _, limit: _, select: _, scan: _, handle: _ } =
-        query;
-    let mut features =
-        needed([(phrase.is_some(), Feature::Phrase), (offset.is_some(), Feature::Offset), (*count, Feature::Count)]);
-    if let Some(TextMatch { operator, fuzziness, column: _, text: _ }) = text_match {
-        features.extend(needed([(operator.is_some(), Feature::Operator), (*fuzziness > 0, Feature::Fuzziness)]));
-    }
-    if let Some(Nearest { metric, range, approximate, column: _, vector: _, k: _ }) = nearest {
-        features.extend(needed([
-            (metric.is_some(), Feature::NearestMetric),
-            (range.is_some(), Feature::Range),
-            (*approximate, Feature::Approximate),
-        ]));
-    }
+    let Query {
+        nearest,
+        offset,
+        count,
+        hybrid,
+        postfilter,
+        fragments,
+        fast_search,
+        route,
+        options,
+        text_match: _,
+        phrase: _,
+        boolean: _,
+        boost: _,
+        multi_match: _,
+        combined_fields: _,
+        filter: _,
+        limit: _,
+        select: _,
+        scan: _,
+        handle: _,
+    } = query;
+    let mut features = Vec::new();
+    query.texts().for_each(|text| features.extend(text.parts().into_iter().flat_map(of_text)));
+    features.extend(needed([
+        (offset.is_some(), Feature::Offset),
+        (*count, Feature::Count),
+        (hybrid.is_some(), Feature::Hybrid),
+        (*postfilter, Feature::Postfilter),
+        (fragments.is_some(), Feature::Fragments),
+        (*fast_search, Feature::FastSearch),
+        (!options.is_empty(), Feature::Options),
+    ]));
+    features.extend(route.map(of_route));
+    features.extend(nearest.iter().flat_map(of_nearest));
+    features.extend(hybrid.iter().flat_map(|it| [of_match(&it.text_match), of_nearest(&it.nearest)].concat()));
     features
+}
+
+/// Without what the queries inside it need.
+fn of_text(text: &TextQuery) -> Vec<Feature> {
+    match text {
+        TextQuery::Match(text_match) => of_match(text_match),
+        TextQuery::Phrase(phrase) => needed([(true, Feature::Phrase), (phrase.slop > 0, Feature::Slop)]),
+        TextQuery::Boolean(_) => vec![Feature::Boolean],
+        TextQuery::Boost(_) => vec![Feature::Boost],
+        TextQuery::MultiMatch(_) => vec![Feature::MultiMatch],
+        TextQuery::CombinedFields(_) => vec![Feature::CombinedFields],
+    }
+}
+
+fn of_match(text_match: &TextMatch) -> Vec<Feature> {
+    let TextMatch { operator, fuzziness, auto_fuzziness, prefix_length, max_expansions, boost, column: _, text: _ } =
+        text_match;
+    needed([
+        (operator.is_some(), Feature::Operator),
+        (*fuzziness > 0, Feature::Fuzziness),
+        (*auto_fuzziness || prefix_length.or(*max_expansions).is_some(), Feature::FuzzySettings),
+        (boost.is_some(), Feature::MatchBoost),
+    ])
+}
+
+fn of_nearest(nearest: &Nearest) -> Vec<Feature> {
+    let Nearest { metric, range, approximate, vectors, options, column: _, vector: _, k: _ } = nearest;
+    needed([
+        (metric.is_some(), Feature::NearestMetric),
+        (range.is_some(), Feature::Range),
+        (*approximate, Feature::Approximate),
+        (!vectors.is_empty(), Feature::Vectors),
+        (!options.is_empty(), Feature::Options),
+    ])
+}
+
+fn of_route(route: Route) -> Feature {
+    match route {
+        Route::Sql => Feature::SqlRoute,
+        Route::Expression => Feature::ExpressionRoute,
+        Route::Blocking => Feature::BlockingRoute,
+    }
 }

@@ -20,8 +20,13 @@ pub struct Open {
     pub branch: Option<String>,
     /// Open the clone of this name.
     pub clone: Option<String>,
+    /// Open the version that has this tag.
+    pub tag: Option<String>,
     /// Handles that name one session share their caches.
     pub session: Option<String>,
+    /// Load these indexes into the caches at once.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub prewarm: Vec<String>,
 }
 
 operation! {
@@ -34,13 +39,14 @@ operation! {
 }
 
 operation! {
-    /// Removes all versions but the newest, and the files that only they need.
+    /// Removes all versions but the newest and those with a tag, and the files that only they need.
     #[derive(Default)]
     Cleanup {}
 }
 
 operation! {
-    /// Starts a branch, or a shallow clone, that shares the table's files. `open` reaches it by its name.
+    /// Starts a branch, or a shallow clone, that shares the table's files, or tags the version. `open` reaches each by its
+    /// name.
     #[derive(Default)]
     Fork {
         /// Letters, digits, `-` and `_`.

@@ -22,6 +22,8 @@ named_enum! {
         IvfRq = "ivf_rq",
         IvfHnswSq = "ivf_hnsw_sq",
         Rtree = "rtree",
+        IvfHnswFlat = "ivf_hnsw_flat",
+        IvfHnswPq = "ivf_hnsw_pq",
     }
 }
 
@@ -55,7 +57,8 @@ impl IndexType {
             Self::Bloomfilter => DetailsType::Bloomfilter,
             Self::Fm => DetailsType::Fm,
             Self::Inverted => DetailsType::Inverted,
-            Self::IvfFlat | Self::IvfPq | Self::IvfSq | Self::IvfRq | Self::IvfHnswSq => DetailsType::Vector,
+            Self::IvfFlat | Self::IvfPq | Self::IvfSq | Self::IvfRq => DetailsType::Vector,
+            Self::IvfHnswSq | Self::IvfHnswFlat | Self::IvfHnswPq => DetailsType::Vector,
             Self::Rtree => DetailsType::Rtree,
             Self::Json => DetailsType::Json,
         }
@@ -70,6 +73,8 @@ impl IndexType {
             Self::IvfSq => Some(Feature::IvfSq),
             Self::IvfRq => Some(Feature::IvfRq),
             Self::IvfHnswSq => Some(Feature::IvfHnswSq),
+            Self::IvfHnswFlat => Some(Feature::IvfHnswFlat),
+            Self::IvfHnswPq => Some(Feature::IvfHnswPq),
             Self::Rtree => Some(Feature::Rtree),
         }
     }
@@ -101,7 +106,7 @@ pub struct Traits {
 pub enum Holds {
     Scalars,
     Text,
-    /// Text, or lists of it.
+    /// Text, lists of it, or documents.
     Prose,
     Labels,
     Vectors,
@@ -139,12 +144,13 @@ impl Holds {
             Cells::Bool | Cells::Integer | Cells::Float | Cells::Single | Cells::Decimal(_) => self == Self::Scalars,
             Cells::Bytes | Cells::Date | Cells::Instant(_) => self == Self::Scalars,
             Cells::Text => matches!(self, Self::Scalars | Self::Text | Self::Prose),
-            Cells::Document => self == Self::Documents,
+            Cells::Document => matches!(self, Self::Documents | Self::Prose),
             Cells::List(item) if self == Self::Prose => Self::Text.includes(item),
+            Cells::List(item) if self == Self::Vectors => matches!(item.cells(), Cells::Vector(..)),
             Cells::List(item) => self == Self::Labels && Self::Scalars.includes(item),
             Cells::Shape(_) => self == Self::Shapes,
             Cells::Struct(_) => false,
-            Cells::Vector(_) => self == Self::Vectors,
+            Cells::Vector(..) => self == Self::Vectors,
         }
     }
 }

@@ -1,5 +1,9 @@
 //! What all operations on a table share. A case's steps and the protocol's requests both consist of them.
 
+/// Settings of a call, under the names that pylance or LanceDB gives them. None changes an exact answer (QRY-14). An
+/// adapter declines one that its engine lacks.
+pub type Options = std::collections::BTreeMap<String, serde_json::Value>;
+
 /// Declares an operation, with the field `handle` after its own. An absent or false field is not written.
 macro_rules! operation {
     ($(#[$attribute:meta])* $name:ident { $($fields:tt)* }) => {

@@ -148,7 +148,7 @@ named_enum! {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Answer {
     pub rows: Vec<Row>,
-    /// The BM25 score or squared distance of each row.
+    /// The score or the distance of each row.
     pub scores: Option<Vec<f32>>,
     /// The indexes that served the query. Absent: not asked for, or the implementation does not tell.
     pub indexes_used: Option<Vec<String>>,

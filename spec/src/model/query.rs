@@ -3,11 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::operation::operation;
+use super::{
+    Boolean, Boost, Cells, ColumnType, Element, MultiMatch, Options, Phrase, TextMatch, TextQuery, operation::operation,
+};
 use crate::{is_default, named::named_enum};
 
 operation! {
-    /// Reads rows. `where` is applied before `match`, `phrase` or `nearest`, and `offset` and `limit` after them.
+    /// Reads rows. `where` is applied before a search, and `offset` and `limit` after it.
     Query {
         #[serde(rename = "where")]
         pub filter: Option<String>,
@@ -24,6 +26,23 @@ operation! {
         pub offset: Option<usize>,
         /// Answer with one row of one cell: the number of rows.
         pub count: bool,
+        pub boolean: Option<Boolean>,
+        pub boost: Option<Box<Boost>>,
+        /// A row needs the terms within one column, and has the score of its best.
+        pub multi_match: Option<MultiMatch>,
+        /// The columns count as one text.
+        pub combined_fields: Option<MultiMatch>,
+        pub hybrid: Option<Box<Hybrid>>,
+        /// Apply `where` to the `k` nearest rows, or to all that a text matches.
+        pub postfilter: bool,
+        /// Only the rows of these fragments.
+        pub fragments: Option<Vec<u32>>,
+        /// Leave out the rows that the search's index does not cover.
+        pub fast_search: bool,
+        pub route: Option<Route>,
+        /// Of the scanner.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub options: Options,
     }
 }
 
@@ -39,16 +58,58 @@ impl Default for Query {
             phrase: None,
             offset: None,
             count: false,
+            boolean: None,
+            boost: None,
+            multi_match: None,
+            combined_fields: None,
+            hybrid: None,
+            postfilter: false,
+            fragments: None,
+            fast_search: false,
+            route: None,
+            options: Options::new(),
             handle: None,
         }
     }
 }
 
 impl Query {
-    /// The column of a full-text search.
-    pub fn text_column(&self) -> Option<&str> {
-        let of_phrase = self.phrase.as_ref().map(|phrase| phrase.column.as_str());
-        self.text_match.as_ref().map(|text_match| text_match.column.as_str()).or(of_phrase)
+    /// Each full-text query that it has. A well-formed one has at most one.
+    pub fn texts(&self) -> impl Iterator<Item = TextQuery> + use<> {
+        let given = [
+            self.text_match.clone().map(TextQuery::Match),
+            self.phrase.clone().map(TextQuery::Phrase),
+            self.boolean.clone().map(TextQuery::Boolean),
+            self.boost.clone().map(TextQuery::Boost),
+            self.multi_match.clone().map(TextQuery::MultiMatch),
+            self.combined_fields.clone().map(TextQuery::CombinedFields),
+        ];
+        given.into_iter().flatten()
+    }
+
+    /// Makes this its one full-text query.
+    pub fn set_text(&mut self, text: Option<TextQuery>) {
+        (self.text_match, self.phrase, self.boolean, self.boost, self.multi_match, self.combined_fields) =
+            Default::default();
+        match text {
+            Some(TextQuery::Match(it)) => self.text_match = Some(it),
+            Some(TextQuery::Phrase(it)) => self.phrase = Some(it),
+            Some(TextQuery::Boolean(it)) => self.boolean = Some(it),
+            Some(TextQuery::Boost(it)) => self.boost = Some(it),
+            Some(TextQuery::MultiMatch(it)) => self.multi_match = Some(it),
+            Some(TextQuery::CombinedFields(it)) => self.combined_fields = Some(it),
+            None => {}
+        }
+    }
+
+    /// The columns whose text it searches, also in a hybrid search.
+    pub fn text_columns(&self) -> Vec<String> {
+        let of_texts = self.texts().flat_map(|text| Vec::from_iter(text.columns().into_iter().cloned()));
+        of_texts.chain(self.hybrid.iter().map(|it| it.text_match.column.clone())).collect()
+    }
+
+    pub fn searches_text(&self) -> bool {
+        self.texts().next().is_some() || self.hybrid.is_some()
     }
 
     pub fn is_approximate(&self) -> bool {
@@ -57,81 +118,104 @@ impl Query {
 
     /// Whether its rows have scores or distances.
     pub fn is_ranked(&self) -> bool {
-        self.text_column().is_some() || self.nearest.is_some()
-    }
-}
-
-/// Rows that hold any term of `text`, best BM25 score first.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct TextMatch {
-    pub column: String,
-    pub text: String,
-    /// Absent: `or`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub operator: Option<Operator>,
-    /// A term also matches those that so many edits make of it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub fuzziness: u8,
-}
-
-impl TextMatch {
-    pub fn new(column: &str, text: &str) -> Self {
-        Self { column: column.to_owned(), text: text.to_owned(), operator: None, fuzziness: 0 }
-    }
-}
-
-named_enum! {
-    /// Whether a row needs any of the terms, or all.
-    Operator {
-        Or = "or",
-        And = "and",
-    }
-}
-
-/// Rows that hold the terms of `text` as they stand there, best score first.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Phrase {
-    pub column: String,
-    pub text: String,
-}
-
-impl Phrase {
-    pub fn new(column: &str, text: &str) -> Self {
-        Self { column: column.to_owned(), text: text.to_owned() }
-    }
-
-    /// The query that finds the same terms, wherever they stand.
-    pub fn all_terms(&self) -> TextMatch {
-        TextMatch { operator: Some(Operator::And), ..TextMatch::new(&self.column, &self.text) }
+        self.searches_text() || self.nearest.is_some()
     }
 }
 
 /// The `k` rows nearest to `vector`. Unless the search is approximate, every partition is probed and every candidate's
 /// distance is worked out from its vector.
 #[serde_with::skip_serializing_none]
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Nearest {
     pub column: String,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub vector: Vec<f32>,
+    /// In place of `vector`, in 64 bits: one for a column of `float64`, or several for a list of vectors (SEA-19).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub vectors: Vec<Vec<f64>>,
     pub k: usize,
-    /// Absent: that of the column's index, and with none or under `scan`, `l2`.
+    /// Absent: that of the column's index, and with none or under `scan`, `l2`. Vectors of `uint8` take none.
     pub metric: Option<Metric>,
     /// Only rows whose distance is at least the first bound, and below the second. Null is no bound.
     pub range: Option<[Option<f32>; 2]>,
     /// Search as the engine does by default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approximate: bool,
+    /// Such as `nprobes`. They stand over those that make a search exhaustive.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: Options,
 }
 
 impl Nearest {
     pub fn new(column: &str, vector: Vec<f32>, k: usize) -> Self {
-        Self { column: column.to_owned(), vector, k, metric: None, range: None, approximate: false }
+        Self { column: column.to_owned(), vector, k, ..Self::default() }
+    }
+
+    /// What a column of this type holds, or why the search does not fit it.
+    #[doc(hidden)]
+    pub fn shape_in(&self, column_type: &ColumnType) -> Result<VectorShape, &'static str> {
+        let (cells, is_list) = match column_type.cells() {
+            Cells::List(item) => (item.cells(), true),
+            cells => (cells, false),
+        };
+        let (Cells::Vector(dimension, element), targets) = (cells, self.targets()) else {
+            return Err("`nearest` needs a column of vectors");
+        };
+        let flaws = [
+            (!self.vector.is_empty() && !self.vectors.is_empty(), "give `vector` or `vectors`, not both"),
+            (targets.iter().any(|it| it.len() != dimension), "`nearest` needs a vector of its column's length"),
+            (targets.len() > 1 && !is_list, "only a list of vectors is searched with several"),
+            (element == Element::Float64 && self.vectors.is_empty(), "`vector` has 32 bits, so give `vectors`"),
+            (
+                targets.concat().iter().any(|&it| !element.holds(it)),
+                "the vector has an element that its column cannot hold",
+            ),
+            (element == Element::UInt8 && self.metric.is_some(), "vectors of `uint8` take no `metric`"),
+        ];
+        flaws.into_iter().find(|flaw| flaw.0).map_or(Ok(VectorShape { element, is_list }), |flaw| Err(flaw.1))
+    }
+
+    /// `vectors`, or `vector` as the only one.
+    pub fn targets(&self) -> Vec<Vec<f64>> {
+        let single = || vec![self.vector.iter().copied().map(f64::from).collect()];
+        if self.vectors.is_empty() { single() } else { self.vectors.clone() }
+    }
+}
+
+#[doc(hidden)]
+pub struct VectorShape {
+    pub element: Element,
+    /// A cell has any number of vectors.
+    pub is_list: bool,
+}
+
+/// The best `k` rows of a text and those of a vector, ranked by their places in both (SEA-17). LanceDB has no `k` of its
+/// own, and takes `offset` plus `limit` for it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Hybrid {
+    #[serde(rename = "match")]
+    pub text_match: TextMatch,
+    pub nearest: Nearest,
+}
+
+impl Hybrid {
+    pub fn new(text_match: TextMatch, nearest: Nearest) -> Self {
+        Self { text_match, nearest }
+    }
+}
+
+named_enum! {
+    /// Another way into the engine than the adapter's usual one (QRY-12): a whole SQL statement, the filter or the vector
+    /// in Arrow's own form, or the blocking client where there is also an asynchronous one.
+    #[non_exhaustive]
+    Route {
+        Sql = "sql",
+        Expression = "expression",
+        Blocking = "blocking",
     }
 }
 

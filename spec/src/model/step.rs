@@ -33,7 +33,13 @@ macro_rules! steps_and_requests {
             /// A write that must succeed. Not even a documented refusal excuses it.
             Insist { step: Box<Step> },
             /// A write through a handle that other writes have left behind.
-            Race { step: Box<Step>, expect: RaceExpectation },
+            Race {
+                step: Box<Step>,
+                /// The write just before it is also tried at each point between two of its requests to the store.
+                #[serde(default, skip_serializing_if = "is_default")]
+                overlaps: bool,
+                expect: RaceExpectation,
+            },
             /// The writer and the reader change places. Only `interop` runs a case with this step.
             SwapRoles {},
         }
@@ -157,6 +163,7 @@ steps_and_requests! {
     Cleanup(Cleanup),
     Branch(Fork),
     Clone(Fork),
+    Tag(Fork),
 }
 
 impl Step {
@@ -165,6 +172,14 @@ impl Step {
         match self {
             Self::Attempt { step, .. } | Self::Insist { step } | Self::Race { step, .. } => step,
             step => step,
+        }
+    }
+
+    /// The branch, clone or tag that the step makes.
+    pub fn fork(&self) -> Option<&Fork> {
+        match self.inner() {
+            Self::Branch(fork) | Self::Clone(fork) | Self::Tag(fork) => Some(fork),
+            _ => None,
         }
     }
 

@@ -31,6 +31,8 @@ struct Place {
 pub struct Timeline {
     lines: BTreeMap<Line, Vec<Rc<[Column]>>>,
     handles: BTreeMap<String, Place>,
+    /// Versions of the table itself.
+    tags: BTreeMap<String, usize>,
 }
 
 /// The columns that the table has after these steps.
@@ -75,8 +77,17 @@ impl Timeline {
             _ if matches!(step, Step::Attempt { must_refuse: true, .. }) => return Ok(()),
             Step::Branch(fork) => return self.fork(&place, Line::Branch(fork.name.clone())),
             Step::Clone(fork) => return self.fork(&place, Line::Clone(fork.name.clone())),
+            Step::Tag(_) if place.line != Line::Main => return Err("a tag is on the table itself".to_owned()),
+            Step::Tag(tag) => {
+                return self.tags.insert(tag.name.clone(), place.version).map_or(Ok(()), |_| Err(taken()));
+            }
             Step::Cleanup(_) => return Ok(()),
-            Step::Recreate(create) => (*self, columns) = (Self::default(), create.columns.as_slice().into()),
+            Step::Recreate(create) => {
+                // A handle that is kept stands before the first version of the new table.
+                let kept = self.handles.keys().filter(|_| create.keep_handles);
+                let handles = kept.map(|name| (name.clone(), Place { line: Line::Main, version: 0 })).collect();
+                (*self, columns) = (Self { handles, ..Self::default() }, create.columns.as_slice().into());
+            }
             Step::Create(create) | Step::Overwrite(create) => columns = create.columns.as_slice().into(),
             Step::Restore(restore) => {
                 let version = restore.version.map_or(place.version, |version| version as usize);
@@ -112,15 +123,17 @@ impl Timeline {
         if self.handles.get(&open.handle).is_some_and(|place| place.line != line) {
             return Err(format!("the handle `{}` is open on another branch or clone", open.handle));
         }
+        let tagged = open.tag.as_ref().map(|tag| self.tags.get(tag).copied().ok_or("no earlier step makes that tag"));
+        let tagged = tagged.transpose()?;
         // An engine may take more versions for upkeep than are counted here.
-        let version = open.version.map_or(usize::MAX, |version| version as usize).min(self.newest(&line));
+        let version = tagged.or(open.version.map(|it| it as usize)).unwrap_or(usize::MAX).min(self.newest(&line));
         self.handles.insert(open.handle.clone(), Place { line, version });
         Ok(())
     }
 
     fn fork(&mut self, from: &Place, line: Line) -> Result<(), String> {
         let shared = self.lines.get(&from.line).into_iter().flatten().take(from.version).cloned().collect();
-        self.lines.insert(line, shared).map_or(Ok(()), |_| Err("an earlier step has taken that name".to_owned()))
+        self.lines.insert(line, shared).map_or(Ok(()), |_| Err(taken()))
     }
 
     fn place(&self, handle: Option<&str>) -> Result<Place, String> {
@@ -133,8 +146,12 @@ impl Timeline {
     }
 
     fn columns_at(&self, place: &Place) -> Option<Rc<[Column]>> {
-        self.lines.get(&place.line)?.get(place.version.checked_sub(1)?).cloned()
+        self.lines.get(&place.line)?.get(place.version.saturating_sub(1)).cloned()
     }
+}
+
+fn taken() -> String {
+    "an earlier step has taken that name".to_owned()
 }
 
 fn altered(columns: &[Column], step: &Step) -> Result<Vec<Column>, String> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DataType, IndexType, Metric, operation::operation};
+use super::{DataType, IndexType, Metric, Options, operation::operation};
 use crate::{is_default, named::named_enum};
 
 operation! {
@@ -38,6 +38,13 @@ operation! {
         pub partitions: Option<u32>,
         /// For a vector index. Absent: `l2`.
         pub metric: Option<Metric>,
+        /// For `inverted`: settings under which the spec leaves the terms open, such as `language` (ANA-9).
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub tokenizer: Options,
+        /// Of a split build: merge the workers' segments into one before they are committed.
+        pub merged: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub options: Options,
         /// Settings that a proposal adds. Each is sent only to an adapter that lists the feature `proposal.NAME`.
         #[serde(default, skip_serializing_if = "is_default")]
         pub proposed: BTreeMap<String, serde_json::Value>,
@@ -61,6 +68,9 @@ impl CreateIndex {
             positions: false,
             partitions: None,
             metric: None,
+            tokenizer: Options::new(),
+            merged: false,
+            options: Options::new(),
             proposed: BTreeMap::new(),
             handle: None,
         }
@@ -97,6 +107,8 @@ operation! {
         pub max_rows_per_task: Option<u64>,
         /// Build each vector index anew from the rows.
         pub retrain: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub options: Options,
     }
 }
 
@@ -121,6 +133,8 @@ operation! {
         pub exclude: Vec<u32>,
         /// Copy the pages of the files, and do not decode them.
         pub binary_copy: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub options: Options,
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Column, Row, Scheme, operation::operation};
+use super::{Column, ColumnType, Options, Route, Row, Scheme, operation::operation};
 use crate::{
+    is_default,
     named::named_enum,
     series::{Rows, deserialize_rows},
 };
@@ -26,6 +27,13 @@ operation! {
         pub stamping: Option<Scheme>,
         /// The format of Lance data files, such as "2.0". Absent: the implementation's default.
         pub file_version: Option<String>,
+        /// The columns of the primary key, which hold no NULL.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub primary_key: Vec<String>,
+        /// Upserts by the primary key go through the write-ahead log, Lance's MemWAL.
+        pub mem_wal: bool,
+        /// For `recreate`: the handles of the removed table stay open (TIM-8).
+        pub keep_handles: bool,
     }
 }
 
@@ -52,12 +60,13 @@ operation! {
     Delete {
         #[serde(rename = "where")]
         pub filter: String,
+        pub route: Option<Route>,
     }
 }
 
 impl Delete {
     pub fn new(filter: String) -> Self {
-        Self { filter, handle: None }
+        Self { filter, ..Self::default() }
     }
 }
 
@@ -92,6 +101,11 @@ operation! {
         /// True: patch the rows where they are. False: move them. Absent: the implementation's choice.
         pub in_place: Option<bool>,
         pub delete: Option<MergeDelete>,
+        /// By column, the type that the source has, where that is another form of the table's: text as `utf8_view`, say.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub source_types: BTreeMap<String, ColumnType>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub options: Options,
     }
 }
 
