@@ -7,8 +7,8 @@
 use std::{cmp::Ordering, collections::BTreeSet};
 
 use conformance_spec::model::{
-    Analyzer, Any, Commit, Conflict, DataType, DetailsType, Line, MergeDelete, Metric, Operator, RebuildParams, Scheme,
-    ShownDetails, TermCounts,
+    Analyzer, Any, Commit, Conflict, DataType, DetailsType, Line, MergeDelete, Metric, Operator, Options,
+    RebuildParams, Route, Scheme, ShownDetails, TermCounts,
 };
 use roaring::RoaringBitmap;
 
@@ -21,7 +21,7 @@ use crate::{
         query::{self, Moves, Truth},
         recovery::{self, Origin},
         schema,
-        search::{self, Placed},
+        search::{self, Placed, Scores},
         time::{self, Inheritance, VersionKey},
         version::{self, Ceilings, Skip, Stamp},
     },
@@ -38,6 +38,7 @@ pub type Score = fn(u64, u64, u32, &[TermCounts]) -> f32;
 type FilterAndLimit = fn(Vec<usize>, &dyn Fn(usize) -> bool, usize) -> Vec<usize>;
 type Page = fn(&dyn Fn(usize) -> Vec<Hit>, usize, usize) -> Vec<Hit>;
 type Unchanged = fn(&RoaringBitmap, u64, &[(u32, u64)]) -> RoaringBitmap;
+pub type Arithmetic = fn(i64, char, i64) -> Option<i64>;
 pub type Owns = fn(&[RoaringBitmap], usize, Place) -> bool;
 
 #[derive(Clone, Copy)]
@@ -101,10 +102,13 @@ pub struct Rulebook {
     pub serves_key: fn(&str, &str) -> bool,
     pub merge_deletes: fn(Option<MergeDelete>, bool) -> bool,
     pub source_key: for<'a> fn(&'a str, &'a [String]) -> &'a str,
+    pub selects: fn(Truth, Option<Route>) -> bool,
+    pub arithmetic: Arithmetic,
+    pub under_options: fn(Vec<usize>, &Options) -> Vec<usize>,
 
     pub has_enough_terms: fn(Operator, usize, usize) -> bool,
     pub places: fn(&str, Option<Analyzer>) -> Vec<usize>,
-    pub holds_phrase: fn(&[Placed], &[Placed]) -> bool,
+    pub holds_phrase: fn(&[Placed], &[Placed], u32) -> bool,
     pub is_within_edits: fn(&str, &str, u8) -> bool,
     pub fuzzy_terms: fn(&str) -> Vec<String>,
     pub texts_of: fn(&Value) -> Vec<&str>,
@@ -115,6 +119,19 @@ pub struct Rulebook {
     pub envelope_may_match: fn(Envelope, Envelope) -> bool,
     pub intersects: fn(Envelope, Envelope) -> bool,
     pub contains: fn(Envelope, Envelope) -> bool,
+    pub matches_boolean: fn(Scores, Scores, Scores) -> bool,
+    pub boolean_score: fn(Scores, Scores) -> f32,
+    pub boost_score: fn(f32, Option<f32>, f32) -> f32,
+    pub best_column: fn(Scores) -> Option<f32>,
+    pub auto_fuzziness: fn(&str) -> u8,
+    pub keeps_prefix: fn(&str, &str, u32) -> bool,
+    pub expansions: fn(Vec<&str>, u32) -> Vec<&str>,
+    pub document_terms: Analyze,
+    pub triple_terms: fn(&str, Option<Analyzer>) -> Result<Vec<String>>,
+    pub fused_score: fn([Option<usize>; 2]) -> f32,
+    pub hamming: fn(&[f64], &[f64]) -> f64,
+    pub sum_of_least: fn(&[Vec<f64>]) -> Option<f64>,
+    pub is_in_scope: fn(u32, Option<&[u32]>) -> bool,
 
     pub new_field_id: fn(u32, &[u32]) -> u32,
     pub may_cast: fn(bool) -> bool,
@@ -124,6 +141,8 @@ pub struct Rulebook {
     pub redone_on: fn(u64, u64) -> u64,
     pub coverage_after_race: Unchanged,
     pub upkeep_stands: fn(&[u64], &[u64]) -> bool,
+    /// Whether a request takes in the rows that were written through the write-ahead log (COM-14).
+    pub sees_logged_rows: bool,
 
     pub version_read: fn(u64, u64) -> u64,
     pub cache_key: fn(VersionKey) -> VersionKey,
@@ -131,6 +150,7 @@ pub struct Rulebook {
     pub segments_restored: fn(u64, u64) -> u64,
     pub outlives_cleanup: fn(u64, u64, &[u64]) -> bool,
     pub line_written: fn(&Line) -> Line,
+    pub may_write: fn(u64, u64) -> bool,
 
     pub storage: StorageRules,
 }
@@ -192,6 +212,9 @@ pub const SPEC: Rulebook = Rulebook {
     serves_key: query::serves_key,
     merge_deletes: query::merge_deletes,
     source_key: query::source_key,
+    selects: query::selects,
+    arithmetic: query::arithmetic,
+    under_options: query::under_options,
 
     has_enough_terms: search::has_enough_terms,
     places: search::places,
@@ -206,6 +229,19 @@ pub const SPEC: Rulebook = Rulebook {
     envelope_may_match: search::intersects,
     intersects: search::intersects,
     contains: search::contains,
+    matches_boolean: search::matches_boolean,
+    boolean_score: search::boolean_score,
+    boost_score: search::boost_score,
+    best_column: search::best_column,
+    auto_fuzziness: search::auto_fuzziness,
+    keeps_prefix: search::keeps_prefix,
+    expansions: search::expansions,
+    document_terms: search::document_terms,
+    triple_terms: search::triple_terms,
+    fused_score: search::fused_score,
+    hamming: search::hamming,
+    sum_of_least: search::sum_of_least,
+    is_in_scope: search::is_in_scope,
 
     new_field_id: schema::new_field_id,
     may_cast: schema::may_cast,
@@ -215,6 +251,7 @@ pub const SPEC: Rulebook = Rulebook {
     redone_on: commit::redone_on,
     coverage_after_race: ownership::unchanged_since,
     upkeep_stands: commit::upkeep_stands,
+    sees_logged_rows: true,
 
     version_read: time::version_read,
     cache_key: time::cache_key,
@@ -222,6 +259,7 @@ pub const SPEC: Rulebook = Rulebook {
     segments_restored: time::segments_restored,
     outlives_cleanup: time::outlives_cleanup,
     line_written: time::line_written,
+    may_write: time::may_write,
 
     storage: STORAGE,
 };

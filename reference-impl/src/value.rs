@@ -59,7 +59,7 @@ impl Value {
             Cells::Float => Self::Float(cell.as_f64().or_else(|| cell.as_str()?.parse().ok())?),
             Cells::Text | Cells::Document => Self::Text(cell.as_str()?.to_owned()),
             Cells::List(item_type) => Self::List(list(&|item| Self::read(item, item_type))?),
-            Cells::Vector(_) => Self::List(list(&|item| Some(Self::Float((item.as_f64()? as f32).into())))?),
+            Cells::Vector(_, element) => Self::List(list(&|item| Self::read(item, &element.column_type()))?),
         })
     }
 

@@ -27,7 +27,7 @@ pub fn check(step: &Step, columns: &[Column]) -> std::result::Result<(), String>
             refusal(schema.field(name).and_then(|field| parse_literal(sql, &field.column_type)).map(drop))?;
         }
     }
-    let filter = step.filter().map_or(Ok(()), |sql| parse(sql, &schema).map(drop));
+    let filter = step.filter().map_or(Ok(()), |sql| parse(sql, &schema, crate::rules::query::arithmetic).map(drop));
     refusal(filter).map_err(|why| format!("`where`: {why}"))
 }
 

@@ -14,15 +14,15 @@ use super::{
     Accessor, Filter, Operand, Relation, Test,
     literal::{beside, literal, shape},
 };
-use crate::{Failure, Result, json, refused, schema::Schema, value::Value};
+use crate::{Failure, Result, json, refused, rulebook::Arithmetic, schema::Schema, value::Value};
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_OPERATORS: usize = 400;
 /// Each item of a list takes hundreds of bytes once it is parsed.
 const MAX_COMMAS: usize = 20_000;
 
-pub fn parse(sql: &str, schema: &Schema) -> Result<Filter> {
-    Binder { schema }.filter(&expression(sql)?)
+pub fn parse(sql: &str, schema: &Schema, arithmetic: Arithmetic) -> Result<Filter> {
+    Binder { schema, arithmetic }.filter(&expression(sql)?)
 }
 
 /// The value that `SET column = sql` stores.
@@ -98,7 +98,7 @@ fn comparable(a: Cells, b: Cells) -> bool {
         Cells::Integer | Cells::Float => matches!(b, Cells::Integer | Cells::Float),
         Cells::Text | Cells::Bool | Cells::Single | Cells::Decimal(_) => a == b,
         Cells::Bytes | Cells::Date | Cells::Instant(_) => a == b,
-        Cells::Document | Cells::List(_) | Cells::Vector(_) | Cells::Shape(_) | Cells::Struct(_) => false,
+        Cells::Document | Cells::List(_) | Cells::Vector(..) | Cells::Shape(_) | Cells::Struct(_) => false,
     }
 }
 
@@ -110,6 +110,7 @@ fn is_label(label: &Value, item: &ColumnType) -> bool {
 
 struct Binder<'a> {
     schema: &'a Schema,
+    arithmetic: Arithmetic,
 }
 
 impl<'a> Binder<'a> {
@@ -167,6 +168,7 @@ impl<'a> Binder<'a> {
             Op::LtEq => (Ordering::Greater, true),
             _ => return Err(unsupported()),
         };
+        let (left, right) = (&self.worked_out(left), &self.worked_out(right));
         let (left, wanted, right) =
             if literal(left).is_some() { (right, wanted.reverse(), left) } else { (left, wanted, right) };
         let (operand, left_type) = self.operand(left)?;
@@ -179,6 +181,23 @@ impl<'a> Binder<'a> {
             },
         };
         Ok(negate_if(negated, filter))
+    }
+
+    /// Puts its value in place of arithmetic on integers (QRY-13).
+    fn worked_out(&self, expression: &Expr) -> Expr {
+        let number = |value: i64| Expr::value(sqlparser::ast::Value::Number(value.to_string(), false));
+        // A plain `-0` keeps its sign.
+        self.integer(expression).filter(|_| literal(expression).is_none()).map_or_else(|| expression.clone(), number)
+    }
+
+    fn integer(&self, expression: &Expr) -> Option<i64> {
+        match expression {
+            Expr::Nested(inner) => self.integer(inner),
+            Expr::BinaryOp { left, op: op @ (Op::Plus | Op::Minus | Op::Multiply), right } => {
+                (self.arithmetic)(self.integer(left)?, op.to_string().parse().ok()?, self.integer(right)?)
+            }
+            other => literal(other)?.as_int(),
+        }
     }
 
     fn function_or_flag(&self, expression: &Expr) -> Result<Filter> {

@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use conformance_spec::model::{DetailsType, MergeDelete, spelling};
+use conformance_spec::model::{DetailsType, MergeDelete, Options, Route, spelling};
 
 use crate::{json, value::Value};
 
@@ -110,4 +110,23 @@ pub fn merge_deletes(delete: Option<MergeDelete>, is_matched: bool) -> bool {
 /// QRY-11: the column of the source that is held against a key column of the table.
 pub fn source_key<'a>(key: &'a str, _columns: &'a [String]) -> &'a str {
     key
+}
+
+/// QRY-12: whether a filter selects a row.
+pub fn selects(truth: Truth, _route: Option<Route>) -> bool {
+    truth == Some(true)
+}
+
+/// QRY-13: `+`, `-` or `*` of two integers. The subset ends where 64 bits do.
+pub fn arithmetic(a: i64, operator: char, b: i64) -> Option<i64> {
+    match operator {
+        '+' => a.checked_add(b),
+        '-' => a.checked_sub(b),
+        _ => a.checked_mul(b),
+    }
+}
+
+/// QRY-14: the rows of an answer.
+pub fn under_options(rows: Vec<usize>, _options: &Options) -> Vec<usize> {
+    rows
 }

@@ -37,7 +37,7 @@ pub fn segments_restored(restored: u64, _newest: u64) -> u64 {
     restored
 }
 
-/// TIM-5: whether a cleanup keeps the files of a version. `forked` has those that a branch starts from.
+/// TIM-5 and TIM-7: whether a cleanup keeps the files of a version. `forked` has those of branches and tags.
 pub fn outlives_cleanup(version: u64, newest: u64, forked: &[u64]) -> bool {
     version == newest || forked.contains(&version)
 }
@@ -45,4 +45,9 @@ pub fn outlives_cleanup(version: u64, newest: u64, forked: &[u64]) -> bool {
 /// TIM-6: where a write through a handle on this line goes.
 pub fn line_written(line: &Line) -> Line {
     line.clone()
+}
+
+/// TIM-8: whether a handle that was opened on one table at a path may write to the table that is there now.
+pub fn may_write(opened_on: u64, incarnation: u64) -> bool {
+    opened_on == incarnation
 }

@@ -22,6 +22,8 @@ pub(crate) struct Store {
     incarnation: u64,
     lines: BTreeMap<Line, History>,
     handles: BTreeMap<String, Handle>,
+    /// Versions of the table itself.
+    tags: BTreeMap<String, u64>,
     sessions: BTreeMap<String, BTreeMap<VersionKey, Table>>,
     /// Of all old versions, handles and forks together.
     copied_bytes: usize,
@@ -41,6 +43,7 @@ struct History {
 }
 
 struct Handle {
+    incarnation: u64,
     line: Line,
     table: Table,
 }
@@ -67,27 +70,32 @@ fn too_large() -> Failure {
 impl Store {
     pub fn create(rules: Rulebook, create: &Create) -> Result<Self> {
         let lines = BTreeMap::from([(Line::Main, History::new(Table::create(rules, create)?, None))]);
-        Ok(Self { rules, incarnation: 0, lines, handles: BTreeMap::new(), sessions: BTreeMap::new(), copied_bytes: 0 })
+        let (handles, tags, sessions) = Default::default();
+        Ok(Self { rules, incarnation: 0, lines, handles, tags, sessions, copied_bytes: 0 })
     }
 
-    /// Sessions outlast the table, and handles do not.
+    /// Sessions outlast the table, and handles only if asked.
     pub fn recreate(&mut self, create: &Create) -> Result<()> {
         let fresh = Self::create(self.rules, create)?;
-        (self.lines, self.handles, self.incarnation) = (fresh.lines, fresh.handles, self.incarnation + 1);
+        self.handles.retain(|_, _| create.keep_handles);
+        (self.lines, self.tags, self.incarnation) = (fresh.lines, fresh.tags, self.incarnation + 1);
         Ok(())
     }
 
     pub fn open(&mut self, open: &Open) -> Result<()> {
         let line = Line::from(open);
         let history = self.history(&line)?;
-        let mut table = history.at(open.version.unwrap_or(history.newest.version))?.clone();
+        let tagged =
+            open.tag.as_ref().map(|tag| self.tags.get(tag).ok_or_else(|| refused("the table has no such tag")));
+        let mut table =
+            history.at(tagged.transpose()?.copied().or(open.version).unwrap_or(history.newest.version))?.clone();
         self.charge(table.bytes()).then_some(()).ok_or_else(too_large)?;
         if let Some(session) = &open.session {
             let key = VersionKey { incarnation: self.incarnation, line: line.clone(), version: table.version };
             let cache = self.sessions.entry(session.clone()).or_default();
             table = cache.entry((self.rules.cache_key)(key)).or_insert(table).clone();
         }
-        self.handles.insert(open.handle.clone(), Handle { line, table });
+        self.handles.insert(open.handle.clone(), Handle { incarnation: self.incarnation, line, table });
         Ok(())
     }
 

@@ -11,7 +11,12 @@ pub(super) type Staged = (Table, Commit);
 impl Store {
     pub fn write(&mut self, request: &Request) -> Result<()> {
         let handle = request.handle();
+        let opened_on = handle.and_then(|name| self.handles.get(name)).map(|held| held.incarnation);
+        if opened_on.is_some_and(|opened_on| !(self.rules.may_write)(opened_on, self.incarnation)) {
+            return Err(refused("the handle's table was removed"));
+        }
         match request {
+            Request::Tag(tag) => return self.tag(handle, &tag.name),
             Request::Cleanup(_) => return self.clean_up(handle),
             Request::Branch(fork) => return self.fork(handle, Line::Branch(fork.name.clone())),
             Request::Clone(fork) => return self.fork(handle, Line::Clone(fork.name.clone())),
@@ -48,7 +53,7 @@ impl Store {
         table.take_counters_from(&history.newest);
         let (outcome, kind) = match request {
             Request::Append(append) => (table.append(append), CommitKind::Append),
-            Request::Delete(delete) => (table.delete(&delete.filter), CommitKind::Delete),
+            Request::Delete(delete) => (table.delete(delete), CommitKind::Delete),
             Request::Update(update) => (table.update(update), CommitKind::Update),
             Request::MergeInsert(merge) => (table.merge_insert(merge), CommitKind::Update),
             Request::RewriteColumns(rewrite) => (table.rewrite_columns(rewrite), CommitKind::Update),
@@ -76,6 +81,7 @@ impl Store {
             | Request::Cleanup(_)
             | Request::Branch(_)
             | Request::Clone(_)
+            | Request::Tag(_)
             | Request::Open(_)
             | Request::Query { .. }
             | Request::QueryVersion { .. }
@@ -117,16 +123,28 @@ impl Store {
             return Err(refused("that name is taken"));
         }
         let (parent, table) = (self.line(handle)?, self.read(handle)?.clone());
+        self.history(&parent)?.at(table.version)?;
         self.charge(table.bytes()).then_some(()).ok_or_else(too_large)?;
         let start = (parent, table.version);
         self.lines.insert(line, History::new(table, Some(start)));
         Ok(())
     }
 
+    fn tag(&mut self, handle: Option<&str>, name: &str) -> Result<()> {
+        let version = self.read(handle)?.version;
+        self.history(&Line::Main)?.at(version)?;
+        if self.tags.contains_key(name) {
+            return Err(refused("that name is taken"));
+        }
+        self.tags.insert(name.to_owned(), version);
+        Ok(())
+    }
+
     fn clean_up(&mut self, handle: Option<&str>) -> Result<()> {
         let (line, outlives) = (self.line(handle)?, self.rules.outlives_cleanup);
         let starts = self.lines.values().filter_map(|history| history.parent.as_ref());
-        let forked: Vec<u64> = starts.filter(|(parent, _)| *parent == line).map(|(_, version)| *version).collect();
+        let forked = starts.filter(|(parent, _)| *parent == line).map(|(_, version)| version);
+        let forked: Vec<u64> = forked.chain(self.tags.values().filter(|_| line == Line::Main)).copied().collect();
         let history = self.history_mut(&line)?;
         let newest = history.newest.version;
         history.older.retain(|&version, _| outlives(version, newest, &forked));

@@ -17,6 +17,8 @@ pub(super) struct Fragment {
     pub rewritten_at: BTreeMap<FieldId, u64>,
     /// Likewise for overlays. `contents` has their values already.
     pub overlaid_at: BTreeMap<FieldId, u64>,
+    /// Its rows came through the write-ahead log.
+    pub is_logged: bool,
     /// About how much memory `contents` takes.
     pub bytes: usize,
 }

@@ -33,7 +33,7 @@ pub(super) struct Recipe {
 impl Table {
     pub fn create_index(&mut self, create: &CreateIndex) -> Result<()> {
         let all = self.fragment_ids();
-        let workers: Vec<RoaringBitmap> = match &create.fragments {
+        let mut workers: Vec<RoaringBitmap> = match &create.fragments {
             Some(workers) if create.train => workers.iter().map(|fragments| fragments.iter().collect()).collect(),
             _ => vec![all.clone()],
         };
@@ -44,6 +44,9 @@ impl Table {
         }
         if !(self.rules.overlap)(&workers).is_empty() {
             return Err(refused("two segments cover one fragment"));
+        }
+        if create.merged {
+            workers = vec![workers.into_iter().flatten().collect()];
         }
         self.segments.retain(|segment| segment.index != create.name);
         for (recipe, coverage) in recipes.iter().zip(workers) {
@@ -90,6 +93,7 @@ impl Table {
         let recorded = params.data_type.map_or(UNSPECIFIED, self.rules.type_after_build);
         let tuning = Tuning {
             positions: create.positions,
+            is_json: Holds::Documents.includes(value_type),
             metric: create.metric.unwrap_or(Metric::L2),
             page_rows: params.page_rows,
             index_type: create.index_type,

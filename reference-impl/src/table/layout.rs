@@ -75,7 +75,7 @@ impl Table {
             nulls: nulls.map(|entry| split(entry.row)).collect::<BTreeSet<_>>().into_iter().collect(),
             distinct: keys.iter().collect::<BTreeSet<_>>().len() as u64,
             tokens: keys.len() as u64,
-            dimension: if let Cells::Vector(dimension) = column_type.cells() { dimension } else { 0 },
+            dimension: if let Cells::Vector(dimension, _) = column_type.cells() { dimension } else { 0 },
         })?;
         if recipe.params.target.is_some() {
             files = (rules.wrapper_files)(files);

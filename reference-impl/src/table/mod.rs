@@ -2,6 +2,7 @@
 
 mod alter;
 mod compact;
+mod compound;
 mod fragment;
 mod full_text;
 mod index;
@@ -43,6 +44,7 @@ pub(crate) struct Table {
     pub version: u64,
     schema: Rc<Schema>,
     pub stable_row_ids: bool,
+    has_log: bool,
     scheme: Scheme,
     ceilings: Rc<Ceilings>,
     /// In the order of their ids.
@@ -62,6 +64,7 @@ impl Table {
             version: 1,
             schema: Rc::new(Schema::new(&create.columns)),
             stable_row_ids: create.stable_row_ids,
+            has_log: create.mem_wal,
             scheme: create.stamping.unwrap_or(Scheme::MaxStamp),
             ceilings: own_ceilings().into(),
             fragments: Vec::new(),

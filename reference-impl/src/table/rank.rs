@@ -15,27 +15,37 @@ impl Table {
         search.use_indexes = !query.scan;
         let truths = query.filter.as_ref().map(|sql| self.filter(sql)).transpose()?;
         let truths = truths.map(|filter| search.evaluate(&filter));
-        let passes = |position: usize| truths.as_ref().map(|truths| truths[position] == Some(true));
+        search.is_fast = query.fast_search;
+        let fragments = Vec::from_iter(search.rows.iter().map(|row| row.fragment.id));
+        let is_in_scope = |position: usize| (rules.is_in_scope)(fragments[position], query.fragments.as_deref());
+        let passes = |position: usize| truths.as_ref().map(|truths| (rules.selects)(truths[position], query.route));
+        let is_wanted = |hit: &Hit| passes(hit.row as usize).unwrap_or(true);
+        let is_ranked = |hit: &Hit| is_in_scope(hit.row as usize) && (query.postfilter || is_wanted(hit));
         let (offset, limit) = (query.offset.unwrap_or(0), query.limit.unwrap_or(usize::MAX));
 
-        let (positions, scores) = match self.hits(&mut search, query)? {
+        let (positions, scores) = match self.hits(&mut search, query, &is_ranked)? {
             Some(mut hits) => {
-                hits.retain(|hit| passes(hit.row as usize).unwrap_or(true));
+                hits.retain(is_ranked);
                 let (top_k, k) = match &query.nearest {
                     Some(nearest) if nearest.approximate => (rules.approximate_top_k, nearest.k),
                     nearest => (rules.top_k, nearest.as_ref().map_or(usize::MAX, |nearest| nearest.k)),
                 };
+                if query.postfilter {
+                    hits = top_k(hits, k).into_iter().filter(is_wanted).collect();
+                }
                 let best = |n: usize| top_k(hits.clone(), n.min(k));
                 let page = (rules.page)(&best, offset, limit);
                 // A text hit's distance is its negated score, so that the best sorts first.
                 let score = |hit: &Hit| if query.nearest.is_some() { hit.distance } else { -hit.distance } as f32;
-                (page.iter().map(|hit| hit.row as usize).collect(), Some(page.iter().map(score).collect()))
+                (Vec::from_iter(page.iter().map(|hit| hit.row as usize)), Some(page.iter().map(score).collect()))
             }
             None => {
-                let is_selected = |position: usize| passes(position).unwrap_or(search.rows[position].is_live());
+                let is_selected = |position: usize| {
+                    is_in_scope(position) && passes(position).unwrap_or(search.rows[position].is_live())
+                };
                 let all = (0..search.rows.len()).collect();
                 let first = (rules.filter_and_limit)(all, &is_selected, offset.saturating_add(limit));
-                (first.into_iter().skip(offset).collect::<Vec<usize>>(), None)
+                ((rules.under_options)(first.into_iter().skip(offset).collect(), &query.options), None)
             }
         };
         let cells = positions.iter().flat_map(|&position| select.iter().map(move |&column| (position, column)));
@@ -50,13 +60,13 @@ impl Table {
     }
 
     /// `None` for a query that does not rank.
-    fn hits(&self, search: &mut Search, query: &Query) -> Result<Option<Vec<Hit>>> {
-        match (&query.text_match, &query.phrase, &query.nearest) {
-            (None, None, None) => Ok(None),
-            (Some(text_match), None, None) => self.text_hits(search, text_match, false).map(Some),
-            (None, Some(phrase), None) => self.text_hits(search, &phrase.all_terms(), true).map(Some),
-            (None, None, Some(nearest)) => self.vector_hits(search, nearest).map(Some),
-            _ => Err(Failure::Unsupported("more than one of match, phrase and nearest".to_owned())),
+    fn hits(&self, search: &mut Search, query: &Query, is_ranked: &dyn Fn(&Hit) -> bool) -> Result<Option<Vec<Hit>>> {
+        match (Vec::from_iter(query.texts()).as_slice(), &query.nearest, &query.hybrid) {
+            ([], None, None) => Ok(None),
+            ([text], None, None) => self.text_hits(search, text).map(Some),
+            ([], Some(nearest), None) => self.vector_hits(search, nearest).map(Some),
+            ([], None, Some(hybrid)) => self.hybrid_hits(search, hybrid, is_ranked).map(Some),
+            _ => Err(Failure::Unsupported("more than one search".to_owned())),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use conformance_spec::model::{DataType, DetailsType};
+use conformance_spec::model::{DataType, DetailsType, Route};
 use roaring::RoaringBitmap;
 
 use super::{
@@ -26,6 +26,8 @@ pub(super) struct Search<'a> {
     by_address: HashMap<u64, usize>,
     by_row_id: HashMap<u64, usize>,
     pub use_indexes: bool,
+    /// A search by text or by vector leaves out what no segment covers.
+    pub is_fast: bool,
     pub indexes_used: BTreeSet<String>,
 }
 
@@ -46,7 +48,8 @@ pub(super) struct Sources<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(table: &'a Table) -> Self {
-        let rows: Vec<StoredRow> = table.rows().collect();
+        let rows: Vec<StoredRow> =
+            table.rows().filter(|row| table.rules.sees_logged_rows || !row.fragment.is_logged).collect();
         let by_address = rows.iter().enumerate().map(|(position, row)| (row.address(), position)).collect();
         let mut by_row_id = HashMap::new();
         // A moved row leaves a deleted twin with the same stable id. The id leads to the live one.
@@ -55,13 +58,18 @@ impl<'a> Search<'a> {
                 by_row_id.insert(row.row_id(), position);
             }
         }
-        Self { table, rows, by_address, by_row_id, use_indexes: true, indexes_used: BTreeSet::new() }
+        Self { table, rows, by_address, by_row_id, use_indexes: true, is_fast: false, indexes_used: BTreeSet::new() }
     }
 
-    /// The rows for which the filter is TRUE, in table order.
-    pub fn matching(&mut self, filter: &Filter) -> Vec<StoredRow<'a>> {
+    /// The rows that the filter selects, in table order.
+    pub fn matching(&mut self, filter: &Filter, route: Option<Route>) -> Vec<StoredRow<'a>> {
         let truths = self.evaluate(filter);
-        self.rows.iter().zip(truths).filter(|(_, truth)| *truth == Some(true)).map(|(row, _)| *row).collect()
+        self.rows
+            .iter()
+            .zip(truths)
+            .filter(|(row, truth)| row.is_live() && (self.table.rules.selects)(*truth, route))
+            .map(|(row, _)| *row)
+            .collect()
     }
 
     /// The filter's truth for each row. A row that neither a segment nor a scan speaks for stays NULL.
@@ -194,7 +202,7 @@ impl<'a> Search<'a> {
 impl Table {
     /// Parses a filter, and makes sure that the spec defines its accessors for every live row.
     pub(super) fn filter(&self, sql: &str) -> Result<Filter> {
-        let filter = filter::parse(sql, &self.schema)?;
+        let filter = filter::parse(sql, &self.schema, self.rules.arithmetic)?;
         let mut operands = filter.operands();
         operands.retain(|operand| operand.accessor.is_some());
         operands.dedup();

@@ -43,6 +43,8 @@ pub(super) struct Segment {
 #[derive(Clone, Copy)]
 pub(super) struct Tuning {
     pub positions: bool,
+    /// Its column holds documents.
+    pub is_json: bool,
     pub metric: Metric,
     pub page_rows: Option<u64>,
     pub index_type: IndexType,
@@ -121,7 +123,8 @@ pub(super) fn keys(
         }
         Keeps::Trigrams => each(&|value| Some(Key::Trigrams((rules.trigrams)(value.as_text()?)))),
         Keeps::Terms => each(&|value| {
-            Some(Key::Terms(Terms::of(rules, value, rules.analyze_indexed, analyzer, tuning.positions).into()))
+            let analyze = if tuning.is_json { rules.document_terms } else { rules.analyze_indexed };
+            Some(Key::Terms(Terms::of(rules, value, analyze, analyzer, tuning.positions).into()))
         }),
         Keeps::Envelope => each(&|value| value.as_envelope().map(Key::Envelope)),
     }

@@ -1,6 +1,6 @@
 //! The distance of each row from a vector. Every kind of vector index keeps whole vectors here, so all are exact.
 
-use conformance_spec::model::{Cells, DetailsType, Metric, Nearest};
+use conformance_spec::model::{DetailsType, Element, Metric, Nearest};
 
 use super::{Table, search::Search, segment::Key};
 use crate::{Result, refused, rules::ownership::Hit, undefined, value::Value};
@@ -8,27 +8,33 @@ use crate::{Result, refused, rules::ownership::Hit, undefined, value::Value};
 impl Table {
     pub(super) fn vector_hits(&self, search: &mut Search, nearest: &Nearest) -> Result<Vec<Hit>> {
         let (rules, field) = (&self.rules, self.schema.field(&nearest.column)?);
-        let column = field.id;
-        if field.column_type.cells() != Cells::Vector(nearest.vector.len()) {
-            return Err(refused(format!("`{}` is no vector<{}> column", nearest.column, nearest.vector.len())));
-        }
+        let (column, targets) = (field.id, nearest.targets());
+        let shape = nearest.shape_in(&field.column_type).map_err(refused)?;
         let use_indexes = search.use_indexes;
         let sources = search.sources(column, |segment, details| {
             let has_metric = nearest.metric.is_none_or(|metric| metric == segment.tuning.metric);
             use_indexes && has_metric && details.details_type() == Some(DetailsType::Vector)
         });
         let metric = nearest.metric.or(sources.tuning.map(|tuning| tuning.metric)).unwrap_or(Metric::L2);
-        let target: Vec<f64> = nearest.vector.iter().copied().map(f64::from).collect();
+        let distance = |vector: &Value, target: &[f64]| {
+            let elements: Vec<f64> = vector.as_list()?.iter().map(Value::as_float).collect::<Option<_>>()?;
+            Some(match shape.element {
+                Element::UInt8 => (rules.hamming)(&elements, target),
+                _ => (rules.distance)(metric, &elements, target),
+            })
+        };
         let hit = |position: usize, value: &Value, owned: bool| {
-            let components: Vec<f64> = value.as_list()?.iter().filter_map(Value::as_float).collect();
-            Some(Hit { row: position as u64, distance: (rules.distance)(metric, &components, &target), owned })
+            let vectors = if shape.is_list { value.as_list()? } else { std::slice::from_ref(value) };
+            let from = |target: &Vec<f64>| vectors.iter().filter_map(|vector| distance(vector, target)).collect();
+            let distance = (rules.sum_of_least)(&Vec::from_iter(targets.iter().map(from)))?;
+            Some(Hit { row: position as u64, distance, owned })
         };
         let indexed = sources.claims.iter().filter_map(|claim| match claim.key {
             Key::Exact(value) => hit(claim.position, value, claim.owned),
             _ => None,
         });
-        let scanned =
-            sources.to_scan.iter().filter_map(|&position| hit(position, search.rows[position].cell(column), true));
+        let to_scan = sources.to_scan.iter().filter(|_| !search.is_fast);
+        let scanned = to_scan.filter_map(|&position| hit(position, search.rows[position].cell(column), true));
         let mut hits: Vec<Hit> = indexed.chain(scanned).collect();
         if hits.iter().any(|hit| hit.owned && hit.distance.is_nan()) {
             return Err(undefined("the cosine of a zero vector"));

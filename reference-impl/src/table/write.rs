@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, collections::BTreeMap};
 
-use conformance_spec::model::{Append, Create, MergeInsert, RewriteColumns, Row, Update};
+use conformance_spec::model::{Append, Create, Delete, MergeInsert, RewriteColumns, Route, Row, Update};
 use roaring::RoaringBitmap;
 
 use super::{
@@ -41,8 +41,8 @@ impl Table {
         Ok(())
     }
 
-    pub fn delete(&mut self, filter: &str) -> Result<()> {
-        let addresses = self.find(&self.filter(filter)?);
+    pub fn delete(&mut self, delete: &Delete) -> Result<()> {
+        let addresses = self.find(&self.filter(&delete.filter)?, delete.route);
         self.mark_deleted(addresses);
         Ok(())
     }
@@ -53,7 +53,7 @@ impl Table {
             let field = self.schema.field(name)?;
             patch.extend(self.schema.spread(field.id, filter::parse_literal(sql, &field.column_type)?)?);
         }
-        let addresses = self.find(&self.filter(update.filter.as_deref().unwrap_or("true"))?);
+        let addresses = self.find(&self.filter(update.filter.as_deref().unwrap_or("true"))?, None);
         self.make_room(addresses.len() * room::of_row(&patch))?;
         let moved = self.take_out(&addresses.into_iter().map(|address| (address, patch.clone())).collect());
         self.add_fragment(moved);
@@ -75,7 +75,9 @@ impl Table {
             rows = self.take_out(&matched);
         }
         rows.extend(self.new_rows(if merge.insert { unmatched } else { Vec::new() }));
+        let id = self.next_fragment_id;
         self.add_fragment(rows);
+        self.fragments.iter_mut().filter(|it| it.id == id).for_each(|it| it.is_logged = self.has_log);
         Ok(())
     }
 
@@ -103,7 +105,7 @@ impl Table {
         let (mut matched, mut unmatched, mut bytes) = (BTreeMap::new(), Vec::new(), 0);
         self.make_room(rows.len() * room::ROW_BYTES)?;
         for patch in self.patches(columns, rows)? {
-            let addresses = self.find(&same_key(&keys, &patch)?);
+            let addresses = self.find(&same_key(&keys, &patch)?, None);
             bytes += addresses.len() * room::of_row(&patch);
             self.make_room(bytes)?;
             for &address in &addresses {
@@ -117,8 +119,8 @@ impl Table {
     }
 
     /// Writes find their rows as queries do, through the indexes (QRY-8).
-    fn find(&self, filter: &Filter) -> Vec<u64> {
-        Search::new(self).matching(filter).into_iter().map(|row| row.address()).collect()
+    fn find(&self, filter: &Filter, route: Option<Route>) -> Vec<u64> {
+        Search::new(self).matching(filter, route).into_iter().map(|row| row.address()).collect()
     }
 
     fn patches(&self, names: &[String], rows: &[Row]) -> Result<Vec<Patch>> {

@@ -1,6 +1,6 @@
 //! Mutants of the rules on overlays, merges, the schema, two writers and time.
 
-use conformance_spec::model::{Line, MergeDelete};
+use conformance_spec::model::{Line, MergeDelete, Options, Route};
 use reference_impl::{
     rulebook::{Rulebook, SPEC},
     rules::{
@@ -13,7 +13,7 @@ use reference_impl::{
 use crate::mutant::Mutant;
 
 pub fn mutants() -> Vec<Mutant> {
-    [of_writes(), of_the_schema(), of_commits(), of_time()].concat()
+    [of_writes(), of_the_schema(), of_commits(), of_time(), of_requests()].concat()
 }
 
 fn of_writes() -> Vec<Mutant> {
@@ -38,6 +38,33 @@ fn of_writes() -> Vec<Mutant> {
             "only rows with a partner are looked at",
             Rulebook { merge_deletes: |delete, is_matched| is_matched && delete == Some(MergeDelete::Matched), ..SPEC },
         ),
+    ]
+}
+
+fn of_requests() -> Vec<Mutant> {
+    let takes_null = |truth: Option<bool>, route: Option<Route>| truth.unwrap_or(route.is_some());
+    let in_32_bits = |a, operator, b| query::arithmetic(a, operator, b).map(|exact| (exact as i32).into());
+    let one_batch = |mut rows: Vec<usize>, options: &Options| {
+        rows.truncate(options.get("batch_size").and_then(|it| it.as_u64()).map_or(usize::MAX, |size| size as usize));
+        rows
+    };
+    let only_newest = Rulebook { outlives_cleanup: |version, newest, _| version == newest, ..SPEC };
+    let without_log = Rulebook { sees_logged_rows: false, ..SPEC };
+    vec![
+        Mutant::of("QRY-12", "another route selects NULL", Rulebook { selects: takes_null, ..SPEC }),
+        Mutant::of("QRY-12", "and deletes it", Rulebook { selects: takes_null, ..SPEC }).only_in(&["delete"]),
+        Mutant::of("QRY-13", "a product wraps", Rulebook { arithmetic: in_32_bits, ..SPEC }),
+        Mutant::of("QRY-14", "only the first batch is returned", Rulebook { under_options: one_batch, ..SPEC }),
+        Mutant::of(
+            "COM-12",
+            "an upsert misses the row with its key",
+            Rulebook { source_key: |_, all| &all[0], ..SPEC },
+        ),
+        Mutant::of("COM-13", "a cleanup takes what was just tagged", only_newest),
+        Mutant::of("COM-14", "a query leaves the log out", without_log).only_in(&["query"]),
+        Mutant::of("COM-14", "a delete leaves the log out", without_log).only_in(&["delete"]),
+        Mutant::of("TIM-7", "a cleanup ignores tags", only_newest),
+        Mutant::of("TIM-8", "a handle writes to any table at its path", Rulebook { may_write: |_, _| true, ..SPEC }),
     ]
 }
 
