@@ -7,6 +7,7 @@
 #![doc(hidden)]
 
 mod adapter;
+pub mod bucket;
 mod child;
 mod error;
 mod install;

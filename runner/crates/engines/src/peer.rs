@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// A folder, or a place in an object store.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Table {
     pub uri: String,
     pub storage_options: BTreeMap<String, String>,
@@ -62,6 +62,8 @@ pub struct Peer<'a> {
     pub adapter: &'a Adapter,
     /// A shorter time-out than the adapter's, for a caller that expects hangs.
     pub patience: Option<Duration>,
+    /// Where each request goes, in place of the table that it names.
+    pub place: Option<Table>,
     link: Option<Link>,
     /// What last cost the peer its child, until the caller takes it.
     pub breakdown: Option<RequestError>,
@@ -82,7 +84,15 @@ impl Drop for Peer<'_> {
 
 impl Adapter {
     pub fn peer(&self) -> Peer<'_> {
-        Peer { adapter: self, patience: None, link: None, breakdown: None, was_asked: false, logged_sign: None }
+        Peer {
+            adapter: self,
+            patience: None,
+            place: None,
+            link: None,
+            breakdown: None,
+            was_asked: false,
+            logged_sign: None,
+        }
     }
 }
 
@@ -95,7 +105,8 @@ impl<'a> Peer<'a> {
         if interrupt::requested() {
             return Err(RequestError::Stopped("interrupted".to_owned()));
         }
-        let (Table { uri, storage_options }, hello) = (table.into(), &self.adapter.hello);
+        let (Table { uri, storage_options }, hello) =
+            (self.place.clone().unwrap_or_else(|| table.into()), &self.adapter.hello);
         hello.admit(&request)?;
         if !storage_options.is_empty() {
             hello.require(Feature::StorageOptions)?;

@@ -76,12 +76,12 @@ pub(crate) fn on_path() -> PathBuf {
 }
 
 /// A table case as a script that needs only pylance. Any Python can print it.
-pub fn script(case: &Case) -> Result<String> {
-    ensure!(case.call.is_none(), "`{}` is a function case, and pylance has no call for it", case.id);
+pub fn script(case: &Case, engine: &str) -> Result<String> {
+    ensure!(case.call.is_none(), "`{}` is a function case, and {engine} has no call for it", case.id);
     let scratch = scratch::folder()?;
     let (file, python) = (scratch.path().join("case.json"), default_python(&ENGINES[0]));
     fs::write(&file, serde_json::to_vec(case)?).with_context(|| file.display().to_string())?;
-    let printed = Command::new(&python).arg(unpack(scratch.path())?).arg("export").arg(file).output();
+    let printed = Command::new(&python).arg(unpack(scratch.path())?).arg("export").arg(file).arg(engine).output();
     let printed =
         printed.with_context(|| format!("a script is made by Python, but `{}` does not start", python.display()))?;
     ensure!(printed.status.success(), String::from_utf8_lossy(&printed.stderr).trim().to_owned());

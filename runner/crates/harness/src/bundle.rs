@@ -45,13 +45,13 @@ pub fn write(case: &Case, folder: &Path, name: &str, parties: &mut Parties) -> (
 }
 
 /// A query without what it expects in relation to an earlier one. `None` if its answer is not that of the newest version
-/// alone, but depends on a handle or on how a race ended.
+/// alone, but depends on a handle, on another answer or on how a race ended.
 fn standing_alone(step: &Step) -> Option<QueryStep> {
     let Step::Query(mut asked) = step.clone() else { return None };
-    (asked.query.handle.is_none() && asked.expect.or.is_empty()).then_some(())?;
+    (asked.query.handle.is_none() && asked.expect.or.is_empty() && asked.expect.same_as.is_none()).then_some(())?;
     let still_used = std::mem::take(&mut asked.expect.still_uses);
     asked.expect.uses.extend(still_used);
-    asked.expect.same_scores = false;
+    (asked.expect.same_scores, asked.expect.consistent) = (false, false);
     Some(asked)
 }
 
@@ -66,11 +66,14 @@ fn write_table(
     let mut steps = history.to_vec();
     let has_metric = history.iter().any(|step| matches!(step.inner(), Step::CreateIndex(it) if it.metric.is_some()));
     let needs_index = |query: &Query| {
-        query.text_column().is_some() || query.nearest.as_ref().is_some_and(|it| has_metric && it.metric.is_none())
+        query.searches_text()
+            || query.fast_search
+            || query.nearest.as_ref().is_some_and(|it| has_metric && it.metric.is_none())
     };
     for asked in queries.iter().filter(|asked| !needs_index(&asked.query) && !asked.expect.may_be_refused) {
         let mut scan = QueryStep::new(asked.query.clone());
         (scan.query.scan, scan.expect.rows) = (true, asked.expect.rows.clone());
+        (scan.query.route, scan.query.options) = Default::default();
         steps.push(Step::Query(scan));
     }
     for step in &mut steps {

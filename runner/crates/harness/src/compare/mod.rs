@@ -1,5 +1,6 @@
 //! Compares what an implementation gave with the golden answer. Nothing here calls the reference.
 
+pub mod alike;
 pub mod call;
 mod facts;
 pub mod layout;
@@ -32,6 +33,14 @@ pub enum Comparison {
 impl Comparison {
     pub(crate) fn differs(message: impl Into<String>, expected: Vec<String>, actual: Vec<String>) -> Self {
         Self::Differs(Mismatch { message: message.into(), expected, actual })
+    }
+
+    /// Adds to the message of a mismatch what the answer was held against.
+    pub(crate) fn because(mut self, against: &str) -> Self {
+        if let Self::Differs(mismatch) = &mut self {
+            mismatch.message += &format!(", {against}");
+        }
+        self
     }
 
     /// Keeps the graver of the two.

@@ -27,7 +27,12 @@ pub fn compare(
         let message = format!("wrong rows: {} missing that must be found", count(lacking.len(), "row"));
         found = found.and(Comparison::differs(message, lines(&expect.includes), actual.clone()));
     }
-    if expect.in_order && !lines(&expect.rows).starts_with(&actual) {
+    let is_in_order = || {
+        let (ranked, is_gapless) = (lines(&expect.rows), !query.is_approximate());
+        let mut rest = ranked.iter();
+        if is_gapless { ranked.starts_with(&actual) } else { actual.iter().all(|row| rest.any(|it| it == row)) }
+    };
+    if expect.in_order && !is_in_order() {
         found = found.and(Comparison::differs("the rows are in the wrong order", lines(&expect.rows), actual.clone()));
     }
     let scored = answer.scores.as_deref().map(|scores| with_scores(actual, scores));
@@ -82,7 +87,7 @@ fn respelled(cell: &Value, column_type: &ColumnType) -> Option<Value> {
         Cells::Instant(_) => Some(spelling::instant(spelling::parse_instant(cell.as_str()?)?).into()),
         Cells::Document => Some(serde_json::from_str::<Value>(cell.as_str()?).ok()?.to_string().into()),
         Cells::List(item_type) => each(item_type),
-        Cells::Vector(_) => each(&ColumnType::Float32),
+        Cells::Vector(_, element) => each(&element.column_type()),
         Cells::Shape(_) => each(&ColumnType::Float64),
         Cells::Struct(fields) => {
             let members = cell.as_object().filter(|members| members.len() == fields.len())?;
@@ -92,7 +97,7 @@ fn respelled(cell: &Value, column_type: &ColumnType) -> Option<Value> {
     }
 }
 
-fn multisets(mut expected: Vec<String>, mut actual: Vec<String>, most: usize) -> Comparison {
+pub(super) fn multisets(mut expected: Vec<String>, mut actual: Vec<String>, most: usize) -> Comparison {
     // Shorter first puts 9 before 10.
     let order = |a: &String, b: &String| (a.len(), a).cmp(&(b.len(), b));
     expected.sort_by(order);
@@ -117,9 +122,9 @@ fn multisets(mut expected: Vec<String>, mut actual: Vec<String>, most: usize) ->
     Comparison::differs(message, expected, actual)
 }
 
-type Scored = Vec<(String, f32)>;
+pub(super) type Scored = Vec<(String, f32)>;
 
-fn with_scores(rows: Vec<String>, scores: &[f32]) -> Scored {
+pub(super) fn with_scores(rows: Vec<String>, scores: &[f32]) -> Scored {
     let mut pairs: Scored = rows.into_iter().zip(scores.iter().copied()).collect();
     pairs.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
     pairs

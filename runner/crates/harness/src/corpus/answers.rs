@@ -53,8 +53,15 @@ pub fn has_blank(value: &Value) -> bool {
 /// Whether an answer is missing from an `expect` of this case.
 pub fn is_open(case: &Value, slot: Slot, expect: &Value) -> bool {
     let is_query = slot.is_some_and(|position| case["steps"][position]["op"] == "query");
-    let is_unanswered = expect.as_object().is_some_and(|fields| is_query && !fields.contains_key("rows"));
+    let is_unanswered = is_query && expect.is_object() && expect.get("rows").or(expect.get("same_as")).is_none();
     expect.is_null() || is_unanswered || has_blank(expect)
+}
+
+/// A query that is held against another lists no rows.
+pub fn leave_rows_out(case: &mut Value) {
+    let steps = case.get_mut("steps").and_then(Value::as_array_mut).into_iter().flatten();
+    let expects = steps.filter_map(|step| step.get_mut("expect")?.as_object_mut());
+    expects.filter(|it| it.contains_key("same_as")).for_each(|it| _ = it.entry("rows").or_insert(json!([])));
 }
 
 /// Gives each open `expect` a stand-in, so that the rest of the case can be checked and run. Returns all as they were

@@ -49,6 +49,7 @@ impl Template<'_> {
             answer(&mut filled, key, &self.table[key], expander).map_err(|flaw| flaw.under(key).under("answers"))?;
         }
         let draft = checks.takes_drafts.then(|| answers::stand_in(&mut filled)).flatten();
+        answers::leave_rows_out(&mut filled);
         let case = checked(&filled, checks, expander).map_err(|flaw| {
             if variables.is_empty() {
                 return flaw;

@@ -10,6 +10,7 @@ pub(crate) mod locate;
 mod outline;
 pub mod race;
 mod validate;
+mod validate_query;
 mod validate_steps;
 
 use std::{

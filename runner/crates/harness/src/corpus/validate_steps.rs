@@ -5,16 +5,15 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail, ensure};
 use conformance_spec::{
     model::{
-        Cells, Column, ColumnType, Create, CreateIndex, DetailsType, Ending, Holds, IndexType, Line, Plant, Query,
+        Column, ColumnType, Create, CreateIndex, DetailsType, Ending, Holds, IndexType, Line, Plant, Query,
         QueryExpectation, QueryStep, Row, SegmentsExpectation, Step, Timeline,
     },
     wording::clip,
 };
 
-use super::race;
+use super::{race, validate_query};
 
 const MAX_COLUMNS: usize = 1000;
-const MAX_FUZZINESS: u8 = 2;
 
 /// Says what is wrong with a step's SQL, on a table of these columns. The harness itself knows no SQL.
 pub type SqlCheck = fn(&Step, &[Column]) -> Result<(), String>;
@@ -26,6 +25,8 @@ pub struct Validator<'a> {
     /// As the step in hand sees them.
     columns: Rc<[Column]>,
     indexes: Vec<&'a str>,
+    labels: Vec<&'a str>,
+    primary_key: &'a [String],
     has_query: bool,
     has_handles: bool,
     endings: Option<&'a [Ending]>,
@@ -33,8 +34,8 @@ pub struct Validator<'a> {
 
 impl<'a> Validator<'a> {
     pub fn new(steps: &'a [Step], sql: SqlCheck) -> Self {
-        let (timeline, columns, indexes) = Default::default();
-        Self { steps, sql, timeline, columns, indexes, has_query: false, has_handles: false, endings: None }
+        let (timeline, columns, indexes, labels, primary_key, has_query, has_handles, endings) = Default::default();
+        Self { steps, sql, timeline, columns, indexes, labels, primary_key, has_query, has_handles, endings }
     }
 
     /// Checks the next step, which is at this position.
@@ -50,13 +51,17 @@ impl<'a> Validator<'a> {
         match step {
             Step::Create(create) => {
                 ensure!(position == 0, "only the first step may be `create`");
+                ensure!(!create.keep_handles, "only `recreate` has `keep_handles`");
                 self.create(create)
             }
             Step::Recreate(create) => {
                 ensure!(create.handle.is_none(), "`recreate` goes through no handle");
                 self.create(create)
             }
-            Step::Overwrite(create) => self.create(create),
+            Step::Overwrite(create) => {
+                ensure!(!create.keep_handles && !create.mem_wal, "`overwrite` has no `keep_handles` or `mem_wal`");
+                self.create(create)
+            }
             Step::Append(append) => self.source(&append.columns.clone().unwrap_or_else(|| self.names()), &append.rows),
             Step::Update(update) => {
                 ensure!(!update.set.is_empty(), "`set` is empty");
@@ -66,6 +71,13 @@ impl<'a> Validator<'a> {
                 let has_key = !merge.on.is_empty() && merge.on.iter().all(|key| merge.columns.contains(key));
                 ensure!(has_key, "`on` must name some of `columns`");
                 ensure!(merge.delete.and(merge.in_place).is_none(), "a merge that deletes has no `in_place`");
+                for (name, given) in &merge.source_types {
+                    let is_alike = merge.columns.contains(name) && self.type_of(name)?.cells() == given.cells();
+                    ensure!(is_alike, "`source_types` gives some of `columns` another type with the same cells");
+                    let cells = merge.rows.iter().flat_map(|row| merge.columns.iter().zip(row));
+                    let fits = cells.filter(|it| it.0 == name).all(|it| given.holds(it.1));
+                    ensure!(fits, "a cell of `{name}` is no {given} value");
+                }
                 self.source(&merge.columns, &merge.rows)
             }
             Step::RewriteColumns(rewrite) | Step::ReplaceData(rewrite) | Step::Overlay(rewrite) => {
@@ -94,7 +106,7 @@ impl<'a> Validator<'a> {
                 ensure!(restore.version.is_some() || restore.handle.is_some(), "`restore` needs `version` or `handle`");
                 Ok(())
             }
-            Step::Branch(fork) | Step::Clone(fork) => {
+            Step::Branch(fork) | Step::Clone(fork) | Step::Tag(fork) => {
                 let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
                 let fits = (1..=100).contains(&fork.name.len()) && fork.name.chars().all(is_plain);
                 let is_on_clone = matches!(self.timeline.line(step.handle()), Line::Clone(_));
@@ -108,8 +120,10 @@ impl<'a> Validator<'a> {
             Step::Open(open) => {
                 ensure!(open.version != Some(0), "versions count from 1");
                 ensure!(open.branch.is_none() || open.clone.is_none(), "give `branch` or `clone`, not both");
+                let is_alone = open.version.is_none() && Line::from(open) == Line::Main;
+                ensure!(open.tag.is_none() || is_alone, "a `tag` goes with no `version`, `branch` or `clone`");
                 self.has_handles = true;
-                Ok(())
+                open.prewarm.iter().try_for_each(|name| self.index(name))
             }
             Step::Delete(_) | Step::Maintain(_) | Step::Cleanup(_) => Ok(()),
             Step::RenameColumn(rename) => new_name(&rename.to),
@@ -142,7 +156,7 @@ impl<'a> Validator<'a> {
                 ensure!(step.is_write(), "only a write can be attempted, or insisted on");
                 self.step(step, position)
             }
-            Step::Race { step, expect } => {
+            Step::Race { step, expect, .. } => {
                 ensure!(step.is_write() && self.endings.is_none(), "a case has at most one `race`, of one write");
                 let between = race::came_between(self.steps, position)?.len();
                 let can_be = |ending: &Ending| !matches!(*ending, Ending::After(writes) if writes >= between);
@@ -155,10 +169,12 @@ impl<'a> Validator<'a> {
         }
     }
 
-    fn create(&mut self, create: &Create) -> Result<()> {
+    fn create(&mut self, create: &'a Create) -> Result<()> {
         ensure!(create.columns.len() <= MAX_COLUMNS, "a table may have at most {MAX_COLUMNS} columns");
         ensure!(create.rows_per_fragment != Some(0), "`rows_per_fragment` must be at least 1");
-        self.columns = create.columns.as_slice().into();
+        (self.columns, self.primary_key) = (create.columns.as_slice().into(), &create.primary_key);
+        ensure!(self.primary_key.iter().all(|key| self.names().contains(key)), "`primary_key` must name columns");
+        ensure!(!create.mem_wal || !self.primary_key.is_empty(), "`mem_wal` needs a `primary_key`");
         self.source(&self.names(), &create.rows)
     }
 
@@ -176,54 +192,40 @@ impl<'a> Validator<'a> {
         );
         let is_tuned = create.partitions.is_some() || create.metric.is_some();
         ensure!(!is_tuned || storage == DetailsType::Vector, "only a vector index has `partitions` or `metric`");
+        ensure!(
+            create.tokenizer.is_empty() || storage == DetailsType::Inverted,
+            "only an inverted index has a `tokenizer`"
+        );
+        ensure!(!create.merged || create.fragments.is_some(), "only a build with `fragments` is `merged`");
         ensure!(create.partitions != Some(0), "`partitions` must be at least 1");
         self.indexes.push(&create.name);
         Ok(())
     }
 
-    fn query(&mut self, QueryStep { query, expect, page_size, .. }: &QueryStep) -> Result<()> {
-        if let Some(column) = query.text_column() {
-            let is_text = DetailsType::Inverted.traits().holds.includes(self.type_of(column)?);
-            ensure!(is_text, "`match` needs a utf8 column, or a list of utf8, and so does `phrase`");
-        }
-        ensure!(
-            query.text_match.iter().all(|it| it.fuzziness <= MAX_FUZZINESS),
-            "`fuzziness` is at most {MAX_FUZZINESS}"
-        );
-        ensure!(query.phrase.is_none() || query.text_match.is_none(), "give `match` or `phrase`, not both");
-        if let Some(nearest) = &query.nearest {
-            let fits = self.type_of(&nearest.column)?.cells() == Cells::Vector(nearest.vector.len());
-            ensure!(fits && nearest.k > 0, "`nearest` needs a vector of its column's length, and `k` of at least 1");
-        }
-        let is_cut = query.limit.or(query.offset).is_some();
-        ensure!(!query.count || !(is_cut || query.is_ranked()), "`count` goes with `where` alone");
-        let is_modest = [query.offset, *page_size].into_iter().flatten().all(|rows| u32::try_from(rows).is_ok());
-        ensure!(is_modest, "`offset` and `page_size` are below 2^32");
-        ensure!(*page_size != Some(0), "`page_size` must be at least 1");
-        ensure!(page_size.is_none() || !(is_cut || query.count), "pages have no `limit`, `offset` or `count`");
+    fn query(&mut self, asked: &'a QueryStep) -> Result<()> {
+        let QueryStep { query, expect, .. } = asked;
+        validate_query::question(asked, &self.columns)?;
         self.alternatives(expect.or.iter().map(|(ending, other)| (ending, other.or.is_empty())))?;
         expect.or.values().chain([expect]).try_for_each(|expect| self.answer(query, expect))?;
+        if let Some(label) = expect.same_as.as_deref().filter(|label| !self.labels.contains(label)) {
+            ensure!(
+                query.limit.or(query.offset).or(asked.page_size).is_none(),
+                "the first query under a label must give all its rows"
+            );
+            self.labels.push(label);
+        }
         self.has_query = true;
         Ok(())
     }
 
     fn answer(&self, query: &Query, expect: &QueryExpectation) -> Result<()> {
-        let is_scored = expect.same_scores || expect.scores.is_some();
-        ensure!(query.is_ranked() || !is_scored, "only `match` and `nearest` give scores, and `phrase`");
+        validate_query::expectation(query, expect)?;
         ensure!(
-            query.is_ranked() || !expect.in_order,
-            "only the rows of `match`, `phrase` and `nearest` have an order"
-        );
-        ensure!(expect.scores.iter().all(|scores| scores.len() == expect.rows.len()), "each row needs one score");
-        ensure!(self.has_query || !expect.same_scores, "`same_scores` needs an earlier query");
-        ensure!(
-            !query.is_approximate() || !(is_scored || expect.in_order),
-            "an approximate search has no sure scores or order"
+            self.has_query || !expect.same_scores || expect.same_as.is_some(),
+            "`same_scores` needs an earlier query"
         );
         expect.indexes().try_for_each(|name| self.index(name))?;
         if query.count {
-            let is_count = |row: &Row| matches!(row.as_slice(), [cell] if cell.is_u64());
-            ensure!(expect.rows.len() <= 1 && expect.rows.iter().all(is_count), "a count is one row of one number");
             return Ok(());
         }
         self.rows(&query.select, &expect.includes)?;
@@ -241,6 +243,9 @@ impl<'a> Validator<'a> {
 
     fn source(&self, names: &[String], rows: &[Row]) -> Result<()> {
         self.rows(names, rows)?;
+        for (position, key) in names.iter().enumerate().filter(|(_, name)| self.primary_key.contains(name)) {
+            ensure!(rows.iter().all(|row| !row[position].is_null()), "the primary key `{key}` cannot be NULL");
+        }
         if let Some(twice) = names.iter().enumerate().find(|(position, name)| names[..*position].contains(name)) {
             bail!("the column `{}` is named twice", twice.1);
         }

@@ -38,7 +38,8 @@ pub fn is_prescribed(step: &Step) -> bool {
         | Step::Restore(_)
         | Step::Cleanup(_)
         | Step::Branch(_)
-        | Step::Clone(_) => false,
+        | Step::Clone(_)
+        | Step::Tag(_) => false,
         Step::Open(_)
         | Step::Query(_)
         | Step::Segments(_)
@@ -94,7 +95,8 @@ fn is_split_otherwise(create: &CreateIndex, after: &TableState) -> bool {
     let asked = Vec::from_iter(create.fragments.iter().flatten().cloned().map(sorted));
     let built = after.segments.iter().filter(|it| it.index == create.name);
     let built = Vec::from_iter(built.map(|it| Vec::from_iter(it.coverage.iter().copied())));
-    sorted(asked.concat()) == sorted(built.concat()) && built.iter().any(|group| !asked.contains(group))
+    let is_as_asked = if create.merged { built.len() == 1 } else { built.iter().all(|group| asked.contains(group)) };
+    sorted(asked.concat()) == sorted(built.concat()) && !is_as_asked
 }
 
 fn of_optimize(optimize: &Optimize, before: &TableState, after: &TableState, may_skip: bool) -> Option<&'static str> {

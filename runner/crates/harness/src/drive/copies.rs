@@ -3,7 +3,7 @@
 
 use std::{
     collections::HashMap,
-    fs, io,
+    fs,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -13,8 +13,10 @@ use engines::Adapter;
 
 use super::{
     Observation, Parties,
+    folders::{copy, is_in_files},
     player::{self, Memory},
 };
+use crate::corpus::race;
 
 /// The digest of a case's first steps.
 type Beginning = [u8; 20];
@@ -48,7 +50,10 @@ impl Copies {
     pub fn plan<'a>(adapter: &Adapter, cases: impl Iterator<Item = &'a Case>) -> Option<Self> {
         let allows_copies = adapter.hello.features.iter().any(|listed| listed == Feature::TableCopies.name());
         (allows_copies && adapter.hello.storage == Storage::Lance).then_some(())?;
-        let mut forks: HashMap<_, _> = cases.map(|case| (case.id.clone(), beginnings(&case.steps))).collect();
+        let mut forks: HashMap<_, _> = cases
+            .filter(|case| !race::overlaps(&case.steps))
+            .map(|case| (case.id.clone(), beginnings(&case.steps)))
+            .collect();
         let mut shelf = HashMap::<Beginning, Shared>::new();
         forks.values().flatten().for_each(|(_, beginning)| shelf.entry(*beginning).or_default().cases += 1);
         for beginnings in forks.values_mut() {
@@ -94,29 +99,12 @@ impl Copies {
     }
 }
 
-/// Each beginning that ends in a write, and that leaves nothing but the table's files: no handle, and no branch or
-/// clone, which would name the table's path.
+/// Each beginning that ends in a write, and that leaves nothing but the table's files.
 fn beginnings(steps: &[Step]) -> Vec<(usize, Beginning)> {
-    let is_in_files = |step: &&Step| !matches!(step.inner(), Step::Open(_) | Step::Branch(_) | Step::Clone(_));
     let (mut digest, mut found) = (sha1_smol::Sha1::new(), Vec::new());
-    for (done, step) in (1..).zip(steps.iter().take_while(is_in_files)) {
+    for (done, step) in (1..).zip(steps.iter().take_while(|step| is_in_files(step))) {
         digest.update(&serde_json::to_vec(step).unwrap_or_default());
         found.extend(step.inner().is_write().then(|| (done, digest.digest().bytes())));
     }
     found
-}
-
-/// Lance never changes a file, so a link will do. Manifests are copied, because `plant` does change them.
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    fs::create_dir_all(to)?;
-    for entry in fs::read_dir(from)? {
-        let entry = entry?;
-        let (source, target) = (entry.path(), to.join(entry.file_name()));
-        if entry.file_type()?.is_dir() {
-            copy(&source, &target)?;
-        } else if from.ends_with("_versions") || fs::hard_link(&source, &target).is_err() {
-            fs::copy(&source, &target)?;
-        }
-    }
-    Ok(())
 }

@@ -25,9 +25,9 @@ fn writes_of(rule: &str) -> &'static [&'static str] {
         "VER-8" | "VER-10" | "OWN-4" => INDEXING,
         "VER-5" | "OWN-13" => Request::OPS,
         "COM-11" => UPKEEP,
-        "QRY-8" | "QRY-11" => &["delete", "update", "merge_insert"],
+        "QRY-8" | "QRY-11" | "COM-14" => &["delete", "update", "merge_insert"],
         "SCH-2" => &["cast_column"],
-        "TIM-5" => &["cleanup", "maintain"],
+        "TIM-5" | "TIM-7" => &["cleanup", "maintain"],
         _ if rule.starts_with("FRI-") || rule.starts_with("LAY-") => INDEXING,
         _ => &[],
     }

@@ -2,6 +2,7 @@
 
 mod as_asked;
 mod copies;
+mod folders;
 mod helped;
 mod observation;
 mod parties;
@@ -15,7 +16,7 @@ use std::path::Path;
 use conformance_spec::model::{Call, CallExpectation, Case, Failure, Feature, Request, Step};
 use engines::{Peer, RequestError};
 
-use crate::{compare, record::Outcome};
+use crate::{compare, corpus::race, record::Outcome};
 pub use copies::Copies;
 pub use observation::{Observation, Seen};
 pub use parties::Parties;
@@ -47,6 +48,9 @@ pub(crate) fn for_lack_of_a_proposal(case: &Case, parties: &Parties) -> Option<O
 pub(crate) fn as_it_goes(case: &Case, parties: &mut Parties) -> Observation {
     match case.call.as_ref().zip(case.expect.as_ref()) {
         Some((call, expect)) => in_scratch(parties, |parties, table| self::call(call, expect, parties, table)),
+        None if race::overlaps(&case.steps) && parties.writer.writes_lance_tables() => {
+            player::at_each_point(&case.steps, parties)
+        }
         None => match parties.copies.clone() {
             Some(copies) => in_scratch(parties, |parties, table| copies.play(case, parties, table)),
             None => history(&case.steps, parties),

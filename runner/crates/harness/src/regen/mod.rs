@@ -133,6 +133,7 @@ impl Regen<'_> {
             None => refresh::expectations(&entry.case, &refresh::observe(&entry.case, parties), &old, keeps_given)?,
         };
         new.iter().for_each(|(slot, expect)| answers::set(&mut written, *slot, expect.clone()));
+        answers::leave_rows_out(&mut written);
         let mut case: Case = serde_json::from_value(written)?;
         let result = drive::case(&case, parties).into_result(&case);
         if result.outcome != Outcome::Pass {

@@ -1,7 +1,9 @@
 //! What a case would have to expect, for an implementation to pass it. An answer that still holds keeps its spelling.
 
 use anyhow::{Context, Result, bail, ensure};
-use conformance_spec::model::{Call, CallExpectation, Case, DetailsType, SegmentState, Step, TableState, Timeline};
+use conformance_spec::model::{
+    Call, CallExpectation, Case, DetailsType, SegmentState, Step, Storage, TableState, Timeline,
+};
 use serde_json::{Map, Value, json};
 
 use super::rows;
@@ -15,7 +17,7 @@ use crate::{
 type Fields = Map<String, Value>;
 
 /// The fields of an `expect` that are part of the question.
-const QUESTION: [&str; 3] = ["uses", "in_order", "may_be_refused"];
+const QUESTION: [&str; 4] = ["uses", "in_order", "may_be_refused", "consistent"];
 
 /// Runs the case with queries that give every row which could be right, and keeps their answers.
 pub fn observe(case: &Case, parties: &mut Parties) -> Observation {
@@ -26,9 +28,24 @@ pub fn observe(case: &Case, parties: &mut Parties) -> Observation {
         }
     }
     (parties.keeps_answers, parties.explains) = (true, true);
-    let observed = drive::case(&wide, parties);
+    let mut observed = drive::case(&wide, parties);
+    if parties.writer.adapter.hello.storage == Storage::Private {
+        forget_open_terms(case, &mut observed);
+    }
     (parties.keeps_answers, parties.explains) = (false, false);
     observed
+}
+
+/// ANA-9: the reference analyzes as it always does, which is no answer for others.
+fn forget_open_terms(case: &Case, observed: &mut Observation) {
+    let has_tokenizer = |step: &Step| matches!(step.inner(), Step::CreateIndex(it) if !it.tokenizer.is_empty());
+    for (position, step) in case.steps.iter().enumerate().skip_while(|(_, step)| !has_tokenizer(step)) {
+        if matches!(step, Step::Query(asked) if asked.query.searches_text() && asked.expect.same_as.is_none()) {
+            observed.answers.remove(&Some(position));
+            observed.unsupported =
+                Some("the spec does not define the terms under a `tokenizer`; use `same_as`".to_owned());
+        }
+    }
 }
 
 /// With `keeps_given`, only what is missing is filled in.
@@ -41,6 +58,7 @@ pub fn expectations(
     let refresh = |(&slot, old): (&Option<usize>, &Value)| {
         let step = slot.map(|position| (&case.steps[position], &case.steps[..position]));
         let new = match (observed.answers.get(&slot), step) {
+            (_, Some((Step::Query(asked), _))) if asked.expect.same_as.is_some() => old.clone(),
             (Some(Seen::Result(_)), _) if old["refusal"] == BLANK => {
                 bail!("a refusal is expected, but the call succeeds")
             }
@@ -55,7 +73,7 @@ pub fn expectations(
             (Some(Seen::Refusal(_)), _) if old["refusal"].as_str().is_some_and(|why| why != BLANK) => old.clone(),
             (Some(Seen::Refusal(why)), _) => json!({ "refusal": why.lines().next() }),
             (Some(Seen::Rows(answer)), Some((Step::Query(asked), earlier))) => {
-                let wants_scores = old["scores"] == BLANK && asked.query.text_column().is_some();
+                let wants_scores = old["scores"] == BLANK && asked.query.searches_text();
                 ensure!(
                     !wants_scores || earlier.iter().all(is_fresh),
                     "ANA-6 defines scores only while no row was deleted or changed"

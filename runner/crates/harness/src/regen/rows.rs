@@ -14,7 +14,10 @@ type Hit = (Row, Option<f32>);
 pub fn widen(QueryStep { query, page_size, .. }: &mut QueryStep) {
     (query.limit, query.offset, *page_size) = (None, None, None);
     if let Some(nearest) = &mut query.nearest {
-        (nearest.k, nearest.approximate) = (nearest.k.max(MOST_NEIGHBOURS), false);
+        // A postfilter sees only the `k` nearest.
+        let k = if query.postfilter { nearest.k } else { nearest.k.max(MOST_NEIGHBOURS) };
+        (nearest.k, nearest.approximate) = (k, false);
+        nearest.options.clear();
     }
 }
 

@@ -150,7 +150,7 @@ pub fn right_answers(specimen: &Specimen) -> Result<[Vec<Option<Found>>; 2]> {
             let answer = model::answer(&mut reference, "t", Request::Query { query: query.clone(), explain: false })?;
             anyhow::Ok(Found::of(serde_json::from_value(answer)?))
         };
-        specimen.queries.iter().map(|it| it.text_column().is_none().then(|| ask(it)).transpose()).collect::<Result<_>>()
+        specimen.queries.iter().map(|it| (!it.searches_text()).then(|| ask(it)).transpose()).collect::<Result<_>>()
     };
     Ok([answers_after(steps)?, answers_after(&specimen.changes())?])
 }

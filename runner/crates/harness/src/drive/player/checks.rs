@@ -38,7 +38,13 @@ impl Player<'_, '_> {
         };
         let columns = self.timeline.columns(query.handle.as_deref());
         let against = |expect: &_| compare::rows::compare(query, expect, &columns, &answer, previous.as_ref());
-        let comparison = self.memory.endings.narrow(expect, &expect.or, against);
+        let mut comparison = match &expect.same_as {
+            Some(label) => self.against_label(label, asked, &answer, previous.as_ref()),
+            None => self.memory.endings.narrow(expect, &expect.or, against),
+        };
+        if expect.consistent && !self.parties.keeps_answers && !matches!(comparison, Comparison::Differs(_)) {
+            comparison = comparison.and(self.against_itself(step, query, &answer)?);
+        }
         self.observed.has_used_index |= answer.indexes_used.as_ref().is_some_and(|names| !names.is_empty());
         self.observed.tells_of_indexes |= answer.indexes_used.is_some();
         if self.parties.keeps_answers {
@@ -48,7 +54,7 @@ impl Player<'_, '_> {
         Ok(comparison)
     }
 
-    fn ask(&mut self, step: &Step, mut request: Request) -> Result<Answer, RequestError> {
+    pub(super) fn ask(&mut self, step: &Step, mut request: Request) -> Result<Answer, RequestError> {
         if let Request::Query { explain, .. } = &mut request {
             *explain |= self.parties.explains;
         }
@@ -72,6 +78,8 @@ impl Player<'_, '_> {
     fn all_pages(&mut self, step: &Step, asked: &QueryStep, size: usize) -> Result<Answer, RequestError> {
         // An engine that ignores `offset` has no last page.
         let most_rows = asked.expect.or.values().chain([&asked.expect]).map(|it| it.rows.len()).max().unwrap_or(0);
+        let first = asked.expect.same_as.as_ref().map(|label| self.memory.labelled.get(label));
+        let most_rows = first.flatten().map_or(most_rows, |first| first.rows.len());
         let mut page_at = |offset: usize| self.ask(step, asked.page(offset, size));
         let (mut whole, mut offset) = (page_at(0)?, size);
         while whole.rows.len() >= offset && whole.rows.len() <= most_rows {

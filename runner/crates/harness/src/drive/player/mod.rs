@@ -1,6 +1,8 @@
 //! The steps of a table case.
 
 mod checks;
+mod oracles;
+mod overlap;
 mod stand_ins;
 mod writes;
 
@@ -11,6 +13,7 @@ use std::{
 
 use conformance_spec::model::{Answer, Failure, Fork, Line, Request, SegmentState, Step, TableState, Timeline};
 use engines::{Peer, RequestError};
+pub(super) use overlap::at_each_point;
 use table_files::Location;
 
 use super::{Observation, Parties, helped::Taken};
@@ -34,34 +37,17 @@ pub(super) fn resume(
     table: &Path,
     on_sound: &mut dyn FnMut(usize, &Memory),
 ) -> Observation {
-    let timeline = Timeline::after(&steps[..done]);
-    let mut player = Player { parties, table, memory, timeline, observed: Observation::default() };
+    let mut player = Player::after(&steps[..done], memory, parties, table);
     for (position, step) in steps.iter().enumerate().skip(done) {
-        match player.step(step, position).map_err(|error| player.excused_by_help(error)) {
-            Ok(comparison) => player.observed.note_comparison(Some(position + 1), step, comparison),
-            Err(error) => {
-                // After a failed query the table is as it was, so the later steps still mean something.
-                let can_go_on = matches!((step, &error), (Step::Query(_), RequestError::Failed(..)));
-                player.observed.note_error(Some(position + 1), step, error);
-                if !can_go_on {
-                    break;
-                }
-            }
+        let taken = player.step(step, position);
+        if !player.note(step, position, taken) {
+            break;
         }
-        // A case is validated when it is read, and a history that the fuzzer shrinks need not make sense.
-        let _ = player.timeline.advance(step);
         if player.observed.outcome() == Outcome::Pass {
             on_sound(position + 1, &player.memory);
         }
     }
-    if let Err(error) = player.close() {
-        player.observed.note_error(None, &Request::Close {}, error);
-    }
-    if steps.iter().any(|step| matches!(step.inner(), Step::Clone(_))) {
-        let _ = std::fs::remove_dir_all(Fork::clones_folder(&table.to_string_lossy()));
-    }
-    player.observed.takers = player.memory.takers;
-    player.observed
+    player.finish(steps)
 }
 
 /// What later steps need to know of earlier ones.
@@ -75,6 +61,10 @@ pub(super) struct Memory {
     /// The table is no frozen one, and no helper with another Lance has written to it.
     is_written_here: bool,
     previous_answer: Option<Answer>,
+    /// The first answer under each label of `same_as`.
+    labelled: BTreeMap<String, Answer>,
+    /// The tag or the branch that a `race` was refused.
+    never_made: Option<String>,
     /// By index: its segments at its last `segments` or `plant` step.
     last_seen: BTreeMap<String, Vec<SegmentState>>,
     layouts: Earlier,
@@ -107,7 +97,36 @@ struct Player<'a, 'p> {
     observed: Observation,
 }
 
-impl<'p> Player<'_, 'p> {
+impl<'a, 'p> Player<'a, 'p> {
+    fn after(done: &[Step], memory: Memory, parties: &'a mut Parties<'p>, table: &'a Path) -> Self {
+        Self { parties, table, memory, timeline: Timeline::after(done), observed: Observation::default() }
+    }
+
+    /// Whether the later steps still mean something.
+    fn note(&mut self, step: &Step, position: usize, taken: Result<Comparison, RequestError>) -> bool {
+        let taken = taken.map_err(|error| self.excused_by_help(error));
+        // After a failed query the table is as it was.
+        let can_go_on = matches!((step, &taken), (_, Ok(_)) | (Step::Query(_), Err(RequestError::Failed(..))));
+        match taken {
+            Ok(comparison) => self.observed.note_comparison(Some(position + 1), step, comparison),
+            Err(error) => self.observed.note_error(Some(position + 1), step, error),
+        }
+        // A case is validated when it is read, and a history that the fuzzer shrinks need not make sense.
+        let _ = self.timeline.advance(step);
+        can_go_on
+    }
+
+    fn finish(mut self, steps: &[Step]) -> Observation {
+        if let Err(error) = self.close() {
+            self.observed.note_error(None, &Request::Close {}, error);
+        }
+        if steps.iter().any(|step| matches!(step.inner(), Step::Clone(_))) {
+            let _ = std::fs::remove_dir_all(Fork::clones_folder(&self.table.to_string_lossy()));
+        }
+        self.observed.takers = self.memory.takers;
+        self.observed
+    }
+
     fn step(&mut self, step: &Step, position: usize) -> Result<Comparison, RequestError> {
         match step {
             Step::Query(query) => self.query(step, query, position),
@@ -116,7 +135,10 @@ impl<'p> Player<'_, 'p> {
             Step::Plant(plant) => self.plant(plant),
             Step::Open(_) => self.open(step),
             Step::Attempt { step, must_refuse } => self.attempt(step, *must_refuse),
-            Step::Race { step, expect } => self.race(step, expect),
+            Step::Race { step, expect, .. } => {
+                let written = self.write(step, true);
+                self.ending(step, written, expect)
+            }
             Step::SwapRoles {} => {
                 self.memory.are_roles_swapped ^= true;
                 self.memory.has_swapped = true;

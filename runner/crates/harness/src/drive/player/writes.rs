@@ -14,6 +14,7 @@ use table_files::{
 use super::Player;
 use crate::{
     compare::{self, Comparison, Mismatch},
+    corpus::race,
     drive::{
         as_asked::{self, Leeway},
         helped::Taken,
@@ -62,9 +63,9 @@ impl Player<'_, '_> {
     }
 
     /// Made anew for each who is asked, since its rows can be most of the memory in use.
-    fn request_of(&mut self, step: &Step) -> Result<Request, RequestError> {
+    pub(super) fn request_of(&mut self, step: &Step) -> Result<Request, RequestError> {
         let mut request = match step {
-            Step::Open(open) => Request::Open(open.clone()),
+            Step::Open(open) => Request::Open(race::without_fork(open, self.memory.never_made.as_deref())),
             _ => step.write_request().ok_or_else(|| RequestError::Broken("the step is no write".to_owned()))?,
         };
         if let Request::Create(create) | Request::Overwrite(create) | Request::Recreate(create) = &mut request
@@ -120,11 +121,18 @@ impl Player<'_, '_> {
         }
     }
 
-    pub(super) fn race(&mut self, step: &Step, expect: &RaceExpectation) -> Result<Comparison, RequestError> {
-        match self.write(step, true) {
+    /// Starts the endings of a race from what its write was told.
+    pub(super) fn ending(
+        &mut self,
+        step: &Step,
+        written: Result<Comparison, RequestError>,
+        expect: &RaceExpectation,
+    ) -> Result<Comparison, RequestError> {
+        match written {
             Err(ref error @ RequestError::Failed(Failure::Refused(ref message), _))
                 if refusals::is_deliberate(error) =>
             {
+                self.memory.never_made = step.fork().map(|fork| fork.name.clone());
                 // Any other refusal would hide that it never raced.
                 let is_lance = self.peer(false).adapter.hello.lance.is_some();
                 let doubt = match is_lance && !error.is(conformance_spec::model::ErrorKind::Conflict) {
