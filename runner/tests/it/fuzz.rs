@@ -48,7 +48,8 @@ fn histories_are_valid_cases_over_the_whole_vocabulary() {
     let writes = Op::NAMES.iter().copied().filter(|op| !["open", "race"].contains(op)).chain(["create"]);
     assert_eq!((ops, types.len()), (writes.collect(), IndexType::ALL.len()));
     let text = serde_json::to_string(&cases).unwrap();
-    for word in ["race", "session", "page_size", "phrase", "fuzziness", "range", "timestamp", "struct", "st_within"] {
+    for word in ["race", "session", "page_size", "phrase", "fuzziness", "range", "timestamp", "struct", "st_within"].into_iter().chain(
+        "boolean boost multi_match slop consistent same_as tokenizer route postfilter primary_key float16 in_order scores".split(' ')) {
         assert!(text.contains(word), "{word}");
     }
 }

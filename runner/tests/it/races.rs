@@ -78,7 +78,7 @@ fn a_step_whose_meaning_depends_on_the_ending_is_refused() {
         (json!({"op": "open", "handle": "r"}), through("r"), "handle `r`"),
         (json!({"op": "cleanup"}), through("job"), "handle `job`"),
         (json!({"op": "cleanup"}), json!({"op": "restore", "version": 2}), "after version 1"),
-        (json!({"op": "branch", "name": "b"}), json!({"op": "query"}), "cannot take part"),
+        (json!({"op": "branch", "name": "b"}), json!({"op": "query"}), "only through a handle"),
     ] {
         let sandbox = Sandbox::with("a.json", late_delete(&[between], &[after, json!({"op": "query"})]).to_string());
         sandbox.run(&["regen", "--vectors", "a.json"]).exits(2).says(message);

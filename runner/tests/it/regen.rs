@@ -233,11 +233,13 @@ fn expectations(case: &mut Value) -> Vec<(&mut Value, bool)> {
         return vec![(&mut case["expect"], false)];
     }
     // What a layout must have is the author's choice among all that it has, so `regen` fills none in. Nor can it
-    // give the rows of a query that the reference may refuse, or say which are plainly too far for an approximate one.
+    // give the rows of a query that may be refused or is held against another, or say which are plainly too far
+    // for an approximate one.
     let is_filled = |step: &&mut Value| {
         step.get("expect").is_some()
             && step["op"] != "layout"
             && step["expect"]["may_be_refused"] != true
+            && step["expect"].get("same_as").is_none()
             && step["nearest"]["approximate"] != true
     };
     let checks = case["steps"].as_array_mut().unwrap().iter_mut().filter(is_filled);

@@ -67,7 +67,7 @@ impl Lookalikes {
 /// Whether a history ends in a filter, in a vector search, in a full-text search. Each has its own code in an engine.
 fn question(steps: &[Step]) -> Option<[bool; 3]> {
     let Some(Step::Query(QueryStep { query, .. })) = steps.last() else { return None };
-    Some([query.filter.is_some() && !query.is_ranked(), query.nearest.is_some(), query.text_column().is_some()])
+    Some([query.filter.is_some() && !query.is_ranked(), query.nearest.is_some(), query.searches_text()])
 }
 
 /// Of wrong rows: each type of index, with how the rows differ and with each ingredient that may be needed.

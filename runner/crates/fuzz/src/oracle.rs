@@ -3,7 +3,8 @@
 use std::{cmp::Ordering, collections::BTreeMap};
 
 use conformance_spec::model::{
-    Analyzer, Answer, Ending, Engine, Query, QueryExpectation, Request, Row, SegmentsExpectation, Step,
+    Analyzer, Answer, CreateIndex, Ending, Engine, Query, QueryExpectation, QueryStep, Request, Row,
+    SegmentsExpectation, Step,
 };
 use harness::corpus::race;
 use reference_impl::{Reference, rulebook::Rulebook, rules::analyzer::analyze};
@@ -31,6 +32,12 @@ pub struct Oracle {
     reference: Reference,
     /// Those of all builds so far.
     analyzers: Vec<Analyzer>,
+    /// The last build under each name.
+    builds: BTreeMap<String, CreateIndex>,
+    /// How many steps so far may have changed what a text finds.
+    changes: usize,
+    /// There have only been a `create` and whole builds, so that ANA-6 defines the scores.
+    is_fresh: bool,
 }
 
 impl Oracle {
@@ -42,33 +49,68 @@ impl Oracle {
 
     pub fn answer(&mut self, step: &Step) -> Option<Step> {
         let mut step = step.clone();
-        if let Step::CreateIndex(index) = step.inner() {
-            self.analyzers.push(index.analyzer.unwrap_or_default());
-        }
-        let engine = &mut self.reference;
+        self.follow(&step);
         match &mut step {
             Step::Query(asked) => {
-                let may_be_refused = asked.expect.may_be_refused;
-                asked.expect = rows(engine, &asked.query)?;
-                asked.expect.may_be_refused = may_be_refused;
-                if let Some(best) = self.best_texts(&asked.query) {
-                    asked.expect.includes = best;
-                }
+                let QueryExpectation { may_be_refused, consistent, .. } = asked.expect;
+                let consistent = consistent && asked.query.is_ranked();
+                asked.expect = QueryExpectation { may_be_refused, consistent, ..self.expectation(asked, consistent)? };
             }
             // How many segments there are is the engine's choice.
             Step::Segments(check) => {
-                let state = engine.describe("", None).ok()?;
+                let state = self.reference.describe("", None).ok()?;
                 check.expect = SegmentsExpectation::default();
                 match state.segments.iter().any(|segment| segment.index == check.index) {
                     true => check.expect.disjoint = true,
                     false => check.expect.count = Some(0),
                 }
             }
-            Step::Open(open) => drop(engine.handle("", Request::Open(open.clone())).ok()?),
-            Step::Attempt { step, .. } => drop(engine.handle("", step.write_request()?)),
-            write => drop(engine.handle("", write.inner().write_request()?).ok()?),
+            Step::Open(open) => drop(self.reference.handle("", Request::Open(open.clone())).ok()?),
+            Step::Attempt { step, .. } => drop(self.reference.handle("", step.write_request()?)),
+            write => drop(self.reference.handle("", write.inner().write_request()?).ok()?),
         }
         Some(step)
+    }
+
+    fn follow(&mut self, step: &Step) {
+        match step.inner() {
+            Step::Query(_) | Step::Segments(_) => {}
+            Step::CreateIndex(index) => {
+                let exists = self
+                    .reference
+                    .describe("", step.handle())
+                    .is_ok_and(|state| state.segments.iter().any(|it| it.index == index.name));
+                let is_rebuild =
+                    self.builds.insert(index.name.clone(), index.clone()).as_ref() == Some(index) && exists;
+                self.changes += usize::from(!is_rebuild);
+                self.is_fresh &= index.train && index.fragments.is_none();
+                self.analyzers.push(index.analyzer.unwrap_or_default());
+            }
+            other => (self.changes, self.is_fresh) = (self.changes + 1, matches!(other, Step::Create(_))),
+        }
+    }
+
+    /// With `is_ranked`, it also has the order and the scores, as far as the spec defines them.
+    fn expectation(
+        &mut self,
+        QueryStep { query, page_size, .. }: &QueryStep,
+        is_ranked: bool,
+    ) -> Option<QueryExpectation> {
+        let (mut expect, is_whole) = (rows(&mut self.reference, query)?, query.limit.or(*page_size).is_none());
+        if query.searches_text() && self.builds.values().any(|index| !index.tokenizer.is_empty()) {
+            let label = format!("{} after {}", harness::text::digest(&format!("{query:?}")), self.changes);
+            return is_whole.then(|| QueryExpectation { same_as: Some(label), ..QueryExpectation::default() });
+        }
+        expect.includes = self.best_texts(query).unwrap_or(expect.includes);
+        if is_ranked && is_whole && !query.is_approximate() {
+            let Answer { rows, scores, indexes_used } = self.reference.query("", query).ok()?;
+            let has_ties = scores.as_ref()?.windows(2).any(|pair| pair[1] - pair[0] < ROUNDING);
+            let is_one_word = query.text_match.as_ref().is_some_and(|it| !it.is_fuzzy() && !it.text.contains(' '));
+            expect.in_order = query.nearest.is_some() && !has_ties && rows == expect.rows;
+            expect.scores =
+                scores.filter(|_| self.is_fresh && is_one_word && indexes_used.is_some_and(|it| !it.is_empty()));
+        }
+        Some(expect)
     }
 
     /// Whether its own answer to a query with a limit lacks a row that the query must include.

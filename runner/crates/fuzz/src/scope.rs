@@ -32,6 +32,7 @@ pub enum Op {
     Restore,
     Branch,
     Clone,
+    Tag,
 }
 
 impl Op {
@@ -44,7 +45,7 @@ impl Op {
 
     /// Whether it shapes a whole history, and is no single write.
     pub(crate) fn is_plot(self) -> bool {
-        matches!(self, Self::Open | Self::Race | Self::Restore | Self::Branch | Self::Clone)
+        matches!(self, Self::Open | Self::Race | Self::Restore | Self::Branch | Self::Clone | Self::Tag)
     }
 
     pub(crate) fn weight(self) -> usize {
@@ -93,7 +94,7 @@ impl Scope {
     fn takes(&self, op: Op) -> bool {
         let request = if op == Op::Race { "open" } else { op.into() };
         // Only the writer has the handles.
-        let is_seen = self.reader.is_none() || !matches!(op, Op::Open | Op::Branch | Op::Clone);
+        let is_seen = self.reader.is_none() || !matches!(op, Op::Open | Op::Branch | Op::Clone | Op::Tag);
         let is_listed = self.writer.as_ref().is_none_or(|writer| writer.ops.iter().any(|listed| listed == request));
         is_seen && is_listed && (!op.is_plot() || lists(&self.writer, Feature::Handles))
     }

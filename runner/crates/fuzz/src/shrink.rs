@@ -111,7 +111,7 @@ impl<'a, 'p> Shrinker<'a, 'p> {
         if builds.is_empty() {
             return "No index is to blame: the history has none.";
         }
-        if matches!(steps.last(), Some(Step::Query(asked)) if asked.query.text_column().is_some()) {
+        if matches!(steps.last(), Some(Step::Query(asked)) if asked.query.searches_text()) {
             return "A full-text search needs its index, so the blame is open.";
         }
         let is_about_indexes =

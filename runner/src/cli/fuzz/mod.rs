@@ -84,7 +84,7 @@ pub struct Args {
     /// Stop after this many histories
     #[arg(long, value_name = "N")]
     histories: Option<u64>,
-    /// Where each finding is saved, as a case and as a pylance script
+    /// Where each finding is saved, as a case and as a Python script
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     /// Only these index types
@@ -238,7 +238,7 @@ fn search(
         duration: args.seconds.unwrap_or(if has_other_bound { Duration::MAX } else { DEFAULT_DURATION }),
         most_histories: args.histories.unwrap_or(u64::MAX),
         jobs: args.jobs.count(),
-        on_finding: &|finding| save(finding, &args.out),
+        on_finding: &|finding| save(finding, &args.out, &adapter.release()),
         on_progress: &show_progress,
     }
     .run();
@@ -309,13 +309,15 @@ fn save_if_new(judged: &Judged) -> Result<()> {
 }
 
 /// A cause that an earlier run saved keeps its files, which the user may have edited.
-fn save(finding: &FoundFault, folder: &Path) -> Result<()> {
+fn save(finding: &FoundFault, folder: &Path, engine: &Release) -> Result<()> {
     let file = |extension| folder.join(finding.cause.slug()).with_extension(extension);
     if file("json").exists() {
         return Ok(());
     }
     // The case is the finding, and a machine with no Python can still search.
-    match engines::python::script(&finding.case) {
+    let script = |engine| engines::python::script(&finding.case, engine);
+    let of_lancedb = engine.is_of("lancedb").then(|| script("lancedb").ok()).flatten();
+    match of_lancedb.map_or_else(|| script(engines::PYLANCE), Ok) {
         Ok(script) => output::write(&file("py"), script.as_bytes())?,
         Err(cause) => complain(&format!("{cause:#}")),
     }

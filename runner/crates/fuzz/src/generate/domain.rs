@@ -1,6 +1,6 @@
 //! The values of one column. Pools are small, so that values repeat, and hold the edges of each type.
 
-use conformance_spec::model::{Column, ColumnType, Holds, IndexType, Predicate, TimeUnit};
+use conformance_spec::model::{Column, ColumnType, Element, Holds, IndexType, Predicate, TimeUnit};
 use serde_json::{Value, json};
 
 use crate::dice::Dice;
@@ -70,7 +70,11 @@ impl Domain {
             Holds::Prose | Holds::Text => Utf8,
             Holds::Labels if dice.percent(20) => ColumnType::list_of(Int64),
             Holds::Labels => ColumnType::list_of(Utf8),
-            Holds::Vectors => Vector(if storage == IndexType::IvfRq { 8 } else { 2 }),
+            Holds::Vectors => {
+                let length = if storage == IndexType::IvfRq { 8 } else { 2 };
+                let element = dice.percent(20).then(|| dice.pick(&[Element::Float16, Element::Float64]));
+                element.map_or(Vector(length), |element| VectorOf(length, element))
+            }
             Holds::Shapes => dice.pick(&[Point, Box]),
             _ if is_wrapped || dice.percent(60) => dice.pick(&[Int64, Int64, Float64, Float64, Utf8, Utf8, Bool]),
             _ if dice.percent(35) => Timestamp {
@@ -91,7 +95,7 @@ impl Domain {
                 Date32,
             ]),
         };
-        let may_nest = !matches!(value_type, Vector(_) | Point | Box | Dictionary);
+        let may_nest = !matches!(value_type, Vector(_) | VectorOf(..) | Point | Box | Dictionary);
         let nesting = match is_wrapped {
             true => Nesting::Json,
             false if may_nest && dice.percent(7) => Nesting::Struct,
@@ -131,6 +135,10 @@ impl Domain {
         if self.nesting == Nesting::Struct { format!("{}.{FIELD}", self.name) } else { self.name.clone() }
     }
 
+    pub fn is_vector(&self) -> bool {
+        Holds::Vectors.includes(&self.value_type)
+    }
+
     pub fn is_shape(&self) -> bool {
         matches!(self.value_type, ColumnType::Point | ColumnType::Box)
     }
@@ -156,7 +164,7 @@ impl Domain {
             }
             Timestamp { .. } => json!(dice.pick(INSTANTS)),
             // Small whole numbers, so that distances are exact in every implementation. None is without a direction.
-            Vector(length) => {
+            Vector(length) | VectorOf(length, _) => {
                 (0..*length).map(|at| json!(dice.between(1, if at == 0 { 40 } else { 7 }) as f32)).collect()
             }
             Point => json!([dice.between(0, 6) as f64, dice.between(0, 6) as f64]),
@@ -199,7 +207,7 @@ impl Domain {
 
     fn value(&self, dice: &mut Dice) -> Value {
         // Equal vectors tie, which tells little.
-        let repeats = dice.percent(if matches!(self.value_type, ColumnType::Vector(_)) { 10 } else { 70 });
+        let repeats = dice.percent(if self.is_vector() { 10 } else { 70 });
         if repeats { dice.pick(&self.favourites) } else { self.any_value(dice) }
     }
 

@@ -89,6 +89,7 @@ pub fn draft(dice: Dice, scope: &Scope, plan: Plan) -> Option<Draft<'_>> {
         }
         Plan::Any(most) => generator.writes(0, most),
     }
+    generator.compare_with_rebuild();
     let state = generator.reference.describe("", generator.writer.as_deref()).ok()?;
     Some(Draft { generator, state })
 }
@@ -212,10 +213,23 @@ impl<'a> Generator<'a> {
         let handle = self.reader.clone().filter(|_| self.dice.percent(85));
         let (indexed, needs_index) = (ingredients::with_text_index(&self.steps), self.dice.percent(90));
         let is_unindexed = |column: &str| !indexed.contains(column);
-        let lacks_index =
-            |step: &Step| matches!(step, Step::Query(asked) if asked.query.text_column().is_some_and(is_unindexed));
+        let lacks_index = |step: &Step| matches!(step, Step::Query(asked) if asked.query.text_columns().iter().any(|it| is_unindexed(it)));
         let draws = std::iter::repeat_with(|| self.table.query(&mut self.dice).through(handle.as_deref()));
         draws.take(DRAWS).find(|query| self.scope.allows(query) && !(needs_index && lacks_index(query)))
+    }
+
+    /// The reference does not know the terms under a tokenizer, so a rebuild's answers take the place of its own (ANA-9).
+    fn compare_with_rebuild(&mut self) {
+        let Some(build) = self.table.indexes.iter().find(|index| !index.tokenizer.is_empty()).cloned() else { return };
+        if self.reader.is_some() || self.steps.iter().any(|step| matches!(step, Step::Race { .. })) {
+            return;
+        }
+        let is_search = |step: &Step| matches!(step, Step::Query(asked) if asked.query.searches_text());
+        let searches = Vec::from_iter((0..2 * DRAWS).filter_map(|_| self.allowed_query()).filter(is_search));
+        self.steps.extend(searches.clone());
+        if self.take(Step::CreateIndex(build)) {
+            self.steps.extend(searches);
+        }
     }
 
     fn ask(&mut self) {

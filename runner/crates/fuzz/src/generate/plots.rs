@@ -6,6 +6,7 @@ use super::{Generator, weighted};
 use crate::scope::Op;
 
 const SESSION: &str = "shared";
+const TAG: &str = "kept";
 
 impl Generator<'_> {
     pub(super) fn plot(&mut self, plot: Op) {
@@ -13,6 +14,7 @@ impl Generator<'_> {
             Op::Race => self.race(),
             Op::Open => self.long_lived_handle(),
             Op::Restore => self.restore(),
+            Op::Tag => self.tag(),
             fork => self.fork(fork),
         }
     }
@@ -53,7 +55,7 @@ impl Generator<'_> {
         }
         if self.steps[opened..].iter().any(Step::is_write) {
             let step = Box::new(late.clone().through(Some(&handle)));
-            self.steps.push(Step::Race { step, expect: RaceExpectation::default() });
+            self.steps.push(Step::Race { step, overlaps: false, expect: RaceExpectation::default() });
             // The generator goes on as if it came last.
             if self.take(late) {
                 self.steps.pop();
@@ -96,6 +98,22 @@ impl Generator<'_> {
             self.table = later;
         }
         self.writes(0, 2);
+    }
+
+    fn tag(&mut self) {
+        self.ops.retain(|op| *op != Op::Recreate);
+        self.writes(0, 2);
+        let (mut tag, table) = (Fork::default(), self.table.clone());
+        TAG.clone_into(&mut tag.name);
+        if self.take(Step::Tag(tag)) {
+            self.writes(1, 3);
+            if self.scope.usable_ops().contains(&Op::Cleanup) {
+                self.take(Step::Cleanup(Default::default()));
+            }
+            if table.columns == self.table.columns {
+                self.reader = self.open("tagged", |open| open.tag = Some(TAG.to_owned()));
+            }
+        }
     }
 
     fn fork(&mut self, op: Op) {

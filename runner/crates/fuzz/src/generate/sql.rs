@@ -20,7 +20,7 @@ impl Domain {
         let is_text = matches!(self.value_type, ColumnType::Utf8 | ColumnType::LargeUtf8);
         match self.value_type {
             _ if (self.is_prose && !is_text) || dice.percent(12) => format!("{operand} IS {}NULL", not(dice)),
-            ColumnType::Vector(_) => format!("{path} IS {}NULL", not(dice)),
+            ColumnType::Vector(_) | ColumnType::VectorOf(..) => format!("{path} IS {}NULL", not(dice)),
             ColumnType::List(_) => self.label_predicate(dice),
             ColumnType::Point | ColumnType::Box => {
                 // Its edges touch no shape.

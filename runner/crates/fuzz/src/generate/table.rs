@@ -1,6 +1,8 @@
 //! The table of one history: its columns, its indexes and its rows.
 
-use conformance_spec::model::{Analyzer, Column, ColumnType, Create, CreateIndex, Holds, IndexType, Metric, Row, Step};
+use conformance_spec::model::{
+    Analyzer, Column, ColumnType, Create, CreateIndex, Element, Holds, IndexType, Metric, Row, Step,
+};
 use serde_json::{Value, json};
 
 use super::domain::Domain;
@@ -13,6 +15,13 @@ const JSON_TARGETS: &[IndexType] = {
     use IndexType::*;
     &[Btree, Btree, Bitmap, Zonemap, Bloomfilter, Ngram, Fm]
 };
+const TOKENIZERS: &[(&str, &str)] = &[
+    ("language", "German"),
+    ("language", "Russian"),
+    ("base_tokenizer", "whitespace"),
+    ("base_tokenizer", "raw"),
+    ("base_tokenizer", "icu"),
+];
 pub const KEY: &str = "id";
 /// No index is on it.
 pub const SPARE: &str = "w";
@@ -30,6 +39,7 @@ pub struct Table {
     pub has_stable_ids: bool,
     pub defers_remaps: bool,
     has_null_keys: bool,
+    has_primary_key: bool,
     /// The chance that a new row has the values of the one before it. Runs make whole fragments and zones alike.
     run_percent: usize,
     /// Rows are changed among the ids up to this.
@@ -44,8 +54,8 @@ impl Table {
     pub fn new(dice: &mut Dice, types: &[IndexType], keys_percent: usize) -> Self {
         // Quantized indexes are slow to build and much alike, and a full-text index has the most to go wrong.
         let weight = |index_type: IndexType| match index_type {
-            IndexType::IvfPq => 1,
-            IndexType::IvfRq | IndexType::IvfSq | IndexType::IvfHnswSq => 4,
+            IndexType::IvfPq | IndexType::IvfHnswPq => 1,
+            IndexType::IvfRq | IndexType::IvfSq | IndexType::IvfHnswSq | IndexType::IvfHnswFlat => 3,
             IndexType::Inverted => 24,
             IndexType::Btree | IndexType::Json => 16,
             _ => 10,
@@ -56,8 +66,10 @@ impl Table {
             let mut index = any_build(name, dice.pick(&types), dice);
             let domain = Domain::for_index(name, index.storage(), index.target.is_some(), dice);
             index.column = domain.path();
+            // In 16 bits, directions are too coarse for the oracle's rounding.
+            index.metric.take_if(|_| matches!(domain.value_type, ColumnType::VectorOf(_, Element::Float16)));
             filling = filling.max(match index.index_type {
-                IndexType::IvfPq => ROWS_FOR_CODES,
+                IndexType::IvfPq | IndexType::IvfHnswPq => ROWS_FOR_CODES,
                 _ if index.partitions.is_some() => ROWS_FOR_PARTITIONS,
                 _ => 0,
             });
@@ -82,13 +94,15 @@ impl Table {
         let has_stable_ids = dice.percent(50);
         // Lance refuses to defer a remap under stable ids, and a refusal ends the history.
         let defers_remaps = dice.percent(if has_stable_ids { 2 } else { 55 });
+        let has_null_keys = dice.percent(keys_percent);
         Self {
             domains,
             indexes,
             columns,
             has_stable_ids,
             defers_remaps,
-            has_null_keys: dice.percent(keys_percent),
+            has_null_keys,
+            has_primary_key: !has_null_keys && dice.percent(8),
             run_percent: dice.pick(&[0, 0, 50]),
             last_id: 0,
             filling,
@@ -104,6 +118,7 @@ impl Table {
         full.domains.iter_mut().for_each(|domain| domain.null_percent = 0);
         create.rows.extend((0..self.filling).map(|number| full.row(&names, 1000 + number, dice)));
         create.stable_row_ids = self.has_stable_ids;
+        create.primary_key.extend(self.has_primary_key.then(|| KEY.to_owned()));
         let size = if self.filling > 0 { self.filling / 2 } else { dice.pick(&[1, 2, 2, 2, 3, 3, 4]) };
         create.rows_per_fragment = dice.percent(90).then_some(size);
         create.file_version = self.domains.iter().any(Domain::is_shape).then(|| "2.1".to_owned());
@@ -166,8 +181,7 @@ impl Table {
     /// Lance refuses to train a vector index on too few vectors. Each of `rows` has the key, and then the domains.
     pub fn can_train(&self, step: &Step, rows: &[Row]) -> bool {
         let Step::CreateIndex(index) = step else { return true };
-        let is_its =
-            |domain: &Domain| domain.name == index.column && matches!(domain.value_type, ColumnType::Vector(_));
+        let is_its = |domain: &Domain| domain.name == index.column && domain.is_vector();
         let Some(at) = self.domains.iter().position(is_its) else { return true };
         rows.iter().filter(|row| row.get(at + 1).is_some_and(|cell| !cell.is_null())).count() >= self.filling.max(1)
     }
@@ -227,7 +241,7 @@ pub fn split_now_and_then(build: &mut CreateIndex, table: &Create, dice: &mut Di
     // The workers of a JSON build would each infer a type, and those of a vector build each train partitions.
     let can_split = !matches!(build.index_type.details_type().traits().holds, Holds::Documents | Holds::Vectors);
     if has_two && can_split && build.train && build.page_rows.is_none() && dice.percent(6) {
-        build.fragments = Some(vec![vec![0], vec![1]]);
+        (build.fragments, build.merged) = (Some(vec![vec![0], vec![1]]), dice.percent(40));
     }
 }
 
@@ -246,6 +260,10 @@ fn any_build(column: &str, index_type: IndexType, dice: &mut Dice) -> CreateInde
                 ..Analyzer::default()
             };
             index.analyzer = dice.percent(25).then_some(bare);
+            index
+                .tokenizer
+                .extend(dice.percent(15).then(|| dice.pick(TOKENIZERS)).map(|(name, it)| (name.to_owned(), json!(it))));
+            index.options.extend(dice.percent(8).then(|| ("block_size".to_owned(), json!(256))));
         }
         Holds::Vectors => {
             index.partitions = dice.percent(15).then_some(2);

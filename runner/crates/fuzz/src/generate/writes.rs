@@ -2,10 +2,13 @@
 
 use conformance_spec::model::{
     AddColumn, Append, CastColumn, ColumnType, Compact, Delete, DropColumn, DropIndex, MergeDelete, MergeInsert,
-    Optimize, OptimizeMode, RenameColumn, RewriteColumns, Row, Step, Update,
+    Optimize, OptimizeMode, RenameColumn, RewriteColumns, Route, Row, Step, Update,
 };
 
-use super::table::{KEY, SPARE, Table};
+use super::{
+    queries::is_plain,
+    table::{KEY, SPARE, Table},
+};
 use crate::{dice::Dice, scope::Op};
 
 impl Table {
@@ -20,7 +23,11 @@ impl Table {
                 append.columns = some;
                 Step::Append(append)
             }
-            Op::Delete => Step::Delete(Delete::new(self.rows_to_change(dice))),
+            Op::Delete => {
+                let mut delete = Delete::new(self.rows_to_change(dice));
+                delete.route = dice.percent(10).then_some(Route::Expression).filter(|_| is_plain(&delete.filter));
+                Step::Delete(delete)
+            }
             Op::Update => {
                 let own = domain.assignment(dice).filter(|_| dice.percent(70)).map(|literal| (domain.name, literal));
                 let set = own.unwrap_or_else(|| (SPARE.to_owned(), dice.between(0, 2).to_string()));
@@ -35,7 +42,7 @@ impl Table {
                 match dice.between(0, 9) {
                     0 => optimize.max_rows_per_segment = Some(dice.between(2, 4) as u64),
                     1 | 2 => optimize.max_rows_per_task = Some(dice.between(1, 3) as u64),
-                    3 => optimize.retrain = matches!(domain.value_type, ColumnType::Vector(_)),
+                    3 => optimize.retrain = domain.is_vector(),
                     _ => {}
                 }
                 Step::Optimize(optimize)
@@ -73,7 +80,7 @@ impl Table {
             }
             Op::Overwrite => Step::Overwrite(self.create(dice)),
             Op::Recreate => Step::Recreate(self.create(dice)),
-            Op::Open | Op::Race | Op::Restore | Op::Branch | Op::Clone => return None,
+            Op::Open | Op::Race | Op::Restore | Op::Branch | Op::Clone | Op::Tag => return None,
         })
     }
 

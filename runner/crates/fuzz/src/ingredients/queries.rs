@@ -1,6 +1,6 @@
 //! The ingredients of a query.
 
-use conformance_spec::model::{Operator, QueryStep, Step};
+use conformance_spec::model::{Operator, QueryStep, Step, TextQuery};
 use reference_impl::rules::analyzer;
 use serde_json::Value;
 
@@ -17,26 +17,39 @@ pub(super) fn note(all: &mut Ingredients, QueryStep { query, page_size, expect, 
     all.add_if(query.limit.is_some(), "limit", Lesser);
     all.add_if(query.is_ranked(), "ranking", Lesser);
     all.add_if(query.is_ranked() && query.filter.is_some(), "prefilter", Manner);
-    all.add_if(query.text_column().is_some(), "full-text", Background);
-    all.add_if(query.text_column().is_some_and(|it| !with_text_index(history).contains(it)), NO_TEXT_INDEX, Manner);
-    if let Some(phrase) = &query.phrase {
-        all.add("phrase", Setting);
-        all.add_if(phrase.text.contains(' '), "several-words", Nuance);
-        let has_stop_word = analyzer::tokens(&phrase.text).any(|word| analyzer::stop_words().contains(word));
-        all.add_if(has_stop_word, "stop-word", Nuance);
-    }
-    if let Some(text_match) = &query.text_match {
-        all.add_if(text_match.operator == Some(Operator::And), "all-terms", Setting);
-        all.add_if(text_match.fuzziness > 0, "fuzzy", Setting);
-        all.add_if(text_match.fuzziness > 0 && !text_match.text.is_ascii(), "beyond-ascii", Nuance);
-        all.add_if(!expect.includes.is_empty(), "best-first", Manner);
-    }
+    all.add_if(query.searches_text(), "full-text", Background);
+    all.add_if(query.text_columns().iter().any(|it| !with_text_index(history).contains(it)), NO_TEXT_INDEX, Manner);
+    all.add_if(expect.consistent, "order", Setting);
+    all.add_if(query.postfilter, "postfilter", Setting);
+    all.add_if(query.text_match.is_some() && !expect.includes.is_empty(), "best-first", Manner);
+    query.route.iter().for_each(|route| all.add(route.name(), Setting));
+    query.texts().for_each(|text| text.parts().into_iter().for_each(|part| note_text(all, part)));
     if let Some(nearest) = &query.nearest {
         all.add_if(nearest.range.is_some(), "range", Setting);
         all.add_if(nearest.approximate, "approximate", Setting);
     }
     if let Some(filter) = &query.filter {
         note_filter(all, filter, history);
+    }
+}
+
+fn note_text(all: &mut Ingredients, text: &TextQuery) {
+    match text {
+        TextQuery::Phrase(phrase) => {
+            all.add("phrase", Setting);
+            all.add_if(phrase.slop > 0, "slop", Setting);
+            all.add_if(phrase.text.contains(' '), "several-words", Nuance);
+            let has_stop_word = analyzer::tokens(&phrase.text).any(|word| analyzer::stop_words().contains(word));
+            all.add_if(has_stop_word, "stop-word", Nuance);
+        }
+        TextQuery::Match(text_match) => {
+            all.add_if(text_match.operator == Some(Operator::And), "all-terms", Setting);
+            all.add_if(text_match.fuzziness > 0, "fuzzy", Setting);
+            all.add_if(text_match.fuzziness > 0 && !text_match.text.is_ascii(), "beyond-ascii", Nuance);
+        }
+        TextQuery::Boolean(_) => all.add("boolean", Setting),
+        TextQuery::Boost(_) => all.add("boost", Setting),
+        _ => all.add("several-columns", Setting),
     }
 }
 

@@ -15,10 +15,14 @@ pub(super) fn note(all: &mut Ingredients, step: &Step) {
     match step.inner() {
         Step::Create(create) => {
             all.add_if(create.stable_row_ids, STABLE_IDS, Background);
+            all.add_if(!create.primary_key.is_empty(), "primary-key", Setting);
             note_table(all, create);
         }
         Step::Append(_) => all.add("append", Lesser),
-        Step::Delete(_) => all.add("delete", Lesser),
+        Step::Delete(delete) => {
+            all.add("delete", Lesser);
+            delete.route.iter().for_each(|route| all.add(route.name(), Setting));
+        }
         Step::DropIndex(_) => all.add("drop-index", Lesser),
         Step::RewriteColumns(_) => all.add("rewrite", Background),
         // What the shrinker can put in their place.
@@ -106,6 +110,7 @@ fn note_table(all: &mut Ingredients, create: &Create) {
             Timestamp { .. } => all.add("zoned", Nuance),
             Dictionary => all.add("dictionary", Setting),
             Struct(_) => all.add("struct", Setting),
+            VectorOf(_, element) => all.add(element.name(), Nuance),
             List(_) => all.add("list", Nuance),
             Float32 | Float64 => {
                 all.add("float", Nuance);
@@ -132,6 +137,9 @@ fn note_build(all: &mut Ingredients, index: &CreateIndex) {
     all.index_types.extend([index.index_type, index.storage()]);
     all.add_if(!index.train, "untrained", Lesser);
     all.add_if(index.fragments.is_some(), "split-build", Manner);
+    all.add_if(index.merged, "merged-build", Setting);
+    all.add_if(!index.tokenizer.is_empty(), "tokenizer", Setting);
+    all.add_if(!index.options.is_empty(), "options", Setting);
     if let Some(metric) = index.metric {
         all.add(metric.name(), Setting);
     }
