@@ -9,11 +9,12 @@ const OPS: &str = "
     create append delete update merge_insert rewrite_columns replace_data
     create_index drop_index optimize compact maintain
     add_column drop_column rename_column cast_column
-    overwrite recreate restore cleanup branch clone
+    overwrite recreate restore cleanup branch clone tag
     open query close call
 ";
 
-/// Shapes and R-trees need Lance's `geo` feature, and this release cannot repack.
+/// Shapes and R-trees need Lance's `geo` feature, and this release cannot repack. Routes, hybrid search and the
+/// write-ahead log belong to the clients.
 const FEATURES: &[Feature] = &[
     Feature::Handles,
     Feature::TableCopies,
@@ -49,6 +50,29 @@ const FEATURES: &[Feature] = &[
     Feature::NearestMetric,
     Feature::Range,
     Feature::Approximate,
+    Feature::Utf8ViewColumns,
+    Feature::NullColumns,
+    Feature::VectorElements,
+    Feature::PrimaryKey,
+    Feature::KeepHandles,
+    Feature::Prewarm,
+    Feature::SourceTypes,
+    Feature::IvfHnswFlat,
+    Feature::IvfHnswPq,
+    Feature::Tokenizer,
+    Feature::Merged,
+    Feature::Options,
+    Feature::Boolean,
+    Feature::Boost,
+    Feature::MultiMatch,
+    Feature::CombinedFields,
+    Feature::Postfilter,
+    Feature::Fragments,
+    Feature::FastSearch,
+    Feature::FuzzySettings,
+    Feature::MatchBoost,
+    Feature::Slop,
+    Feature::Vectors,
 ];
 
 pub fn hello() -> Hello {

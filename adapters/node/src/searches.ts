@@ -79,7 +79,9 @@ async function rowsOf(query: Query | VectorQuery, select: string[], score?: stri
 
 async function indexesOn(table: Table, column: string, types: RegExp): Promise<string[]> {
   const listed = await table.listIndices();
-  return listed.filter((it) => it.columns.join() === column && types.test(it.indexType)).map((it) => it.name);
+  // LanceDB quotes a name that needs it.
+  const isOn = (columns: string[]): boolean => columns.join().replaceAll("`", "") === column.replaceAll("`", "");
+  return listed.filter((it) => isOn(it.columns) && types.test(it.indexType)).map((it) => it.name);
 }
 
 /** A plan names scalar and vector indexes, and only the column of a full-text search. */

@@ -18,7 +18,7 @@ def arrow_type(name: str) -> pa.DataType:
     outer, _, inner = name[:-1].partition("<")
     if inner:
         return nested_type(outer, inner)
-    return pa.json_() if name == "json" else pa.type_for_alias(name)
+    return pa.json_() if name == "json" else pa.type_for_alias(name.replace("utf8_view", "string_view"))
 
 
 def nested_type(outer: str, inner: str) -> pa.DataType:
@@ -27,7 +27,7 @@ def nested_type(outer: str, inner: str) -> pa.DataType:
         is_inside = parts[-1].count("<") > parts[-1].count(">")
         parts[-1:] = [f"{parts[-1]},{piece}"] if is_inside else [parts[-1], piece]
     makers = {
-        "vector": lambda size: pa.list_(pa.float32(), int(size)),
+        "vector": lambda size, element="float32": pa.list_(arrow_type(element), int(size)),
         "list": lambda item: pa.list_(arrow_field("item", item)),
         "decimal": lambda precision, scale: pa.decimal128(int(precision), int(scale)),
         "timestamp": pa.timestamp,
@@ -56,7 +56,13 @@ def from_cell(cell: Any, kind: pa.DataType) -> Any:
     if cell is not None and pa.types.is_timestamp(kind):
         zone = "UTC" if re.search(r"(Z|[+-]\d\d:\d\d)$", cell) else None
         return pa.scalar(re.sub(r"\.0*(?!\d)|(\.\d*?)0+(?!\d)", r"\1", cell)).cast(pa.timestamp(kind.unit, zone)).value
-    readers = {"doub": float, "floa": float, "deci": decimal.Decimal, "date": datetime.date.fromisoformat}
+    readers = {
+        "doub": float,
+        "floa": float,
+        "half": float,
+        "deci": decimal.Decimal,
+        "date": datetime.date.fromisoformat,
+    }
     read: Any = bytes.fromhex if pa.types.is_binary(kind) else readers.get(str(kind)[:4])
     return read(cell) if read and cell is not None else cell
 
@@ -69,6 +75,22 @@ def to_arrow(fields: list[pa.Field], rows: Rows) -> pa.Table:
 
 def new_table(columns: list[dict[str, str]], rows: Rows) -> pa.Table:
     return to_arrow([arrow_field(column["name"], column["type"]) for column in columns], rows)
+
+
+def with_key(rows: pa.Table, primary_key: list[str]) -> pa.Table:
+    mark = {"lance-schema:unenforced-primary-key": "true"}
+    fields = [it.with_nullable(False).with_metadata(mark) if it.name in primary_key else it for it in rows.schema]
+    return pa.table(rows.columns, schema=pa.schema(fields))
+
+
+def retyped(rows: pa.Table, types: dict[str, str]) -> pa.Table:
+    fields = [it.with_type(arrow_field(it.name, types[it.name]).type) if it.name in types else it for it in rows.schema]
+    return to_arrow(fields, [*map(list, zip(*(to_cells(rows, it.name) for it in fields)))]) if types else rows
+
+
+def has_bytes(schema: pa.Schema, column: str) -> bool:
+    """Whether the column's vectors are compared by Hamming distance."""
+    return column in schema.names and "uint8" in str(schema.field(column).type)
 
 
 def to_cells(found: pa.Table, name: str) -> list[Any]:

@@ -6,13 +6,16 @@ import inspect
 from collections.abc import Callable, Container
 from typing import Any, TypeVar
 
-from .protocol import Request, UnsupportedError, only
+from .protocol import Request, UnsupportedError, require
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Calls:
-    """The functions of one engine. The first whose conditions hold gets the request."""
+    """The functions of one engine. The first whose conditions hold gets the request.
+
+    If it lacks a field, a later one with the same conditions does. So a plain request can have a plain function.
+    """
 
     def __init__(self) -> None:
         self.functions: list[tuple[Request, Any, list[str]]] = []
@@ -36,12 +39,13 @@ class Calls:
 
     def choose(self, request: Request, reserved: Container[str]) -> tuple[Any, Request, list[str]]:
         """The function, its arguments from the request, and all its parameters."""
-        for conditions, function, parameters in self.functions:
-            if all(holds(request.get(field), wanted) for field, wanted in conditions.items()):
-                arguments = spread(request, parameters, conditions)
-                only(arguments, *(name for name in parameters if name not in reserved))
+        fitting = [it for it in self.functions if all(holds(request.get(field), it[0][field]) for field in it[0])]
+        require(fitting, f"the adapter has no call for this `{request['op']}`")
+        for conditions, function, parameters in (it for it in fitting if it[0] == fitting[0][0]):
+            arguments, known = spread(request, parameters, conditions), [it for it in parameters if it not in reserved]
+            if set(arguments) <= set(known):
                 return function, arguments, parameters
-        raise UnsupportedError(f"the adapter has no call for this `{request['op']}`")
+        raise UnsupportedError(f"the adapter knows no `{min(set(arguments) - set(known))}` here")
 
 
 def holds(value: Any, wanted: Any) -> bool:

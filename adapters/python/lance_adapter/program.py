@@ -8,30 +8,40 @@ from __future__ import annotations
 import ast
 import copy
 from pathlib import Path
+from typing import Union
 
 from .dispatch import Calls
 from .protocol import Request
 
-FILES = ["cells", *(f"pylance/{name}" for name in ("calls", "indexes", "searches", "checks", "layout_checks"))]
+FILES = {
+    "pylance": "cells text pylance/calls pylance/indexes pylance/searches pylance/expressions pylance/checks "
+    "pylance/layout_checks pylance/overlaps oracles",
+    "lancedb": "cells text vocabulary lancedb/blocking lancedb/calls lancedb/indexes lancedb/searches pylance/checks "
+    "oracles lancedb/scripts",
+}
+Definition = Union[ast.FunctionDef, ast.AsyncFunctionDef]
 # They could bind the name of a parameter, or are easier to read as a function.
 NOT_IN_PLACE = (ast.comprehension, ast.JoinedStr, ast.IfExp)
 
 
 class Program:
-    def __init__(self, is_plain: bool) -> None:
+    def __init__(self, engine: str, is_plain: bool) -> None:
         """`is_plain` if the short forms of `plain_cells.py` will do."""
-        self.functions: dict[str, tuple[ast.FunctionDef, list[str]]] = {}
+        self.functions: dict[str, tuple[Definition, list[str]]] = {}
+        self.constants: dict[str, str] = {}
         self.imports: dict[str, str] = {}
         self.calls: Calls = Calls()
-        for file in FILES + ["pylance/plain_cells"] * is_plain:
+        for file in FILES[engine].split() + ["pylance/plain_cells"] * is_plain:
             text = (Path(__file__).parent / f"{file}.py").read_text(encoding="utf-8")
             for node in ast.parse(text).body:
-                if isinstance(node, ast.FunctionDef):
+                if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
                     self.add(node, text.splitlines())
+                elif isinstance(node, ast.Assign):
+                    self.constants[ast.unparse(node.targets[0])] = ast.unparse(node)
                 elif isinstance(node, (ast.Import, ast.ImportFrom)) and not getattr(node, "level", 0):
                     self.imports.update({name.asname or name.name: ast.unparse(node) for name in node.names})
 
-    def add(self, function: ast.FunctionDef, lines: list[str]) -> None:
+    def add(self, function: Definition, lines: list[str]) -> None:
         assert function.returns and function.returns.end_lineno
         self.functions[function.name] = function, lines[function.returns.end_lineno : function.end_lineno]
         for mark in (it for it in reversed(function.decorator_list) if isinstance(it, ast.Call)):
@@ -49,15 +59,16 @@ class Program:
         function, arguments, _ = self.calls.choose(request, ())
         return self.apply(function, context | {name: repr(value) for name, value in arguments.items()})
 
-    def apply(self, function: ast.FunctionDef, arguments: dict[str, str]) -> str:
+    def apply(self, function: Definition, arguments: dict[str, str]) -> str:
         defaults = dict(zip(reversed(names(function)), map(ast.unparse, reversed(function.args.defaults))))
         given = {name: arguments[name] for name in names(function) if name in arguments}
         [first, *rest] = function.body
-        is_simple = not rest and not any(isinstance(node, NOT_IN_PLACE) for node in ast.walk(first))
+        is_async = isinstance(function, ast.AsyncFunctionDef)
+        is_simple = not rest and not is_async and not any(isinstance(node, NOT_IN_PLACE) for node in ast.walk(first))
         if is_simple and isinstance(first, (ast.Expr, ast.Return)) and first.value:
             return ast.unparse(Filling(defaults | given).visit(copy.deepcopy(first.value)))
         listed = ", ".join(f"{name}={code}" if name in defaults else code for name, code in given.items())
-        return f"{function.name}({listed})"
+        return f"run({function.name}({listed}))" if is_async else f"{function.name}({listed})"
 
     def preamble(self, code: str) -> str:
         """What must stand above `code`."""
@@ -66,9 +77,14 @@ class Program:
         while waiting:
             used.add(name := waiting.pop())
             waiting |= free_names(ast.parse(self.definition(name))) - used if name in self.functions else set()
-        imports = {self.imports.get(name, f"import {name}") for name in used & {*self.imports, "contextlib"}}
+        imports = {
+            self.imports.get(name, f"import {name}") for name in used & {*self.imports, "contextlib", "tempfile"}
+        }
         ordered = sorted(imports, key=lambda line: ("lance" in line or "pyarrow" in line, line[0] == "f", line))
-        return "\n".join([*ordered, "", *(self.definition(name) for name in self.functions if name in used)])
+        constants = [line for name, line in self.constants.items() if name in used and name.isupper()]
+        return "\n".join(
+            [*ordered, "", *constants, *(self.definition(name) for name in self.functions if name in used)]
+        )
 
     def definition(self, name: str) -> str:
         """Without annotations, which would need more imports."""
@@ -76,10 +92,11 @@ class Program:
         parameters = copy.deepcopy(function.args)
         for parameter in (node for node in ast.walk(parameters) if isinstance(node, ast.arg)):
             parameter.annotation = None
-        return "\n".join([f"def {name}({ast.unparse(parameters)}):", *body, ""])
+        keyword = "async def" if isinstance(function, ast.AsyncFunctionDef) else "def"
+        return "\n".join([f"{keyword} {name}({ast.unparse(parameters)}):", *body, ""])
 
 
-def names(function: ast.FunctionDef) -> list[str]:
+def names(function: Definition) -> list[str]:
     return [parameter.arg for parameter in function.args.args]
 
 

@@ -49,9 +49,11 @@ fn type_of_cells(data_type: &DataType) -> Result<DataType> {
     Ok(match data_type {
         DataType::Int8 | DataType::Int16 | DataType::Int32 => DataType::Int64,
         DataType::UInt8 | DataType::UInt16 | DataType::UInt32 => DataType::UInt64,
-        DataType::Float32 => DataType::Float64,
+        DataType::Float16 | DataType::Float32 => DataType::Float64,
         DataType::Binary => DataType::LargeBinary,
         DataType::LargeUtf8
+        | DataType::Utf8View
+        | DataType::Null
         | DataType::Dictionary(..)
         | DataType::Decimal128(..)
         | DataType::Date32

@@ -6,7 +6,7 @@ use conformance_spec::model::Row;
 use lance::deps::{
     arrow_array::{
         ArrayRef, BinaryArray, BooleanArray, FixedSizeListArray, Float64Array, Int64Array, ListArray, RecordBatch,
-        StringArray, StructArray, UInt64Array,
+        StringArray, StructArray, UInt64Array, new_null_array,
     },
     arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema},
     datafusion::arrow::{
@@ -39,6 +39,7 @@ fn to_array(data_type: &DataType, cells: &[&Value]) -> Built {
         DataType::List(item) => return lists(item, cells),
         DataType::FixedSizeList(item, dimension) => return vectors(item, *dimension, cells),
         DataType::Struct(fields) => return structs(fields, cells),
+        DataType::Null => return Ok(new_null_array(data_type, cells.len())),
         DataType::Boolean => Arc::new(BooleanArray::from(read(cells, Value::as_bool)?)),
         DataType::Binary => Arc::new(BinaryArray::from_iter(read(cells, |cell| hex::decode(cell.as_str()?).ok())?)),
         // Cells are in UTC, and a cast from text would read them in the column's zone.

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use conformance_spec::model::{Column, ColumnType, TimeUnit};
+use conformance_spec::model::{Column, ColumnType, Element, TimeUnit};
 use lance::deps::arrow_schema::{self, DataType, Field};
 
 use crate::fault::{Fault, Result};
@@ -39,6 +39,15 @@ pub fn field(name: &str, column_type: &ColumnType) -> Result<Field> {
         ColumnType::Json => return Ok(json_field(name)),
         ColumnType::List(item) => DataType::List(Arc::new(field("item", item)?)),
         &ColumnType::Vector(dimension) => DataType::new_fixed_size_list(DataType::Float32, dimension.into(), true),
+        &ColumnType::VectorOf(dimension, element) => {
+            let item = match element {
+                Element::Float16 => DataType::Float16,
+                other => field("item", &other.column_type())?.data_type().clone(),
+            };
+            DataType::new_fixed_size_list(item, dimension.into(), true)
+        }
+        ColumnType::Utf8View => DataType::Utf8View,
+        ColumnType::Null => DataType::Null,
         ColumnType::Struct(members) => DataType::Struct(fields(members)?.into()),
         ColumnType::Point | ColumnType::Box => return Err(Fault::unsupported("Lance is built without `geo`")),
         _ => return Err(Fault::unsupported(format!("the adapter has no column type {column_type}"))),

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use conformance_spec::model::{Fork, Open};
-use lance::{Dataset, dataset::builder::DatasetBuilder, session::Session};
+use lance::{Dataset, dataset::builder::DatasetBuilder, index::DatasetIndexExt, session::Session};
 
 use crate::fault::{Fault, Result};
 
@@ -31,6 +31,13 @@ impl Handles {
                 Some(branch) => held.checkout_version((branch, version)).await?,
                 None => held.checkout_version(version).await?,
             };
+        }
+        let held = self.get(&open.handle)?;
+        if let Some(tag) = &open.tag {
+            *held = held.checkout_version(tag.as_str()).await?;
+        }
+        for index in &open.prewarm {
+            held.prewarm_index(index).await?;
         }
         Ok(())
     }

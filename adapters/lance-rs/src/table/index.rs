@@ -8,11 +8,11 @@ use lance::{
 use lance_index::scalar::{InvertedIndexParams, ScalarIndexParams};
 use serde_json::{Map, Value, json};
 
-use super::vector;
+use super::{text, vector};
 use crate::fault::{Fault, Result};
 
 pub async fn create(dataset: &mut Dataset, index: &CreateIndex) -> Result<()> {
-    let (kind, params) = params(index)?;
+    let (kind, params) = params(index, vector::has_bytes(dataset, &index.column))?;
     let (columns, name) = ([index.column.as_str()], &index.name);
     let Some(workers) = &index.fragments else {
         let builder = dataset.create_index_builder(&columns, kind, params.as_ref());
@@ -25,6 +25,9 @@ pub async fn create(dataset: &mut Dataset, index: &CreateIndex) -> Result<()> {
         let builder = dataset.create_index_builder(&columns, kind, params.as_ref());
         let mut builder = builder.name(name.clone()).replace(true).fragments(fragments.clone());
         segments.push(builder.execute_uncommitted().await?);
+    }
+    if index.merged {
+        segments = vec![dataset.merge_existing_index_segments(segments).await?];
     }
     Ok(dataset.commit_existing_index_segments(name, &index.column, segments).await?)
 }
@@ -43,14 +46,15 @@ pub async fn drop(dataset: &mut Dataset, index: &DropIndex) -> Result<()> {
     Ok(dataset.drop_index(&index.name).await?)
 }
 
-pub fn params(index: &CreateIndex) -> Result<(lance_index::IndexType, Box<dyn IndexParams>)> {
+/// With `has_bytes`, the column's vectors are of `uint8`.
+pub fn params(index: &CreateIndex, has_bytes: bool) -> Result<(lance_index::IndexType, Box<dyn IndexParams>)> {
     Ok(match index.index_type {
         kind if kind.details_type() == DetailsType::Vector => {
-            (lance_index::IndexType::Vector, Box::new(vector::params(index)?))
+            (lance_index::IndexType::Vector, Box::new(vector::params(index, has_bytes)?))
         }
-        IndexType::Inverted => {
-            let params = inverted_params(index.analyzer).with_position(index.positions);
-            (lance_index::IndexType::Inverted, Box::new(params))
+        IndexType::Inverted => (lance_index::IndexType::Inverted, Box::new(text::params(index)?)),
+        _ if !index.options.is_empty() => {
+            return Err(Fault::unsupported("the adapter has no option for such an index"));
         }
         IndexType::Json => {
             let wrapped = index.path.as_ref().zip(index.target);

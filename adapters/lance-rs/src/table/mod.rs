@@ -5,8 +5,10 @@ mod handles;
 mod history;
 mod in_place;
 pub mod index;
+mod options;
 mod query;
 mod source;
+mod text;
 mod upkeep;
 mod vector;
 pub mod write;
@@ -41,7 +43,9 @@ impl Table {
             (Request::Open(open), _) => self.handles.open(&self.folder, open).await?,
             (Request::Create(create), _) => write::create(&self.folder, create).await?,
             (Request::Recreate(create), _) => {
-                self.handles.close_all();
+                if !create.keep_handles {
+                    self.handles.close_all();
+                }
                 history::recreate(&self.folder, create).await?;
             }
             // As a new process would.
@@ -90,6 +94,7 @@ async fn change(folder: &str, dataset: &mut Dataset, request: &Request) -> Resul
         Request::CastColumn(cast) => alter::cast(dataset, cast).await,
         Request::Restore(restore) => history::restore(dataset, restore).await,
         Request::Branch(fork) => history::branch(dataset, fork).await,
+        Request::Tag(tag) => Ok(dataset.tags().create(&tag.name, dataset.version().version).await?),
         Request::Clone(fork) => history::shallow_clone(folder, dataset, fork).await,
         Request::Describe { .. } | Request::DescribeLayout {} | Request::SetMetadata { .. } => {
             Err(Fault::unsupported(format!("Lance has no `{}`", request.op())))

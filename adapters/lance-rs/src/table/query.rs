@@ -2,19 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use conformance_spec::model::{Answer, Operator, Query};
+use conformance_spec::model::{Answer, Query};
 use lance::{
     Dataset,
     dataset::scanner::Scanner,
     deps::arrow_array::{RecordBatch, cast::AsArray, types::Float32Type},
     index::DatasetIndexExt,
 };
-use lance_index::scalar::{
-    FullTextSearchQuery,
-    inverted::query::{self as text, MatchQuery, PhraseQuery},
-};
+use lance_index::scalar::FullTextSearchQuery;
 
-use super::vector;
+use super::{options::Unread, text, vector};
 use crate::{
     cells,
     fault::{Fault, Result},
@@ -35,16 +32,28 @@ pub async fn run(dataset: &Dataset, query: &Query, explain: bool) -> Result<Answ
 
 async fn scanner(dataset: &Dataset, query: &Query) -> Result<Scanner> {
     let mut scanner = dataset.scan();
-    scanner.use_scalar_index(!query.scan).prefilter(query.is_ranked());
+    scanner.use_scalar_index(!query.scan).prefilter(query.is_ranked() && !query.postfilter);
     if let Some(filter) = &query.filter {
         scanner.filter(filter)?;
     }
-    if let Some(search) = text_search(query) {
-        scanner.full_text_search(FullTextSearchQuery::new_query(search))?;
+    if let Some(search) = query.texts().next() {
+        scanner.full_text_search(FullTextSearchQuery::new_query(text::query(&search)?))?;
+    }
+    if let Some(ids) = &query.fragments {
+        let is_named = |id: u64| ids.iter().any(|&named| u64::from(named) == id);
+        scanner.with_fragments(dataset.fragments().iter().filter(|it| is_named(it.id)).cloned().collect());
     }
     if let Some(nearest) = &query.nearest {
         vector::search(&mut scanner, dataset, nearest, !query.scan).await?;
     }
+    if query.fast_search {
+        scanner.fast_search();
+    }
+    let mut options = Unread::of(&query.options);
+    options.apply("batch_size", |it| _ = scanner.batch_size(it))?;
+    options.apply("scan_in_order", |it| _ = scanner.scan_in_order(it))?;
+    options.apply("use_stats", |it| _ = scanner.use_stats(it))?;
+    options.finish()?;
     let signed = |rows: Option<usize>| rows.map(i64::try_from).transpose().map_err(Fault::adapter);
     scanner.limit(signed(query.limit)?, signed(query.offset)?)?;
     if query.count {
@@ -57,21 +66,8 @@ async fn scanner(dataset: &Dataset, query: &Query) -> Result<Scanner> {
     Ok(scanner)
 }
 
-fn text_search(query: &Query) -> Option<text::FtsQuery> {
-    let column = query.text_column().map(str::to_owned);
-    let Some(terms) = &query.text_match else {
-        return query.phrase.as_ref().map(|phrase| PhraseQuery::new(phrase.text.clone()).with_column(column).into());
-    };
-    let operator = match terms.operator {
-        None | Some(Operator::Or) => text::Operator::Or,
-        Some(Operator::And) => text::Operator::And,
-    };
-    let search = MatchQuery::new(terms.text.clone()).with_column(column).with_operator(operator);
-    Some(search.with_fuzziness(Some(terms.fuzziness.into())).into())
-}
-
 fn score_column(query: &Query) -> Option<&'static str> {
-    query.nearest.as_ref().map(|_| "_distance").or(query.text_column().map(|_| "_score"))
+    query.nearest.as_ref().map(|_| "_distance").or(query.searches_text().then_some("_score"))
 }
 
 /// `None` if a score is no JSON number.

@@ -8,6 +8,7 @@ use lance::{
 };
 use lance_index::optimize::OptimizeOptions;
 
+use super::options::Unread;
 use crate::fault::{Fault, Result};
 
 /// More segments than any case makes.
@@ -19,10 +20,13 @@ pub async fn optimize(dataset: &mut Dataset, optimize: &Optimize) -> Result<()> 
         OptimizeMode::Delta => Some(0),
         OptimizeMode::Merge => Some(ALL_SEGMENTS),
     };
-    let options = if optimize.retrain { OptimizeOptions::retrain() } else { OptimizeOptions::default() }
+    let mut options = if optimize.retrain { OptimizeOptions::retrain() } else { OptimizeOptions::default() }
         .num_indices_to_merge(segments_to_merge)
         .max_rows_per_segment(optimize.max_rows_per_segment)
         .max_rows_per_task(optimize.max_rows_per_task);
+    let mut given = Unread::of(&optimize.options);
+    given.apply("index_names", |names| options.index_names = names)?;
+    given.finish()?;
     Ok(dataset.optimize_indices(&options).await?)
 }
 
@@ -38,13 +42,18 @@ pub async fn compact(dataset: &mut Dataset, compact: &Compact) -> Result<()> {
     if compact.binary_copy {
         options.compaction_mode = Some(CompactionMode::TryBinaryCopy);
     }
+    let mut given = Unread::of(&compact.options);
+    given.apply("batch_size", |it| options.batch_size = it)?;
+    given.apply("num_threads", |it| options.num_threads = it)?;
+    given.apply("materialize_deletions_threshold", |it| options.materialize_deletions_threshold = it)?;
+    given.finish()?;
     compact_files(dataset, options, None).await?;
     Ok(())
 }
 
 pub async fn clean_up(dataset: &Dataset) -> Result<()> {
     let of_any_age = Default::default();
-    dataset.cleanup_old_versions(of_any_age, None, None).await?;
+    dataset.cleanup_old_versions(of_any_age, None, Some(false)).await?;
     Ok(())
 }
 

@@ -12,7 +12,7 @@ use lance::{
     },
 };
 
-use super::source;
+use super::{options::Unread, source};
 use crate::{cells, fault::Result};
 
 pub async fn create(table: &str, create: &Create) -> Result<()> {
@@ -25,7 +25,12 @@ pub async fn overwrite(dataset: &mut Dataset, create: &Create) -> Result<()> {
 }
 
 async fn write_table(destination: WriteDestination<'_>, mode: WriteMode, create: &Create) -> Result<()> {
-    let rows = cells::to_batch(cells::fields(&create.columns)?, &create.rows)?;
+    let mut fields = cells::fields(&create.columns)?;
+    for key in fields.iter_mut().filter(|field| create.primary_key.contains(field.name())) {
+        key.set_nullable(false);
+        key.metadata_mut().insert("lance-schema:unenforced-primary-key".to_owned(), "true".to_owned());
+    }
+    let rows = cells::to_batch(fields, &create.rows)?;
     let defaults = WriteParams::default();
     let params = WriteParams {
         mode,
@@ -63,13 +68,21 @@ pub async fn update(dataset: &mut Dataset, update: &Update) -> Result<()> {
 }
 
 pub async fn merge_insert(dataset: &mut Dataset, merge: &MergeInsert) -> Result<()> {
-    let rows = source::batch(dataset, &merge.columns, &merge.rows)?;
+    let field = |name: &String| match merge.source_types.get(name) {
+        Some(given) => cells::field(name, given),
+        None => source::field(dataset, name),
+    };
+    let rows = cells::to_batch(merge.columns.iter().map(field).collect::<Result<_>>()?, &merge.rows)?;
+    let mut options = Unread::of(&merge.options);
+    let uses_index = options.take("use_index")?.unwrap_or(true);
+    options.finish()?;
     let (matched, not_in_source) = match merge.delete {
         None => (WhenMatched::UpdateAll, WhenNotMatchedBySource::Keep),
         Some(MergeDelete::Matched) => (WhenMatched::Delete, WhenNotMatchedBySource::Keep),
         Some(MergeDelete::NotInSource) => (WhenMatched::UpdateAll, WhenNotMatchedBySource::Delete),
     };
     let job = MergeInsertBuilder::try_new(Arc::new(dataset.clone()), merge.on.clone())?
+        .use_index(uses_index)
         .when_matched(matched)
         .when_not_matched(if merge.insert { WhenNotMatched::InsertAll } else { WhenNotMatched::DoNothing })
         .when_not_matched_by_source(not_in_source)

@@ -1,4 +1,4 @@
-"""LanceDB from 0.25, through its public asynchronous API. Its blocking API is a wrapper with fewer settings."""
+"""LanceDB from 0.25, through its public asynchronous API. Its blocking API wraps that, but for the searches."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import lancedb
 from ..embedded import lance_inside
 from ..protocol import Request, only, remembering_last, require
 from ..vocabulary import check_known
-from . import auditing, calls, indexes, searches
+from . import auditing, blocking, calls, indexes, searches
 
 FEATURES = """
     handle table.copy append.columns merge_insert.delete
@@ -21,7 +21,10 @@ FEATURES = """
     column.date32 column.timestamp column.struct column.shapes
     index.positions index.partitions index.metric
     query.offset query.count query.phrase match.operator match.fuzziness
-    nearest.metric nearest.range nearest.approximate
+    nearest.metric nearest.range nearest.approximate nearest.vectors
+    options column.null column.vector_elements create.primary_key merge_insert.source_types index.tokenizer
+    query.boolean query.boost query.multi_match query.hybrid query.postfilter query.fast_search route.blocking
+    match.fuzzy_settings match.boost phrase.slop open.prewarm
 """
 
 
@@ -33,7 +36,7 @@ class Engine:
             lambda uri: self.run(calls.create(uri, [{"name": "id", "type": "int64"}], [[1]]))
         )
         self.ops = [*calls.ops(), "list_indexes", "close", "query_version", "build_index"]
-        self.features = [*FEATURES.split(), *indexes.features()]
+        self.features = [*FEATURES.split(), *calls.features(), *indexes.features()]
         self.version_of = remembering_last(lambda *place: self.run(auditing.version_of(*place)))
         # Tables that only queries have used. A write connects afresh, as a new process would.
         self.readers: dict[str, calls.Table] = {}
@@ -58,6 +61,10 @@ class Engine:
             return self.run(auditing.build_index(table, request["rows"], request["index_type"], request["settings"]))
         name = None if request["op"] == "open" else request.pop("handle", None)
         held = None if name is None else self.handles[table][name]
+        check_known(request)
+        if request["op"] == "query" and request.get("route") == "blocking":
+            require(held is None, "a handle belongs to the asynchronous client")
+            return blocking.answer(table, request)
         if request["op"] == "query":
             return self.run(searches.answer(self.reader(table) if held is None else held, request))
         if request["op"] == "list_indexes":
@@ -69,7 +76,6 @@ class Engine:
             self.handles.pop(table, None)
             self.sessions.pop(table, None)
         else:
-            check_known(request)
             call = calls.CALLS.carry_out(
                 request,
                 uri=lambda: table,

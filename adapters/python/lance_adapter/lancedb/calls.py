@@ -10,7 +10,7 @@ import lancedb
 import pyarrow as pa
 from lancedb.table import AsyncTable
 
-from ..cells import Rows, arrow_field, is_json, new_table, to_arrow
+from ..cells import Rows, arrow_field, is_json, new_table, retyped, to_arrow, with_key
 from ..dispatch import Calls
 from ..protocol import require
 
@@ -23,6 +23,10 @@ def ops() -> list[str]:
     return [op for op in CALLS.ops() if op != "branch" or hasattr(AsyncTable, "branches")]
 
 
+def features() -> list[str]:
+    return ["create.mem_wal"] if hasattr(AsyncTable, "enable_rte") else []
+
+
 async def connect(uri: str, **settings: Any) -> tuple[Any, str]:
     """The database that holds a table's folder, and the table's name there."""
     folder, name = os.path.split(uri if "://" in uri else os.path.abspath(uri))
@@ -33,6 +37,14 @@ async def connect(uri: str, **settings: Any) -> tuple[Any, str]:
 async def open_table(uri: str, **settings: Any) -> Table:
     database, name = await connect(uri, **settings)
     return await database.open_table(name)
+
+
+def tuned(builder: Any, options: dict[str, Any]) -> Any:
+    """Each option is a method of a builder."""
+    for name, value in options.items():
+        require(name[:1] != "_" and hasattr(builder, name), f"this release of LanceDB has no option `{name}` here")
+        builder = getattr(builder, name)(value)
+    return builder
 
 
 async def source(table: Table, rows: Rows, columns: list[str] | None = None) -> pa.Table:
@@ -48,12 +60,16 @@ async def create(
     stable_row_ids: bool = False,
     file_version: str | None = None,
     stamping: str | None = None,
+    primary_key: list[str] = [],
+    mem_wal: bool = False,
 ) -> None:
     options = {"new_table_enable_stable_row_ids": str(stable_row_ids).lower()}
     options |= {"new_table_data_storage_version": file_version} if file_version else {}
     database, name = await connect(uri, storage_options=options)
-    data = new_table(columns, rows)
-    await database.create_table(name, data if rows else None, schema=data.schema)
+    data = with_key(new_table(columns, rows), primary_key)
+    table = await database.create_table(name, data if rows else None, schema=data.schema)
+    if mem_wal:
+        await table.enable_rte(lancedb.RTEWriteSpec.unsharded())
 
 
 @answers("overwrite")
@@ -113,6 +129,8 @@ async def merge_insert(
     insert: bool = False,
     in_place: bool | None = None,
     delete: str | None = None,
+    source_types: dict[str, str] = {},
+    options: dict[str, Any] = {},
 ) -> None:
     """LanceDB chooses between moving and patching by itself. The runner sees whether that was as `in_place` asks."""
     require(delete in (None, "not_in_source"), "LanceDB cannot delete the rows that a merge matches")
@@ -121,7 +139,9 @@ async def merge_insert(
         builder = builder.when_not_matched_insert_all()
     if delete:
         builder = builder.when_not_matched_by_source_delete()
-    await builder.execute(await source(table, rows, columns))
+    await tuned(builder, options).execute(retyped(await source(table, rows, columns), source_types))
+    if hasattr(table, "close_rte_writers"):  # The next step may come from another process.
+        await table.close_rte_writers()
 
 
 @answers("add_column", copy_of=...)
@@ -159,6 +179,8 @@ async def open_handle(
     branch: str | None = None,
     clone: str | None = None,
     session: str | None = None,
+    tag: str | None = None,
+    prewarm: list[str] = [],
 ) -> None:
     if handle in handles:
         await handles[handle].checkout_latest()
@@ -166,8 +188,10 @@ async def open_handle(
         shared = {} if session is None else {"session": sessions.setdefault(session, lancedb.Session())}
         opened = await open_table(f"{uri}.clones/{clone}.lance" if clone else uri, **shared)
         handles[handle] = await opened.branches.checkout(branch) if branch else opened
-    if version:
-        await handles[handle].checkout(version)
+    if version or tag:
+        await handles[handle].checkout(version or tag)
+    for index in prewarm:
+        await handles[handle].prewarm_index(index)
 
 
 @answers("restore")
@@ -183,6 +207,11 @@ def branch_of(table: Table) -> str | None:
 @answers("branch")
 async def create_branch(table: Table, name: str) -> None:
     await table.branches.create(name, branch_of(table), await table.version())
+
+
+@answers("tag")
+async def create_tag(table: Table, name: str) -> None:
+    await table.tags.create(name, await table.version())
 
 
 @answers("clone")

@@ -8,6 +8,7 @@ from typing import Any
 
 from lancedb import index
 
+from ..cells import has_bytes
 from ..protocol import require
 from ..vocabulary import takes
 from .calls import Table, answers
@@ -26,6 +27,8 @@ CLASSES = {
     "ivf_pq": "IvfPq",
     "ivf_sq": "IvfSq",
     "ivf_rq": "IvfRq",
+    "ivf_hnsw_flat": "HnswFlat",
+    "ivf_hnsw_pq": "HnswPq",
     "ivf_hnsw_sq": "HnswSq",
 }
 PAGE_SETTINGS = {
@@ -37,12 +40,14 @@ PAGE_SETTINGS = {
 
 
 def features() -> list[str]:
-    later_types = ["rtree", "ivf_pq", "ivf_sq", "ivf_rq", "ivf_hnsw_sq"]
+    later_types = ["rtree", "ivf_pq", "ivf_sq", "ivf_rq", "ivf_hnsw_flat", "ivf_hnsw_pq", "ivf_hnsw_sq"]
     return [f"index.{kind}" for kind in later_types if hasattr(index, CLASSES[kind])]
 
 
 def config(kind: str, **settings: Any) -> Any:
     require(hasattr(index, CLASSES.get(kind, "")), f"this release of LanceDB builds no {kind} index")
+    for name in settings:
+        require(takes(getattr(index, CLASSES[kind]), name), f"this release of LanceDB has no option `{name}` here")
     return getattr(index, CLASSES[kind])(**settings)
 
 
@@ -64,19 +69,39 @@ async def build(table: Table, name: str, column: str, train: bool, config: Any) 
 @answers("create_index", type="ivf_pq")
 @answers("create_index", type="ivf_sq")
 @answers("create_index", type="ivf_rq")
+@answers("create_index", type="ivf_hnsw_flat")
+@answers("create_index", type="ivf_hnsw_pq")
 @answers("create_index", type="ivf_hnsw_sq")
 async def create_vector_index(
-    table: Table, name: str, column: str, type: str, train: bool = True, partitions: int = 1, metric: str = "l2"
+    table: Table,
+    name: str,
+    column: str,
+    type: str,
+    train: bool = True,
+    partitions: int = 1,
+    metric: str = "l2",
+    options: dict[str, Any] = {},
 ) -> None:
-    codes = {"num_sub_vectors": 1} if type == "ivf_pq" else {}
-    await build(table, name, column, train, config(type, num_partitions=partitions, distance_type=metric, **codes))
+    settings: dict[str, Any] = {"distance_type": "hamming" if has_bytes(await table.schema(), column) else metric}
+    settings |= {} if "target_partition_size" in options else {"num_partitions": partitions}
+    settings |= {"num_sub_vectors": 1} if type.endswith("pq") else {}
+    await build(table, name, column, train, config(type, **settings | options))
 
 
 @answers("create_index", type="inverted")
 async def create_inverted_index(
-    table: Table, name: str, column: str, train: bool = True, analyzer: dict[str, Any] = {}, positions: bool = False
+    table: Table,
+    name: str,
+    column: str,
+    train: bool = True,
+    analyzer: dict[str, Any] = {},
+    positions: bool = False,
+    tokenizer: dict[str, Any] = {},
+    options: dict[str, Any] = {},
 ) -> None:
-    await build(table, name, column, train, config("inverted", with_position=positions, **analyzer))
+    names = {"min_ngram_length": "ngram_min_length", "max_ngram_length": "ngram_max_length"}
+    settings = analyzer | {names.get(key, key): value for key, value in tokenizer.items()} | options
+    await build(table, name, column, train, config("inverted", with_position=positions, **settings))
 
 
 @answers("create_index", type="json")

@@ -15,7 +15,7 @@ from ..generated import AUDIT_OPS
 from ..protocol import Options, Parts, Request, only, remembering_last, require
 from . import auditing, calls, files, indexes, limits, searches
 
-NEED_A_FOLDER = ("open", "recreate", "clone", "replace_data", "build_index")
+NEED_A_FOLDER = ("recreate", "clone", "replace_data", "build_index")
 
 
 class Engine:
@@ -69,6 +69,7 @@ class Engine:
         return None
 
     def query(self, dataset: lance.LanceDataset, request: Request) -> Request:
+        limits.check(request)
         select, asked = request.get("select", ["id"]), {key: request[key] for key in request if key != "explain"}
         scan = calls.CALLS.carry_out({**asked, "select": [*dict.fromkeys(select)]}, dataset=lambda: dataset)
         answer: Request = {"rows": [[scan.count_rows()]]} if request.get("count") else rows_of(scan.to_table(), select)

@@ -19,8 +19,9 @@ import lance
 import pyarrow as pa
 from lance.file import LanceFileReader, LanceFileWriter
 
-from ..cells import Rows, arrow_field, is_json, new_table, to_arrow
+from ..cells import Rows, arrow_field, is_json, new_table, retyped, to_arrow, with_key
 from ..dispatch import Calls
+from .expressions import as_expression
 
 Dataset = Any
 CALLS = Calls()
@@ -46,6 +47,25 @@ def create(
         new_table(columns, rows),
         uri,
         storage_options=storage_options,
+        max_rows_per_file=rows_per_fragment,
+        enable_stable_row_ids=stable_row_ids,
+        data_storage_version=file_version,
+    )
+
+
+@answers("create")
+def create_with_key(
+    uri: str,
+    columns: list[dict[str, str]],
+    primary_key: list[str],
+    rows: Rows = [],
+    rows_per_fragment: int = 2**20,
+    stable_row_ids: bool = False,
+    file_version: str | None = None,
+) -> None:
+    lance.write_dataset(
+        with_key(new_table(columns, rows), primary_key),
+        uri,
         max_rows_per_file=rows_per_fragment,
         enable_stable_row_ids=stable_row_ids,
         data_storage_version=file_version,
@@ -79,8 +99,10 @@ def recreate(
     stable_row_ids: bool = False,
     file_version: str | None = None,
     stamping: str | None = None,
+    keep_handles: bool = False,
 ) -> None:
-    handles.clear()
+    if not keep_handles:
+        handles.clear()
     shutil.rmtree(uri)
     shutil.rmtree(uri + ".clones", ignore_errors=True)
     create(uri, columns, rows, rows_per_fragment, stable_row_ids, file_version)
@@ -89,6 +111,11 @@ def recreate(
 @answers("append")
 def append(dataset: Dataset, rows: Rows, columns: list[str] | None = None) -> None:
     dataset.insert(source(dataset, rows, columns))
+
+
+@answers("delete", route="expression")
+def delete_by_expression(dataset: Dataset, where: str) -> None:
+    dataset.delete(as_expression(where))
 
 
 @answers("delete")
@@ -114,6 +141,8 @@ def merge_insert(
     insert: bool = False,
     in_place: bool | None = None,
     delete: str | None = None,
+    source_types: dict[str, str] = {},
+    options: dict[str, Any] = {},
 ) -> None:
     builder = dataset.merge_insert(on)
     builder = builder.when_matched_delete() if delete == "matched" else builder.when_matched_update_all()
@@ -123,7 +152,9 @@ def merge_insert(
         builder = builder.when_not_matched_by_source_delete()
     if in_place is not None and hasattr(builder, "write_mode"):  # An older release chooses by itself.
         builder = builder.write_mode("rewrite_columns" if in_place else "rewrite_rows")
-    builder.execute(source(dataset, rows, columns))
+    for name, value in options.items():
+        builder = getattr(builder, name)(value)
+    builder.execute(retyped(source(dataset, rows, columns), source_types))
 
 
 def commit(dataset: Dataset, operation: Any) -> None:
@@ -245,15 +276,20 @@ def open_handle(
     branch: str | None = None,
     clone: str | None = None,
     session: str | None = None,
+    tag: str | None = None,
+    prewarm: list[str] = [],
+    storage_options: dict[str, str] | None = None,
 ) -> None:
     if handle in handles:
         handles[handle].checkout_latest()
     else:
         shared = {} if session is None else {"session": sessions.setdefault(session, lance.Session())}
-        opened = lance.dataset(f"{uri}.clones/{clone}" if clone else uri, **shared)
+        opened = lance.dataset(f"{uri}.clones/{clone}" if clone else uri, storage_options=storage_options, **shared)
         handles[handle] = opened.checkout_version((branch, None)) if branch else opened
-    if version:
-        handles[handle] = handles[handle].checkout_version((branch, version) if branch else version)
+    if version or tag:
+        handles[handle] = handles[handle].checkout_version((branch, version) if branch else version or tag)
+    for index in prewarm:
+        handles[handle].prewarm_index(index)
     if branch:  # Its `uri` is that of the table.
         handles[handle].branch_root = f"{uri}/tree/{branch}"
 
@@ -271,12 +307,17 @@ def restore(dataset: Dataset) -> None:
 
 @answers("cleanup")
 def clean_up(dataset: Dataset) -> None:
-    dataset.cleanup_old_versions(older_than=datetime.timedelta(0))
+    dataset.cleanup_old_versions(older_than=datetime.timedelta(0), error_if_tagged_old_versions=False)
 
 
 @answers("branch")
 def create_branch(dataset: Dataset, name: str) -> None:
     dataset.create_branch(name)
+
+
+@answers("tag")
+def create_tag(dataset: Dataset, name: str) -> None:
+    dataset.tags.create(name, dataset.version)
 
 
 @answers("clone")

@@ -29,9 +29,10 @@ def expect_rows(scan: Any, names: list[str], rows: list[Any], limit: int | None 
     assert len(got) == len(want[:limit]) and is_part, f"want {sorted(want)}, got {sorted(got)}"
 
 
-def expect_found(scan: Any, names: list[str], rows: list[Any], in_order: bool = False) -> None:
+def expect_found(scan: Any, names: list[str], rows: list[Any], in_order: bool = False, gaps: bool = False) -> None:
     found = scan.to_table()
     want, got = spelled(to_arrow([found.field(name) for name in names], rows), names), spelled(found, names)
+    want = [row for row in want if row in got or not gaps]
     is_right = got == want[: len(got)] if in_order else all(want.count(row) <= got.count(row) for row in want)
     assert is_right, f"want {want}, got {got}"
 
@@ -47,14 +48,16 @@ def expect_use(used: list[str], index: str, is_used: bool) -> None:
 def once(scan: Any) -> Any:
     """Two runs of an approximate search may differ."""
     found = scan.to_table()
-    return types.SimpleNamespace(to_table=lambda: found, explain_plan=scan.explain_plan, size=len(found))
+    return types.SimpleNamespace(to_table=lambda: found, explain_plan=lambda: scan.explain_plan(), size=len(found))
 
 
 def all_pages(page: Callable[[int, int], Any], size: int, most_rows: int) -> Any:
     pages = [page(0, size).to_table()]
     while len(pages[-1]) >= size and len(pages) * size <= most_rows:
         pages.append(page(len(pages) * size, size).to_table())
-    return types.SimpleNamespace(to_table=lambda: pa.concat_tables(pages), explain_plan=page(0, size).explain_plan)
+    return types.SimpleNamespace(
+        to_table=lambda: pa.concat_tables(pages), explain_plan=lambda: page(0, size).explain_plan()
+    )
 
 
 def is_refused(step: Callable[[], Any]) -> bool:
@@ -91,7 +94,7 @@ def narrow(endings: list[str], usual: Callable[[], Any], others: dict[str, Calla
 
 def scores_of(scan: Any) -> list[float]:
     found = scan.to_table().to_pydict()
-    return sorted(found.get("_distance", found.get("_score")))
+    return sorted(found.get("_relevance_score", found.get("_distance", found.get("_score"))))
 
 
 def expect_scores(scan: Any, want: list[float]) -> None:

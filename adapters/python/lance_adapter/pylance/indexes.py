@@ -6,8 +6,10 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+import pyarrow as pa
 from lance.indices import IndexConfig
 
+from ..cells import has_bytes
 from .calls import Dataset, answers, clean_up
 
 
@@ -51,8 +53,14 @@ def split_json_build(
     dataset.commit_existing_index_segments(name, column, built)
 
 
-def vector_settings(kind: str, partitions: int, metric: str) -> dict[str, Any]:
-    return {"num_partitions": partitions, "metric": metric, **({"num_sub_vectors": 1} if kind == "ivf_pq" else {})}
+def vector_settings(
+    dataset: Dataset, column: str, kind: str, partitions: int, metric: str, options: dict[str, Any]
+) -> dict[str, Any]:
+    settings = {"metric": "hamming" if has_bytes(dataset.schema, column) else metric, **options}
+    if centroids := options.get("ivf_centroids"):
+        settings["ivf_centroids"] = pa.array(centroids, pa.list_(pa.float32(), len(centroids[0])))
+    counts = {} if "target_partition_size" in options else {"num_partitions": partitions}
+    return counts | ({"num_sub_vectors": 1} if kind.endswith("pq") else {}) | settings
 
 
 @answers("create_index", fragments=...)
@@ -66,11 +74,15 @@ def split_build(
     positions: bool = False,
     partitions: int = 1,
     metric: str = "l2",
+    tokenizer: dict[str, Any] = {},
+    merged: bool = False,
+    options: dict[str, Any] = {},
 ) -> None:
-    kind, settings = type.upper(), {**analyzer, "with_position": True} if positions else analyzer
-    settings = vector_settings(type, partitions, metric) if type.startswith("ivf") else settings
+    kind, settings = type.upper(), analyzer | tokenizer | options | ({"with_position": True} if positions else {})
+    settings = vector_settings(dataset, column, type, partitions, metric, options) if "IVF" in kind else settings
     settings = {**settings, "replace": True}
     built = [dataset.create_index_uncommitted(column, kind, name, fragment_ids=ids, **settings) for ids in fragments]
+    built = [dataset.merge_existing_index_segments(built)] if merged else built
     dataset.commit_existing_index_segments(name, column, built)
 
 
@@ -78,29 +90,37 @@ def split_build(
 @answers("create_index", type="ivf_pq")
 @answers("create_index", type="ivf_sq")
 @answers("create_index", type="ivf_rq")
+@answers("create_index", type="ivf_hnsw_flat")
+@answers("create_index", type="ivf_hnsw_pq")
 @answers("create_index", type="ivf_hnsw_sq")
 def create_vector_index(
-    dataset: Dataset, name: str, column: str, type: str, train: bool = True, partitions: int = 1, metric: str = "l2"
+    dataset: Dataset,
+    name: str,
+    column: str,
+    type: str,
+    train: bool = True,
+    partitions: int = 1,
+    metric: str = "l2",
+    options: dict[str, Any] = {},
 ) -> None:
-    dataset.create_index(
-        column, type, name=name, replace=True, train=train, **vector_settings(type, partitions, metric)
-    )
-
-
-@answers("create_index", type="inverted", positions=True)
-def create_phrase_index(
-    dataset: Dataset, name: str, column: str, train: bool = True, analyzer: dict[str, Any] = {}
-) -> None:
-    dataset.create_scalar_index(
-        column, "INVERTED", name=name, replace=True, train=train, with_position=True, **analyzer
-    )
+    settings = vector_settings(dataset, column, type, partitions, metric, options)
+    dataset.create_index(column, type, name=name, replace=True, train=train, **settings)
 
 
 @answers("create_index", type="inverted")
 def create_inverted_index(
-    dataset: Dataset, name: str, column: str, train: bool = True, analyzer: dict[str, Any] = {}
+    dataset: Dataset,
+    name: str,
+    column: str,
+    train: bool = True,
+    positions: bool = False,
+    analyzer: dict[str, Any] = {},
+    tokenizer: dict[str, Any] = {},
+    options: dict[str, Any] = {},
 ) -> None:
-    dataset.create_scalar_index(column, "INVERTED", name=name, replace=True, train=train, **analyzer)
+    dataset.create_scalar_index(
+        column, "INVERTED", name, replace=True, train=train, with_position=positions, **analyzer, **tokenizer, **options
+    )
 
 
 @answers("create_index", type="json", proposed=...)
@@ -145,6 +165,11 @@ def create_scalar_index(
     dataset.create_scalar_index(column, scalar_config(type, page_rows), name=name, replace=True, train=train)
 
 
+@answers("create_index")
+def create_scalar_index_with(dataset: Dataset, name: str, column: str, type: str, options: dict[str, Any]) -> None:
+    dataset.create_scalar_index(column, type.upper(), name=name, replace=True, **options)
+
+
 @answers("drop_index")
 def drop_index(dataset: Dataset, name: str) -> None:
     dataset.drop_index(name)
@@ -153,15 +178,17 @@ def drop_index(dataset: Dataset, name: str) -> None:
 @answers("optimize", max_rows_per_segment=...)
 @answers("optimize", max_rows_per_task=...)
 @answers("optimize", retrain=True)
+@answers("optimize", options=...)
 def optimize_with(
     dataset: Dataset,
     mode: str = "default",
     max_rows_per_segment: int | None = None,
     max_rows_per_task: int | None = None,
     retrain: bool = False,
+    options: dict[str, Any] = {},
 ) -> None:
     settings = {"max_rows_per_segment": max_rows_per_segment, "max_rows_per_task": max_rows_per_task}
-    settings |= {"num_indices_to_merge": {"delta": 0, "merge": 1000}.get(mode), "retrain": retrain or None}
+    settings |= {"num_indices_to_merge": {"delta": 0, "merge": 1000}.get(mode), "retrain": retrain or None} | options
     dataset.optimize.optimize_indices(**{name: value for name, value in settings.items() if value is not None})
 
 
@@ -185,6 +212,7 @@ def optimize(dataset: Dataset) -> None:
 @answers("compact", rows_per_fragment=...)
 @answers("compact", exclude=...)
 @answers("compact", binary_copy=True)
+@answers("compact", options=...)
 def compact_with(
     dataset: Dataset,
     defer_remap: bool = False,
@@ -192,11 +220,12 @@ def compact_with(
     rows_per_fragment: int | None = None,
     exclude: list[int] = [],
     binary_copy: bool = False,
+    options: dict[str, Any] = {},
 ) -> None:
     settings: dict[str, Any] = {"scope": "repack_columns", "max_data_files_per_fragment": 1} if repack else {}
     settings |= {"defer_index_remap": defer_remap, "target_rows_per_fragment": rows_per_fragment}
     settings |= {"excluded_fragment_ids": exclude, "compaction_mode": binary_copy and "try_binary_copy"}
-    dataset.optimize.compact_files(**{name: value for name, value in settings.items() if value})
+    dataset.optimize.compact_files(**{name: value for name, value in settings.items() if value} | options)
 
 
 @answers("compact", defer_remap=True)

@@ -1,15 +1,20 @@
 """Requests that must not reach pylance, because it would do something else without a word."""
 
 import importlib.metadata
+import inspect
 import os
+import re
 import sys
+from collections.abc import Callable
 from importlib.machinery import EXTENSION_SUFFIXES
+from typing import Any
 
 import lance
-from lance.dataset import DatasetOptimizer
+from lance.dataset import DatasetOptimizer, ScannerBuilder
 
 from ..protocol import Request, UnsupportedError, require
 from ..vocabulary import check_known, takes
+from .expressions import as_expression
 
 
 def library() -> str:
@@ -34,8 +39,15 @@ IN_ALL_RELEASES = """
     column.date32 column.timestamp column.struct
     index.positions index.partitions index.metric index.ivf_pq index.ivf_sq index.ivf_rq index.ivf_hnsw_sq
     query.offset query.count query.phrase match.operator match.fuzziness
-    nearest.metric nearest.approximate
+    nearest.metric nearest.approximate nearest.vectors
+    options column.null column.vector_elements create.primary_key recreate.keep_handles merge_insert.source_types
+    index.ivf_hnsw_flat index.ivf_hnsw_pq index.tokenizer route.sql route.expression
+    query.boolean query.boost query.multi_match query.postfilter query.fragments query.fast_search
+    match.fuzzy_settings match.boost phrase.slop open.prewarm
 """
+# Every release has these settings of a tokenizer.
+UNDOCUMENTED = ("min_ngram_length", "max_ngram_length", "prefix_only")
+MERGE_OPTIONS = ("use_index", "conflict_retries", "data_storage_version")
 
 
 def ops(all_ops: list[str]) -> list[str]:
@@ -56,6 +68,9 @@ def features() -> list[str]:
         "nearest.range": RELEASE >= 2,
         "column.shapes": RELEASE >= 2,
         "index.rtree": RELEASE >= 2,
+        "column.utf8_view": RELEASE >= 7,
+        "index.merged": hasattr(lance.LanceDataset, "merge_existing_index_segments"),
+        "query.combined_fields": hasattr(lance.query, "CombinedFieldsQuery"),
     }
     later |= {f"proposal.{name}": True for name in PROPOSALS}
     return [*IN_ALL_RELEASES.split(), *(feature for feature, is_there in later.items() if is_there)]
@@ -63,12 +78,43 @@ def features() -> list[str]:
 
 def check(request: Request) -> None:
     check_known(request)
+    check_options(request)
+    if request.get("route") == "expression" and "where" in request:
+        try:
+            as_expression(request["where"])
+        except (SyntaxError, KeyError, ValueError) as error:
+            raise UnsupportedError("the adapter cannot write this filter as an expression") from error
     if request["op"] == "create_index":
         check_build(request)
     elif request.get("defer_remap"):
         require(takes(DatasetOptimizer.compact_files, "defer_index_remap"), "this release cannot defer a remap")
     elif request.get("delete") == "matched":
         require(hasattr(lance.MergeInsertBuilder, "when_matched_delete"), "this release cannot delete matched rows")
+
+
+def check_options(request: Request) -> None:
+    is_vector = request.get("type", "").startswith("ivf")
+    calls = {
+        "query": lance.LanceDataset.scanner,
+        "create_index": lance.LanceDataset.create_index if is_vector else lance.LanceDataset.create_scalar_index,
+        "optimize": DatasetOptimizer.optimize_indices,
+        "compact": DatasetOptimizer.compact_files,
+    }
+    named = [*request.get("options", {}), *(it for it in request.get("tokenizer", {}) if it not in UNDOCUMENTED)]
+    for name in named:
+        is_of_merge = request["op"] == "merge_insert" and name in MERGE_OPTIONS
+        is_known = hasattr(lance.MergeInsertBuilder, name) if is_of_merge else documents(calls.get(request["op"]), name)
+        require(is_known, f"this release has no option `{name}` here")
+    for name in request.get("nearest", {}).get("options", {}):
+        require(takes(ScannerBuilder.nearest, name), f"this release has no option `{name}` here")
+
+
+def documents(call: Callable[..., Any] | None, name: str) -> bool:
+    """Lance ignores what it does not know among `**kwargs`, and only its docstring says what it does know."""
+    if call is None or takes(call, name):
+        return call is not None
+    has_kwargs = any(it.kind == it.VAR_KEYWORD for it in inspect.signature(call).parameters.values())
+    return has_kwargs and bool(re.search(rf"\b{re.escape(name)}\b", call.__doc__ or ""))
 
 
 def check_build(request: Request) -> None:

@@ -3,20 +3,63 @@
 from __future__ import annotations
 
 import re
+import types
 from typing import Any
 
+import lance
+import pyarrow as pa
 from lance.query import FullTextOperator, MatchQuery, PhraseQuery
 
+from ..cells import has_bytes
+from ..text import text_query
 from .calls import Dataset, answers
+from .expressions import as_expression
 
 
 def exhaustive(dataset: Dataset, column: str, k: int) -> dict[str, int]:
     """The settings under which a search is exact. To refine a flat index would only hide its stale entries."""
     plan = dataset.list_indices() if dataset.has_index else []
-    if not any(index["fields"] == [column] and re.search("PQ|SQ|RQ", index["type"]) for index in plan):
-        return {"nprobes": 1000}
+    kinds = " ".join(index["type"] for index in plan if index["fields"] == [column])
+    if not re.search("PQ|SQ|RQ", kinds):
+        return {"nprobes": 1000} | ({"ef": 4 * dataset.count_rows() + 10 * k} if "HNSW" in kinds else {})
     factor = 4 * dataset.count_rows() // k + 10
     return {"nprobes": 1000, "refine_factor": factor, "ef": k * factor}
+
+
+def scope(dataset: Dataset, fragments: list[int] | None, fast_search: bool) -> dict[str, Any]:
+    chosen = [it for it in dataset.get_fragments() if it.fragment_id in fragments] if fragments is not None else None
+    return {"fragments": chosen, "fast_search": fast_search}
+
+
+@answers("query", route="sql")
+def run_sql(dataset: Dataset, select: list[str], where: str, count: bool = False) -> Any:
+    names = [".".join(f"`{part}`" for part in name.split(".")) + f" AS `{name}`" for name in select]
+    statement = f"SELECT {'count(*)' if count else ', '.join(names)} FROM dataset WHERE {where}"
+
+    def run(text: str) -> pa.Table:
+        batches = dataset.sql(text).build().to_batch_records()
+        return pa.Table.from_batches(batches) if batches else dataset.to_table(columns=select, limit=0)
+
+    return types.SimpleNamespace(
+        to_table=lambda: run(statement),
+        count_rows=lambda: run(statement)[0][0].as_py(),
+        explain_plan=lambda: "\n".join(run(f"EXPLAIN {statement}")["plan"].to_pylist()),
+    )
+
+
+@answers("query", route="expression", nearest=...)
+def search_by_arrow_array(
+    dataset: Dataset, select: list[str], nearest_column: str, nearest_k: int, nearest_vectors: list[list[float]]
+) -> Any:
+    nearest = {"column": nearest_column, "q": pa.array(nearest_vectors[0], pa.float64()), "k": nearest_k}
+    return dataset.scanner(
+        columns=[*select, "_distance"], nearest=nearest | exhaustive(dataset, nearest_column, nearest_k)
+    )
+
+
+@answers("query", route="expression")
+def filter_by_expression(dataset: Dataset, select: list[str], where: str, count: bool = False) -> Any:
+    return dataset.scanner(columns=[] if count else select, with_row_id=count, filter=as_expression(where))
 
 
 @answers("query", nearest=...)
@@ -24,27 +67,37 @@ def search_vectors(
     dataset: Dataset,
     select: list[str],
     nearest_column: str,
-    nearest_vector: list[float],
     nearest_k: int,
+    nearest_vector: list[float] = [],
+    nearest_vectors: list[list[float]] = [],
     nearest_metric: str | None = None,
     nearest_range: list[float | None] | None = None,
     nearest_approximate: bool = False,
+    nearest_options: dict[str, Any] = {},
     where: str | None = None,
     limit: int | None = None,
     offset: int | None = None,
     scan: bool = False,
+    postfilter: bool = False,
+    fragments: list[int] | None = None,
+    fast_search: bool = False,
+    options: dict[str, Any] = {},
 ) -> Any:
-    nearest = {"column": nearest_column, "q": nearest_vector, "k": nearest_k, "use_index": not scan}
-    nearest |= {"metric": nearest_metric} | ({"distance_range": tuple(nearest_range)} if nearest_range else {})
+    target: Any = nearest_vectors if len(nearest_vectors) > 1 else nearest_vector or nearest_vectors[0]
+    nearest = {"column": nearest_column, "q": target, "k": nearest_k, "use_index": not scan}
+    nearest |= {"metric": "hamming" if has_bytes(dataset.schema, nearest_column) else nearest_metric}
+    nearest |= {"distance_range": tuple(nearest_range)} if nearest_range else {}
     nearest |= {} if nearest_approximate or scan else exhaustive(dataset, nearest_column, nearest_k)
     return dataset.scanner(
         columns=[*select, "_distance"],
-        nearest=nearest,
+        nearest=nearest | nearest_options,
         filter=where,
-        prefilter=True,
+        prefilter=not postfilter,
         limit=limit,
         offset=offset,
         use_scalar_index=not scan,
+        **scope(dataset, fragments, fast_search),
+        **options,
     )
 
 
@@ -96,6 +149,44 @@ def search_phrase(
     )
 
 
+@answers("query", match=...)
+@answers("query", phrase=...)
+@answers("query", boolean=...)
+@answers("query", boost=...)
+@answers("query", multi_match=...)
+@answers("query", combined_fields=...)
+def search_any_text(
+    dataset: Dataset,
+    select: list[str],
+    match: Any = None,
+    phrase: Any = None,
+    boolean: Any = None,
+    boost: Any = None,
+    multi_match: Any = None,
+    combined_fields: Any = None,
+    where: str | None = None,
+    limit: int | None = None,
+    offset: int | None = None,
+    scan: bool = False,
+    postfilter: bool = False,
+    fragments: list[int] | None = None,
+    fast_search: bool = False,
+    options: dict[str, Any] = {},
+) -> Any:
+    kinds = {"match": match, "phrase": phrase, "boolean": boolean, "boost": boost, "multi_match": multi_match}
+    return dataset.scanner(
+        columns=[*select, "_score"],
+        full_text_query=text_query(lance.query, kinds | {"combined_fields": combined_fields}),
+        filter=where,
+        prefilter=not postfilter,
+        limit=limit,
+        offset=offset,
+        use_scalar_index=not scan,
+        **scope(dataset, fragments, fast_search),
+        **options,
+    )
+
+
 @answers("query", count=True)
 def rows_to_count(dataset: Dataset, select: list[str], where: str | None = None, scan: bool = False) -> Any:
     return dataset.scanner(columns=[], with_row_id=True, filter=where, use_scalar_index=not scan)
@@ -113,17 +204,38 @@ def filter_rows(
     return dataset.scanner(columns=select, filter=where, limit=limit, offset=offset, use_scalar_index=not scan)
 
 
+@answers("query", count=True)
+@answers("query")
+def filter_rows_with(
+    dataset: Dataset,
+    select: list[str],
+    count: bool = False,
+    where: str | None = None,
+    limit: int | None = None,
+    offset: int | None = None,
+    scan: bool = False,
+    fragments: list[int] | None = None,
+    options: dict[str, Any] = {},
+) -> Any:
+    settings = {"filter": where, "limit": limit, "offset": offset, "use_scalar_index": not scan, "with_row_id": count}
+    return dataset.scanner(columns=[] if count else select, **settings, **scope(dataset, fragments, False), **options)
+
+
 def indexes_used(scan: Any, dataset: Dataset) -> list[str]:
     plan = scan.explain_plan()
     lookups = "\n".join(line for line in plan.splitlines() if re.search("ScalarIndexQuery|MaterializeIndex", line))
     names = re.findall(r"\]@([^\s(),]+)", lookups) + re.findall(r"ANNSubIndex: name=([^,]+)", plan)
     # The plan names only the column of a full-text search.
-    for column in re.findall(r"\b(?:Match|Phrase)Query: column=([^,]+)", plan):
+    for column in re.findall(r"\b(?:Match|Phrase)Query: column=([^,]+)", plan.replace("`", "")):
         listed = dataset.describe_indices()
         names += [
             index.name for index in listed if "inverted" in index.type_url.lower() and index.field_names == [column]
         ]
-    return sorted(set(names))
+    # That of a search of several vectors names nothing, which is enough if the table has one vector index.
+    vector_indexes = (
+        [it.name for it in dataset.describe_indices() if "Vector" in it.type_url] if "Warp:" in plan else []
+    )
+    return sorted({*names, *(vector_indexes if len(vector_indexes) == 1 else [])})
 
 
 def index_names(dataset: Dataset) -> list[str]:
