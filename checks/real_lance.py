@@ -4,7 +4,6 @@ Run it with a Python that has pylance 15.0.0.
 """
 
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from suite import PROJECT, TURN, cases, expect, outcomes, output
+from suite import IS_BROKEN, PROJECT, TURN, cases, expect, outcomes, output
 
 NEWEST = "pylance@15.0.0"
 
@@ -56,8 +55,7 @@ def exported_scripts(every: int) -> None:
         if finished.returncode == 0:
             return "pass"
         said = finished.stderr.decode()
-        is_broken = re.search(r"^(Name|Syntax|Key|Type|Attribute|Import|ModuleNotFound|Index)Error", said, re.MULTILINE)
-        return said if is_broken else "fail"
+        return said if IS_BROKEN.search(said) else "fail"
 
     with ThreadPoolExecutor(2) as pool:
         differing = {case: found for case, found in zip(graded, pool.map(run, graded)) if found != graded[case]}

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -11,6 +12,10 @@ from typing import Any
 PROJECT = Path(__file__).resolve().parent.parent
 # Chooses the samples. CI takes it from the commit.
 TURN = int(os.environ.get("TURN", 0))
+# What an exported script says if the fault is its own.
+IS_BROKEN = re.compile(
+    r"^(Name|Syntax|Key|Type|Attribute|Import|ModuleNotFound|Index)Error(?!: index column)", re.MULTILINE
+)
 Case = dict[str, Any]
 
 
