@@ -10,6 +10,7 @@ import functools
 import importlib
 import inspect
 import json
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from typing import Any
 import tomllib
 from suite import PROJECT, cases, output
 
+EMPTY = inspect.Parameter.empty
 TABLE_CALLS = "search query count_rows delete update merge_insert create_index optimize drop_index prewarm_index"
 # By class, its calls for searching, filtering, building and upkeep. With none named, all its public ones.
 CALLS = {
@@ -59,15 +61,20 @@ def watch(owner: type, method: str, call: Callable[..., Any], used: set[str]) ->
     """Returns the names of the call and of its parameters, and from now on notes in `used` those that are used."""
     is_constructor = method == "__init__"
     signature, name = inspect.signature(owner if is_constructor else call), f"{owner.__name__}.{method}"
-    named = {key: it for key, it in signature.parameters.items() if key != "self" and "VAR" not in it.kind.name}
+    # Only its docstring names what a call takes among `**kwargs`.
+    takes_more = any(it.kind == it.VAR_KEYWORD for it in signature.parameters.values())
+    more = re.findall(r"^ {8}([a-z_]+) ?: \w", call.__doc__ or "", re.MULTILINE) * takes_more
+    named = {key: inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY) for key in more}
+    named |= {key: it for key, it in signature.parameters.items() if key != "self" and "VAR" not in it.kind.name}
+
+    unused = {key: (repr(it.default), repr(EMPTY)) for key, it in named.items()}
 
     @functools.wraps(call)
     def watched(*arguments: Any, **keywords: Any) -> Any:
-        given = signature.bind(*arguments[is_constructor:], **keywords).arguments
-        used.update(
-            [name], (f"{name}({key})" for key in named if key in given and repr(given[key]) != repr(named[key].default))
-        )
-        return call(*arguments, **keywords)
+        given = signature.bind(*arguments[is_constructor:], **keywords).arguments | keywords
+        result = call(*arguments, **keywords)
+        used.update([name], (f"{name}({key})" for key in named if repr(given.get(key, EMPTY)) not in unused[key]))
+        return result
 
     setattr(owner, method, watched)
     return {name, *(f"{name}({key})" for key in named)}
@@ -115,16 +122,13 @@ def main(engine: str) -> None:
     known = {name for call in [*calls_of(engine)] for name in watch(*call, used)}
     replay(engine)
     reasons = tomllib.loads(Path(__file__).with_name("api_reasons.toml").read_text())[engine]
-    # The reason for a whole call covers its parameters. `*` may stand for the class.
-    excused = {
-        entry: {
-            name
-            for name in known - used
-            if any(fnmatch.fnmatchcase(it, entry) for it in (name, name.partition("(")[0]))
-        }
-        for reason in reasons
-        for entry in reason["names"].split()
-    }
+    # Only a call that is never made has a reason as a whole. So a new option of any other has none.
+    def fits(name: str, entry: str) -> bool:
+        call = name.partition("(")[0]
+        return fnmatch.fnmatchcase(name, entry) or (call not in used and fnmatch.fnmatchcase(call, entry))
+
+    entries = [entry for reason in reasons for entry in reason["names"].split()]
+    excused = {entry: {name for name in known - used if fits(name, entry)} for entry in entries}
     bare, idle = sorted(known.difference(used, *excused.values())), [it for it in excused if not excused[it]]
     print(f"{engine}: the cases use {len(used)} of {len(known)} calls and parameters")
     if bare or idle:

@@ -217,8 +217,8 @@ APART: list[tuple[list[str], ...]] = [
     # There are too few values to train on, or to infer a type from.
     (VECTOR_TYPES, ["born-empty", *SPLITS]),
     (["json"], ["born-empty", "untrained", *SPLITS]),
-    # A code that was trained without the far rows gives them the same distance as some others.
-    (["ivf_pq", "ivf_hnsw_pq"], ["two-segments"], ["default-probing"]),
+    # One code of 8 bits may give the far rows the same distance as some others.
+    (["ivf_pq", "ivf_hnsw_pq"], ["default-probing"]),
     # No case can spell these.
     (["update"], ["rtree", "nested"]),
     (["nested"], ["rtree", "json"]),

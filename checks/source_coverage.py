@@ -1,8 +1,9 @@
 """Measures how much of Lance's index code the cases run, and rewrites the report in docs/coverage.md.
 
-It builds the native adapter with coverage, and runs the corpus and the frozen tables on it. It needs protoc, and
-`llvm-profdata` and `llvm-cov` of rustc's LLVM on PATH. Arguments narrow the corpus, and then add to the last run.
-It exits 1 if a large file stays under half and `coverage_reasons.toml` has no reason for it, or has one too many.
+It builds the native adapter with coverage, and runs the corpus and the frozen tables on it, some cases also under other
+settings. It needs protoc, and `llvm-profdata` and `llvm-cov` of rustc's LLVM on PATH. Arguments narrow the corpus, and
+then add to the last run. It exits 1 below 65%, if a setting changes an outcome, or if `coverage_reasons.toml` does not name just
+the large files that stay under half.
 """
 
 import json
@@ -14,9 +15,10 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from unittest import mock
 
 import tomllib
-from suite import PROJECT, output
+from suite import PROJECT, expect, outcomes, output
 
 WORK = PROJECT / "adapters/lance-rs/target/coverage"
 ADAPTER, PROFILES = WORK / "debug/lance-rs-adapter", WORK / "profiles"
@@ -36,7 +38,27 @@ PARTS = {
     "The rest of `lance-index`": "lance-index/",
     "`lance/src/index*`": "lance/",
 }
-LARGE = 300
+LARGE, FLOOR = 300, 0.65
+# Lance takes other code past a threshold, or by a switch. With these, small tables reach it.
+SMALL = {
+    "LANCE_FTS_BULK_AND": "on",
+    "LANCE_FLAT_SEARCH_PERCENT_THRESHOLD": "0",
+    "LANCE_FTS_POSTING_BATCH_ROWS": "3",
+    "LANCE_FMINDEX_PARTITION_ROWS": "2",
+    "LANCE_NGRAM_TOKENS_PER_SPILL": "2",
+    "LANCE_SHUFFLE_BATCH_BYTES": "1024",
+    "LANCE_SHUFFLE_MAX_PRELOADED_OFFSETS_BYTES": "1",
+    "LANCE_IVF_GLOBAL_TOPK_CHUNK_BYTES": "256",
+    "LANCE_RS_ADAPTER_SERIALIZES_CACHE": "1",
+}
+SWITCHED = {"LANCE_FTS_BULK_AND": "off", "LANCE_FTS_MAXSCORE": "0", "LANCE_LEGACY_SHUFFLER": "1"}
+SWITCHED |= {"LANCE_USE_HNSW_SPEEDUP_INDEXING": "enabled", "LANCE_FTS_REUSE_PREPARED_SCORER": "0"}
+# The cases that run again under each.
+AGAIN = [
+    (SMALL, "search/long-lists/ search/old-lists/ search/elements/ time/prewarm/ query/contains/ query/options/vectors/"),
+    (SMALL, "query/scalar/ query/merged-codes/ analyzer/elements/"),
+    (SWITCHED, "search/long-lists/many-terms/ search/long-lists/terms/ query/training/tree/ query/options/training/"),
+]
 
 
 @dataclass
@@ -53,13 +75,20 @@ def build() -> None:
     subprocess.run([*command, "--target-dir", str(WORK)], env=os.environ | {"RUSTC_WRAPPER": str(wrapper)}, check=True)
 
 
-def run_cases(filters: list[str]) -> None:
+def run_cases(filters: list[str]) -> list[str]:
+    """Returns the cases that fail only under other settings."""
     if not filters:
         shutil.rmtree(PROFILES, ignore_errors=True)
     os.environ["LLVM_PROFILE_FILE"] = f"{PROFILES}/%4m.profraw"
     adapter, rest = f"exec:{ADAPTER}", ("--timeout", "120")
-    output("run", "--adapter", adapter, *rest, *filters, "--json", f"{WORK}/results.json", codes=(0, 1))
     output("interop", "--writer", "frozen", "--reader", adapter, *rest, codes=(0, 1))
+    usual, broken = outcomes("run", "--adapter", adapter, *rest, *filters), list[str]()
+    for settings, starts in AGAIN:
+        passed = [case for case in usual if case.startswith(tuple(starts.split())) and usual[case] == "pass"]
+        with mock.patch.dict(os.environ, settings):
+            again = outcomes("run", "--adapter", adapter, *rest, *passed) if passed else {}
+        broken += [case for case in passed if again[case] != "pass"]
+    return broken
 
 
 def measure() -> tuple[str, dict[str, File]]:
@@ -103,14 +132,16 @@ def report(release: str, files: dict[str, File], low: list[str], reasons: dict[s
 
 def main() -> None:
     build()
-    run_cases(sys.argv[1:])
+    broken = run_cases(sys.argv[1:])
     release, files = measure()
     reasons = tomllib.loads(Path(__file__).with_name("coverage_reasons.toml").read_text())
     low = sorted(name for name, file in files.items() if file.lines >= LARGE and share([file])[1] < 0.5)
     (PROJECT / "docs/coverage.md").write_text(report(release, files, low, reasons))
     (WORK / "never-run.json").write_text(json.dumps({name: file.missed for name, file in files.items()}))
     print("{1:.1%} of {0:,} lines ran.".format(*share([*files.values()])), f"{WORK}/never-run.json has the others.")
-    if differing := sorted({*low} ^ {*reasons}):
+    expect("what passes also passes under other settings", broken, [])
+    expect(f"at least {FLOOR:.0%} ran", share([*files.values()])[1] >= FLOOR, True)
+    if differing := sorted({*low} ^ {name for name in reasons if reasons[name]}):
         raise SystemExit(f"These lack a reason, or need theirs no longer: {', '.join(differing)}")
 
 

@@ -69,6 +69,7 @@ const FEATURES: &[Feature] = &[
     Feature::Postfilter,
     Feature::Fragments,
     Feature::FastSearch,
+    Feature::Duplicates,
     Feature::FuzzySettings,
     Feature::MatchBoost,
     Feature::Slop,

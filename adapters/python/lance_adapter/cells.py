@@ -93,6 +93,11 @@ def has_bytes(schema: pa.Schema, column: str) -> bool:
     return column in schema.names and "uint8" in str(schema.field(column).type)
 
 
+def has_lists(schema: pa.Schema, column: str) -> bool:
+    """Whether a cell has several vectors. An index estimates the sums over those, unless the search is refined."""
+    return column in schema.names and pa.types.is_list(schema.field(column).type)
+
+
 def to_cells(found: pa.Table, name: str) -> list[Any]:
     if b"geoarrow" in (found.field(name).metadata or {}).get(b"ARROW:extension:name", b""):
         return [shape and [*shape.values()] for shape in found[name].to_pylist()]

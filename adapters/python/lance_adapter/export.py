@@ -89,7 +89,7 @@ class Script:
         lines.append(f"endings = {self.call('race', both, repr(steps[at]['expect']['endings']))}")
         # A tag or a branch that was refused cannot be opened.
         is_over = "not bucket.has_raced" + ' or endings == ["refused"]' * (steps[at]["step"]["op"] in ("tag", "branch"))
-        lines += [f"if {is_over}:\n    return", *map(self.statement, steps[at + 1 :])]
+        lines += [f"if {is_over}:\n    lance.dataset(URI).to_table()\n    return", *map(self.statement, steps[at + 1 :])]
         body = textwrap.indent("\n".join(["global scores", *lines]), "    ")
         return [f"def play(bucket, point):\n{body}\n", self.call("at_each_point", "play")]
 
@@ -149,8 +149,8 @@ class Script:
         calls.append(self.call("expect_part", "scan", self.scan(query), select, str(step.get("offset", 0)), limit))
         if "where" in step:
             plain: Request = {name: query[name] for name in ("op", "select", "where", "handle") if name in query}
-            scans = map(self.scan, (query, without(query, "where"), plain))
-            calls.append(self.call("expect_filtered", *scans, select))
+            scans = map(self.scan, (query, without(query, "where"), plain, without(plain, "where")))
+            calls.append(self.call("expect_filtered", *scans, select, str(query.get("nearest", {}).get("k", 2**63))))
         return calls
 
     def answer(self, step: Request, expect: Request) -> list[str]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import keyword
 from pathlib import Path
 from typing import Union
 
@@ -92,8 +93,8 @@ class Program:
         parameters = copy.deepcopy(function.args)
         for parameter in (node for node in ast.walk(parameters) if isinstance(node, ast.arg)):
             parameter.annotation = None
-        keyword = "async def" if isinstance(function, ast.AsyncFunctionDef) else "def"
-        return "\n".join([f"{keyword} {name}({ast.unparse(parameters)}):", *body, ""])
+        opening = "async def" if isinstance(function, ast.AsyncFunctionDef) else "def"
+        return "\n".join([f"{opening} {name}({ast.unparse(parameters)}):", *body, ""])
 
 
 def names(function: Definition) -> list[str]:
@@ -104,6 +105,11 @@ def free_names(tree: ast.AST) -> set[str]:
     named = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     bound = {node.id for node in named if isinstance(node.ctx, ast.Store)}
     return {node.id for node in named} - bound - {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+
+
+def is_name(key: ast.expr | None) -> bool:
+    """Only such a key may stand bare in a call. Any other is a user's text."""
+    return isinstance(key, ast.Constant) and str(key.value).isidentifier() and not keyword.iskeyword(str(key.value))
 
 
 class Filling(ast.NodeTransformer):
@@ -127,7 +133,7 @@ class Filling(ast.NodeTransformer):
 
     def visit_keyword(self, node: ast.keyword) -> list[ast.keyword]:
         self.generic_visit(node)
-        if node.arg is None and isinstance(node.value, ast.Dict) and all(node.value.keys):
+        if node.arg is None and isinstance(node.value, ast.Dict) and all(map(is_name, node.value.keys)):
             return [
                 ast.keyword(ast.literal_eval(key), value)
                 for key, value in zip(node.value.keys, node.value.values)

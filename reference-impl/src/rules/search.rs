@@ -32,7 +32,8 @@ pub fn holds_phrase(row: &[Placed], phrase: &[Placed], slop: u32) -> bool {
     let places = |term: &String| Vec::from_iter(row.iter().filter(|it| it.1 == *term).map(|it| it.0));
     let ends = phrase.windows(2).fold(places(first), |ends, pair| {
         let gap = pair[1].0 - pair[0].0;
-        let follows = |place: &usize| ends.iter().any(|end| (end + gap..=end + gap + slop as usize).contains(place));
+        let last_before = |place: usize| ends[..ends.partition_point(|end| end + gap <= place)].last();
+        let follows = |&place: &usize| last_before(place).is_some_and(|end| place <= end + gap + slop as usize);
         places(&pair[1].1).into_iter().filter(follows).collect()
     });
     !ends.is_empty()

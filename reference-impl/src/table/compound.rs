@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use conformance_spec::model::{Hybrid, MultiMatch, Operator, TextMatch, TextQuery};
 
 use super::{Table, search::Search};
-use crate::{Result, not_modelled, rules::ownership::Hit};
+use crate::{Result, not_modelled, rules::ownership::Hit, undefined};
 
 const NEGATIVE_BOOST: f32 = 0.5;
 
@@ -68,7 +68,13 @@ impl Table {
         passes: &dyn Fn(&Hit) -> bool,
     ) -> Result<Vec<Hit>> {
         let sides = [self.term_hits(search, &asked.text_match, None)?, self.vector_hits(search, &asked.nearest)?];
-        let best = sides.map(|side| (self.rules.top_k)(side.into_iter().filter(passes).collect(), asked.nearest.k));
+        let k = asked.nearest.k;
+        let mut best =
+            sides.map(|side| (self.rules.top_k)(side.into_iter().filter(passes).collect(), k.saturating_add(1)));
+        if best.iter().any(|side| side.windows(2).any(|pair| pair[0].distance == pair[1].distance)) {
+            return Err(undefined("the places of rows that tie in a hybrid search"));
+        }
+        best.iter_mut().for_each(|side| side.truncate(k));
         Ok(hits(search.rows.len(), |row| {
             let places = best.each_ref().map(|side| Some(1 + side.iter().position(|hit| hit.row == row as u64)?));
             places.iter().any(Option::is_some).then(|| (self.rules.fused_score)(places))

@@ -3,7 +3,7 @@
 use conformance_spec::model::{Answer, Query};
 
 use super::{Table, room, search::Search};
-use crate::{Failure, Result, rules::ownership::Hit};
+use crate::{Failure, Result, rules::ownership::Hit, undefined};
 
 /// So many are too large for any reply, and the rest need not be counted.
 const MAX_CELLS: usize = 2 << 20;
@@ -23,6 +23,7 @@ impl Table {
         let is_ranked = |hit: &Hit| is_in_scope(hit.row as usize) && (query.postfilter || is_wanted(hit));
         let (offset, limit) = (query.offset.unwrap_or(0), query.limit.unwrap_or(usize::MAX));
 
+        let twins = query.duplicates.as_ref().map(|asked| self.duplicates(&mut search, asked)).transpose()?;
         let (positions, scores) = match self.hits(&mut search, query, &is_ranked)? {
             Some(mut hits) => {
                 hits.retain(is_ranked);
@@ -31,6 +32,10 @@ impl Table {
                     nearest => (rules.top_k, nearest.as_ref().map_or(usize::MAX, |nearest| nearest.k)),
                 };
                 if query.postfilter {
+                    let one_more = top_k(hits.clone(), k.saturating_add(1));
+                    if one_more.len() > k && one_more[k - 1].distance == one_more[k].distance {
+                        return Err(undefined("which of the rows that tie are among the `k` nearest"));
+                    }
                     hits = top_k(hits, k).into_iter().filter(is_wanted).collect();
                 }
                 let best = |n: usize| top_k(hits.clone(), n.min(k));
@@ -41,9 +46,10 @@ impl Table {
             }
             None => {
                 let is_selected = |position: usize| {
-                    is_in_scope(position) && passes(position).unwrap_or(search.rows[position].is_live())
+                    query.duplicates.is_some()
+                        || is_in_scope(position) && passes(position).unwrap_or(search.rows[position].is_live())
                 };
-                let all = (0..search.rows.len()).collect();
+                let all = twins.unwrap_or_else(|| (0..search.rows.len()).collect());
                 let first = (rules.filter_and_limit)(all, &is_selected, offset.saturating_add(limit));
                 ((rules.under_options)(first.into_iter().skip(offset).collect(), &query.options), None)
             }

@@ -1,9 +1,12 @@
 //! The distance of each row from a vector. Every kind of vector index keeps whole vectors here, so all are exact.
 
-use conformance_spec::model::{DetailsType, Element, Metric, Nearest};
+use conformance_spec::model::{DetailsType, Duplicates, Element, Metric, Nearest};
 
 use super::{Table, search::Search, segment::Key};
-use crate::{Result, refused, rules::ownership::Hit, undefined, value::Value};
+use crate::{Result, not_modelled, refused, rules::ownership::Hit, undefined, value::Value};
+
+/// Each is held against each other.
+const MOST_ROWS_TO_PAIR: usize = 2000;
 
 impl Table {
     pub(super) fn vector_hits(&self, search: &mut Search, nearest: &Nearest) -> Result<Vec<Hit>> {
@@ -41,5 +44,30 @@ impl Table {
         }
         hits.retain(|hit| (rules.is_in_range)(hit.distance as f32, nearest.range.unwrap_or_default()));
         Ok(hits)
+    }
+
+    /// SEA-21: each row, once for each other that is near it.
+    pub(super) fn duplicates(&self, search: &mut Search, asked: &Duplicates) -> Result<Vec<usize>> {
+        let column = self.schema.field(&asked.column)?.id;
+        let sources = search.sources(column, |_, details| details.details_type() == Some(DetailsType::Vector));
+        if sources.details.is_none() || !sources.to_scan.is_empty() {
+            return Err(refused("duplicates are found only through an index that covers every row"));
+        }
+        if self.segments.iter().filter(|segment| segment.column == column).count() > 1 {
+            return Err(undefined("the duplicates between two segments"));
+        }
+        if sources.claims.len() > MOST_ROWS_TO_PAIR {
+            return Err(not_modelled("search for duplicates among so many rows"));
+        }
+        let mut found = Vec::new();
+        for claim in sources.claims.iter().filter(|claim| claim.owned) {
+            let Key::Exact(Value::List(elements)) = claim.key else { continue };
+            let mut around = Nearest::new(&asked.column, Vec::new(), 1);
+            around.vectors = Vec::from_iter(elements.iter().map(Value::as_float).collect::<Option<_>>());
+            let is_twin =
+                |hit: &Hit| hit.owned && hit.row != claim.position as u64 && hit.distance <= asked.within.into();
+            found.extend(self.vector_hits(search, &around)?.into_iter().filter(is_twin).map(|_| claim.position));
+        }
+        Ok(found)
     }
 }

@@ -1,5 +1,7 @@
 //! `regen`: what it fills in, what it may rewrite, and what it refuses.
 
+use conformance_spec::model::{QueryStep, Step};
+use harness::regen::left_open;
 use std::fs;
 
 use harness::corpus::Corpus;
@@ -250,6 +252,11 @@ fn expectations(case: &mut Value) -> Vec<(&mut Value, bool)> {
 fn each_kind_of_case_stripped_of_its_answer_gets_the_same_one_again() {
     let (sandbox, mut corpus) = (Sandbox::new(), Corpus::load(None, filter::check).unwrap());
     // The cells of a grid of tables are much alike, and have the same `why`.
+    let is_open = |steps: &[Step]| {
+        let is_open = |asked: &QueryStep| asked.expect.same_as.is_none() && left_open(&asked.query, steps).is_some();
+        steps.iter().any(|step| matches!(step, Step::Query(asked) if is_open(asked)))
+    };
+    corpus.entries.retain(|entry| !is_open(&entry.case.steps));
     let mut cells = std::collections::HashMap::<String, usize>::new();
     corpus.entries.retain(|entry| {
         let earlier = *cells.entry(entry.case.why.clone()).and_modify(|cells| *cells += 1).or_default();

@@ -72,6 +72,11 @@ fn of_compounds() -> Vec<Mutant> {
             "only the text counts",
             Rulebook { fused_score: |[text, _]| search::fused_score([text, None]), ..SPEC },
         ),
+        Mutant::of(
+            "SEA-21",
+            "a deleted row is a duplicate",
+            Rulebook { owns: |all, own, place| all[own].contains(place.fragment), ..SPEC },
+        ),
         Mutant::of("SEA-20", "`fragments` is ignored", Rulebook { is_in_scope: |_, _| true, ..SPEC }),
         Mutant::of(
             "ANA-9",

@@ -72,6 +72,7 @@ named_enum! {
         Postfilter = "query.postfilter",
         Fragments = "query.fragments",
         FastSearch = "query.fast_search",
+        Duplicates = "query.duplicates",
         FuzzySettings = "match.fuzzy_settings",
         MatchBoost = "match.boost",
         Slop = "phrase.slop",
@@ -232,6 +233,7 @@ fn of_query(query: &Query) -> Vec<Feature> {
         postfilter,
         fragments,
         fast_search,
+        duplicates,
         route,
         options,
         text_match: _,
@@ -255,6 +257,7 @@ fn of_query(query: &Query) -> Vec<Feature> {
         (*postfilter, Feature::Postfilter),
         (fragments.is_some(), Feature::Fragments),
         (*fast_search, Feature::FastSearch),
+        (duplicates.is_some(), Feature::Duplicates),
         (!options.is_empty(), Feature::Options),
     ]));
     features.extend(route.map(of_route));

@@ -43,7 +43,18 @@ operation! {
         /// Of the scanner.
         #[serde(default, skip_serializing_if = "is_default")]
         pub options: Options,
+        pub duplicates: Option<Duplicates>,
     }
+}
+
+/// The pairs of rows whose vectors are `within` this distance, by the metric of the column's index (SEA-21). The answer has
+/// both rows of each pair.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Duplicates {
+    pub column: String,
+    pub within: f32,
 }
 
 impl Default for Query {
@@ -68,6 +79,7 @@ impl Default for Query {
             fast_search: false,
             route: None,
             options: Options::new(),
+            duplicates: None,
             handle: None,
         }
     }

@@ -29,7 +29,7 @@ impl Gate {
         } else {
             (one_value(DataType::Int64)?, IndexType::Btree)
         };
-        let (kind, params) = index::params(&CreateIndex::new("index", VALUE_COLUMN_NAME, index_type), false)?;
+        let (kind, params) = index::params(&CreateIndex::new("index", VALUE_COLUMN_NAME, index_type), None)?;
         let mut files = scratch.train_as(kind, rows, params.as_ref()).await.map_err(Fault::in_set_up)?;
         files.segment.index_details = Some(Arc::new(details.clone()));
         Ok(Self(files))

@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use conformance_spec::model::{Fork, Open};
 use lance::{Dataset, dataset::builder::DatasetBuilder, index::DatasetIndexExt, session::Session};
 
+use super::cache;
 use crate::fault::{Fault, Result};
 
 #[derive(Default)]
@@ -49,11 +50,9 @@ impl Handles {
 
     async fn load(&mut self, table: &str, open: &Open) -> Result<Dataset> {
         let folder = open.clone.as_ref().map_or_else(|| table.to_owned(), |name| Fork::clone_path(table, name));
-        let mut builder = DatasetBuilder::from_uri(folder);
-        if let Some(name) = &open.session {
-            builder = builder.with_session(self.sessions.entry(name.clone()).or_default().clone());
-        }
-        let main = builder.load().await?;
+        let shared = open.session.as_ref().map(|name| self.sessions.entry(name.clone()).or_insert_with(cache::session));
+        let session = shared.map_or_else(cache::session, |it| it.clone());
+        let main = DatasetBuilder::from_uri(folder).with_session(session).load().await?;
         Ok(match &open.branch {
             Some(branch) => main.checkout_branch(branch).await?,
             None => main,

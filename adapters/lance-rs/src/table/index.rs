@@ -3,6 +3,7 @@
 use conformance_spec::model::{Analyzer, CreateIndex, DataType, DetailsType, DropIndex, IndexType};
 use lance::{
     Dataset,
+    deps::arrow_schema,
     index::{DatasetIndexExt, IndexParams},
 };
 use lance_index::scalar::{InvertedIndexParams, ScalarIndexParams};
@@ -12,7 +13,7 @@ use super::{text, vector};
 use crate::fault::{Fault, Result};
 
 pub async fn create(dataset: &mut Dataset, index: &CreateIndex) -> Result<()> {
-    let (kind, params) = params(index, vector::has_bytes(dataset, &index.column))?;
+    let (kind, params) = params(index, vector::vector_type(dataset, &index.column).as_ref())?;
     let (columns, name) = ([index.column.as_str()], &index.name);
     let Some(workers) = &index.fragments else {
         let builder = dataset.create_index_builder(&columns, kind, params.as_ref());
@@ -46,13 +47,19 @@ pub async fn drop(dataset: &mut Dataset, index: &DropIndex) -> Result<()> {
     Ok(dataset.drop_index(&index.name).await?)
 }
 
-/// With `has_bytes`, the column's vectors are of `uint8`.
-pub fn params(index: &CreateIndex, has_bytes: bool) -> Result<(lance_index::IndexType, Box<dyn IndexParams>)> {
+/// `vector` is the type of the column's vectors, if it has any.
+pub fn params(
+    index: &CreateIndex,
+    vector: Option<&arrow_schema::DataType>,
+) -> Result<(lance_index::IndexType, Box<dyn IndexParams>)> {
     Ok(match index.index_type {
         kind if kind.details_type() == DetailsType::Vector => {
-            (lance_index::IndexType::Vector, Box::new(vector::params(index, has_bytes)?))
+            (lance_index::IndexType::Vector, Box::new(vector::params(index, vector)?))
         }
         IndexType::Inverted => (lance_index::IndexType::Inverted, Box::new(text::params(index)?)),
+        IndexType::Fm if index.options.keys().eq(["num_segments"]) => {
+            (lance_index::IndexType::Fm, Box::new(ScalarIndexParams::new("fm".to_owned()).with_params(&index.options)))
+        }
         _ if !index.options.is_empty() => {
             return Err(Fault::unsupported("the adapter has no option for such an index"));
         }

@@ -1,6 +1,8 @@
 //! Table operations. Each makes the calls that the pylance adapter makes, so that the two agree.
 
 mod alter;
+mod cache;
+mod duplicates;
 mod handles;
 mod history;
 mod in_place;
@@ -48,8 +50,7 @@ impl Table {
                 }
                 history::recreate(&self.folder, create).await?;
             }
-            // As a new process would.
-            (_, None) => change(&self.folder, &mut Dataset::open(&self.folder).await?, request).await?,
+            (_, None) => change(&self.folder, &mut cache::open(&self.folder).await?, request).await?,
             (_, Some(name)) => {
                 // A refused write leaves the handle where it was, though Lance may have moved it part of the way.
                 let held = self.handles.get(name)?;
@@ -65,7 +66,7 @@ impl Table {
         Ok(match (handle, &mut self.reader) {
             (Some(name), _) => self.handles.get(name)?,
             (None, Some(reader)) => reader,
-            (None, unopened) => unopened.insert(Dataset::open(&self.folder).await?),
+            (None, unopened) => unopened.insert(cache::open(&self.folder).await?),
         })
     }
 }

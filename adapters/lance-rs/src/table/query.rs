@@ -11,13 +11,16 @@ use lance::{
 };
 use lance_index::scalar::FullTextSearchQuery;
 
-use super::{options::Unread, text, vector};
+use super::{duplicates, options::Unread, text, vector};
 use crate::{
     cells,
     fault::{Fault, Result},
 };
 
 pub async fn run(dataset: &Dataset, query: &Query, explain: bool) -> Result<Answer> {
+    if let Some(asked) = &query.duplicates {
+        return duplicates::find(dataset, asked, &query.select).await;
+    }
     let scanner = scanner(dataset, query).await?;
     let (rows, scores) = if query.count {
         (vec![vec![scanner.count_rows().await?.into()]], None)

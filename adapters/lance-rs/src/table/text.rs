@@ -17,6 +17,7 @@ use crate::fault::{Fault, Result};
 const SETTINGS: &str = "
     analyzer base_tokenizer language custom_stop_words prefix_only split_identifiers split_on_numerics preserve_original
     min_ngram_length max_ngram_length index_operators block_size format_version memory_limit num_workers
+    document_granularity
 ";
 
 pub fn params(index: &CreateIndex) -> Result<InvertedIndexParams> {

@@ -7,7 +7,7 @@ use lance::{
     Dataset,
     dataset::scanner::Scanner,
     deps::{
-        arrow_array::cast::AsArray,
+        arrow_array::{ArrayRef, Float32Array, cast::AsArray, types::Float32Type},
         arrow_schema::{DataType, Field},
     },
     index::{
@@ -16,7 +16,11 @@ use lance::{
     },
 };
 use lance_index::vector::{
-    ApproxMode, bq::RQBuildParams, hnsw::builder::HnswBuildParams, ivf::IvfBuildParams, pq::PQBuildParams,
+    ApproxMode,
+    bq::{RQBuildParams, builder::RabitQuantizer},
+    hnsw::builder::HnswBuildParams,
+    ivf::IvfBuildParams,
+    pq::PQBuildParams,
 };
 use serde_json::{Value, json};
 
@@ -29,8 +33,8 @@ use crate::{
 /// More partitions than any case makes.
 const ALL_PARTITIONS: usize = 1000;
 
-pub fn params(index: &CreateIndex, has_bytes: bool) -> Result<VectorIndexParams> {
-    let metric = metric_name(index.metric, has_bytes).unwrap_or(Metric::L2.name());
+pub fn params(index: &CreateIndex, vector: Option<&DataType>) -> Result<VectorIndexParams> {
+    let metric = metric_name(index.metric, is_of_bytes(vector)).unwrap_or(Metric::L2.name());
     let (metric, mut options) = (metric.try_into().map_err(Fault::adapter)?, Unread::of(&index.options));
     let ivf = partitions(index, &mut options)?;
     // One divides every dimension.
@@ -38,6 +42,18 @@ pub fn params(index: &CreateIndex, has_bytes: bool) -> Result<VectorIndexParams>
         (PQBuildParams { num_sub_vectors: 1, ..PQBuildParams::default() }, RQBuildParams::default());
     options.apply("num_sub_vectors", |it| codes.num_sub_vectors = it)?;
     options.apply("num_bits", |bits: u8| (codes.num_bits, signs.num_bits) = (bits.into(), bits))?;
+    codes.codebook = options
+        .take::<Vec<Vec<Vec<f32>>>>("pq_codebook")?
+        .map(|parts| Arc::new(Float32Array::from_iter_values(parts.into_iter().flatten().flatten())) as ArrayRef);
+    if let Some(name) = options.take::<String>("rotation_type")? {
+        signs.rotation_type = name.parse()?;
+    }
+    // Segments can be merged only if they rotate alike.
+    if let (IndexType::IvfRq, true, Some(DataType::FixedSizeList(_, width))) = (index.index_type, index.merged, vector)
+    {
+        let shared = RabitQuantizer::new_with_rotation::<Float32Type>(signs.num_bits, *width, signs.rotation_type);
+        signs.rotation = Some(shared.metadata_ref().clone());
+    }
     let mut graph = HnswBuildParams::default();
     options.apply("m", |it| graph.m = it)?;
     options.apply("ef_construction", |it| graph.ef_construction = it)?;
@@ -62,6 +78,7 @@ pub fn params(index: &CreateIndex, has_bytes: bool) -> Result<VectorIndexParams>
 fn partitions(index: &CreateIndex, options: &mut Unread) -> Result<IvfBuildParams> {
     let mut ivf = IvfBuildParams::new(index.partitions.unwrap_or(1) as usize);
     options.apply("target_partition_size", |it| (ivf.num_partitions, ivf.target_partition_size) = (None, it))?;
+    options.apply("max_iterations", |it| ivf.max_iters = it)?;
     options.apply("sample_rate", |it| ivf.sample_rate = it)?;
     options.apply("streaming_sample_rate", |it| ivf.streaming_sample_rate = it)?;
     options.apply("streaming_coreset_rate", |it| ivf.streaming_coreset_rate = it)?;
@@ -82,11 +99,11 @@ pub async fn search(scanner: &mut Scanner, dataset: &Dataset, nearest: &Nearest,
     // A whole number is a cell of every type of element.
     let cell = |it: &f64| if it.fract() == 0.0 { json!(*it as i64) } else { json!(it) };
     let rows = Vec::from_iter(targets.iter().map(|target| vec![target.iter().map(cell).collect()]));
-    let batch = cells::to_batch(vec![Field::new("target", column.unwrap_or(DataType::Null), true)], &rows)?;
+    let batch = cells::to_batch(vec![Field::new("target", column.clone().unwrap_or(DataType::Null), true)], &rows)?;
     let target =
         if targets.len() > 1 { batch.column(0).clone() } else { batch.column(0).as_fixed_size_list().value(0) };
     scanner.nearest(&nearest.column, &target, nearest.k)?.use_index(use_index);
-    if let Some(metric) = metric_name(nearest.metric, has_bytes(dataset, &nearest.column)) {
+    if let Some(metric) = metric_name(nearest.metric, is_of_bytes(column.as_ref())) {
         scanner.distance_metric(metric.try_into().map_err(Fault::adapter)?);
     }
     if let Some([at_least, below]) = nearest.range {
@@ -116,15 +133,15 @@ fn tune(scanner: &mut Scanner, mut options: Unread) -> Result<()> {
 }
 
 /// That of one vector, also where a cell has several.
-fn vector_type(dataset: &Dataset, column: &str) -> Option<DataType> {
+pub fn vector_type(dataset: &Dataset, column: &str) -> Option<DataType> {
     match dataset.schema().field(column)?.data_type() {
         DataType::List(item) => Some(item.data_type().clone()),
         other => Some(other),
     }
 }
 
-pub fn has_bytes(dataset: &Dataset, column: &str) -> bool {
-    matches!(vector_type(dataset, column), Some(DataType::FixedSizeList(item, _)) if *item.data_type() == DataType::UInt8)
+fn is_of_bytes(vector: Option<&DataType>) -> bool {
+    matches!(vector, Some(DataType::FixedSizeList(item, _)) if *item.data_type() == DataType::UInt8)
 }
 
 fn metric_name(metric: Option<Metric>, has_bytes: bool) -> Option<&'static str> {
@@ -140,8 +157,9 @@ async fn make_exact(scanner: &mut Scanner, dataset: &Dataset, nearest: &Nearest)
     // Enough candidates for every row, and for the entries of rows that are gone.
     let factor = 4 * dataset.count_rows(None).await? / nearest.k.max(1) + 10;
     let is_quantized = ["PQ", "SQ", "RQ"].iter().any(|code| kinds.contains(code));
-    // To refine a flat index would only hide its stale entries.
-    if is_quantized {
+    // To refine a flat index would only hide its stale entries, but that of lists of vectors estimates its sums.
+    let is_list = dataset.schema().field(&nearest.column).is_some_and(|it| matches!(it.data_type(), DataType::List(_)));
+    if is_quantized || is_list {
         scanner.refine(factor.try_into().map_err(Fault::adapter)?);
     }
     if is_quantized || kinds.contains("HNSW") {

@@ -8,7 +8,7 @@ from typing import Any
 import lancedb
 
 from ..answers import rows_of
-from ..cells import has_bytes
+from ..cells import has_bytes, has_lists
 from ..embedded import indexes_in, searched_columns
 from ..protocol import Request, require
 from ..text import text_query
@@ -57,11 +57,11 @@ def is_on(index: Any, column: str) -> bool:
     return [it.replace("`", "") for it in index.columns] == [column.replace("`", "")]
 
 
-def exhaustive(indexes: list[Any], rows: int, column: str, k: int) -> dict[str, int]:
+def exhaustive(indexes: list[Any], schema: Any, rows: int, column: str, k: int) -> dict[str, int]:
     """The settings under which a search is exact. To refine a flat index would only hide its stale entries."""
     kinds, factor = " ".join(it.index_type for it in indexes if is_on(it, column)), 4 * rows // k + 10
     settings = {"nprobes": 1000} | ({"ef": k * factor} if re.search("Hnsw|Pq|Sq|Rq", kinds) else {})
-    return settings | ({"refine_factor": factor} if re.search("Pq|Sq|Rq", kinds) else {})
+    return settings | ({"refine_factor": factor} if re.search("Pq|Sq|Rq", kinds) or has_lists(schema, column) else {})
 
 
 def target_of(nearest: dict[str, Any]) -> Any:
@@ -74,7 +74,7 @@ def measured(query: Query, nearest: dict[str, Any], scan: bool, schema: Any, ind
     metric = "hamming" if has_bytes(schema, nearest["column"]) else nearest.get("metric")
     query = query if metric is None else query.distance_type(metric)
     query = query.distance_range(*nearest["range"]) if "range" in nearest else query
-    settings = {} if scan or nearest.get("approximate") else exhaustive(indexes, rows, nearest["column"], nearest["k"])
+    settings = {} if scan or nearest.get("approximate") else exhaustive(indexes, schema, rows, nearest["column"], nearest["k"])
     return tuned(query.bypass_vector_index() if scan else query, settings | nearest.get("options", {}))
 
 

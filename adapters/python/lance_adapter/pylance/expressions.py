@@ -40,6 +40,8 @@ def expression_of(node: Any) -> Any:
         name = {"Eq": "eq", "NotEq": "ne", "Lt": "lt", "LtE": "le", "Gt": "gt", "GtE": "ge"}[type(test).__name__]
         return getattr(operator, name)(left, expression_of(right))
     if isinstance(node, ast.BinOp):
+        if re.search(r"\.\d{7}", ast.unparse(node.right)):
+            raise ValueError("Python's timestamps have no nanoseconds")
         kinds: dict[str, Any] = {"date": datetime.date, "timestamp": datetime.datetime}
         return pc.scalar(kinds[ast.unparse(node.left)].fromisoformat(ast.literal_eval(node.right)))
     if isinstance(node, (ast.Name, ast.Attribute)):

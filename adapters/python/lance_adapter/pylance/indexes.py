@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+import lance
 import pyarrow as pa
 from lance.indices import IndexConfig
 
@@ -59,6 +60,9 @@ def vector_settings(
     settings = {"metric": "hamming" if has_bytes(dataset.schema, column) else metric, **options}
     if centroids := options.get("ivf_centroids"):
         settings["ivf_centroids"] = pa.array(centroids, pa.list_(pa.float32(), len(centroids[0])))
+    if codebook := options.get("pq_codebook"):
+        points = [point for part in codebook for point in part]
+        settings["pq_codebook"] = pa.array(points, pa.list_(pa.float32(), len(points[0])))
     counts = {} if "target_partition_size" in options else {"num_partitions": partitions}
     return counts | ({"num_sub_vectors": 1} if kind.endswith("pq") else {}) | settings
 
@@ -81,6 +85,9 @@ def split_build(
     kind, settings = type.upper(), analyzer | tokenizer | options | ({"with_position": True} if positions else {})
     settings = vector_settings(dataset, column, type, partitions, metric, options) if "IVF" in kind else settings
     settings = {**settings, "replace": True}
+    if merged and type == "ivf_rq":  # Segments can be merged only if they rotate alike.
+        width = dataset.schema.field(column).type.list_size
+        settings["rabitq_model"] = lance.lance.indices.build_rq_model(width, settings.setdefault("num_bits", 1))
     built = [dataset.create_index_uncommitted(column, kind, name, fragment_ids=ids, **settings) for ids in fragments]
     built = [dataset.merge_existing_index_segments(built)] if merged else built
     dataset.commit_existing_index_segments(name, column, built)

@@ -70,6 +70,7 @@ def features() -> list[str]:
         "index.rtree": RELEASE >= 2,
         "column.utf8_view": RELEASE >= 7,
         "index.merged": hasattr(lance.LanceDataset, "merge_existing_index_segments"),
+        "query.duplicates": LIBRARY == "pylance" and hasattr(lance.lance._Dataset, "find_duplicate_pairs"),
         "query.combined_fields": hasattr(lance.query, "CombinedFieldsQuery"),
     }
     later |= {f"proposal.{name}": True for name in PROPOSALS}
@@ -84,6 +85,8 @@ def check(request: Request) -> None:
             as_expression(request["where"])
         except (SyntaxError, KeyError, ValueError) as error:
             raise UnsupportedError("the adapter cannot write this filter as an expression") from error
+    if request.get("route") == "expression" and "nearest" in request:
+        require(len(request["nearest"].get("vectors", [])) == 1, "the adapter makes an Arrow array of one of `vectors`")
     if request["op"] == "create_index":
         check_build(request)
     elif request.get("defer_remap"):
@@ -101,6 +104,10 @@ def check_options(request: Request) -> None:
         "compact": DatasetOptimizer.compact_files,
     }
     named = [*request.get("options", {}), *(it for it in request.get("tokenizer", {}) if it not in UNDOCUMENTED)]
+    # The docstring of scalar indexes has the settings of all types.
+    is_untuned = request["op"] == "create_index" and not is_vector and request["type"] != "inverted"
+    own = ["num_segments"] if request.get("type") == "fm" else []
+    require(not is_untuned or named in ([], own), "the adapter has no option for such an index")
     for name in named:
         is_of_merge = request["op"] == "merge_insert" and name in MERGE_OPTIONS
         is_known = hasattr(lance.MergeInsertBuilder, name) if is_of_merge else documents(calls.get(request["op"]), name)
@@ -114,7 +121,7 @@ def documents(call: Callable[..., Any] | None, name: str) -> bool:
     if call is None or takes(call, name):
         return call is not None
     has_kwargs = any(it.kind == it.VAR_KEYWORD for it in inspect.signature(call).parameters.values())
-    return has_kwargs and bool(re.search(rf"\b{re.escape(name)}\b", call.__doc__ or ""))
+    return has_kwargs and bool(re.search(rf"^[ -]*`*{re.escape(name)}`*(:| :| \(|$)", call.__doc__ or "", re.MULTILINE))
 
 
 def check_build(request: Request) -> None:
@@ -127,6 +134,9 @@ def check_build(request: Request) -> None:
         is_public = kind.startswith("ivf") or (is_native(kind.upper()) and "page_rows" not in request)
         can_split = target != "bitmap" if kind == "json" else is_public
         require(can_split, "this release builds no separate segments of this index")
+    is_merged_rq = kind == "ivf_rq" and request.get("merged")
+    can_share = not is_merged_rq or hasattr(lance.lance.indices, "build_rq_model")
+    require(can_share, "this release cannot share a rotation between segments")
     require("proposed" not in request or not kind.startswith("ivf"), "the adapter proposes nothing to a vector index")
     if "data_type" in request:
         is_taken = RELEASE >= 11 and request["data_type"] in ("boolean", "int64", "float64", "utf8", *PROPOSALS)

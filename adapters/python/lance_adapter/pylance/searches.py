@@ -8,9 +8,10 @@ from typing import Any
 
 import lance
 import pyarrow as pa
+import pyarrow.compute as pc
 from lance.query import FullTextOperator, MatchQuery, PhraseQuery
 
-from ..cells import has_bytes
+from ..cells import has_bytes, has_lists
 from ..text import text_query
 from .calls import Dataset, answers
 from .expressions import as_expression
@@ -20,7 +21,7 @@ def exhaustive(dataset: Dataset, column: str, k: int) -> dict[str, int]:
     """The settings under which a search is exact. To refine a flat index would only hide its stale entries."""
     plan = dataset.list_indices() if dataset.has_index else []
     kinds = " ".join(index["type"] for index in plan if index["fields"] == [column])
-    if not re.search("PQ|SQ|RQ", kinds):
+    if not re.search("PQ|SQ|RQ", kinds) and not has_lists(dataset.schema, column):
         return {"nprobes": 1000} | ({"ef": 4 * dataset.count_rows() + 10 * k} if "HNSW" in kinds else {})
     factor = 4 * dataset.count_rows() // k + 10
     return {"nprobes": 1000, "refine_factor": factor, "ef": k * factor}
@@ -29,6 +30,18 @@ def exhaustive(dataset: Dataset, column: str, k: int) -> dict[str, int]:
 def scope(dataset: Dataset, fragments: list[int] | None, fast_search: bool) -> dict[str, Any]:
     chosen = [it for it in dataset.get_fragments() if it.fragment_id in fragments] if fragments is not None else None
     return {"fragments": chosen, "fast_search": fast_search}
+
+
+@answers("query", duplicates=...)
+def find_duplicates(dataset: Dataset, select: list[str], duplicates_column: str, duplicates_within: float) -> Any:
+    from lance.vector import find_duplicate_pairs  # It needs NumPy.
+
+    pairs = find_duplicate_pairs(dataset, duplicates_column, duplicates_within).read_all()
+    ids, rows = pairs["row_id_a"].to_pylist() + pairs["row_id_b"].to_pylist(), dataset.to_table(select, with_row_id=True)
+    # A row that is gone comes out as NULL.
+    found = rows.take(pc.index_in(pa.array(ids, pa.uint64()), rows["_rowid"]))
+    names = [it["name"] for it in dataset.list_indices() if it["fields"] == [duplicates_column]]
+    return types.SimpleNamespace(to_table=lambda: found, explain_plan=lambda: f"ANNSubIndex: name={names[0]},")
 
 
 @answers("query", route="sql")
@@ -51,7 +64,9 @@ def run_sql(dataset: Dataset, select: list[str], where: str, count: bool = False
 def search_by_arrow_array(
     dataset: Dataset, select: list[str], nearest_column: str, nearest_k: int, nearest_vectors: list[list[float]]
 ) -> Any:
-    nearest = {"column": nearest_column, "q": pa.array(nearest_vectors[0], pa.float64()), "k": nearest_k}
+    element = dataset.schema.field(nearest_column).type.value_type
+    element = getattr(element, "value_type", element)
+    nearest = {"column": nearest_column, "q": pa.array(nearest_vectors[0]).cast(element), "k": nearest_k}
     return dataset.scanner(
         columns=[*select, "_distance"], nearest=nearest | exhaustive(dataset, nearest_column, nearest_k)
     )

@@ -1,6 +1,7 @@
 //! The protocol over a child's pipes. No read or write here can block the caller beyond the time-out.
 
 use std::{
+    env,
     ffi::OsString,
     io::{BufRead, BufReader, Read, Write},
     path::Path,
@@ -79,6 +80,9 @@ impl ChildLink {
         let mut command = Command::new(program);
         // Its temporary files go where they are removed, even if it is killed.
         command.args(arguments).env("TMPDIR", scratch).stdin(Stdio::piped()).stdout(Stdio::piped());
+        // The runner's bucket is on loopback, where no proxy can reach it.
+        let unproxied = env::var("NO_PROXY").or_else(|_| env::var("no_proxy")).unwrap_or_default();
+        command.envs(["NO_PROXY", "no_proxy"].map(|name| (name, format!("127.0.0.1,{unproxied}"))));
         let mut process = Process::spawn(command).with_context(|| format!("cannot start `{}`", program.display()))?;
         let (mut stdin, stdout) =
             process.child.stdin().take().zip(process.child.stdout().take()).context("no pipes")?;

@@ -68,6 +68,7 @@ fn write_table(
     let needs_index = |query: &Query| {
         query.searches_text()
             || query.fast_search
+            || query.duplicates.is_some()
             || query.nearest.as_ref().is_some_and(|it| has_metric && it.metric.is_none())
     };
     for asked in queries.iter().filter(|asked| !needs_index(&asked.query) && !asked.expect.may_be_refused) {

@@ -72,8 +72,9 @@ impl Gate {
         drop(self.changed.wait_while(state, |state| state.is_holding));
     }
 
-    pub fn wait_until_held(&self) {
-        drop(self.changed.wait_timeout_while(self.state(), PATIENCE, |state| !state.is_holding));
+    pub fn wait_until_held(&self) -> bool {
+        let waited = self.changed.wait_timeout_while(self.state(), PATIENCE, |state| !state.is_holding);
+        waited.unwrap_or_else(PoisonError::into_inner).0.is_holding
     }
 
     pub fn release(&self) {

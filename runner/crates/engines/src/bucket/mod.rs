@@ -88,8 +88,9 @@ impl Bucket {
         self.shared.gate.start(point.cloned());
     }
 
-    pub fn wait_until_held(&self) {
-        self.shared.gate.wait_until_held();
+    /// False if the late writer has not come to the point.
+    pub fn wait_until_held(&self) -> bool {
+        self.shared.gate.wait_until_held()
     }
 
     pub fn release(&self) {

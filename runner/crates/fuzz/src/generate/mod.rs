@@ -214,8 +214,14 @@ impl<'a> Generator<'a> {
         let (indexed, needs_index) = (ingredients::with_text_index(&self.steps), self.dice.percent(90));
         let is_unindexed = |column: &str| !indexed.contains(column);
         let lacks_index = |step: &Step| matches!(step, Step::Query(asked) if asked.query.text_columns().iter().any(|it| is_unindexed(it)));
+        let has_tokenizer = |step: &Step| matches!(step.inner(), Step::CreateIndex(it) if !it.tokenizer.is_empty());
+        let lacks_oracle =
+            self.steps.iter().any(has_tokenizer) && self.steps.iter().any(|it| matches!(it, Step::Race { .. }));
         let draws = std::iter::repeat_with(|| self.table.query(&mut self.dice).through(handle.as_deref()));
-        draws.take(DRAWS).find(|query| self.scope.allows(query) && !(needs_index && lacks_index(query)))
+        // After a race, there is no one rebuild to hold them against.
+        let has_no_oracle =
+            |step: &Step| lacks_oracle && matches!(step, Step::Query(asked) if asked.query.searches_text());
+        draws.take(DRAWS).find(|it| self.scope.allows(it) && !(needs_index && lacks_index(it)) && !has_no_oracle(it))
     }
 
     /// The reference does not know the terms under a tokenizer, so a rebuild's answers take the place of its own (ANA-9).

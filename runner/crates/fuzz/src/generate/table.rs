@@ -118,7 +118,8 @@ impl Table {
         full.domains.iter_mut().for_each(|domain| domain.null_percent = 0);
         create.rows.extend((0..self.filling).map(|number| full.row(&names, 1000 + number, dice)));
         create.stable_row_ids = self.has_stable_ids;
-        create.primary_key.extend(self.has_primary_key.then(|| KEY.to_owned()));
+        // An overwrite takes no key.
+        create.primary_key.extend(std::mem::take(&mut self.has_primary_key).then(|| KEY.to_owned()));
         let size = if self.filling > 0 { self.filling / 2 } else { dice.pick(&[1, 2, 2, 2, 3, 3, 4]) };
         create.rows_per_fragment = dice.percent(90).then_some(size);
         create.file_version = self.domains.iter().any(Domain::is_shape).then(|| "2.1".to_owned());

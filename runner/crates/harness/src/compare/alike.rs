@@ -4,10 +4,10 @@
 
 use std::collections::HashSet;
 
-use conformance_spec::model::{Answer, Column, Query};
+use conformance_spec::model::{Answer, Column, Query, Row};
 
 use super::{
-    Comparison,
+    Comparison, only_in,
     rows::{line, most_rows, multisets, types_of, with_scores},
 };
 
@@ -58,15 +58,33 @@ impl Alike<'_> {
         }
     }
 
-    /// QRY-6: `filtered` has those of `unfiltered` that are in `passing`. It takes `all` rows to tell that no two look alike.
+    /// QRY-6: `filtered` has those of `unfiltered` that are in `passing`. Of `all` rows, some may look alike. If one of
+    /// those passes and another does not, they tell nothing.
     pub fn is_filtered(&self, filtered: &Answer, [unfiltered, passing, all]: [&Answer; 3]) -> Comparison {
-        if HashSet::<String>::from_iter(self.lines(all)).len() < all.rows.len() {
-            return Comparison::Agrees;
-        }
-        let passing = HashSet::<String>::from_iter(self.lines(passing));
-        let expected = self.lines(unfiltered).into_iter().filter(|row| passing.contains(row)).collect();
-        multisets(expected, self.lines(filtered), usize::MAX)
+        let (passing, all) = (self.lines(passing), self.lines(all));
+        let (failing, passing) = (HashSet::<_>::from_iter(only_in(&all, &passing)), HashSet::<_>::from_iter(&passing));
+        let kept = |answer, keeps: &dyn Fn(&String) -> bool| self.lines(answer).into_iter().filter(keeps).collect();
+        let expected = kept(unfiltered, &|row| !failing.contains(row));
+        multisets(expected, kept(filtered, &|row| !(failing.contains(row) && passing.contains(row))), usize::MAX)
             .because("against the search with no filter, filtered afterwards")
+    }
+
+    /// The rows of two searches for `k` neighbours, but for those that tie for the last place, where any will do.
+    pub fn without_last_ties(&self, answers: [&Answer; 2]) -> Option<[Vec<Row>; 2]> {
+        let (k, [Some(own), Some(other)]) = (self.query.nearest.as_ref()?.k, answers.map(|it| self.scores(it))) else {
+            return None;
+        };
+        let last = *own.last().filter(|_| own.len() == k && other.len() == k)?;
+        let sure = |answer: &Answer, scores: &[f32]| {
+            answer
+                .rows
+                .iter()
+                .zip(scores)
+                .filter(|(_, score)| !is_close(**score, last))
+                .map(|it| it.0.clone())
+                .collect()
+        };
+        Some([sure(answers[0], &own), sure(answers[1], &other)])
     }
 
     fn lines(&self, answer: &Answer) -> Vec<String> {

@@ -18,6 +18,14 @@ pub fn question(QueryStep { query, page_size, .. }: &QueryStep, columns: &[Colum
         let is_text = DetailsType::Inverted.traits().holds.includes(type_of(&column)?);
         ensure!(is_text, "`match` needs a utf8 column, a list of utf8 or json, and so does any full-text query");
     }
+    if let Some(asked) = &query.duplicates {
+        let mut alone = Query::default();
+        (alone.duplicates, alone.select, alone.handle) =
+            (Some(asked.clone()), query.select.clone(), query.handle.clone());
+        ensure!(alone == *query && page_size.is_none(), "`duplicates` goes with `select` alone");
+        let is_vector = matches!(type_of(&asked.column)?, ColumnType::Vector(_) | ColumnType::VectorOf(..));
+        ensure!(is_vector, "`duplicates` needs a column of vectors");
+    }
     ensure!(query.phrase.is_none() || query.text_match.is_none(), "give `match` or `phrase`, not both");
     let searches = query.texts().count() + query.nearest.iter().count() + query.hybrid.iter().count();
     ensure!(searches <= 1, "a query has one search; `boolean` and `hybrid` join several");
@@ -103,6 +111,11 @@ pub fn expectation(query: &Query, expect: &QueryExpectation) -> Result<()> {
     ensure!(
         expect.same_as.is_none() || !has_own_answer,
         "`same_as` stands in place of `rows`, `scores` and `in_order`"
+    );
+    let is_cut = query.limit.is_some() && query.is_ranked() && query.nearest.is_none();
+    ensure!(
+        expect.same_as.is_none() || (query.offset.is_none() && (!is_cut || expect.consistent)),
+        "`same_as` does not say which rows a cut keeps, so give no `offset`, and with `limit` add `consistent`"
     );
     let is_count = |row: &Row| matches!(row.as_slice(), [cell] if cell.is_u64());
     let is_one_number = expect.rows.len() <= 1 && expect.rows.iter().all(is_count);

@@ -48,7 +48,8 @@ pub(crate) fn for_lack_of_a_proposal(case: &Case, parties: &Parties) -> Option<O
 pub(crate) fn as_it_goes(case: &Case, parties: &mut Parties) -> Observation {
     match case.call.as_ref().zip(case.expect.as_ref()) {
         Some((call, expect)) => in_scratch(parties, |parties, table| self::call(call, expect, parties, table)),
-        None if race::overlaps(&case.steps) && parties.writer.writes_lance_tables() => {
+        // Each write of the reference is one step, so nothing can come inside it.
+        None if race::overlaps(&case.steps) && parties.writer.adapter.hello.name != "reference" => {
             player::at_each_point(&case.steps, parties)
         }
         None => match parties.copies.clone() {

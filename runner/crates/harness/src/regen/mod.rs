@@ -26,6 +26,8 @@ use crate::{
     record::{CaseResult, Outcome},
 };
 
+pub use refresh::left_open;
+
 pub struct Regen<'a> {
     pub corpus: &'a Corpus,
     pub checks: Checks<'a>,

@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use conformance_spec::model::{
-    Call, CallExpectation, Case, DetailsType, SegmentState, Step, Storage, TableState, Timeline,
+    Call, CallExpectation, Case, DetailsType, Nearest, Query, SegmentState, Step, Storage, TableState, TextQuery,
+    Timeline,
 };
 use serde_json::{Map, Value, json};
 
@@ -30,22 +31,40 @@ pub fn observe(case: &Case, parties: &mut Parties) -> Observation {
     (parties.keeps_answers, parties.explains) = (true, true);
     let mut observed = drive::case(&wide, parties);
     if parties.writer.adapter.hello.storage == Storage::Private {
-        forget_open_terms(case, &mut observed);
+        forget_open_answers(case, &mut observed);
     }
     (parties.keeps_answers, parties.explains) = (false, false);
     observed
 }
 
-/// ANA-9: the reference analyzes as it always does, which is no answer for others.
-fn forget_open_terms(case: &Case, observed: &mut Observation) {
-    let has_tokenizer = |step: &Step| matches!(step.inner(), Step::CreateIndex(it) if !it.tokenizer.is_empty());
-    for (position, step) in case.steps.iter().enumerate().skip_while(|(_, step)| !has_tokenizer(step)) {
-        if matches!(step, Step::Query(asked) if asked.query.searches_text() && asked.expect.same_as.is_none()) {
+/// The reference gives one answer where the spec allows several, and that is no answer for others.
+fn forget_open_answers(case: &Case, observed: &mut Observation) {
+    for (position, step) in case.steps.iter().enumerate() {
+        if let Step::Query(asked) = step
+            && asked.expect.same_as.is_none()
+            && let Some(what) = left_open(&asked.query, &case.steps[..position])
+        {
             observed.answers.remove(&Some(position));
-            observed.unsupported =
-                Some("the spec does not define the terms under a `tokenizer`; use `same_as`".to_owned());
+            observed.unsupported = Some(format!("the spec does not define {what}; write the rows, or use `same_as`"));
         }
     }
+}
+
+/// What the answer depends on, and no rule settles.
+pub fn left_open(query: &Query, earlier: &[Step]) -> Option<&'static str> {
+    let has_tokenizer = |step: &Step| matches!(step.inner(), Step::CreateIndex(it) if !it.tokenizer.is_empty());
+    let of_clause = |part: &TextQuery| match part {
+        TextQuery::Match(it) if it.max_expansions.is_some() => Some("which terms `max_expansions` keeps"),
+        TextQuery::Phrase(it) if it.slop > 0 && it.text.split_whitespace().count() > 2 => {
+            Some("slop over several gaps")
+        }
+        _ => None,
+    };
+    let sets_probes = |it: &Nearest| !it.approximate && it.options.keys().any(|name| name.ends_with("nprobes"));
+    (query.searches_text() && earlier.iter().any(has_tokenizer))
+        .then_some("the terms under a `tokenizer`")
+        .or(query.nearest.as_ref().is_some_and(sets_probes).then_some("which rows some partitions hold"))
+        .or(query.texts().find_map(|text| text.parts().into_iter().find_map(of_clause)))
 }
 
 /// With `keeps_given`, only what is missing is filled in.

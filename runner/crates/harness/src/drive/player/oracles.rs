@@ -20,7 +20,13 @@ impl Player<'_, '_> {
     ) -> Comparison {
         let columns = &self.timeline.columns(query.handle.as_deref());
         let first = self.memory.labelled.entry(label.to_owned()).or_insert_with(|| answer.clone());
-        let rows = QueryExpectation { rows: first.rows.clone(), same_scores: false, ..expect.clone() };
+        let mut rows = QueryExpectation { rows: first.rows.clone(), same_scores: false, ..expect.clone() };
+        if let Some([sure, found]) = (Alike { query, columns }).without_last_ties([first, answer])
+            && sure.len() == found.len()
+            && sure.iter().all(|row| found.contains(row))
+        {
+            rows.rows.clone_from(&answer.rows);
+        }
         let found = compare::rows::compare(query, &rows, columns, answer, previous);
         let scores = expect.same_scores.then(|| Alike { query, columns }.has_scores_of(answer, first, "there"));
         found.and(scores.unwrap_or(Comparison::Agrees)).because(&format!("against the first answer under `{label}`"))

@@ -33,6 +33,9 @@ pub fn at_each_point(steps: &[Step], parties: &mut Parties) -> Observation {
 }
 
 fn from_table(steps: &[Step], parties: &mut Parties, start: &Path) -> Result<Observation, RequestError> {
+    if !parties.writer.writes_lance_tables() {
+        return Err(RequestError::unsupported("the writes overlap, which needs a table in the runner's bucket"));
+    }
     if parties.reader.is_some() {
         return Err(RequestError::unsupported("the writes overlap, so the writer must read too"));
     }
@@ -47,30 +50,24 @@ fn from_table(steps: &[Step], parties: &mut Parties, start: &Path) -> Result<Obs
     }
     let bucket = Bucket::serve(start.parent().context("a table has no folder")?)?;
     let mut round = Round { steps, done, memory, start, bucket: &bucket, late: parties.writer.adapter.peer() };
-    let last = round.play(None, parties)?;
+    let (last, _) = round.play(None, parties)?;
     let points = bucket.points();
-    match last.as_ref().map(Observation::outcome) {
-        // A proxy of the user's may have taken the requests.
-        Some(Outcome::Fail) if !bucket.was_reached() => {
-            return Err(RequestError::Broken("no request has reached the runner's S3 endpoint on loopback".to_owned()));
-        }
-        Some(Outcome::Pass) if points.is_empty() => {
-            return Err(RequestError::unsupported("the late write made no request"));
-        }
-        _ => {}
+    if last.outcome() == Outcome::Fail && !bucket.was_reached() {
+        return Err(RequestError::Broken("no request has reached the runner's S3 endpoint on loopback".to_owned()));
     }
-    let mut passed = None;
-    for (point, known) in points.iter().map(|it| (Some(it), None)).chain([(None, Some(last))]) {
-        let Some(mut observed) = known.map_or_else(|| round.play(point, parties), Ok)? else { continue };
+    let (mut doubtful, mut passed) = (None, None);
+    for (point, known) in points.iter().map(|it| (Some(it), None)).chain([(None, Some((last, false)))]) {
+        let (mut observed, has_overlapped) = known.map_or_else(|| round.play(point, parties), Ok)?;
         bucket.check()?;
         let when = point.map_or("after the late one".to_owned(), |point| format!("before the late one's {point}"));
         observed.problems.iter_mut().for_each(|it| it.message += &format!("\nthe other write was done {when}"));
-        if observed.outcome() != Outcome::Pass {
-            return Ok(observed);
+        match observed.outcome() {
+            Outcome::Pass => passed = has_overlapped.then_some(observed).or(passed),
+            Outcome::Unsupported => doubtful = doubtful.or(Some(observed)),
+            _ => return Ok(observed),
         }
-        passed = Some(observed);
     }
-    passed.ok_or_else(|| RequestError::unsupported("the other write was refused at each point"))
+    doubtful.or(passed).ok_or_else(|| RequestError::unsupported("the other write never came inside the late one"))
 }
 
 struct Round<'a, 'p> {
@@ -84,8 +81,8 @@ struct Round<'a, 'p> {
 }
 
 impl<'p> Round<'_, 'p> {
-    /// With no point, the other write comes after the late one. `None` if it was refused, which leaves no race.
-    fn play(&mut self, point: Option<&Point>, parties: &mut Parties<'p>) -> Result<Option<Observation>, RequestError> {
+    /// With no point, the other write comes after the late one. It also tells whether that write was done inside.
+    fn play(&mut self, point: Option<&Point>, parties: &mut Parties<'p>) -> Result<(Observation, bool), RequestError> {
         let table = parties.writer.adapter.new_table();
         folders::copy(self.start, &table).context("cannot copy the table")?;
         self.late.place = Some(self.bucket.table(&table, Writer::Late));
@@ -93,18 +90,18 @@ impl<'p> Round<'_, 'p> {
         let has_branch = self.steps.iter().any(|step| matches!(step.inner(), Step::Branch(_)));
         parties.writer.place = has_branch.then(|| self.bucket.table(&table, Writer::Other));
         let mut player = Player::after(&self.steps[..self.done], self.memory.clone(), parties, &table);
-        let has_raced = self.take_steps(point, &mut player);
+        let has_overlapped = self.take_steps(point, &mut player);
         let observed = player.finish(self.steps);
         let closed = self.late.close(&table);
         parties.writer.place = None;
         parties.writer.breakdown = parties.writer.breakdown.take().or(self.late.breakdown.take());
         let _ = std::fs::remove_dir_all(&table);
-        closed.map(|()| has_raced.then_some(observed))
+        closed.map(|()| (observed, has_overlapped))
     }
 
     fn take_steps(&mut self, point: Option<&Point>, player: &mut Player<'_, 'p>) -> bool {
         let race = race::position(self.steps).unwrap_or_default();
-        let mut written = None;
+        let (mut written, mut was_held) = (None, false);
         for (position, step) in self.steps.iter().enumerate().skip(self.done) {
             let taken = match (step, written.take()) {
                 (Step::Open(open), _) if Some(open.handle.as_str()) == self.steps[race].handle() => {
@@ -115,9 +112,12 @@ impl<'p> Round<'_, 'p> {
                 }
                 (Step::Race { step, expect, .. }, Some(written)) => player.ending(step, written, expect),
                 _ if position + 1 == race => match self.around(position, point, player) {
-                    Ok((Err(error), _)) if refusals::is_deliberate(&error) => return false,
-                    Ok((inside, late)) => {
-                        written = Some(late);
+                    Ok((Err(error), late, _)) if refusals::is_deliberate(&error) => {
+                        self.read_whatever_is_there(race, late, player);
+                        return false;
+                    }
+                    Ok((inside, late, has_waited)) => {
+                        (written, was_held) = (Some(late), has_waited);
                         inside
                     }
                     Err(error) => Err(error),
@@ -128,16 +128,28 @@ impl<'p> Round<'_, 'p> {
                 break;
             }
         }
-        true
+        was_held
     }
 
-    /// What came of the write at `position`, and of the late one around it.
+    /// The case has no answers for a history without the other write. But the table must still be readable.
+    fn read_whatever_is_there(&self, race: usize, late: Taken, player: &mut Player) {
+        if late.as_ref().is_err_and(|error| !refusals::is_deliberate(error)) {
+            player.note(&self.steps[race], race, late);
+        }
+        let is_of_table = |step: &Step| matches!(step, Step::Query(asked) if asked.query.handle.is_none());
+        for (position, step) in self.steps.iter().enumerate().skip(race).filter(|(_, step)| is_of_table(step)) {
+            let read = player.step(step, position).map(|_| Comparison::Agrees);
+            player.note(step, position, read);
+        }
+    }
+
+    /// What came of the write at `position` and of the late one around it, and whether that one was held.
     fn around(
         &mut self,
         position: usize,
         point: Option<&Point>,
         player: &mut Player,
-    ) -> Result<(Taken, Taken), RequestError> {
+    ) -> Result<(Taken, Taken, bool), RequestError> {
         let (inside, step) = (&self.steps[position], self.steps[position + 1].inner());
         let scene = Scene { hello: &self.late.adapter.hello, step, is_own_table: true, may_be_excused: true };
         let told = |reply: Result<_, _>| reply.map(|_| Comparison::Agrees).map_err(|error| scene.judge(error));
@@ -145,12 +157,12 @@ impl<'p> Round<'_, 'p> {
         let pending = self.late.begin(player.table, player.request_of(step)?)?;
         if point.is_none() {
             let late = told(pending.wait());
-            return Ok((player.step(inside, position), late));
+            return Ok((player.step(inside, position), late, false));
         }
-        self.bucket.wait_until_held();
+        let was_held = self.bucket.wait_until_held();
         let inside = player.step(inside, position);
         self.bucket.release();
-        Ok((inside, told(pending.wait())))
+        Ok((inside, told(pending.wait()), was_held))
     }
 }
 
