@@ -26,7 +26,6 @@ pub fn question(QueryStep { query, page_size, .. }: &QueryStep, columns: &[Colum
         let is_vector = matches!(type_of(&asked.column)?, ColumnType::Vector(_) | ColumnType::VectorOf(..));
         ensure!(is_vector, "`duplicates` needs a column of vectors");
     }
-    ensure!(query.phrase.is_none() || query.text_match.is_none(), "give `match` or `phrase`, not both");
     let searches = query.texts().count() + query.nearest.iter().count() + query.hybrid.iter().count();
     ensure!(searches <= 1, "a query has one search; `boolean` and `hybrid` join several");
     query.texts().try_for_each(|it| text(&it))?;
