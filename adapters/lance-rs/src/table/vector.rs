@@ -79,6 +79,7 @@ fn partitions(index: &CreateIndex, options: &mut Unread) -> Result<IvfBuildParam
     let mut ivf = IvfBuildParams::new(index.partitions.unwrap_or(1) as usize);
     options.apply("target_partition_size", |it| (ivf.num_partitions, ivf.target_partition_size) = (None, it))?;
     options.apply("max_iterations", |it| ivf.max_iters = it)?;
+    options.apply("max_iters", |it| ivf.max_iters = it)?;
     options.apply("sample_rate", |it| ivf.sample_rate = it)?;
     options.apply("streaming_sample_rate", |it| ivf.streaming_sample_rate = it)?;
     options.apply("streaming_coreset_rate", |it| ivf.streaming_coreset_rate = it)?;

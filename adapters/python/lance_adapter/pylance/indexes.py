@@ -125,9 +125,10 @@ def create_inverted_index(
     tokenizer: dict[str, Any] = {},
     options: dict[str, Any] = {},
 ) -> None:
-    dataset.create_scalar_index(
-        column, "INVERTED", name, replace=True, train=train, with_position=positions, **analyzer, **tokenizer, **options
-    )
+    settings = analyzer | tokenizer | options
+    if "document_granularity" in settings:
+        settings["document_granularity"] = lance.query.DocumentGranularity(settings["document_granularity"])
+    dataset.create_scalar_index(column, "INVERTED", name, replace=True, train=train, with_position=positions, **settings)
 
 
 @answers("create_index", type="json", proposed=...)

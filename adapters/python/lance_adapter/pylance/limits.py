@@ -45,8 +45,8 @@ IN_ALL_RELEASES = """
     query.boolean query.boost query.multi_match query.postfilter query.fragments query.fast_search
     match.fuzzy_settings match.boost phrase.slop open.prewarm
 """
-# Every release has these settings of a tokenizer.
-UNDOCUMENTED = ("min_ngram_length", "max_ngram_length", "prefix_only")
+# Every release has these settings of a build, though no docstring lists them.
+UNDOCUMENTED = ("min_ngram_length", "max_ngram_length", "prefix_only", "sample_rate", "max_iters")
 MERGE_OPTIONS = ("use_index", "conflict_retries", "data_storage_version")
 
 
@@ -103,7 +103,7 @@ def check_options(request: Request) -> None:
         "optimize": DatasetOptimizer.optimize_indices,
         "compact": DatasetOptimizer.compact_files,
     }
-    named = [*request.get("options", {}), *(it for it in request.get("tokenizer", {}) if it not in UNDOCUMENTED)]
+    named = [*request.get("options", {}), *request.get("tokenizer", {})]
     # The docstring of scalar indexes has the settings of all types.
     is_untuned = request["op"] == "create_index" and not is_vector and request["type"] != "inverted"
     own = ["num_segments"] if request.get("type") == "fm" else []
@@ -111,7 +111,7 @@ def check_options(request: Request) -> None:
     for name in named:
         is_of_merge = request["op"] == "merge_insert" and name in MERGE_OPTIONS
         is_known = hasattr(lance.MergeInsertBuilder, name) if is_of_merge else documents(calls.get(request["op"]), name)
-        require(is_known, f"this release has no option `{name}` here")
+        require(is_known or (request["op"] == "create_index" and name in UNDOCUMENTED), f"this release has no option `{name}` here")
     for name in request.get("nearest", {}).get("options", {}):
         require(takes(ScannerBuilder.nearest, name), f"this release has no option `{name}` here")
 
