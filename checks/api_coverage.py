@@ -122,6 +122,7 @@ def main(engine: str) -> None:
     known = {name for call in [*calls_of(engine)] for name in watch(*call, used)}
     replay(engine)
     reasons = tomllib.loads(Path(__file__).with_name("api_reasons.toml").read_text())[engine]
+
     # Only a call that is never made has a reason as a whole. So a new option of any other has none.
     def fits(name: str, entry: str) -> bool:
         call = name.partition("(")[0]

@@ -42,7 +42,12 @@ def is_shown_by_a_script(fault: Fault, table_cases: set[str]) -> bool:
         with tempfile.TemporaryDirectory() as folder:
             script = output("export", case, "--engine", engine, codes=(0, 2))
             ran = subprocess.run(
-                [python_of(release), "-"], input=script, capture_output=True, text=True, env={"TMPDIR": folder}, timeout=300
+                [python_of(release), "-"],
+                input=script,
+                capture_output=True,
+                text=True,
+                env={"TMPDIR": folder},
+                timeout=300,
             )
         # A script that only gives up prints no traceback.
         if ran.returncode and "Traceback" in ran.stderr and not IS_BROKEN.search(ran.stderr):

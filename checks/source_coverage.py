@@ -2,8 +2,8 @@
 
 It builds the native adapter with coverage, and runs the corpus and the frozen tables on it, some cases also under other
 settings. It needs protoc, and `llvm-profdata` and `llvm-cov` of rustc's LLVM on PATH. Arguments narrow the corpus, and
-then add to the last run. It exits 1 below 65%, if a setting changes an outcome, or if `coverage_reasons.toml` does not name just
-the large files that stay under half.
+then add to the last run. It exits 1 below 65%, if a setting changes an outcome, or if `coverage_reasons.toml` does not
+name just the large files that stay under half.
 """
 
 import json
@@ -55,7 +55,10 @@ SWITCHED = {"LANCE_FTS_BULK_AND": "off", "LANCE_FTS_MAXSCORE": "0", "LANCE_LEGAC
 SWITCHED |= {"LANCE_USE_HNSW_SPEEDUP_INDEXING": "enabled", "LANCE_FTS_REUSE_PREPARED_SCORER": "0"}
 # The cases that run again under each.
 AGAIN = [
-    (SMALL, "search/long-lists/ search/old-lists/ search/elements/ time/prewarm/ query/contains/ query/options/vectors/"),
+    (
+        SMALL,
+        "search/long-lists/ search/old-lists/ search/elements/ time/prewarm/ query/contains/ query/options/vectors/",
+    ),
     (SMALL, "query/scalar/ query/merged-codes/ analyzer/elements/"),
     (SWITCHED, "search/long-lists/many-terms/ search/long-lists/terms/ query/training/tree/ query/options/training/"),
 ]

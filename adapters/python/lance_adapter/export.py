@@ -89,7 +89,10 @@ class Script:
         lines.append(f"endings = {self.call('race', both, repr(steps[at]['expect']['endings']))}")
         # A tag or a branch that was refused cannot be opened.
         is_over = "not bucket.has_raced" + ' or endings == ["refused"]' * (steps[at]["step"]["op"] in ("tag", "branch"))
-        lines += [f"if {is_over}:\n    lance.dataset(URI).to_table()\n    return", *map(self.statement, steps[at + 1 :])]
+        lines += [
+            f"if {is_over}:\n    lance.dataset(URI).to_table()\n    return",
+            *map(self.statement, steps[at + 1 :]),
+        ]
         body = textwrap.indent("\n".join(["global scores", *lines]), "    ")
         return [f"def play(bucket, point):\n{body}\n", self.call("at_each_point", "play")]
 

@@ -123,7 +123,9 @@ def failure(engine: Engine, error: BaseException) -> Request:
         status, message = "panicked", f"MemoryError: {message}"
     elif type(error).__name__ == "PanicException" or re.search(PANIC_IN_A_TASK, message):
         status = "panicked"
-    elif isinstance(error, UnsupportedError) or (isinstance(error, NotImplementedError) and engine.lance is None):
+    elif isinstance(error, (UnsupportedError, ModuleNotFoundError)) or (
+        isinstance(error, NotImplementedError) and engine.lance is None
+    ):
         status = "unsupported"
     elif isinstance(error, RefusedError) or engine.raised(traceback.extract_tb(error.__traceback__)):
         status = "refused"

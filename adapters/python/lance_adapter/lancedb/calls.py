@@ -40,8 +40,8 @@ async def open_table(uri: str, **settings: Any) -> Table:
 
 
 def tuned(builder: Any, options: dict[str, Any]) -> Any:
-    """Each option is a method of a builder."""
-    for name, value in options.items():
+    """Each option is a method of a builder. Older releases need `nprobes`, its minimum and its maximum in that order."""
+    for name, value in sorted(options.items(), reverse=True):
         require(name[:1] != "_" and hasattr(builder, name), f"this release of LanceDB has no option `{name}` here")
         builder = getattr(builder, name)(value)
     return builder

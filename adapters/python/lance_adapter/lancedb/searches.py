@@ -6,11 +6,12 @@ import re
 from typing import Any
 
 import lancedb
+import pydantic
 
 from ..answers import rows_of
 from ..cells import has_bytes, has_lists
 from ..embedded import indexes_in, searched_columns
-from ..protocol import Request, require
+from ..protocol import Request, UnsupportedError, require
 from ..text import text_query
 from .calls import CALLS, Table, answers, tuned
 
@@ -20,7 +21,10 @@ Query = Any
 async def answer(table: Table, request: Request) -> Request:
     select, asked = request.get("select", ["id"]), {key: request[key] for key in request if key != "explain"}
     require(not (asked.get("scan") and asked.get("where")), "LanceDB cannot keep a filter from its index")
-    query = await CALLS.carry_out({**asked, "select": [*dict.fromkeys(select)]}, table=lambda: table)
+    try:
+        query = await CALLS.carry_out({**asked, "select": [*dict.fromkeys(select)]}, table=lambda: table)
+    except pydantic.ValidationError as error:
+        raise UnsupportedError("the types of this release allow no such query") from error
     if request.get("count"):
         result: Request = {"rows": [[await table.count_rows(request.get("where"))]]}
     else:
@@ -74,7 +78,9 @@ def measured(query: Query, nearest: dict[str, Any], scan: bool, schema: Any, ind
     metric = "hamming" if has_bytes(schema, nearest["column"]) else nearest.get("metric")
     query = query if metric is None else query.distance_type(metric)
     query = query.distance_range(*nearest["range"]) if "range" in nearest else query
-    settings = {} if scan or nearest.get("approximate") else exhaustive(indexes, schema, rows, nearest["column"], nearest["k"])
+    settings = (
+        {} if scan or nearest.get("approximate") else exhaustive(indexes, schema, rows, nearest["column"], nearest["k"])
+    )
     return tuned(query.bypass_vector_index() if scan else query, settings | nearest.get("options", {}))
 
 

@@ -128,7 +128,9 @@ def create_inverted_index(
     settings = analyzer | tokenizer | options
     if "document_granularity" in settings:
         settings["document_granularity"] = lance.query.DocumentGranularity(settings["document_granularity"])
-    dataset.create_scalar_index(column, "INVERTED", name, replace=True, train=train, with_position=positions, **settings)
+    dataset.create_scalar_index(
+        column, "INVERTED", name, replace=True, train=train, with_position=positions, **settings
+    )
 
 
 @answers("create_index", type="json", proposed=...)

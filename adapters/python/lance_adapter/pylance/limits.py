@@ -111,7 +111,10 @@ def check_options(request: Request) -> None:
     for name in named:
         is_of_merge = request["op"] == "merge_insert" and name in MERGE_OPTIONS
         is_known = hasattr(lance.MergeInsertBuilder, name) if is_of_merge else documents(calls.get(request["op"]), name)
-        require(is_known or (request["op"] == "create_index" and name in UNDOCUMENTED), f"this release has no option `{name}` here")
+        require(
+            is_known or (request["op"] == "create_index" and name in UNDOCUMENTED),
+            f"this release has no option `{name}` here",
+        )
     for name in request.get("nearest", {}).get("options", {}):
         require(takes(ScannerBuilder.nearest, name), f"this release has no option `{name}` here")
 

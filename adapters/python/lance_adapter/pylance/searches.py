@@ -15,6 +15,7 @@ from ..cells import has_bytes, has_lists
 from ..text import text_query
 from .calls import Dataset, answers
 from .expressions import as_expression
+from .indexes import call_native
 
 
 def exhaustive(dataset: Dataset, column: str, k: int) -> dict[str, int]:
@@ -34,10 +35,12 @@ def scope(dataset: Dataset, fragments: list[int] | None, fast_search: bool) -> d
 
 @answers("query", duplicates=...)
 def find_duplicates(dataset: Dataset, select: list[str], duplicates_column: str, duplicates_within: float) -> Any:
-    from lance.vector import find_duplicate_pairs  # It needs NumPy.
-
-    pairs = find_duplicate_pairs(dataset, duplicates_column, duplicates_within).read_all()
-    ids, rows = pairs["row_id_a"].to_pylist() + pairs["row_id_b"].to_pylist(), dataset.to_table(select, with_row_id=True)
+    # `lance.vector` has the public call, but imports tqdm, which pylance does not install.
+    pairs = call_native(dataset._ds.find_duplicate_pairs, duplicates_column, duplicates_within).read_all()
+    ids, rows = (
+        pairs["row_id_a"].to_pylist() + pairs["row_id_b"].to_pylist(),
+        dataset.to_table(select, with_row_id=True),
+    )
     # A row that is gone comes out as NULL.
     found = rows.take(pc.index_in(pa.array(ids, pa.uint64()), rows["_rowid"]))
     names = [it["name"] for it in dataset.list_indices() if it["fields"] == [duplicates_column]]
