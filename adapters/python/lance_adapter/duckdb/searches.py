@@ -73,7 +73,7 @@ def operators(nodes: list[Any]) -> Iterator[dict[str, Any]]:
 
 def indexes_on(connection: Connection, table: str, column: str, kinds: str) -> list[str]:
     listed = run(connection, f"SHOW INDEXES ON {text(table)}")
-    return [name for name, kind, fields, *_ in listed if fields == column and re.search(kinds, kind)]
+    return [name for name, kind, fields, *_ in listed if fields.replace("`", "") == column and re.search(kinds, kind)]
 
 
 def indexes_used(connection: Connection, sql: str) -> list[str]:
@@ -98,6 +98,8 @@ def search_vectors(
     nearest_approximate: bool = False,
     scan: bool = False,
 ) -> Source:
+    described = run(connection, f"DESCRIBE SELECT {field(nearest_column)} FROM {text(table)}")
+    require("UTINYINT" not in described[0][1], "DuckDB searches only by floats")
     settings = f"k = {nearest_k:d}, prefilter = true, use_index = {not scan}"
     if not nearest_approximate and not scan:
         require(not indexes_on(connection, table, nearest_column, "HNSW"), "DuckDB has no `ef`, which exact HNSW needs")

@@ -178,4 +178,6 @@ async def filter_rows(
     scan: bool = False,
     options: dict[str, Any] = {},
 ) -> Query:
+    if "order_by" in options and hasattr(lancedb.query, "ColumnOrdering"):
+        options = options | {"order_by": [lancedb.query.ColumnOrdering(column_name=it) for it in options["order_by"]]}
     return narrowed(tuned(table.query(), options), select, where, limit, offset)
