@@ -63,7 +63,8 @@ def watch(owner: type, method: str, call: Callable[..., Any], used: set[str]) ->
     signature, name = inspect.signature(owner if is_constructor else call), f"{owner.__name__}.{method}"
     # Only its docstring names what a call takes among `**kwargs`.
     takes_more = any(it.kind == it.VAR_KEYWORD for it in signature.parameters.values())
-    more = re.findall(r"^ {8}([a-z_]+) ?: \w", call.__doc__ or "", re.MULTILINE) * takes_more
+    described = re.split(r"Returns\n +-{3}", call.__doc__ or "")[0]
+    more = re.findall(r"^ {8}([a-z_]+) ?: \w", described, re.MULTILINE) * takes_more
     named = {key: inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY) for key in more}
     named |= {key: it for key, it in signature.parameters.items() if key != "self" and "VAR" not in it.kind.name}
 
@@ -92,10 +93,12 @@ def shapes(value: Any, path: str = "") -> Iterator[str]:
     yield f"{path} {value}" if isinstance(value, bool) else path
 
 
-def varied_cases() -> list[str]:
-    """Enough cases to have each shape twice, since one case may stop early."""
+def varied_cases(engine: str) -> list[str]:
+    """Enough cases to have each shape twice, since one case may stop early. Those that the engine can take come first."""
+    newest = max((PROJECT / "adapters" / engine / "baselines").iterdir(), key=lambda it: [*map(int, it.stem.split("."))])
+    declined = {case for ids in json.loads(newest.read_text())["unsupported"].values() for case in ids}
     chosen, once, twice = [], set[str](), set[str]()
-    for case in sorted(cases(), key=lambda it: len(it.get("steps", []))):
+    for case in sorted(cases(), key=lambda it: (it["id"] in declined, len(it.get("steps", [])))):
         own = {shape for step in case.get("steps", []) for shape in shapes(step)}
         if own - twice and not any(step["op"] == "swap_roles" for step in case["steps"]):
             chosen.append(case["id"])
@@ -108,7 +111,7 @@ def replay(engine: str) -> None:
     sys.path.insert(0, str(PROJECT / "adapters/python"))
     adapter = importlib.import_module(f"lance_adapter.{engine}").Engine()
     with tempfile.TemporaryDirectory() as folder:
-        for line in output("requests", *varied_cases(), "--tables", folder).splitlines()[1:]:
+        for line in output("requests", *varied_cases(engine), "--tables", folder).splitlines()[1:]:
             request = json.loads(line)
             del request["seq"]
             if engine == "lancedb" and request["op"] == "create":  # The runner would make the appends.

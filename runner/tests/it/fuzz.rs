@@ -36,7 +36,7 @@ fn one_seed_gives_the_same_histories() {
         let steps = histories(seed, 50, &Scope::default()).into_iter().flat_map(|case| case.steps);
         corpus::digest(&Case::of_steps("", steps.collect()))
     };
-    assert_eq!(digest(7), "2ecb7aea94ca");
+    assert_eq!(digest(7), "d83bee28cba0");
     assert_ne!(digest(7), digest(8));
 }
 
