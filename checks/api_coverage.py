@@ -95,7 +95,9 @@ def shapes(value: Any, path: str = "") -> Iterator[str]:
 
 def varied_cases(engine: str) -> list[str]:
     """Enough cases to have each shape twice, since one case may stop early. Those that the engine can take come first."""
-    newest = max((PROJECT / "adapters" / engine / "baselines").iterdir(), key=lambda it: [*map(int, it.stem.split("."))])
+    newest = max(
+        (PROJECT / "adapters" / engine / "baselines").iterdir(), key=lambda it: [*map(int, it.stem.split("."))]
+    )
     declined = {case for ids in json.loads(newest.read_text())["unsupported"].values() for case in ids}
     chosen, once, twice = [], set[str](), set[str]()
     for case in sorted(cases(), key=lambda it: (it["id"] in declined, len(it.get("steps", [])))):

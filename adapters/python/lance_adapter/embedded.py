@@ -30,5 +30,9 @@ def indexes_in(plan: str) -> list[str]:
 
 
 def searched_columns(plan: str) -> list[str]:
-    """A plan names only the column of a full-text search."""
-    return re.findall(r"\b(?:Match|Phrase)Query: column=([^,]+)", plan)
+    """A plan names only the columns of a full-text search. A node that reads no index begins with `Flat`."""
+    plan = plan.replace("`", "")
+    scorers = "\n".join(re.findall("CompoundFtsScorer: .*", plan))
+    combined = ", ".join(re.findall(r"\bCombinedFieldsQuery: columns=\[(.*?)\], ", plan))
+    plain = re.findall(r"\b(?:Match|Phrase)Query: column=([^,]+)", plan)
+    return [*plain, *re.findall(r'column: Some\("(.*?)"\)', scorers), *filter(None, combined.split(", "))]

@@ -77,8 +77,9 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let vectors: Vec<_> =
         vectors.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().flatten().collect();
     let reasons = run::unsupported_reasons(&record).into_iter();
-    let left_out: String =
-        reasons.map(|(why, cases)| format!("  left out {}: {}\n", count(cases, "case"), clip(&why, 110))).collect();
+    let left_out: String = reasons
+        .map(|(why, cases)| format!("  left out {}: {}\n", count(cases.len(), "case"), clip(&why, 110)))
+        .collect();
     ensure!(!vectors.is_empty(), "nothing was written, since the writer took no case:\n{}", left_out.trim_end());
     output::write(&folder.join(INDEX), text::json_lines(&vectors)?.as_bytes())?;
     fs::rename(&folder, &destination).with_context(|| out.display().to_string())?;

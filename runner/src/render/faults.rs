@@ -6,7 +6,10 @@ use catalogue::{Catalogue, Fault, Kind, RowIds, Trial};
 use catalogue::{probe::Status, results};
 use conformance_spec::wording::count;
 use engines::Release;
-use harness::record::{CaseResult, Record};
+use harness::{
+    corpus::Corpus,
+    record::{CaseResult, Record},
+};
 
 use crate::{
     escape::on_one_line,
@@ -99,7 +102,12 @@ pub fn unexplained(cases: &[&CaseResult], all: bool) -> String {
     let lines: Vec<String> = cases.iter().map(line).collect();
     let heading = format!("Unexplained: {} that no known fault accounts for", count(cases.len(), "failure"));
     let list = id_list(&lines.iter().map(String::as_str).collect::<Vec<_>>(), all);
-    if cases.is_empty() { String::new() } else { format!("\n{}\n{list}", paint(BAD.bold(), heading)) }
+    let has_own = || Corpus::built_in_part(|_| false).is_ok_and(|suite| cases.iter().any(|case| !suite.has(&case.id)));
+    let hint = "  Wrong rows are matched with faults only in built-in cases. For your own, see `faults --adapter A`.\n";
+    match cases {
+        [] => String::new(),
+        _ => format!("\n{}\n{list}{}", paint(BAD.bold(), heading), if has_own() { hint } else { "" }),
+    }
 }
 
 pub fn list(faults: &[&Fault], catalogue: &Catalogue) -> String {

@@ -84,12 +84,7 @@ async fn indexes_in(plan: &str, dataset: &Dataset) -> Result<Vec<String>> {
     let named = lookups.flat_map(|line| words_after(line, "]@")).chain(words_after(plan, "ANNSubIndex: name="));
     let mut names: BTreeSet<String> = named.map(str::to_owned).collect();
 
-    // The plan names only the column of a full-text search. One that reads no index is a `FlatMatchQuery`.
-    let searches = plan
-        .lines()
-        .map(str::trim_start)
-        .filter(|line| line.starts_with("MatchQuery:") || line.starts_with("PhraseQuery:"));
-    for column in searches.flat_map(|line| words_after(line, "column=")) {
+    for column in plan.lines().flat_map(searched_columns) {
         let field = dataset.schema().field(column).map(|field| field.id);
         for segment in dataset.load_indices().await?.iter() {
             let inverted = segment
@@ -102,6 +97,18 @@ async fn indexes_in(plan: &str, dataset: &Dataset) -> Result<Vec<String>> {
         }
     }
     Ok(names.into_iter().collect())
+}
+
+/// A plan names only the columns of a full-text search. A node that reads no index begins with `Flat`.
+fn searched_columns(line: &str) -> Vec<&str> {
+    let Some((node, rest)) = line.trim_start().split_once(": ") else { return Vec::new() };
+    let between = |start, end| rest.split(start).skip(1).filter_map(move |it| it.split(end).next());
+    match node {
+        "MatchQuery" | "PhraseQuery" => between("column=", ',').take(1).collect(),
+        "CombinedFieldsQuery" => between("columns=[", ']').take(1).flat_map(|it| it.split(", ")).collect(),
+        _ if node.ends_with("CompoundFtsScorer") => between("column: Some(\"", '"').collect(),
+        _ => Vec::new(),
+    }
 }
 
 fn words_after<'a>(text: &'a str, marker: &'a str) -> impl Iterator<Item = &'a str> {

@@ -53,6 +53,7 @@ def narrowed(query: Query, select: list[str], where: str | None, limit: int | No
 
 def scoped(query: Query, postfilter: bool, fast_search: bool) -> Query:
     query = query.postfilter() if postfilter else query
+    require(not fast_search or hasattr(query, "fast_search"), "this release of LanceDB has no `fast_search` here")
     return query.fast_search() if fast_search else query
 
 
@@ -93,7 +94,7 @@ def page_of(k: int, limit: int | None, offset: int | None, is_fixed: bool) -> in
 
 
 def hybrid_page(k: int, limit: int | None, offset: int | None) -> int | None:
-    require(limit == k - (offset or 0), "in LanceDB the page of this search ends at `k`")
+    require(limit == k - (offset or 0), "LanceDB's hybrid search needs a `limit`, which with `offset` adds up to `k`")
     return limit
 
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from lance.query import FullTextOperator, MatchQuery, PhraseQuery
 
 from ..cells import has_bytes, has_lists
+from ..embedded import indexes_in, searched_columns
 from ..text import text_query
 from .calls import Dataset, answers
 from .expressions import as_expression
@@ -241,15 +242,13 @@ def filter_rows_with(
 
 def indexes_used(scan: Any, dataset: Dataset) -> list[str]:
     plan = scan.explain_plan()
-    lookups = "\n".join(line for line in plan.splitlines() if re.search("ScalarIndexQuery|MaterializeIndex", line))
-    names = re.findall(r"\]@([^\s(),]+)", lookups) + re.findall(r"ANNSubIndex: name=([^,]+)", plan)
-    # The plan names only the column of a full-text search.
-    for column in re.findall(r"\b(?:Match|Phrase)Query: column=([^,]+)", plan.replace("`", "")):
+    names = indexes_in(plan)
+    for column in searched_columns(plan):
         listed = dataset.describe_indices()
         names += [
             index.name for index in listed if "inverted" in index.type_url.lower() and index.field_names == [column]
         ]
-    # That of a search of several vectors names nothing, which is enough if the table has one vector index.
+    # The plan of a search of several vectors names nothing, which is enough if the table has one vector index.
     vector_indexes = (
         [it.name for it in dataset.describe_indices() if "Vector" in it.type_url] if "Warp:" in plan else []
     )

@@ -106,14 +106,14 @@ pub fn drifts_by_kind(record: &Record) -> BTreeMap<DriftKind, Vec<&str>> {
     by_kind
 }
 
-/// How many cases are unsupported for each reason, commonest first.
-pub fn unsupported_reasons(record: &Record) -> Vec<(String, usize)> {
-    let mut reasons = BTreeMap::<String, usize>::new();
+/// The cases that are unsupported for each reason, commonest first.
+pub fn unsupported_reasons(record: &Record) -> Vec<(String, Vec<&str>)> {
+    let mut reasons = BTreeMap::<String, Vec<&str>>::new();
     for case in record.cases.iter().filter(|case| case.outcome == Outcome::Unsupported) {
-        *reasons.entry(fingerprint::gist(case.reason.as_deref().unwrap_or_default())).or_default() += 1;
+        reasons.entry(fingerprint::gist(case.reason.as_deref().unwrap_or_default())).or_default().push(&case.id);
     }
     let mut reasons: Vec<_> = reasons.into_iter().collect();
-    reasons.sort_by_key(|(_, cases)| std::cmp::Reverse(*cases));
+    reasons.sort_by_key(|(_, cases)| std::cmp::Reverse(cases.len()));
     reasons
 }
 

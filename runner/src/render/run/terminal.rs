@@ -76,8 +76,11 @@ impl Terminal<'_> {
     fn unsupported(&self) -> String {
         let reasons = super::unsupported_reasons(self.record);
         let shown = reasons.iter().take(if self.all { usize::MAX } else { IDS_IN_A_LIST });
-        let lines: String =
-            shown.map(|(reason, cases)| format!("  {cases:>4}  {}\n", clip(&printable(reason), 110))).collect();
+        let entry = |(reason, cases): &(String, Vec<&str>)| {
+            let ids = cases.iter().filter(|_| self.all).map(|id| format!("          {}\n", on_one_line(id)));
+            format!("  {:>4}  {}\n{}", cases.len(), clip(&printable(reason), 110), String::from_iter(ids))
+        };
+        let lines: String = shown.map(entry).collect();
         if lines.is_empty() { lines } else { format!("\nUnsupported, by commonest reason:\n{lines}") }
     }
 

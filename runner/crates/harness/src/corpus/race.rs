@@ -38,6 +38,7 @@ pub fn came_between(steps: &[Step], race: usize) -> Result<Vec<usize>> {
         } else if step.inner().is_write() && timeline.line(step.handle()) == Line::Main {
             between.push(position);
         } else {
+            ensure!(!is_inside, "`overlaps` needs a plain write just before the race");
             ensure!(!is_opened, "the handle of a `race` must be opened at the newest version");
         }
     }

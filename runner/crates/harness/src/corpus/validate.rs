@@ -1,7 +1,7 @@
 //! Checks a case before it runs. A slip in a case must be reported as one, and not as a failure of the implementation.
 
 use conformance_spec::{
-    model::{CASE_FORMAT, CallExpectation, Case, DataType, Step},
+    model::{CASE_FORMAT, CallExpectation, Case, DataType, Origin, Step},
     rules,
 };
 
@@ -66,6 +66,13 @@ pub fn case(case: &Case, Checks { is_rule, sql, .. }: Checks) -> Result<(), Flaw
                 let checked = validator.take(position);
                 checked.map_err(|cause| Flaw::new(format!("{cause:#}")).under(position).under("steps"))?;
             }
+            // A shrunk history may have lost the other query, and needs this one for what it raises.
+            if let Some(label) = lone_label(&case.steps).filter(|_| case.source.origin != Some(Origin::Generated)) {
+                return flaw(
+                    "steps",
+                    &format!("only one query has the label `{label}`, so it is compared with nothing"),
+                );
+            }
             let asserts = |step: &Step| {
                 matches!(
                     step,
@@ -77,4 +84,12 @@ pub fn case(case: &Case, Checks { is_rule, sql, .. }: Checks) -> Result<(), Flaw
         (None, None, [_, ..]) => flaw("steps", "the first step must be `create`"),
         _ => Err(Flaw::new("a case has either `steps`, or `call` and `expect`")),
     }
+}
+
+fn lone_label(steps: &[Step]) -> Option<&str> {
+    let labels = Vec::from_iter(steps.iter().filter_map(|step| match step {
+        Step::Query(asked) => asked.expect.same_as.as_deref(),
+        _ => None,
+    }));
+    labels.iter().copied().find(|label| labels.iter().filter(|it| *it == label).count() == 1)
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail, ensure};
 use conformance_spec::{
     model::{
-        Column, ColumnType, Create, CreateIndex, DetailsType, Ending, Holds, IndexType, Line, Plant, Query,
+        Column, ColumnType, Create, CreateIndex, DetailsType, Element, Ending, Holds, IndexType, Line, Plant, Query,
         QueryExpectation, QueryStep, Row, SegmentsExpectation, Step, Timeline,
     },
     wording::clip,
@@ -261,10 +261,16 @@ impl<'a> Validator<'a> {
         for (number, row) in (1..).zip(rows) {
             ensure!(row.len() == types.len(), "row {number} has {} cells for the columns {names:?}", row.len());
             for (cell, &column_type) in row.iter().zip(&types) {
+                let is_half = || matches!(column_type, ColumnType::VectorOf(_, Element::Float16));
                 ensure!(
                     column_type.holds(cell),
-                    "row {number}: {} is no {column_type} value",
-                    clip(&cell.to_string(), 200)
+                    "row {number}: {} is no {column_type} value{}",
+                    clip(&cell.to_string(), 200),
+                    if is_half() {
+                        "; 16 bits must hold each element exactly, as they do 0.125 and not 0.1"
+                    } else {
+                        ""
+                    }
                 );
             }
         }

@@ -108,6 +108,9 @@ impl Regen<'_> {
                 {
                     plan.unchecked += 1;
                 }
+                Outcome::Fail if !self.captures && refresh::differs_only_where_open(&entry.case, &observed) => {
+                    plan.unchecked += 1;
+                }
                 _ => match self.may_rewrite(&entry.case.source).then(|| self.revise(entry, &mut parties)) {
                     Some(Ok(revision)) if revision.old != revision.new => plan.revisions.push(revision),
                     _ => plan.conflicts.push(observed.into_result(&entry.case)),

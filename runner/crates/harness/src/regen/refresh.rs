@@ -50,6 +50,14 @@ fn forget_open_answers(case: &Case, observed: &mut Observation) {
     }
 }
 
+/// There the reference's answer is no better than the case's.
+pub fn differs_only_where_open(case: &Case, observed: &Observation) -> bool {
+    observed.problems.iter().all(|problem| {
+        let (step, earlier) = case.steps[..problem.step.unwrap_or_default()].split_last().unzip();
+        matches!(step, Some(Step::Query(asked)) if left_open(&asked.query, earlier.unwrap_or_default()).is_some())
+    })
+}
+
 /// What the answer depends on, and no rule settles.
 pub fn left_open(query: &Query, earlier: &[Step]) -> Option<&'static str> {
     let has_tokenizer = |step: &Step| matches!(step.inner(), Step::CreateIndex(it) if !it.tokenizer.is_empty());

@@ -19,6 +19,7 @@ impl Player<'_, '_> {
         previous: Option<&Answer>,
     ) -> Comparison {
         let columns = &self.timeline.columns(query.handle.as_deref());
+        let is_first = !self.memory.labelled.contains_key(label);
         let first = self.memory.labelled.entry(label.to_owned()).or_insert_with(|| answer.clone());
         let mut rows = QueryExpectation { rows: first.rows.clone(), same_scores: false, ..expect.clone() };
         if let Some([sure, found]) = (Alike { query, columns }).without_last_ties([first, answer])
@@ -29,7 +30,8 @@ impl Player<'_, '_> {
         }
         let found = compare::rows::compare(query, &rows, columns, answer, previous);
         let scores = expect.same_scores.then(|| Alike { query, columns }.has_scores_of(answer, first, "there"));
-        found.and(scores.unwrap_or(Comparison::Agrees)).because(&format!("against the first answer under `{label}`"))
+        let found = found.and(scores.unwrap_or(Comparison::Agrees));
+        if is_first { found } else { found.because(&format!("against the first answer under `{label}`")) }
     }
 
     /// A search is best first, a limit is a part of the whole, and a search under a filter is the filtered search.

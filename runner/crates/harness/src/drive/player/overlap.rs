@@ -39,9 +39,10 @@ fn from_table(steps: &[Step], parties: &mut Parties, start: &Path) -> Result<Obs
     if parties.reader.is_some() {
         return Err(RequestError::unsupported("the writes overlap, so the writer must read too"));
     }
-    [Feature::StorageOptions, Feature::TableCopies]
-        .into_iter()
-        .try_for_each(|it| parties.writer.adapter.hello.require(it))?;
+    for feature in [Feature::StorageOptions, Feature::TableCopies] {
+        let why = format!("the writes overlap, and the adapter lacks the feature `{feature}`");
+        parties.writer.adapter.hello.require(feature).map_err(|_| RequestError::unsupported(why))?;
+    }
     let (done, mut memory) =
         (steps.iter().take_while(|step| folders::is_in_files(step)).count(), Memory::of_new_table());
     let prepared = resume(&steps[..done], 0, memory.clone(), parties, start, &mut |_, sound| memory = sound.clone());
