@@ -281,3 +281,30 @@ fn each_kind_of_case_stripped_of_its_answer_gets_the_same_one_again() {
     }
     assert!(different.is_empty(), "{} differ:\n{}", different.len(), different.join("\n"));
 }
+
+fn in_french(labels: [&str; 2]) -> Value {
+    let search = |label| {
+        let expect = json!({"same_as": label, "includes": [[1], [2]]});
+        json!({"op": "query", "match": {"column": "v", "text": "chevaux"}, "expect": expect})
+    };
+    let columns = json!([{"name": "id", "type": "int64"}, {"name": "v", "type": "utf8"}]);
+    json!({"format": 1, "id": "french", "steps": [
+        {"op": "create", "columns": columns, "rows": [[1, "chevaux"], [2, "cheval"]]},
+        {"op": "create_index", "name": "i", "column": "v", "type": "inverted", "tokenizer": {"language": "French"}},
+        search(labels[0]),
+        search(labels[1]),
+    ]})
+}
+
+#[test]
+fn an_answer_that_the_spec_leaves_open_is_no_conflict() {
+    let cases = json!({"format": 1, "cases": [in_french(["horses"; 2]), serde_json::from_str::<Value>(CASE).unwrap()]});
+    let sandbox = Sandbox::with("case.json", cases.to_string());
+    regen(&sandbox, &[]).exits(0).says("0 conflicts; the adapter does not support 1 more");
+}
+
+#[test]
+fn a_mistyped_label_is_refused() {
+    let sandbox = Sandbox::with("case.json", in_french(["horses", "hroses"]).to_string());
+    regen(&sandbox, &[]).exits(2).says("only one query has the label `horses`");
+}

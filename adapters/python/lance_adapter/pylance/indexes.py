@@ -176,8 +176,10 @@ def create_scalar_index(
 
 
 @answers("create_index")
-def create_scalar_index_with(dataset: Dataset, name: str, column: str, type: str, options: dict[str, Any]) -> None:
-    dataset.create_scalar_index(column, type.upper(), name=name, replace=True, **options)
+def create_scalar_index_with(
+    dataset: Dataset, name: str, column: str, type: str, options: dict[str, Any], train: bool = True
+) -> None:
+    dataset.create_scalar_index(column, type.upper(), name=name, replace=True, train=train, **options)
 
 
 @answers("drop_index")
