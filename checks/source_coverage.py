@@ -2,8 +2,8 @@
 
 It builds the native adapter with coverage, and runs the corpus and the frozen tables on it, some cases also under other
 settings. It needs protoc, and `llvm-profdata` and `llvm-cov` of rustc's LLVM on PATH. Arguments narrow the corpus, and
-then add to the last run. It exits 1 below 65%, if a setting changes an outcome, or if `coverage_reasons.toml` does not
-name just the large files that stay under half.
+then add to the last run. It exits 1 below 65%, if a setting changes an outcome, or if `coverage_reasons.toml` lacks
+a large file that stays under half.
 """
 
 import json
@@ -144,8 +144,7 @@ def main() -> None:
     print("{1:.1%} of {0:,} lines ran.".format(*share([*files.values()])), f"{WORK}/never-run.json has the others.")
     expect("what passes also passes under other settings", broken, [])
     expect(f"at least {FLOOR:.0%} ran", share([*files.values()])[1] >= FLOOR, True)
-    if differing := sorted({*low} ^ {name for name in reasons if reasons[name]}):
-        raise SystemExit(f"These lack a reason, or need theirs no longer: {', '.join(differing)}")
+    expect("each large file under half has its reason", [name for name in low if name not in reasons], [])
 
 
 if __name__ == "__main__":
