@@ -38,10 +38,10 @@ def without_indexes(case: Case) -> Case | None:
             step.get("expect", {})
         ):
             return None
-        if text := step.get("match") or step.get("phrase"):
+        if step.keys() & {"match", "phrase", "boolean", "boost", "multi_match", "combined_fields"}:
             # Full text needs a segment for its analyzer. An untrained one holds no entries.
-            built = [old for old in case["steps"] if old.get("type") == "inverted" and old["column"] == text["column"]]
-            steps += [{**index, "train": False} for index in built[:1]]
+            built = {old["column"]: old for old in reversed(case["steps"]) if old.get("type") == "inverted"}
+            steps += [{**index, "train": False, "fragments": None, "merged": False} for index in built.values()]
         if step["op"] == "query":
             steps.append({**step, "expect": {key: value for key, value in step["expect"].items() if key != "uses"}})
         elif step["op"] == "compact":

@@ -3,6 +3,7 @@
 Each must show in a script that uses only the engine, and its workaround must be tried by a case that passes.
 """
 
+import itertools
 import re
 import subprocess
 import tempfile
@@ -38,9 +39,11 @@ def is_shown_by_a_script(fault: Fault, table_cases: set[str]) -> bool:
         for case, ways in fault["measured"]["cases"].items()
         if case in table_cases and any(re.fullmatch(rf"{engine}@.*\.\.", run) for runs in ways.values() for run in runs)
     ]
-    for case in (sorted(showing, key=len) * TRIES)[:TRIES]:
+    scripts = filter(
+        None, (output("export", case, "--engine", engine, codes=(0, 2)) for case in sorted(showing, key=len))
+    )
+    for script in itertools.islice(itertools.cycle(scripts), TRIES):
         with tempfile.TemporaryDirectory() as folder:
-            script = output("export", case, "--engine", engine, codes=(0, 2))
             ran = subprocess.run(
                 [python_of(release), "-"],
                 input=script,

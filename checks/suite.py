@@ -14,7 +14,7 @@ PROJECT = Path(__file__).resolve().parent.parent
 TURN = int(os.environ.get("TURN", 0))
 # What an exported script says if the fault is its own.
 IS_BROKEN = re.compile(
-    r"^(Name|Syntax|Key|Type|Attribute|Import|ModuleNotFound|Index)Error(?!: index column)", re.MULTILINE
+    r"^(Name|Syntax|Key|Type|Attribute|Import|ModuleNotFound|Index)Error(?!.*index column)", re.MULTILINE
 )
 Case = dict[str, Any]
 

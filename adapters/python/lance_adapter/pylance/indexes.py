@@ -129,7 +129,7 @@ def create_inverted_index(
     if "document_granularity" in settings:
         settings["document_granularity"] = lance.query.DocumentGranularity(settings["document_granularity"])
     dataset.create_scalar_index(
-        column, "INVERTED", name, replace=True, train=train, with_position=positions, **settings
+        column, "INVERTED", name=name, replace=True, train=train, with_position=positions, **settings
     )
 
 
