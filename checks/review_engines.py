@@ -55,7 +55,7 @@ def proposal(folder: Path) -> None:
 
 if __name__ == "__main__":
     terms = r'breaking: inverted: the terms\n(.+\n)*  \+ .*"internat"'
-    shows("the new stemmer", "pylance@10.0.0", "pylance@11.0.0", 1, terms, "language=German", 'loses .* "added"')
+    shows("the new stemmer", "pylance@10.0.0", "pylance@11.0.0", 1, terms, "language=German", r"loses \d+ rows, such")
     with tempfile.TemporaryDirectory() as scratch:
         proposal(Path(scratch))
         Path(scratch, "branch.py").write_text(BRANCH)

@@ -16,7 +16,7 @@ from .protocol import Request
 
 FILES = {
     "pylance": "cells text pylance/calls pylance/indexes pylance/searches pylance/expressions pylance/checks "
-    "pylance/layout_checks pylance/overlaps oracles",
+    "pylance/layout_checks pylance/overlaps oracles embedded",
     "lancedb": "cells text vocabulary lancedb/blocking lancedb/calls lancedb/indexes lancedb/searches pylance/checks "
     "oracles lancedb/scripts",
 }

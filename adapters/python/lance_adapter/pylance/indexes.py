@@ -123,14 +123,27 @@ def create_inverted_index(
     positions: bool = False,
     analyzer: dict[str, Any] = {},
     tokenizer: dict[str, Any] = {},
+) -> None:
+    dataset.create_scalar_index(
+        column, "INVERTED", name=name, replace=True, train=train, with_position=positions, **analyzer, **tokenizer
+    )
+
+
+@answers("create_index", type="inverted")
+def create_inverted_index_with(
+    dataset: Dataset,
+    name: str,
+    column: str,
+    train: bool = True,
+    positions: bool = False,
+    analyzer: dict[str, Any] = {},
+    tokenizer: dict[str, Any] = {},
     options: dict[str, Any] = {},
 ) -> None:
-    settings = analyzer | tokenizer | options
+    settings = {"with_position": positions, **analyzer, **tokenizer, **options}
     if "document_granularity" in settings:
         settings["document_granularity"] = lance.query.DocumentGranularity(settings["document_granularity"])
-    dataset.create_scalar_index(
-        column, "INVERTED", name=name, replace=True, train=train, with_position=positions, **settings
-    )
+    dataset.create_scalar_index(column, "INVERTED", name=name, replace=True, train=train, **settings)
 
 
 @answers("create_index", type="json", proposed=...)

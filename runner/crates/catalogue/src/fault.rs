@@ -76,6 +76,9 @@ pub struct Fault {
 #[serde(deny_unknown_fields)]
 pub struct VariesAs {
     pub rows: Vec<Wrongness>,
+    /// The right rows may come in a wrong order.
+    #[serde(default)]
+    pub order: bool,
     /// A text of each error or panic.
     #[serde(default)]
     pub errors: Vec<String>,
@@ -83,7 +86,7 @@ pub struct VariesAs {
 
 impl Default for VariesAs {
     fn default() -> Self {
-        Self { rows: vec![Wrongness::Missing, Wrongness::Extra, Wrongness::Doubled], errors: Vec::new() }
+        Self { rows: vec![Wrongness::Missing, Wrongness::Extra, Wrongness::Doubled], order: false, errors: Vec::new() }
     }
 }
 

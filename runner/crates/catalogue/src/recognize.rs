@@ -38,7 +38,7 @@ impl<'a> Failure<'a> {
     fn is_a_way_of(&self, fault: &Fault) -> bool {
         let has_its_rows = |it: &Problem| {
             let ways = Wrongness::all(it);
-            !ways.is_empty()
+            (!ways.is_empty() || fault.varies_as.order)
                 && ways.iter().all(|way| fault.varies_as.rows.contains(way))
                 && !invents_a_row(self.case, it)
         };
