@@ -238,7 +238,7 @@ def answer(pylance: Pylance, table: Path, query: Request, graphs: list[str]) -> 
         return repeats if is_graph else (repeats, len(rows), Distances(found.get("scores", [])))
     if "limit" in query or "offset" in query:
         return f"{len(rows)} rows"
-    if rows and ("match" in query or "phrase" in query):
+    if rows and ("match" in query or "phrase" in query) and not query.get("postfilter"):
         # A limit that just lets all of them through shows whether something else takes their places.
         return rows, answer(pylance, table, {**query, "limit": len(rows)}, graphs)
     return rows
