@@ -94,7 +94,7 @@ def shapes(value: Any, path: str = "") -> Iterator[str]:
 
 
 def varied_cases(engine: str) -> list[str]:
-    """Enough cases to have each shape twice, since one case may stop early. Those that the engine can take come first."""
+    """Enough cases to have each shape twice, since one case may stop early. Those that the engine takes come first."""
     newest = max(
         (PROJECT / "adapters" / engine / "baselines").iterdir(), key=lambda it: [*map(int, it.stem.split("."))]
     )

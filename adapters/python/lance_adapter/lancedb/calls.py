@@ -40,7 +40,7 @@ async def open_table(uri: str, **settings: Any) -> Table:
 
 
 def tuned(builder: Any, options: dict[str, Any]) -> Any:
-    """Each option is a method of a builder. Older releases need `nprobes`, its minimum and its maximum in that order."""
+    """Each option is a method of a builder. Old releases need `nprobes`, its minimum and maximum in that order."""
     for name, value in sorted(options.items(), reverse=True):
         require(name[:1] != "_" and hasattr(builder, name), f"this release of LanceDB has no option `{name}` here")
         builder = getattr(builder, name)(value)
