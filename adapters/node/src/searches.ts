@@ -57,7 +57,7 @@ async function search(table: Table, asked: Asked, offset: number): Promise<Searc
 }
 
 async function searchVectors(table: Table, nearest: Nearest, scan?: boolean): Promise<VectorQuery> {
-  const { column, vector, k, metric, range, approximate, ...others } = nearest;
+  const { column, vector = [], k, metric, range, approximate, ...others } = nearest;
   noOther(others);
   const query = table.query().nearestTo(vector.map(Number)).column(column);
   if (metric) query.distanceType(metric);
