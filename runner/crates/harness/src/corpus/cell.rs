@@ -79,7 +79,8 @@ fn checked(value: &Value, checks: Checks, expander: &mut Expander) -> Result<Cas
     for (position, step) in value["steps"].as_array().into_iter().flatten().enumerate() {
         expander.charge_series(step).map_err(|cause| Flaw::new(cause).under(position).under("steps"))?;
     }
-    let checked = typed(value).and_then(|case| validate::case(&case, checks).map(|()| case));
+    let checked =
+        typed(value).and_then(|case| validate::case(&case, checks).and(validate::labels(&case)).map(|()| case));
     checked.map_err(|flaw| {
         let is_open = answers::expectations(value).iter().any(|(slot, expect)| answers::is_open(value, *slot, expect));
         let hint = if is_open { "; `regen` fills in an answer that is missing" } else { "" };

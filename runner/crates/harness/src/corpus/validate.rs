@@ -66,13 +66,6 @@ pub fn case(case: &Case, Checks { is_rule, sql, .. }: Checks) -> Result<(), Flaw
                 let checked = validator.take(position);
                 checked.map_err(|cause| Flaw::new(format!("{cause:#}")).under(position).under("steps"))?;
             }
-            // A shrunk history may have lost the other query, and needs this one for what it raises.
-            if let Some(label) = lone_label(&case.steps).filter(|_| case.source.origin != Some(Origin::Generated)) {
-                return flaw(
-                    "steps",
-                    &format!("only one query has the label `{label}`, so it is compared with nothing"),
-                );
-            }
             let asserts = |step: &Step| {
                 matches!(
                     step,
@@ -86,10 +79,15 @@ pub fn case(case: &Case, Checks { is_rule, sql, .. }: Checks) -> Result<(), Flaw
     }
 }
 
-fn lone_label(steps: &[Step]) -> Option<&str> {
-    let labels = Vec::from_iter(steps.iter().filter_map(|step| match step {
+/// A label that stands once is mistyped. Only a shrunk history may have lost the other query, and keep this one for what
+/// it raises.
+pub fn labels(case: &Case) -> Result<(), Flaw> {
+    let labels = Vec::from_iter(case.steps.iter().filter_map(|step| match step {
         Step::Query(asked) => asked.expect.same_as.as_deref(),
         _ => None,
     }));
-    labels.iter().copied().find(|label| labels.iter().filter(|it| *it == label).count() == 1)
+    let lone = labels.iter().find(|label| labels.iter().filter(|it| it == label).count() == 1);
+    lone.filter(|_| case.source.origin != Some(Origin::Generated)).map_or(Ok(()), |label| {
+        Err(Flaw::new(format!("only one query has the label `{label}`, so it is compared with nothing")).under("steps"))
+    })
 }
