@@ -89,7 +89,10 @@ def grade_functions(command: list[str]) -> None:
 def query_passes(table: lance.LanceDataset, query: Object) -> bool:
     options = {"columns": query["select"], "filter": query.get("where"), "limit": query.get("limit"), "prefilter": True}
     if match := query.get("match"):
-        options["full_text_query"] = {"query": match["text"], "columns": [match["column"]]}
+        operator = lance.query.FullTextOperator(match.get("operator", "or").upper())
+        options["full_text_query"] = lance.query.MatchQuery(match["text"], match["column"], operator=operator)
+    if phrase := query.get("phrase"):
+        options["full_text_query"] = lance.query.PhraseQuery(phrase["text"], phrase["column"])
     if nearest := query.get("nearest"):
         options["nearest"] = {"column": nearest["column"], "q": nearest["vector"], "k": nearest["k"]}
     found = table.to_table(**options, use_scalar_index=not query.get("scan")).to_pylist()
