@@ -123,7 +123,8 @@ def failed_reads(server: Server) -> None:
         code, findings, said = audit(table, **quick)
         leaks = SECRET in said or re.search("Signature=[0-9a-f]", said)
         expect(f"{status} on {part} is no damage", (code, findings, bool(leaks)), (2, [], False))
-    server.refusal, server.spares_audit = (503, "metadata.lance"), True
+    # With a status that it retries, the engine takes minutes.
+    server.refusal, server.spares_audit = (403, "metadata.lance"), True
     expect("nor is it where only the engine meets it", audit(table, "--reader", READER, **quick)[:2], (2, []))
     server.spares_audit = False
     server.refusal = None
