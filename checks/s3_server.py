@@ -109,4 +109,4 @@ def wait_for(process: subprocess.Popen[bytes], port: int) -> None:
         with contextlib.suppress(OSError), socket.create_connection((HOST, port), timeout=1):
             return
         time.sleep(0.2)
-    raise SystemExit("SeaweedFS did not start")
+    raise SystemExit("the server did not start")

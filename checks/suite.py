@@ -1,10 +1,14 @@
 """What the checks and benchmarks share. They use the `lance-conformance` on PATH."""
 
+import fcntl
 import functools
 import json
 import os
 import re
+import socket
+import struct
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -16,6 +20,7 @@ TURN = int(os.environ.get("TURN", 0))
 IS_BROKEN = re.compile(
     r"^(Name|Syntax|Key|Type|Attribute|Import|ModuleNotFound|Index)Error(?!.*index column)", re.MULTILINE
 )
+SET_INTERFACE_FLAGS, INTERFACE_IS_UP = 0x8914, 1
 Case = dict[str, Any]
 
 
@@ -36,6 +41,19 @@ def python_of(release: str) -> Path:
     output("run", "--adapter", release, "ownership/stale-delta/btree/after-delta", codes=(0, 1, 2))
     cache = os.environ.get("LANCE_CONFORMANCE_CACHE", Path.home() / ".cache/lance-conformance")
     return Path(cache, release.replace("@", "-"), "bin/python")
+
+
+def on_loopback_alone(*releases: str) -> None:
+    """Starts this script again in a network namespace of its own, after it has installed these releases."""
+    if os.environ.get("HAS_OWN_NETWORK") != "1":
+        for release in releases:
+            python_of(release)
+        command = ["unshare", "--net", "--map-root-user", sys.executable, *sys.argv]
+        os.execvpe(command[0], command, os.environ | {"HAS_OWN_NETWORK": "1"})
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", INTERFACE_IS_UP))
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        del os.environ[name]
 
 
 def cases(*filters: str) -> list[Case]:

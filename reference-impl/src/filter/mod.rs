@@ -2,6 +2,7 @@
 
 mod literal;
 mod parse;
+mod row;
 
 use std::cmp::Ordering;
 
@@ -16,6 +17,7 @@ use crate::{
     value::Value,
 };
 pub(crate) use parse::{parse, parse_literal};
+pub use row::RowFilter;
 
 /// Refuses a step whose SQL is wrong for a table of these columns. SQL outside the spec's subset is no flaw, since
 /// another implementation may know it.

@@ -12,8 +12,6 @@ from collections.abc import Callable
 from pathlib import Path
 from xml.etree import ElementTree
 
-import pytest
-
 # The test of all that belongs to no single case, such as a baseline's entry for a case that is gone.
 WHOLE_RUN = "whole-run"
 # More would not fit the command line of Windows.
@@ -21,10 +19,16 @@ MOST_NAMED = 300
 RED = ("failure", "error")
 
 
+def find_program() -> str:
+    folders = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    return shutil.which("lance-conformance", path=folders) or "lance-conformance"
+
+
 def tests(*options: str | os.PathLike[str], only: str | tuple[str, ...] = ()) -> Callable[..., None]:
     """One test for each case whose id starts with one of `only`. `options` are those of `lance-conformance run`."""
-    folders = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-    program = shutil.which("lance-conformance", path=folders) or "lance-conformance"
+    import pytest  # Only its users have it.
+
+    program = find_program()
     words = [os.fspath(option) for option in options]
     vectors = [it for before, it in zip(["", *words], words) if "--vectors" in (before, it.split("=")[0])]
     starts = [only] if isinstance(only, str) else [*only]

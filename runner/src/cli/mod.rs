@@ -16,6 +16,7 @@ mod list;
 mod matrix;
 mod measure;
 mod options;
+mod queries;
 mod regen;
 mod reports;
 mod requests;
@@ -23,6 +24,7 @@ mod review;
 mod run;
 mod tables;
 mod upgrade;
+mod waiting;
 
 use std::{io::Write, process::ExitCode};
 

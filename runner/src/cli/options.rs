@@ -42,7 +42,7 @@ pub struct Timeout {
     start: StartTimeout,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, PartialEq, clap::Args, serde::Serialize, serde::Deserialize)]
 pub struct StartTimeout {
     /// How long an adapter may take to start
     #[arg(long, value_name = "SECONDS", default_value = "180", value_parser = seconds)]

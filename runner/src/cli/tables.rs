@@ -6,24 +6,26 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, ensure};
-use audit::{Target, verdict::TableReport};
+use anyhow::{Context, Result, ensure};
+use audit::{Role, Target, verdict::TableReport};
 use engines::{Limits, interrupt};
 use harness::{output, shard::Shard};
-use indicatif::{ProgressBar, ProgressStyle};
+use serde::{Deserialize, Serialize};
 use table_files::{Location, locate, manifest, without_secrets};
 
 use super::{
     options::{StartTimeout, seconds},
-    unless_plain,
+    waiting::Waiting,
 };
-use crate::escape::on_one_line;
 
-#[derive(clap::Args)]
+#[derive(Clone, PartialEq, clap::Args, Serialize, Deserialize)]
 pub struct Tables {
-    /// A table, or a folder of tables such as a LanceDB database: a path, or an s3://, gs:// or az:// URI
+    /// A table, or a folder of tables such as a LanceDB database: a path, or a URI as Lance takes it
     #[arg(value_name = "TABLE", required = true)]
     given: Vec<PathBuf>,
+    /// Do not search the older versions for the commit that brought a damage
+    #[arg(long)]
+    pub no_history: bool,
     /// How long an adapter may take over one request, or one batch of a file
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
     timeout: Duration,
@@ -31,57 +33,51 @@ pub struct Tables {
     start: StartTimeout,
 }
 
+/// Which tables, and which of their versions.
+#[derive(Clone, Default, PartialEq, clap::Args, Serialize, Deserialize)]
+pub struct Choice {
+    /// Audit this version [default: the newest, the branches and the tagged versions]
+    #[arg(long, value_name = "N")]
+    pub version: Option<u64>,
+    /// Audit the version that has this tag
+    #[arg(long, value_name = "T", conflicts_with = "version")]
+    pub tag: Option<String>,
+    /// Audit only the tables that fall to this part, by their names
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+}
+
 /// A version to audit, or the report of a place that could not be looked into.
-type Found = Result<Target, Box<TableReport>>;
+pub type Found = Result<Target, Box<TableReport>>;
 
 impl Tables {
-    pub fn limits(&self) -> Limits {
-        Limits { timeout: self.timeout, start: self.start.start_timeout, reply: Limits::REPLY_TO_THE_AUDIT }
-    }
-
-    /// Gives `show` what `audit` makes of each version. After Ctrl-C, the rest are only named.
-    pub fn each<T>(
-        &self,
-        shard: Option<Shard>,
-        audit: impl Fn(&Target, &dyn Fn(u64)) -> T,
-        unaudited: impl Fn(TableReport) -> T,
-        mut show: impl FnMut(&mut T) -> Result<()>,
-    ) -> Result<Vec<T>> {
+    /// To be called before any engine starts, so that it reads the store that is read here.
+    pub fn prepare(&self) -> Result<Limits> {
         interrupt::watch();
         table_files::stop_when(interrupt::requested);
-        let (found, mut all) = (self.find(shard), Vec::new());
-        let total = found.len();
-        for (number, target) in found.into_iter().enumerate() {
-            let mut outcome = match target {
-                Err(report) => unaudited(*report),
-                Ok(target) if interrupt::requested() => {
-                    unaudited(target.unreadable(vec![format!("{}: interrupted", target.root())]))
-                }
-                Ok(target) => {
-                    let bar = progress(number, total, target.root())?;
-                    let outcome = audit(&target, &|rows| bar.inc(rows));
-                    bar.finish_and_clear();
-                    outcome
-                }
-            };
-            show(&mut outcome)?;
-            all.push(outcome);
-        }
-        Ok(all)
+        engines::give_variables(self.variables()?);
+        Ok(Limits { timeout: self.timeout, start: self.start.start_timeout, reply: Limits::REPLY_TO_THE_AUDIT })
+    }
+
+    pub fn variables(&self) -> Result<Vec<(String, String)>> {
+        table_files::engine_variables(&self.given)
     }
 
     /// Each table once, followed by its branches and tags. Every shard reports the places that may hide tables.
-    fn find(&self, shard: Option<Shard>) -> Vec<Found> {
+    pub fn find(&self, choice: &Choice) -> Vec<Found> {
         let unreadable = |place: String, cause: anyhow::Error| {
             Err(Box::new(TableReport::unreadable(place, vec![format!("{cause:#}")])))
         };
-        let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+        let (mut found, mut seen, _waiting) = (Vec::new(), BTreeSet::new(), Waiting::for_this("Looking for tables"));
         for table in self.given.iter().flat_map(|given| locate::tables(given)) {
             match table {
                 Err((place, cause)) => found.push(unreadable(place, cause)),
-                Ok(table) if shard.is_some_and(|shard| !shard.has(&table.name())) => {}
+                Ok(table) if choice.shard.is_some_and(|shard| !shard.has(&table.name())) => {}
+                Ok(table) if choice.version.is_some() || choice.tag.is_some() => {
+                    found.push(chosen(&table.apart(), choice).or_else(|cause| unreadable(table.to_string(), cause)))
+                }
                 Ok(table) => {
-                    found.push(Ok(Target::Newest(table.clone())));
+                    found.push(Ok(Target::newest(table.clone())));
                     match other_versions(&table.apart()) {
                         Ok(others) => found.extend(others.into_iter().map(Ok)),
                         Err(cause) => found.push(unreadable(table.join("_refs").to_string(), cause)),
@@ -89,18 +85,54 @@ impl Tables {
                 }
             }
         }
-        let key = |target: &Target| (target.root().path().to_owned(), target.tag().map(|tag| tag.version));
-        found.retain(|target| target.as_ref().map_or(true, |target| seen.insert(key(target))));
+        found.retain(|target| target.as_ref().map_or(true, |it| seen.insert((it.root.path().to_owned(), it.version))));
         found
     }
 }
 
+/// Gives `show` what `audit` makes of each version. After Ctrl-C, the rest are only named.
+pub fn each<T>(
+    found: Vec<Found>,
+    audit: impl Fn(&Target, &dyn Fn(u64)) -> T,
+    unaudited: impl Fn(TableReport) -> T,
+    mut show: impl FnMut(&mut T) -> Result<()>,
+) -> Result<Vec<T>> {
+    let (total, mut all) = (found.len(), Vec::new());
+    for (number, target) in (1..).zip(found) {
+        let mut outcome = match target {
+            Err(report) => unaudited(*report),
+            Ok(target) if interrupt::requested() => {
+                unaudited(target.unreadable(vec![format!("{}: interrupted", target.root)]))
+            }
+            Ok(target) => {
+                let waiting = Waiting::counting(&format!("Table {number} of {total}, {}", target.root), "rows read");
+                audit(&target, &|rows| waiting.add(rows))
+            }
+        };
+        show(&mut outcome)?;
+        all.push(outcome);
+    }
+    Ok(all)
+}
+
+fn is_newest(table: &Location, version: u64) -> bool {
+    manifest::versions(table).is_ok_and(|it| it.keys().next_back() == Some(&version))
+}
+
+fn chosen(table: &Location, choice: &Choice) -> Result<Target> {
+    if let Some(version) = choice.version {
+        let role = if is_newest(table, version) { Role::Newest } else { Role::Older };
+        return Ok(Target { root: table.clone(), version: Some(version), role });
+    }
+    let tag = locate::tags(table)?.into_iter().find(|tag| Some(&tag.name) == choice.tag.as_ref());
+    tag.map(Target::tagged)
+        .with_context(|| format!("{table}: has no tag `{}`", choice.tag.as_deref().unwrap_or_default()))
+}
+
 /// The branches, and the tags that keep another version than the newest.
 fn other_versions(table: &Location) -> Result<Vec<Target>> {
-    let is_newest =
-        |tag: &locate::Tag| manifest::versions(&tag.table).is_ok_and(|it| it.keys().next_back() == Some(&tag.version));
-    let tagged = locate::tags(table)?.into_iter().filter(|tag| !is_newest(tag)).map(Target::Tagged);
-    Ok(locate::branches(table)?.into_iter().map(Target::Newest).chain(tagged).collect())
+    let tagged = locate::tags(table)?.into_iter().filter(|tag| !is_newest(&tag.table, tag.version)).map(Target::tagged);
+    Ok(locate::branches(table)?.into_iter().map(Target::newest).chain(tagged).collect())
 }
 
 /// Checks that each report can be written, and not into a table.
@@ -117,16 +149,4 @@ pub fn check_outputs<'a>(outputs: impl IntoIterator<Item = &'a Path>, inputs: &[
         );
     }
     output::check(outputs, inputs)
-}
-
-/// Shows which table is being read, and how many rows of its files have been.
-fn progress(number: usize, total: usize, table: &Location) -> Result<ProgressBar> {
-    let style = ProgressStyle::with_template("{spinner} {prefix} {elapsed}, {human_pos} rows read  {wide_msg}")?;
-    let bar =
-        unless_plain(ProgressBar::no_length().with_style(style).with_prefix(format!("table {}/{total}", number + 1)));
-    bar.set_message(on_one_line(&table.to_string()));
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(200));
-    }
-    Ok(bar)
 }

@@ -13,16 +13,17 @@ use catalogue::Catalogue;
 use harness::output;
 
 use super::{
-    Exit, complain,
+    Exit, complain, queries,
     reports::{self, Reports},
-    tables::{self, Tables},
+    tables::{self, Choice, Tables},
+    waiting::Waiting,
 };
-use crate::render::upgrade::Plan;
+use crate::render::{remedy::script::Script, upgrade::Plan};
 
 /// Say whether your tables survive an upgrade or a rollback, and give the steps. Changes nothing
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  lance-conformance upgrade --from lancedb@0.30.2 --to lancedb@0.42.1 s3://lake/db
+  lance-conformance upgrade --from lancedb@0.30.2 --to lancedb@0.42.1 s3://lake/db --queries queries.jsonl
   lance-conformance upgrade --from 15.0.0 --to 13.0.0 data/events.lance
 
 Exit codes:
@@ -47,35 +48,45 @@ pub struct Args {
     /// The pylance that decodes files [default: the newest known, installed on first use]
     #[arg(long, value_name = "A", conflicts_with = "no_verify")]
     adapter: Option<String>,
+    #[arg(long, value_name = "FILE", help = queries::HELP, conflicts_with = "no_verify")]
+    queries: Option<PathBuf>,
+    /// Write the steps in Python to this file, for you to read and run
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
     /// Write the same to this file
-    #[arg(long, value_name = "F")]
+    #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    tables::check_outputs(reports::given([&args.json]), &[])?;
-    let from = Named::resolve(&args.from, args.tables.limits()).context("--from")?;
-    let to = Named::resolve(&args.to, args.tables.limits()).context("--to")?;
+    tables::check_outputs(reports::given([&args.json, &args.script]), &Vec::from_iter(args.queries.as_deref()))?;
+    let (queries, limits) = (queries::read(args.queries.as_deref())?, args.tables.prepare()?);
+    let waiting = Waiting::for_this("Starting the engines");
+    let from = Named::resolve(&args.from, limits).context("--from")?;
+    let to = Named::resolve(&args.to, limits).context("--to")?;
     let (known, catalogue) = (Known::load()?, Catalogue::built_in()?);
-    let adapter = args
-        .adapter
-        .as_deref()
-        .map(|given| Named::resolve(given, args.tables.limits()))
-        .transpose()
-        .context("--adapter")?;
+    let adapter =
+        args.adapter.as_deref().map(|given| Named::resolve(given, limits)).transpose().context("--adapter")?;
+    drop(waiting);
     ensure!(
         adapter.as_ref().is_none_or(Named::reads_files),
         "--adapter has no file reader: leave it out, or name a pylance"
     );
-    let pool =
-        |reader| (!args.no_verify).then(|| Pool::new(Some(reader), adapter.as_ref(), args.tables.limits())).transpose();
-    let pools = [pool(&from)?, pool(&to)?];
+    let pool = |reader| (!args.no_verify).then(|| Pool::new(Some(reader), adapter.as_ref(), limits)).transpose();
+    let (old, new) = (pool(&from)?, pool(&to)?);
+    let pools = [old.zip(new.as_ref()).map(|(old, new)| old.beside(new)), new];
     let [old, new] = [(&from, &pools[0]), (&to, &pools[1])]
         .map(|(named, pool)| End { named, engines: pool.as_ref().map(|pool| pool as &dyn Engines) });
-    let planned = Move { known: &known, from: old, to: new };
+    let planned = Move { known: &known, from: old, to: new, queries: &queries, traces: !args.tables.no_history };
     let unaudited = |report| Outlook { report, before: Vec::new(), ways_back: Vec::new() };
-    let outlooks = args.tables.each(None, |target, on_rows| planned.table(target, on_rows), unaudited, |_| Ok(()))?;
+    let outlooks = tables::each(
+        args.tables.find(&Choice::default()),
+        |target, on_rows| planned.table(target, on_rows),
+        unaudited,
+        |_| Ok(()),
+    )?;
     let plan = Plan {
+        unasked: queries::unasked(&queries, outlooks.iter().map(|it| &it.report)),
         from: &from,
         to: &to,
         outlooks: &outlooks,
@@ -86,6 +97,11 @@ pub fn execute(args: &Args) -> Result<Exit> {
     files.print(&plan.render());
     outlooks.iter().flat_map(|outlook| &outlook.report.errors).for_each(|cause| complain(cause));
     files.write(&args.json, |path| output::write_json(path, &plan.json()));
+    files.write(&args.script, |path| {
+        let script = Script { readers: vec![&to], variables: args.tables.variables()? };
+        output::write(path, script.of_upgrade(&outlooks).as_bytes())
+    });
+    plan.unasked.iter().for_each(|complaint| files.note(Err(anyhow::anyhow!("{complaint}"))));
     let is_in_doubt = !args.no_verify && plan.doubts().next().is_some();
     Ok(files.exit(match plan.unreadable() {
         0 if is_in_doubt || plan.stopping().next().is_some() => Exit::Findings,

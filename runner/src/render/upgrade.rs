@@ -11,7 +11,7 @@ use conformance_spec::wording::count;
 use serde_json::{Value, json};
 
 use super::{
-    audit::{finding_json, terminal::gist},
+    audit::{finding_json, own_queries, terminal::with_particulars},
     faults::kind,
     style::{BAD, BOLD, GOOD, WARN, paint},
 };
@@ -21,6 +21,8 @@ pub struct Plan<'a> {
     pub from: &'a Named,
     pub to: &'a Named,
     pub outlooks: &'a [Outlook],
+    /// Of the user's queries, those that no table has answered.
+    pub unasked: Vec<String>,
     pub going: Vec<&'a Fault>,
     pub arriving: Vec<&'a Fault>,
 }
@@ -68,16 +70,16 @@ impl Plan<'_> {
             return Vec::new();
         }
         let item = |step| {
-            let Step { index, table, build, release, .. }: &Step = step;
+            let Step { index, table, build, .. }: &Step = step;
             let branch = table.branch.as_ref().map_or(String::new(), |branch| format!(", branch {branch}"));
             let verb = if build.is_some() { "build" } else { "drop" };
             Item {
-                words: format!("With Lance {release}, {verb} index `{index}` of {}{branch}.", table.uri),
+                words: format!("With {}, {verb} index `{index}` of {}{branch}.", remedy::engine(step), table.uri),
                 step: Some(step),
             }
         };
         let (before, after): (Vec<_>, Vec<_>) =
-            upgrade::steps(self.outlooks).into_iter().partition(|it| it.when < When::AfterUpgrade);
+            upgrade::steps(self.stopping()).into_iter().partition(|it| it.when < When::AfterUpgrade);
         let plain = |words| [Item { words, step: None }];
         let moving = plain(format!("Move every reader and writer to {}.", self.to.release.title()));
         let checking = plain(format!("Check with `audit --reader {}`.", shell_words::quote(&self.to.adapter)));
@@ -133,6 +135,7 @@ impl Plan<'_> {
         [
             format!("From {} to {}, for {}\n", from.release, to.release, count(self.outlooks.len(), "table")),
             self.caveat().map_or_else(String::new, |caveat| on_one_line(&caveat) + "\n"),
+            section("Your queries".to_owned(), self.outlooks.iter().map(queries_of).collect()),
             section("Stops working".to_owned(), by_table(self.stopping_if_old(false))),
             section("Is wrong under both".to_owned(), by_table(self.stopping_if_old(true))),
             section("Searches otherwise".to_owned(), by_table(self.changes())),
@@ -153,8 +156,14 @@ impl Plan<'_> {
     fn conclusion(&self) -> String {
         let to = on_one_line(&self.to.release.title());
         match (self.unreadable(), self.stopping().count(), self.doubts().count()) {
+            _ if !self.unasked.is_empty() => {
+                paint(BAD.bold(), format!("No answer: {} of your queries fit no table.", self.unasked.len()))
+            }
             (0, 0, 0) if self.changes().next().is_some() => {
-                paint(WARN, format!("The tables work under {to}, but some searches find less than before."))
+                paint(WARN, format!("The tables work under {to}, but some searches find other rows than before."))
+            }
+            (0, 0, 0) if self.outlooks.iter().any(|it| !it.report.own_queries.is_empty()) => {
+                paint(GOOD, format!("The tables and your queries work under {to} as they are."))
             }
             (0, 0, 0) if !self.arriving.is_empty() => paint(
                 GOOD,
@@ -189,7 +198,7 @@ impl Plan<'_> {
             "format": 1,
             "from": end(self.from),
             "to": end(self.to),
-            "tables": Vec::from_iter(self.outlooks.iter().map(|outlook| &outlook.report)),
+            "tables": Vec::from_iter(self.outlooks.iter().map(|outlook| outlook.report.public())),
             "findings": Value::from_iter(self.stopping().map(finding_json)),
             "caveat": self.caveat(),
             "changes": Value::from_iter(self.changes().map(finding_json)),
@@ -203,10 +212,17 @@ impl Plan<'_> {
     }
 }
 
+fn queries_of(Outlook { report, .. }: &Outlook) -> String {
+    own_queries(report)
+        .iter()
+        .map(|line| format!("  {}\n", on_one_line(&format!("{}: {line}", report.title()))))
+        .collect()
+}
+
 fn by_table<'a>(findings: impl Iterator<Item = &'a Finding>) -> String {
     let of_table = |same: &[&Finding]| {
         let with_fault =
-            |it: &&Finding| gist(it) + &it.fault.as_ref().map_or(String::new(), |id| format!("    fault: {id}\n"));
+            |it: &&Finding| with_particulars(it, |label| !["affects", "remedy", "lancedb"].contains(&label));
         format!(
             "{}\n{}",
             on_one_line(&title(&same[0].table, same[0].tag.as_deref())),

@@ -54,6 +54,10 @@ class Engine:
 
     def carry_out(self, table: str, request: Request) -> Request | None:
         require("storage_options" not in request, "the adapter takes no storage options")
+        if request["op"] == "query_version" and request.get("route") == "blocking":
+            at = request.pop("at")
+            require(at["branch"] is None, "the adapter opens no branch through the blocking client")
+            return blocking.answer(table, {**request, "op": "query"}, at["version"])
         if request["op"] == "query_version":
             version = self.version_of(table, request.pop("at"))
             return self.run(searches.answer(version, {**request, "op": "query"}))

@@ -18,10 +18,10 @@ CALLS = Calls()
 answers = CALLS.answers
 
 
-def answer(uri: str, request: Request) -> Request:
+def answer(uri: str, request: Request, version: int | None = None) -> Request:
     """It names no index, so a case about one should take the usual route too."""
     select, asked = request.get("select", ["id"]), {key: request[key] for key in request if key != "explain"}
-    query = CALLS.carry_out({**asked, "select": [*dict.fromkeys(select)]}, uri=lambda: uri)
+    query = CALLS.carry_out({**asked, "select": [*dict.fromkeys(select)]}, uri=lambda: uri, version=lambda: version)
     return rows_of(query.to_arrow(), select)
 
 
@@ -43,9 +43,12 @@ def search_blocking(
     postfilter: bool = False,
     fast_search: bool = False,
     options: dict[str, Any] = {},
+    version: int | None = None,
 ) -> Any:
     require(not (scan and where), "LanceDB cannot keep a filter from its index")
     table = lancedb.connect(os.path.dirname(uri)).open_table(os.path.basename(uri).removesuffix(".lance"))
+    if version is not None:
+        table.checkout(version)
     kinds = {"match": match, "phrase": phrase, "boolean": boolean, "boost": boost, "multi_match": multi_match}
     if hybrid:
         nearest, words = hybrid["nearest"], text_query(lancedb.query, {"match": hybrid["match"]})

@@ -3,13 +3,9 @@
 use std::{rc::Rc, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use conformance_spec::model::DetailsType;
 use engines::Release;
-use table_files::{
-    Listing, Location,
-    locate::{self, Tag},
-    manifest,
-    roots::DATA,
-};
+use table_files::{Listing, Location, locate, manifest, roots::DATA};
 
 use crate::{
     Aspect, CheckId,
@@ -17,13 +13,18 @@ use crate::{
     finding::{Finding, Severity},
     full::{Asking, Full},
     metadata,
+    own::{self, OwnQuery},
+    parts::{Done, Part},
+    picture::Picture,
     profile::{IndexProfile, Profile},
     read::{Reading, files::Files},
     reader::Reader,
     releases::{Known, Major, OLDEST},
     remedy::{Mender, Remedy},
+    since,
     subject::Subject,
-    table::Table,
+    table::{Index, Table},
+    target::{Role, Target},
     verdict::{Checklist, TableReport, Verified},
     versions::KeptVersions,
     whole,
@@ -44,65 +45,63 @@ pub struct Audit<'a> {
     pub engines: Option<&'a dyn Engines>,
     /// With none, the reader is asked only for terms.
     pub asking: Option<Asking>,
+    pub queries: &'a [OwnQuery],
+    /// All parts of the table, if other processes have compared them.
+    pub done: &'a [Done],
+    /// Whether the version that brought each damage is searched for.
+    pub traces: bool,
+    pub draws: bool,
+    /// In a search through history: the one index that matters, or `None` for the primary key.
+    pub only: Option<Option<&'a str>>,
     /// Hears how many more rows of files were read.
     pub on_rows: &'a dyn Fn(u64),
 }
 
-/// The newest version of a table or of a branch, or one that a tag keeps.
-#[derive(Clone)]
-pub enum Target {
-    Newest(Location),
-    Tagged(Tag),
-}
-
-impl Target {
-    pub fn root(&self) -> &Location {
-        let (Self::Newest(table) | Self::Tagged(Tag { table, .. })) = self;
-        table
-    }
-
-    pub fn tag(&self) -> Option<&Tag> {
-        if let Self::Tagged(tag) = self { Some(tag) } else { None }
-    }
-
-    pub fn unreadable(&self, errors: Vec<String>) -> TableReport {
-        TableReport {
-            tag: self.tag().map(|tag| tag.name.clone()),
-            ..TableReport::unreadable(self.root().to_string(), errors)
-        }
-    }
-}
-
 impl<'a> Audit<'a> {
     pub fn new(known: &'a Known) -> Self {
-        Self { known, reader: None, current: None, engines: None, asking: None, on_rows: &|_| {} }
+        let (reader, current, engines, asking, queries, done, traces, draws, only) = Default::default();
+        Self { known, reader, current, engines, asking, queries, done, traces, draws, only, on_rows: &|_| {} }
     }
 
     pub fn table(&self, target: &Target) -> TableReport {
-        let (root, (mut report, mut lacks_file)) = (target.root(), self.attempt(target));
-        for attempt in (1..=ATTEMPTS).filter(|_| target.tag().is_none()) {
+        let (root, (mut report, mut lacks_file)) = (&target.root, self.attempt(target));
+        for attempt in 1..=ATTEMPTS {
             let versions = lacks_file.then(|| manifest::versions(&root.apart()).ok()).flatten().unwrap_or_default();
             if versions.keys().next_back().copied() <= report.version {
                 break;
-            } else if attempt < ATTEMPTS {
+            } else if attempt < ATTEMPTS && target.version.is_none() {
                 (report, lacks_file) = self.attempt(target);
-            } else if let Some(version) = report.version.filter(|version| !versions.contains_key(version)) {
-                let why =
-                    format!("{root}: version {version} was cleaned up during its audit, as were the two before it");
-                report = target.unreadable(vec![why]);
+            } else if let Some(version) =
+                report.version.filter(|&it| manifest::of_version(root, &versions, it).is_none())
+            {
+                report = target.unreadable(vec![format!("{root}: version {version} was cleaned up during its audit")]);
             }
         }
+        if self.traces && self.engines.is_some() {
+            since::trace(self.known, &root.apart(), &mut report, &|version, index, asks| {
+                let (asking, only) = (self.asking.filter(|_| asks), Some(index));
+                let probe = Audit { asking, only, queries: &[], done: &[], draws: false, ..*self };
+                probe.attempt(&Target { root: root.clone(), version: Some(version), role: Role::Older }).0
+            });
+        }
+        own::blame_indexes(&mut report);
+        let fixed = match &target.role {
+            Role::Newest => None,
+            Role::Tagged(tag) => Some(format!(
+                "a tagged version cannot change: mend the newest or a branch of it, and move the tag `{tag}` there"
+            )),
+            Role::Older => Some("an older version cannot change: audit the newest, and mend that".to_owned()),
+        };
+        let reader = self.reader.map(Release::title).or(report.reader.as_deref().map(Reader::own_name));
         for finding in &mut report.findings {
             (finding.table, finding.tag) = (report.table.clone(), report.tag.clone());
-            if let Some(tag) = target.tag().filter(|_| finding.remedy.as_ref().is_some_and(|it| !it.steps.is_empty())) {
-                let advice = format!(
-                    "a tagged version cannot change: mend the newest or a branch of it, and move the tag `{}` there",
-                    tag.name
-                );
-                finding.remedy = Some(Remedy::advice(&advice));
+            finding.readers.extend(reader.clone());
+            if let Some(advice) = fixed.as_ref().filter(|_| !finding.steps().is_empty()) {
+                finding.remedy = Some(Remedy::advice(advice));
             }
+            finding.remedy.iter_mut().for_each(|it| it.name_engines(self.known, self.reader.as_slice()));
         }
-        if target.tag().is_none() && !report.findings.is_empty() {
+        if target.role == Role::Newest && !report.findings.is_empty() {
             let here = locate::tags(root).into_iter().flatten().filter(|tag| Some(tag.version) == report.version);
             report.tags_here = here.filter(|tag| tag.table.path() == root.path()).map(|tag| tag.name).collect();
         }
@@ -111,21 +110,37 @@ impl<'a> Audit<'a> {
         report
     }
 
+    /// Fails only where the store or an engine does.
+    pub fn part(&self, target: &Target, part: &Part) -> Result<Done> {
+        let (root, engines) = (target.root.apart(), self.engines.context("--no-verify has no parts")?);
+        let table = Table::open(&root, target.version)?;
+        let index = table.indexes.iter().find(|index| index.name == part.index).context("there is no such index")?;
+        let (profile, history) = (IndexProfile::of(index), KeptVersions::new(&table, self.known));
+        let newest = newest_beside(target, &table);
+        let last_written = newest.as_ref().unwrap_or(&table);
+        // Only the terms of a text depend on the reader's own code.
+        let needs_reader = profile.as_ref().is_some_and(|it| it.storage == DetailsType::Inverted);
+        let (decoder, reader) = self.start(engines, &table, needs_reader.then_some(last_written))?;
+        let subject = self.subject(&table, index, profile.as_ref(), &history, self.release_for(last_written));
+        let reading = &self.reading(&table, &*decoder);
+        let full = Full { reading, reader: &reader, asking: self.asking, done: &[], shows_values: false };
+        let done = full.part(&subject, index.column.as_ref().context("the index has no column")?, part);
+        root.take_failed_reads().into_iter().next().map_or(done, |cause| bail!(cause))
+    }
+
     /// Also says whether a cleanup could be the cause of what went wrong.
     fn attempt(&self, target: &Target) -> (TableReport, bool) {
-        let (root, mut report) = (target.root().apart(), target.unreadable(Vec::new()));
+        let (root, mut report) = (target.root.apart(), target.unreadable(Vec::new()));
         // To list many data files takes as long as to decode their manifest, so do both at once.
         let (opened, data_files) = thread::scope(|scope| {
             let is_needed = !root.is_remote() && self.engines.is_none();
             let listing = is_needed.then(|| scope.spawn(|| root.apart().join(DATA).first_files(usize::MAX).ok()));
-            (Table::open(&root, target.tag().map(|tag| tag.version)), listing.and_then(|listing| listing.join().ok()?))
+            (Table::open(&root, target.version), listing.and_then(|listing| listing.join().ok()?))
         });
         let is_manifest_gone = opened.as_ref().is_err_and(table_files::is_missing);
         let outcome = match opened {
-            Ok(table) => self.fill(&table, data_files, &mut report).with_context(|| root.to_string()),
-            Err(cause) => {
-                whole::manifest::unopened(&root, target.tag()).map(|it| report.findings.push(it)).ok_or(cause)
-            }
+            Ok(table) => self.fill(target, &table, data_files, &mut report).with_context(|| root.to_string()),
+            Err(cause) => whole::manifest::unopened(target, &root).map(|it| report.findings.push(it)).ok_or(cause),
         };
         let failed_read = root.take_failed_reads().into_iter().next();
         report.errors.extend(failed_read.or(outcome.err().map(|cause| format!("{cause:#}"))));
@@ -141,21 +156,27 @@ impl<'a> Audit<'a> {
     }
 
     /// Fails where the table cannot be audited. What was found until then stays in the report.
-    fn fill(&self, table: &Table, data_files: Option<Listing>, report: &mut TableReport) -> Result<()> {
+    fn fill(
+        &self,
+        target: &Target,
+        table: &Table,
+        data_files: Option<Listing>,
+        report: &mut TableReport,
+    ) -> Result<()> {
         let (known, root, is_full) = (self.known, &table.roots.own, self.engines.is_some());
         (report.version, report.indexes) = (Some(table.version), table.indexes.len());
-        // Whoever writes the table now also reads its tags.
-        let newest = report.tag.as_ref().and_then(|_| Table::open(root, None).ok());
+        report.picture = self.draws.then(|| Picture::of(table));
+        let newest = newest_beside(target, table);
         let last_written = newest.as_ref().unwrap_or(table);
-        let named = self.reader.and_then(Release::major);
-        let release = named.or(last_written.writer()).unwrap_or(known.newest).max(OLDEST);
+        let release = self.release_for(last_written);
         let (judged, obstacle) = (release.min(known.newest), whole::manifest::obstacle(known, table));
 
         let mut findings = whole::manifest::check(known, table, release);
         let unknown = |why| Finding::unchecked(CheckId::UnknownFeature, "OWN-2", "coverage, entries and answers", why);
         findings.extend(obstacle.as_ref().map(unknown));
-        findings.extend(whole::row_files::check(table, data_files, is_full));
-        if report.tag.is_none() {
+        findings.extend(self.only.is_none().then(|| whole::row_files::check(table, data_files, is_full)).flatten());
+        if target.role == Role::Newest {
+            findings.extend(target.version.is_none().then(|| whole::manifest::bypassed(table)).flatten());
             findings.extend(whole::manifest::tantivy(known, table, self.reader));
             findings.extend(whole::vanished::check(known, table, [self.current_of(table), judged], is_full));
         }
@@ -197,8 +218,10 @@ impl<'a> Audit<'a> {
             return without_rows("not all rows can be read", report);
         } else if has_error(report, CheckId::TableTooNew) {
             return without_rows("the reader does not open the table", report);
+        } else if table.versions.get(&table.version).is_some_and(|file| !file.name().ends_with(".manifest")) {
+            return without_rows("its last commit is half done, and a reader would finish it by a write", report);
         }
-        let (decoder, mut reader) = match self.start(engines, table, last_written) {
+        let (decoder, mut reader) = match self.start(engines, table, Some(last_written)) {
             Ok(started) => started,
             Err(cause) => return without_rows("an engine did not start", report).and(Err(cause)),
         };
@@ -211,33 +234,55 @@ impl<'a> Audit<'a> {
             report.findings.push(Finding::error(CheckId::DoesNotOpen, "VER-1", message).mended_by(remedy));
             return without_rows("the reader does not open the table", report);
         }
-        let is_outdated = decoder.release().major().zip(table.writer()).is_none_or(|(own, writer)| own < writer);
-        let files = Files { decoder: &*decoder, is_outdated, on_rows: self.on_rows, decoded: Default::default() };
-        let full = Full { reading: &Reading::new(table, files), reader: &reader, asking: self.asking };
+        let (reading, shows_values) = (&self.reading(table, &*decoder), self.only.is_none() && self.asking.is_some());
+        let full = Full { reading, reader: &reader, asking: self.asking, done: self.done, shows_values };
         let checked = self.check_rest(table, release, Ok(&full), true, report);
         report.reader = opened.map(|_| reader.name());
         checked
+    }
+
+    fn reading<'t>(&'t self, table: &'t Table, decoder: &'t dyn Engine) -> Reading<'t> {
+        let is_outdated = decoder.release().major().zip(table.writer()).is_none_or(|(own, writer)| own < writer);
+        Reading::new(table, Files { decoder, is_outdated, on_rows: self.on_rows, decoded: Default::default() })
+    }
+
+    fn release_for(&self, last_written: &Table) -> Major {
+        self.reader.and_then(Release::major).or(last_written.writer()).unwrap_or(self.known.newest).max(OLDEST)
+    }
+
+    fn subject<'t>(
+        &'t self,
+        table: &'t Table,
+        index: &'t Index,
+        profile: Option<&'t IndexProfile>,
+        history: &'t KeptVersions,
+        release: Major,
+    ) -> Subject<'t> {
+        let (known, mender) =
+            (self.known, Mender { table, index, profile, known: self.known, current: self.current_of(table) });
+        let (reader, is_beyond_catalogue) = (release.min(known.newest), release > known.newest);
+        Subject { table, index, history, known, reader, is_beyond_catalogue, mender }
     }
 
     fn current_of(&self, table: &Table) -> Major {
         self.current.or(table.writer()).unwrap_or(self.known.newest).clamp(OLDEST, self.known.newest)
     }
 
-    /// The decoder and the reader.
+    /// The decoder and the reader. With no `last_written`, the decoder stands in for that.
     fn start(
         &self,
         engines: &'a dyn Engines,
         table: &Table,
-        last_written: &Table,
+        last_written: Option<&Table>,
     ) -> Result<(Rc<dyn Engine + 'a>, Reader<'a>)> {
         ensure!(
             !table.roots.own.uri()?.to_string_lossy().contains(char::is_control),
             "Lance cannot parse a path with a control character; rename it, or pass --no-verify"
         );
-        let who = match (self.reader, &last_written.manifest.writer_version) {
-            (Some(_), _) => Who::Reader,
-            (None, Some(writer)) if writer.library == "lance" => Who::Pylance(&writer.version),
-            (None, _) => Who::Decoder,
+        let who = match (self.reader, last_written.map(|it| &it.manifest.writer_version)) {
+            (Some(_), Some(_)) => Who::Reader,
+            (None, Some(Some(writer))) if writer.library == "lance" => Who::Pylance(&writer.version),
+            _ => Who::Decoder,
         };
         let start = |who| engines.start(who).map_err(|error| anyhow!("{error}"));
         let reader = Reader::new(engines, start(who)?, table);
@@ -257,14 +302,10 @@ impl<'a> Audit<'a> {
         prefetch_index_files(table);
         let (history, profiles) =
             (KeptVersions::new(table, known), Vec::from_iter(table.indexes.iter().map(IndexProfile::of)));
-        let current = self.current_of(table);
-        for (index, profile) in table.indexes.iter().zip(&profiles) {
-            let mender = Mender { table, index, profile: profile.as_ref(), known, current };
-            let (reader, is_beyond_catalogue) = (release.min(known.newest), release > known.newest);
-            let (subject, mut checklist) = (
-                Subject { table, index, history: &history, known, reader, is_beyond_catalogue, mender },
-                Checklist::default(),
-            );
+        let is_wanted = |index: Option<&str>| self.only.is_none_or(|only| only == index);
+        for (index, profile) in table.indexes.iter().zip(&profiles).filter(|(index, _)| is_wanted(Some(&index.name))) {
+            let (subject, mut checklist) =
+                (self.subject(table, index, profile.as_ref(), &history, release), Checklist::default());
             check_index(&subject, full, knows_coverage, &mut checklist)?;
             ensure!(!root.has_failed_reads());
             if full.is_ok() {
@@ -277,15 +318,19 @@ impl<'a> Audit<'a> {
             report.checks.push(checked);
             report.findings.extend(findings.into_iter().map(|finding| complete(&subject, finding)));
         }
-        report.profile =
-            Profile { has_stable_ids: table.has_stable_row_ids(), indexes: profiles.into_iter().flatten().collect() };
+        report.profile = Profile::of(table, profiles.into_iter().flatten().collect());
+        let rows = full.map(|full| (full.reading, full.reader)).map_err(|(_, why)| why);
         // The fuzzer asks nothing, and minds no key.
-        if full.is_ok_and(|full| full.asking.is_none()) {
-            return Ok(());
+        if is_wanted(None) && (full.is_err() || self.asking.is_some()) {
+            report.findings.extend(whole::key::check(table, rows.map(|it| it.0))?);
         }
-        report.findings.extend(whole::key::check(table, full.map(|full| full.reading).map_err(|(_, why)| why))?);
-        Ok(())
+        own::check(self.queries, table, rows, report)
     }
+}
+
+/// Whoever writes the table now also reads its older versions.
+fn newest_beside(target: &Target, table: &Table) -> Option<Table> {
+    (target.role != Role::Newest).then(|| Table::open(&table.roots.own, None).ok()).flatten()
 }
 
 fn check_index(

@@ -18,8 +18,8 @@ pub const FORMAT: u32 = 1;
 const NO_REASON: &str = "No reason is given.";
 
 /// The fields of a finding that say nothing about what is accepted.
-const OTHER_FIELDS: &str =
-    "rule message evidence releases examples accepted remedy remedy_lancedb remedy_release remedy_when";
+const OTHER_FIELDS: &str = "rule message evidence releases readers examples accepted remedy remedy_lancedb remedy_release \
+    remedy_when workaround line since since_version last_good_version versions_checked";
 
 /// The findings that `--json` writes have these fields too, so such a file serves as a baseline.
 #[derive(Serialize, Deserialize)]
@@ -41,6 +41,9 @@ struct Entry {
     fault: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     check: Option<String>,
+    /// The digest of one of the user's queries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    query: Option<String>,
     /// The worst that is accepted. Any, if absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     severity: Option<Severity>,
@@ -71,6 +74,7 @@ impl Entry {
     fn is_about(&self, finding: &Finding) -> bool {
         self.is_for(&finding.table, &finding.tag)
             && self.index == finding.index
+            && self.query == finding.query
             && self.fault.as_ref().is_none_or(|fault| Some(fault) == finding.fault.as_ref())
             && self.check.as_ref().is_none_or(|check| *check == finding.check.to_string())
     }
@@ -154,6 +158,7 @@ impl Baseline {
             index: finding.index.clone(),
             fault: finding.fault.clone(),
             check: Some(finding.check.to_string()),
+            query: finding.query.clone(),
             severity: Some(finding.severity),
             rows: Some(finding.rows_at_most.or(finding.rows).unwrap_or(0)),
             rows_at_most: None,

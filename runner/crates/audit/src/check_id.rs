@@ -1,9 +1,11 @@
 //! The stable names of the kinds of finding.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// What there is to check of an index.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, strum::VariantArray)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, strum::VariantArray,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Aspect {
@@ -15,14 +17,16 @@ pub enum Aspect {
     Answers,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum CheckId {
     AddressesReadAsIds,
     Answers,
+    AnswersDiffer,
     BlocksOptimize,
     BrokenGraph,
+    BypassedCommitStore,
     Coverage,
     Damage,
     DamagedFile,
@@ -50,6 +54,7 @@ pub enum CheckId {
     MissingEntries,
     MissingVersion,
     Mistyped,
+    MixedFleet,
     MixedManifestNames,
     NoRecordedType,
     NotRemapped,
@@ -59,6 +64,7 @@ pub enum CheckId {
     OtherStemmer,
     OtherStopWords,
     Overlap,
+    OwnQuery,
     PoorQuantizer,
     Readers,
     RemapNotApplied,

@@ -5,6 +5,8 @@ use conformance_spec::wire::{
     table::{DataFile, DataFragment},
 };
 
+const KEY_MARK: &str = "lance-schema:unenforced-primary-key";
+
 pub struct Column {
     /// The names from the top-level column down to the field.
     pub path: Vec<String>,
@@ -51,6 +53,42 @@ impl Column {
             sibling_ids: schema.iter().filter(|it| it.parent_id == field.parent_id).map(|it| it.id).collect(),
             field,
         })
+    }
+
+    /// All fields that a query can name.
+    pub fn all(schema: &[Field]) -> Vec<Self> {
+        schema.iter().filter_map(|field| Self::find(schema, field.id)).filter(|it| !it.lies_in_list).collect()
+    }
+
+    pub fn primary_key(schema: &[Field]) -> Vec<Self> {
+        let marked = schema.iter().filter(|field| {
+            field.unenforced_primary_key
+                || field.metadata.get(KEY_MARK).is_some_and(|value| value.eq_ignore_ascii_case(b"true"))
+        });
+        marked.filter_map(|field| Self::find(schema, field.id)).collect()
+    }
+
+    /// What tells a row to its owner: the primary key, or else the column that looks most like one.
+    pub fn key(schema: &[Field]) -> Vec<Self> {
+        let is_plain = |it: &&Field| {
+            it.parent_id < 0
+                && ["int", "uint", "string", "large_string", "fixed_size_binary"]
+                    .iter()
+                    .any(|start| it.logical_type.starts_with(start))
+        };
+        let unlikeness = |it: &&Field| {
+            let name = it.name.to_lowercase();
+            (
+                !["id", "_id", "key", "uuid", "pk"].contains(&name.as_str()),
+                !name.ends_with("_id") && !it.name.ends_with("Id"),
+            )
+        };
+        let likeliest = || {
+            Vec::from_iter(
+                schema.iter().filter(is_plain).min_by_key(unlikeness).and_then(|it| Self::find(schema, it.id)),
+            )
+        };
+        Some(Self::primary_key(schema)).filter(|key| !key.is_empty()).unwrap_or_else(likeliest)
     }
 
     /// The name as pylance's calls take it.

@@ -1,15 +1,19 @@
 //! The full check of one index: its entries, and the reader's answers.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use conformance_spec::model::DetailsType;
 
 use crate::{
     Aspect, CheckId,
-    answers::{self, Asker, nearest::Searches},
+    answers::{
+        self, Asker,
+        nearest::{Neighbours, Searches},
+    },
     engine::Engine,
     entries::{self, text::analyzer::Analyzer, vectors},
     finding::Finding,
     metadata,
+    parts::{self, Done, Part, Trouble},
     read::{
         Reading,
         no_verdict::NoVerdict,
@@ -25,25 +29,28 @@ use crate::{
 };
 
 /// How much the reader is asked.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Asking {
     pub is_deep: bool,
     pub min_recall: Option<f64>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Full<'a> {
     pub reading: &'a Reading<'a>,
     pub reader: &'a Reader<'a>,
     pub asking: Option<Asking>,
+    pub done: &'a [Done],
+    pub shows_values: bool,
 }
 
 impl Full<'_> {
     /// Fails only where the store or an engine does.
     pub fn check(&self, subject: &Subject, column: &Column, checklist: &mut Checklist) -> Result<()> {
-        let entries = entries::Check { subject, column, reading: self.reading, reader: self.reader };
+        let (joined, Self { reading, reader, shows_values, .. }) = (|uuid: &str| parts::joined(self.done, uuid), *self);
+        let entries = entries::Check { subject, column, reading, reader, done: &joined, shows_values };
         let Some(asking) = self.asking else { return entries.run(&mut |_| {}, checklist).map(drop) };
-        let segment =
-            subject.index.segments.iter().find(|it| it.storage.is_some()).unwrap_or(&subject.index.segments[0]);
+        let segment = typical(subject.index);
         if let Some(first) = searched_instead(subject, segment) {
             let message =
                 format!("A search takes `{}`, the first such index of this column, and never this one.", first.name);
@@ -52,12 +59,7 @@ impl Full<'_> {
             return entries.run(&mut |_| {}, checklist).map(drop);
         }
         let source = Source { column, naming: Naming::ById, json: answers::filters::json_source(segment) };
-        let prepare = || {
-            let asker = Asker::new(subject, self.reader, self.reading.census(Naming::ById)?, asking.is_deep);
-            let sample = Sample::of(self.reading, subject.index, source, asker.sampled_rows() as u64)?;
-            anyhow::Ok((asker, sample))
-        };
-        let (mut asker, sample) = match prepare() {
+        let (mut asker, sample) = match self.prepare(subject, source, asking) {
             Ok(prepared) => prepared,
             Err(cause) => {
                 return entries
@@ -78,14 +80,8 @@ impl Full<'_> {
                 )
             }
             _ => {
-                let mut has_nulls = false;
-                entries.run(
-                    &mut |batch: &Batch| {
-                        has_nulls |= batch.cells.may_have_nulls()
-                            && batch.rows.iter().any(|row| batch.cells.is_null(row.at as usize))
-                    },
-                    checklist,
-                )?;
+                let mut has_nulls = self.done_for(subject).any(|it| it.has_nulls);
+                entries.run(&mut |batch| has_nulls |= holds_null(batch), checklist)?;
                 answers::filters::check(&mut asker, column, segment, &sample).map(|has_negated_null| {
                     // Where no query has shown what the reader does with them, the catalogue says it.
                     let known = metadata::check_negation(subject);
@@ -102,6 +98,42 @@ impl Full<'_> {
         Ok(())
     }
 
+    /// What [`Self::check`] needs to know of the rows of one part.
+    pub fn part(&self, subject: &Subject, column: &Column, part: &Part) -> Result<Done> {
+        let segment =
+            subject.index.segments.iter().find(|it| it.uuid == part.segment).context("there is no such segment")?;
+        let Self { reading, reader, .. } = *self;
+        let entries = entries::Check { subject, column, reading, reader, done: &|_| None, shows_values: false };
+        // Whatever keeps the searches from being made, the check of the whole meets it too.
+        let searches = || {
+            let (asker, sample) =
+                self.prepare(subject, Source { column, naming: Naming::ById, json: None }, self.asking?).ok()?;
+            Some(Searches::of(&asker, space_of(subject, column).ok()?, &sample))
+        };
+        let is_searched = segment.storage == Some(DetailsType::Vector) && is_by_id(subject);
+        let (mut searches, mut has_nulls) = (is_searched.then(searches).flatten(), false);
+        let outcome = entries.share(segment, [part.number, part.of], &mut |batch| {
+            has_nulls |= holds_null(batch);
+            searches.iter_mut().for_each(|it| it.see(batch));
+        });
+        let outcome = match outcome {
+            Ok(outcome) => Ok(outcome),
+            Err(cause) => Err(Trouble::of(cause)?),
+        };
+        let neighbours = searches.map_or_else(Neighbours::default, |it| it.neighbours);
+        Ok(Done { part: part.clone(), outcome, has_nulls, neighbours })
+    }
+
+    fn done_for(&self, subject: &Subject) -> impl Iterator<Item = &Done> {
+        self.done.iter().filter(|it| it.part.index == subject.index.name)
+    }
+
+    fn prepare<'s>(&'s self, subject: &'s Subject, source: Source, asking: Asking) -> Result<(Asker<'s>, Sample)> {
+        let asker = Asker::new(subject, self.reader, self.reading.census(Naming::ById)?, asking.is_deep);
+        let sample = Sample::of(self.reading, subject.index, source, asker.sampled_rows() as u64)?;
+        Ok((asker, sample))
+    }
+
     fn check_vectors(
         &self,
         entries: &entries::Check,
@@ -111,10 +143,10 @@ impl Full<'_> {
         checklist: &mut Checklist,
     ) -> Result<()> {
         let (subject, column) = (entries.subject, entries.column);
-        let space = vectors::space_of(column, subject.mender.profile.map(|it| &it.settings));
-        let mut searches = space.and_then(|space| Searches::ask(asker, column, space, sample));
-        let is_by_id = !subject.table.has_stable_row_ids()
-            || subject.index.segments.iter().all(|it| subject.naming(it) == Naming::ById);
+        let mut searches =
+            space_of(subject, column).and_then(|space| Searches::of(asker, space, sample).ask(asker, column));
+        searches.iter_mut().for_each(|all| self.done_for(subject).for_each(|it| all.neighbours.join(&it.neighbours)));
+        let is_by_id = is_by_id(subject);
         let trained = entries
             .run(&mut |batch| searches.iter_mut().filter(|_| is_by_id).for_each(|it| it.see(batch)), checklist)?;
         let builder: &dyn Engine = self.reading.files.decoder;
@@ -124,6 +156,23 @@ impl Full<'_> {
         checklist.figures.recall = searches?.finish(asker, self.reading, source, &trained)?;
         Ok(())
     }
+}
+
+fn typical(index: &Index) -> &Segment {
+    index.segments.iter().find(|it| it.storage.is_some()).unwrap_or(&index.segments[0])
+}
+
+fn holds_null(batch: &Batch) -> bool {
+    batch.cells.may_have_nulls() && batch.rows.iter().any(|row| batch.cells.is_null(row.at as usize))
+}
+
+fn space_of(subject: &Subject, column: &Column) -> Result<vectors::space::Space> {
+    vectors::space_of(column, subject.mender.profile.map(|it| &it.settings))
+}
+
+/// Whether the comparison of entries names rows as answers do.
+fn is_by_id(subject: &Subject) -> bool {
+    !subject.table.has_stable_row_ids() || subject.index.segments.iter().all(|it| subject.naming(it) == Naming::ById)
 }
 
 /// A search names a column, and at most a metric or a granularity.

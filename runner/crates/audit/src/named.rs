@@ -8,6 +8,7 @@ use engines::{Adapter, Limits, PYLANCE, Release, major_of};
 
 use crate::releases::{Major, OLDEST};
 
+#[derive(Clone)]
 pub struct Named {
     pub release: Release,
     /// The Lance whose faults it has. The newest known one stands in for any later.

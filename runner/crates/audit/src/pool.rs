@@ -20,7 +20,7 @@ pub struct Pool {
     reader: Option<String>,
     decoder: Option<String>,
     limits: Limits,
-    started: RefCell<BTreeMap<String, Started>>,
+    started: Rc<RefCell<BTreeMap<String, Started>>>,
 }
 
 impl Pool {
@@ -31,13 +31,19 @@ impl Pool {
         let decoder = given.filter(|it| it.reads_files()).or(reader.filter(|it| it.reads_files()).filter(is_current));
         let reader = given.filter(|it| reader.is_some_and(|reader| reader.release == it.release)).or(reader);
         let running = |it: &Named| Some((it.adapter.clone(), Ok(Rc::new(it.running.clone()?) as Rc<dyn Engine>)));
-        let started = RefCell::new(reader.into_iter().chain(decoder).filter_map(running).collect());
+        let started = Rc::new(RefCell::new(reader.into_iter().chain(decoder).filter_map(running).collect()));
         Ok(Self {
             reader: reader.map(|it| it.adapter.clone()),
             decoder: decoder.map(|it| it.adapter.clone()),
             limits,
             started,
         })
+    }
+
+    /// From now on the two start no adapter that the other has.
+    pub fn beside(self, other: &Self) -> Self {
+        other.started.borrow_mut().extend(self.started.take());
+        Self { started: other.started.clone(), ..self }
     }
 
     fn named(&self, name: &str) -> Started {

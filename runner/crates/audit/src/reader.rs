@@ -10,7 +10,7 @@ use conformance_spec::{
     model::{Answer, Query},
     wire::file::Field,
 };
-use engines::RequestError;
+use engines::{Release, RequestError};
 use table_files::Location;
 
 use crate::{
@@ -21,6 +21,7 @@ use crate::{
     table::Table,
 };
 
+const HELPED: &str = ", helped by pylance";
 pub const ROW_ID: &str = "_rowid";
 
 pub struct Reader<'a> {
@@ -49,7 +50,21 @@ impl<'a> Reader<'a> {
     pub fn name(&self) -> String {
         let own = self.own.release();
         let helper = own.lance().filter(|_| self.was_helped.get() || !Rc::ptr_eq(&self.own, &self.answering));
-        own.title() + &helper.map_or(String::new(), |lance| format!(", helped by pylance {lance}"))
+        own.title() + &helper.map_or(String::new(), |lance| format!("{HELPED} {lance}"))
+    }
+
+    /// A [`Self::name`] without its helper.
+    pub fn own_name(name: &str) -> String {
+        name.split(HELPED).next().unwrap_or(name).to_owned()
+    }
+
+    /// Whether an answer lacks its scores only because one is no number.
+    pub fn gives_scores(&self) -> bool {
+        [engines::PYLANCE, "lancedb"].contains(&self.answering.release().engine.as_str())
+    }
+
+    pub fn release(&self) -> Release {
+        self.own.release()
     }
 
     /// Reads a row of the table.
@@ -85,7 +100,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn ask_of(&self, engine: &dyn Engine, query: Query, explain: bool) -> Result<Answer, RequestError> {
+    pub fn ask_of(&self, engine: &dyn Engine, query: Query, explain: bool) -> Result<Answer, RequestError> {
         let answer = match engine.query(&self.at, query.clone(), explain) {
             // A store's trouble can take any form on its way through the engine, but it seldom lasts.
             Err(error)

@@ -146,6 +146,9 @@ pub struct Known {
     pub reads_later_rq_from: Major,
     /// From this version of LanceDB, the folder of a Tantivy index makes full-text searches and builds raise.
     pub lancedb_refuses_tantivy_from: Vec<u32>,
+    /// By the Lance inside, the newest LanceDB that was measured.
+    #[serde(default)]
+    pub lancedb_with: BTreeMap<Major, String>,
     /// The id of the fault that each fact comes from, by the fact's path.
     pub sources: BTreeMap<String, String>,
 }
@@ -162,6 +165,8 @@ impl Known {
         let newest = measured.newest(PYLANCE).context("no release of pylance was measured")?.major();
         let mut facts = catalogue.format.clone();
         facts["newest"] = json!(newest);
+        let lancedb = measured.of_engine("lancedb").into_iter().filter_map(|it| Some((it.major()?, &it.version)));
+        facts["lancedb_with"] = json!(BTreeMap::from_iter(lancedb));
         for fault in &catalogue.faults {
             for (path, fact) in &fault.audit {
                 let having = fault.releases_in(&fact.cases, measured);

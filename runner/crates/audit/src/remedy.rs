@@ -1,8 +1,10 @@
 //! What mends a finding, as data. The program spells it as a call of the user's engine.
 
 use conformance_spec::model::{DataType, DetailsType};
+use engines::Release;
 use reference_impl::rules::recovery;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use table_files::Location;
 
 pub use crate::settings::{Settings, VECTOR_TYPE};
 use crate::{
@@ -11,14 +13,26 @@ use crate::{
     table::{Index, Segment, Table},
 };
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Remedy {
     /// In order. Only the first is the remedy proper. A second builds again what the first has dropped.
     pub steps: Vec<Step>,
     pub advice: Option<String>,
+    pub set_aside: Option<SetAside>,
 }
 
-#[derive(Debug, Clone)]
+/// Empty manifests, without which the table opens at an earlier version.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SetAside {
+    pub table: Place,
+    /// Their names in `_versions`.
+    pub files: Vec<String>,
+    pub back_to: u64,
+    /// In words.
+    pub lost: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Step {
     pub table: Place,
     pub index: String,
@@ -26,19 +40,25 @@ pub struct Step {
     pub build: Option<Build>,
     /// The Lance that is to run it.
     pub release: Major,
+    /// The user's engine that has this Lance, if one was named.
+    pub engine: Option<Release>,
+    /// The version of a LanceDB that has it.
+    pub lancedb: Option<String>,
     pub when: When,
     /// Set if another release would do harm, and not only be unwise.
     pub only: Option<Releases>,
 }
 
 /// A table as an engine in any folder finds it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Place {
     pub uri: String,
     pub branch: Option<String>,
+    /// The DynamoDB table in which its writers must commit.
+    pub commit_table: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum When {
     Now,
@@ -49,7 +69,7 @@ pub enum When {
 }
 
 /// A build of the whole index from the rows.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Build {
     pub column: String,
     /// As the manifest spells it, such as `int64` or `timestamp:us:UTC`.
@@ -59,7 +79,7 @@ pub struct Build {
     pub wrapper: Option<Wrapper>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Wrapper {
     pub path: String,
     pub data_type: Option<DataType>,
@@ -79,16 +99,31 @@ impl When {
 
 impl Place {
     pub(crate) fn of(table: &Table) -> Self {
-        let own = &table.roots.own;
+        let whole = Self::at(&table.roots.own);
+        let root = table.manifest.branch.as_ref().and_then(|branch| whole.uri.strip_suffix(&format!("/tree/{branch}")));
+        Self { branch: root.and(table.manifest.branch.clone()), uri: root.unwrap_or(&whole.uri).to_owned(), ..whole }
+    }
+
+    pub(crate) fn at(root: &Location) -> Self {
         let uri =
-            own.uri().map_or_else(|_| own.to_string(), |uri| uri.to_string_lossy().trim_end_matches('/').to_owned());
-        let root = table.manifest.branch.as_ref().and_then(|branch| uri.strip_suffix(&format!("/tree/{branch}")));
-        Self { branch: root.and(table.manifest.branch.clone()), uri: root.unwrap_or(&uri).to_owned() }
+            root.uri().map_or_else(|_| root.to_string(), |uri| uri.to_string_lossy().trim_end_matches('/').to_owned());
+        Self { uri, branch: None, commit_table: root.commit_table().map(str::to_owned) }
+    }
+
+    /// What a writer must be given for `uri`, which is this table's or its database's.
+    pub fn for_writers(&self, uri: &str) -> String {
+        let with_commits = |name| format!("{}?ddbTableName={name}", uri.replacen("s3", "s3+ddb", 1));
+        self.commit_table.as_ref().map_or_else(|| uri.to_owned(), with_commits)
+    }
+
+    /// The folder that has its `_versions`.
+    pub fn folder(&self) -> String {
+        self.branch.as_ref().map_or_else(|| self.uri.clone(), |branch| format!("{}/tree/{branch}", self.uri))
     }
 }
 
 impl Remedy {
-    pub(crate) const NONE: Self = Self { steps: Vec::new(), advice: None };
+    pub(crate) const NONE: Self = Self { steps: Vec::new(), advice: None, set_aside: None };
 
     pub(crate) fn advice(advice: &str) -> Self {
         Self::NONE.and(advice)
@@ -99,6 +134,15 @@ impl Remedy {
         Self::advice(
             "restore the file from a backup, or the table to a version that does not need it; no rebuild helps",
         )
+    }
+
+    /// Says of each step which of these engines is to run it.
+    pub(crate) fn name_engines(&mut self, known: &Known, engines: &[&Release]) {
+        for step in &mut self.steps {
+            step.engine = engines.iter().find(|it| it.major() == Some(step.release)).map(|&it| it.clone());
+            let named = step.engine.as_ref().filter(|it| it.engine == "lancedb").map(|it| &it.version);
+            step.lancedb = named.or(known.lancedb_with.get(&step.release)).cloned();
+        }
     }
 
     pub(crate) fn and(self, advice: impl Into<String>) -> Self {
@@ -118,13 +162,14 @@ pub(crate) struct Mender<'a> {
 
 impl Mender<'_> {
     fn step(&self, build: Option<Build>, release: Major, when: When) -> Step {
-        Step { table: Place::of(self.table), index: self.index.name.clone(), build, release, when, only: None }
+        let (table, index) = (Place::of(self.table), self.index.name.clone());
+        Step { table, index, build, release, engine: None, lancedb: None, when, only: None }
     }
 
     /// So that `reader` never meets the index.
     pub fn drop_for(&self, reader: Major) -> Remedy {
         let when = by_direction(self.current, reader, [When::BeforeRollback, When::Now, When::BeforeUpgrade]);
-        Remedy { steps: vec![self.step(None, self.current, when)], advice: None }
+        Remedy { steps: vec![self.step(None, self.current, when)], ..Remedy::NONE }
     }
 
     /// For an index that is sound, but too new for `reader`.
@@ -156,7 +201,7 @@ impl Mender<'_> {
         let when = by_direction(self.current, release, [When::AfterRollback, When::Now, When::AfterUpgrade]);
         let stemmer = [self.known.new_stemmer, self.known.old_stemmer()].into_iter().find(|it| it.contains(release));
         let only = stemmer.filter(|_| self.profile.is_some_and(IndexProfile::stems));
-        Remedy { steps: vec![Step { only, ..self.step(Some(build), release, when) }], advice: None }
+        Remedy { steps: vec![Step { only, ..self.step(Some(build), release, when) }], ..Remedy::NONE }
     }
 
     fn build(&self) -> Option<Build> {

@@ -83,7 +83,7 @@ impl Memory {
 
     fn audit(&self, reader: Option<&str>) -> TableReport {
         let reader = reader.map(engines::Release::pylance);
-        Audit { reader: reader.as_ref(), ..Audit::new(&Known::load().unwrap()) }.table(&Target::Newest(self.root()))
+        Audit { reader: reader.as_ref(), ..Audit::new(&Known::load().unwrap()) }.table(&Target::newest(self.root()))
     }
 }
 

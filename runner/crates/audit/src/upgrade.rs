@@ -1,14 +1,14 @@
 //! A move of some tables from one engine or release to another, in either direction.
 
 use catalogue::{Catalogue, Fault, Kind};
-use conformance_spec::model::{DetailsType, IndexType};
 use serde::Serialize;
 
 use crate::{
     Asking, Audit, CheckId, Named, Target,
     engine::Engines,
     finding::{Evidence, Finding, Severity},
-    profile::{IndexProfile, Profile},
+    fleet,
+    own::{self, OwnQuery},
     releases::{Known, Releases},
     remedy::Step,
     verdict::{TableReport, Verdict},
@@ -25,6 +25,8 @@ pub struct Move<'a> {
     pub known: &'a Known,
     pub from: End<'a>,
     pub to: End<'a>,
+    pub queries: &'a [OwnQuery],
+    pub traces: bool,
 }
 
 /// What a move means for one table.
@@ -51,23 +53,25 @@ pub fn stops_working(finding: &Finding) -> bool {
 
 impl Move<'_> {
     pub fn table(&self, target: &Target, on_rows: &dyn Fn(u64)) -> Outlook {
-        let audit = |end: End, engines| {
-            let (reader, current, asking) = (
-                Some(&end.named.release),
-                Some(self.from.named.major),
-                Some(Asking { is_deep: false, min_recall: None }),
-            );
-            Audit { known: self.known, reader, current, engines, asking, on_rows }.table(target)
+        let audit = |end: End, engines: Option<&dyn Engines>, traces| {
+            let (reader, current, asking) =
+                (Some(&end.named.release), Some(self.from.named.major), Some(Asking::default()));
+            let queries = if engines.is_some() { self.queries } else { &[] };
+            Audit { reader, current, engines, asking, queries, traces, on_rows, ..Audit::new(self.known) }.table(target)
         };
-        let report = audit(self.to, self.to.engines);
+        let mut report = audit(self.to, self.to.engines, self.traces);
         // Only the old release itself can say whether it has the same trouble, or meets a search in another way.
-        let is_worth_asking = report.findings.iter().any(|it| stops_working(it) || it.check == CheckId::OtherStopWords);
-        let asked = self.from.engines.filter(|_| is_worth_asking).map(|engines| audit(self.from, Some(engines)));
+        let is_worth_asking = !report.own_queries.is_empty()
+            || report.findings.iter().any(|it| stops_working(it) || it.check == CheckId::OtherStopWords);
+        let asked = self.from.engines.filter(|_| is_worth_asking).map(|engines| audit(self.from, Some(engines), false));
+        asked.iter().for_each(|old| own::compare(old, &mut report));
+        let engines = [&self.to.named.release, &self.from.named.release];
+        report.findings.iter_mut().flat_map(|it| &mut it.remedy).for_each(|it| it.name_engines(self.known, &engines));
         let mut before = asked.filter(|it| it.errors.is_empty()).map(|it| it.findings).unwrap_or_else(|| {
             let is_old = |it: &&Finding| {
                 it.releases != Releases::only(self.to.named.major) && it.releases.contains(self.from.named.major)
             };
-            let mut known = audit(self.from, None).findings;
+            let mut known = audit(self.from, None, false).findings;
             known.retain(|it| !it.releases.contains(self.to.named.major));
             known.into_iter().chain(report.findings.iter().filter(is_old).cloned()).collect()
         });
@@ -76,46 +80,10 @@ impl Move<'_> {
             Some(WayBack {
                 table: report.table.clone(),
                 index: index.name.clone(),
-                message: self.way_back(&report.profile, index)?,
+                message: fleet::clash(self.known, &report.profile, index, [self.to.named, self.from.named])?,
             })
         });
         Outlook { ways_back: ways_back.collect(), report, before }
-    }
-
-    fn way_back(&self, table: &Profile, index: &IndexProfile) -> Option<String> {
-        let (known, old, new) = (self.known, self.from.named.major, self.to.named.major);
-        let is_too_new = |index_type| {
-            known
-                .ceilings(old)
-                .get(&index_type)
-                .is_some_and(|&ceiling| ceiling < known.written_version(index_type, table.has_stable_ids, new))
-        };
-        if is_too_new(index.storage) || (index.is_wrapped && is_too_new(DetailsType::Json)) {
-            let is_flagged = table.has_stable_ids
-                && known
-                    .flags_from
-                    .get(&known.flag_of_stable_addresses)
-                    .is_some_and(|from| (old + 1..=new).contains(from))
-                && (index.is_wrapped
-                    || known.types.get(&index.storage).is_some_and(|it| !it.written_with_stable_ids_from.is_empty()));
-            let fate = match (known.delete_newer_versions.contains(old), is_flagged) {
-                (true, true) => "refuses to append, and deletes the index at its next delete, update or upsert",
-                (true, false) => "deletes it at its next write",
-                (false, true) => "hides it, and refuses to write to the table",
-                (false, false) => "hides it",
-            };
-            Some(format!(
-                "Once Lance {new} has rebuilt or optimized it, it can be too new for Lance {old}, which then {fate}."
-            ))
-        } else if index.types.contains(&IndexType::IvfRq) && (old + 1..=new).contains(&known.reads_later_rq_from) {
-            Some(format!("Once Lance {new} has rebuilt it, Lance {old} misreads its codes, and finds wrong rows."))
-        } else if index.stems() && known.new_stemmer.contains(old) != known.new_stemmer.contains(new) {
-            Some(format!(
-                "Once Lance {new} has rebuilt or optimized it, Lance {old} may find nothing for some words until it rebuilds it."
-            ))
-        } else {
-            None
-        }
     }
 
     /// The faults that can harm one of these tables, and that only `having` has. Worst first.
@@ -131,7 +99,9 @@ impl Move<'_> {
                 && !fault.is_expected_of(&other.named.release, &catalogue.releases)
         };
         let applies = |fault: &&Fault| {
-            outlooks.iter().any(|it| it.report.version.is_some() && it.report.profile.has(&fault.needs))
+            outlooks.iter().any(|it| {
+                it.report.version.is_some() && it.report.profile.can_meet(&fault.needs, &having.named.release)
+            })
         };
         catalogue.faults.iter().filter(is_harmful).filter(applies).filter(differs).collect()
     }
@@ -140,7 +110,7 @@ impl Move<'_> {
 impl Outlook {
     /// Whether the old reader has the same.
     pub fn is_old(&self, finding: &Finding) -> bool {
-        self.before.iter().any(|old| (&old.index, old.check) == (&finding.index, finding.check))
+        self.before.iter().any(|old| (&old.index, old.check, old.line) == (&finding.index, finding.check, finding.line))
     }
 
     pub fn stopping(&self) -> impl Iterator<Item = &Finding> {
@@ -152,13 +122,23 @@ impl Outlook {
         self.before.iter().filter(|old| {
             stops_working(old)
                 && self.report.errors.is_empty()
-                && self.stopping().all(|it| it.index.is_some() && it.index != old.index)
+                && self.stopping().all(|it| {
+                    if old.line.is_some() || it.line.is_some() {
+                        it.line != old.line
+                    } else {
+                        it.index.is_some() && it.index != old.index
+                    }
+                })
         })
     }
 
     /// What the new reader does otherwise by design.
     pub fn changes(&self) -> impl Iterator<Item = &Finding> {
-        self.report.findings.iter().filter(|it| it.check == CheckId::OtherStopWords && !self.is_old(it))
+        self.report.findings.iter().filter(|it| {
+            matches!(it.check, CheckId::OtherStopWords | CheckId::AnswersDiffer)
+                && it.severity == Severity::Note
+                && !self.is_old(it)
+        })
     }
 
     /// What is neither shown nor ruled out, and what may go wrong later.
@@ -170,11 +150,9 @@ impl Outlook {
     }
 }
 
-/// The calls that mend what would stop working, in their order. An index that is dropped is not also rebuilt in place.
-pub fn steps(outlooks: &[Outlook]) -> Vec<&Step> {
-    let findings = outlooks.iter().flat_map(Outlook::stopping);
-    let mut remedies: Vec<&[Step]> =
-        findings.filter_map(|finding| Some(&finding.remedy.as_ref()?.steps[..])).filter(|it| !it.is_empty()).collect();
+/// The calls that mend these findings, in their order. An index that is dropped is not also rebuilt in place.
+pub fn steps<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<&'a Step> {
+    let mut remedies: Vec<&[Step]> = findings.map(Finding::steps).filter(|it| !it.is_empty()).collect();
     let key = |steps: &[Step]| (steps[0].table.uri.clone(), steps[0].table.branch.clone(), steps[0].index.clone());
     remedies.sort_by_key(|steps| (key(steps), steps[0].build.is_some(), steps.len()));
     remedies.dedup_by_key(|steps| key(steps));

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 use crate::{
     Aspect, CheckId,
     finding::{Evidence, Finding, Severity},
+    picture::Picture,
     profile::Profile,
 };
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "status", content = "reason", rename_all = "snake_case")]
 pub enum Status {
     Sound,
@@ -20,7 +21,7 @@ pub enum Status {
 }
 
 /// Ordered from the worst.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// A read or an engine failed, or nothing is known of the table's features or of its release.
@@ -115,7 +116,7 @@ impl Checklist {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct IndexReport {
     pub name: String,
     #[serde(rename = "type")]
@@ -125,7 +126,7 @@ pub struct IndexReport {
     pub figures: Figures,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Figures {
     pub entries: u64,
     pub rows: u64,
@@ -142,7 +143,7 @@ pub struct Figures {
     pub unreachable: Option<u64>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct TableReport {
     pub table: String,
     /// The tag that keeps this version, if it is not the newest.
@@ -163,17 +164,61 @@ pub struct TableReport {
     pub queries: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verified: Option<Verified>,
+    /// One for each of the user's queries and each reader.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_queries: Vec<QueryReport>,
     /// Those of this newest version, which a remedy would leave behind.
-    #[serde(skip)]
     pub tags_here: Vec<String>,
-    #[serde(skip)]
     pub findings: Vec<Finding>,
+    pub picture: Option<Picture>,
     #[serde(skip)]
     pub profile: Profile,
 }
 
+/// What became of one of the user's queries on one table.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct QueryReport {
+    pub line: usize,
+    pub reader: String,
+    #[serde(flatten)]
+    pub status: QueryStatus,
+    /// How many rows the reader gave.
+    pub rows: Option<u64>,
+    /// Of a vector search: the share of the true nearest rows that it found.
+    pub recall: Option<f64>,
+    /// The engine whose scan stood for the right answer of a filter that the reference does not take.
+    pub scanned_by: Option<String>,
+    #[serde(skip)]
+    pub(crate) given: Given,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "status", content = "reason", rename_all = "snake_case")]
+pub enum QueryStatus {
+    Right,
+    Wrong,
+    NotChecked(String),
+    /// It names no table, and is for one with other columns.
+    DoesNotFit(String),
+}
+
+/// What two releases are compared by.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Given {
+    pub digest: String,
+    /// The query in a few words.
+    pub shown: String,
+    /// Those on its columns.
+    pub indexes: Vec<String>,
+    /// All rows that it selects or matches, if the reader has listed them all.
+    pub selected: Option<roaring::RoaringTreemap>,
+    /// The ranked rows that it returns.
+    pub page: Vec<u64>,
+}
+
 /// The sums over the indexes whose entries were compared.
-#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Verified {
     pub indexes: usize,
     pub entries: u64,
@@ -202,6 +247,15 @@ impl TableReport {
             return self.verdict;
         }
         self.findings.iter().filter(|it| it.accepted.is_none()).map(Verdict::of).min().unwrap_or(Verdict::Clean)
+    }
+
+    /// As `--json` has it.
+    pub fn public(&self) -> serde_json::Value {
+        let mut fields = serde_json::json!(self);
+        if let Some(fields) = fields.as_object_mut() {
+            fields.retain(|name, _| !["tags_here", "findings", "picture"].contains(&name.as_str()));
+        }
+        fields
     }
 
     /// As the reports show it.

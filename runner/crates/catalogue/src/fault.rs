@@ -61,6 +61,12 @@ pub struct Fault {
     /// As `says`, but too common to tell the fault by, unless one of `fuzz_needs` is met too.
     #[serde(default)]
     pub fuzz_says: Vec<String>,
+    /// Each is an operation whose commit leaves its damage, and the audit's name for that, as in `rewrite missing-entries`.
+    #[serde(default)]
+    pub left_by: Vec<String>,
+    /// A user's query that it gives wrong rows meets one of these.
+    #[serde(default)]
+    pub query_needs: Vec<Recipe>,
     /// By the path of a fact of the audit.
     #[serde(default)]
     pub audit: BTreeMap<String, AuditFact>,
@@ -97,7 +103,41 @@ pub struct Needs {
     #[serde(default)]
     pub indexes: Vec<IndexType>,
     pub row_ids: Option<RowIds>,
+    /// One of each list.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub table: Vec<Vec<Trait>>,
     pub workload: String,
+}
+
+/// A kind of column, or something else that a table or its engine has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trait {
+    Bool,
+    NarrowInteger,
+    Uint64,
+    Float,
+    Text,
+    Dictionary,
+    Timestamp,
+    TimeZone,
+    Null,
+    Json,
+    List,
+    Struct,
+    Shape,
+    Vector,
+    Float16Vector,
+    Float64Vector,
+    ByteVector,
+    /// One with more than small letters, digits and `_`, or one that Lance uses itself.
+    OddName,
+    PrimaryKey,
+    Cosine,
+    DeferredRemap,
+    Overlay,
+    /// A call that only pylance has.
+    PylanceCall,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -21,7 +21,7 @@ mod sightings;
 
 use std::collections::BTreeSet;
 
-pub use fault::{AuditFact, Fault, Kind, Needs, RowIds};
+pub use fault::{AuditFact, Fault, Kind, Needs, RowIds, Trait};
 pub use recipe::Recipe;
 pub use releases::{Releases, is_range};
 pub use sightings::{Sightings, Trial};

@@ -74,6 +74,13 @@ pub struct ChildLink {
     pub adds_stray_field: bool,
 }
 
+static VARIABLES: std::sync::OnceLock<Vec<(String, String)>> = std::sync::OnceLock::new();
+
+/// Every adapter that starts from now on has these in its environment.
+pub fn give_variables(variables: Vec<(String, String)>) {
+    VARIABLES.get_or_init(|| variables);
+}
+
 impl ChildLink {
     pub fn start(argv: &[OsString], scratch: &Path, limits: Limits) -> Result<Self> {
         let (program, arguments) = argv.split_first().context("the command line is empty")?;
@@ -83,6 +90,7 @@ impl ChildLink {
         // The runner's bucket is on loopback, where no proxy can reach it.
         let unproxied = env::var("NO_PROXY").or_else(|_| env::var("no_proxy")).unwrap_or_default();
         command.envs(["NO_PROXY", "no_proxy"].map(|name| (name, format!("127.0.0.1,{unproxied}"))));
+        command.envs(VARIABLES.get().into_iter().flatten().cloned());
         let mut process = Process::spawn(command).with_context(|| format!("cannot start `{}`", program.display()))?;
         let (mut stdin, stdout) =
             process.child.stdin().take().zip(process.child.stdout().take()).context("no pipes")?;

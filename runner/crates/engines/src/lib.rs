@@ -22,7 +22,7 @@ mod scratch;
 pub mod size;
 
 pub use adapter::{Adapter, NAMES, exec_words, is_name};
-pub use child::Limits;
+pub use child::{Limits, give_variables};
 pub use error::RequestError;
 pub use peer::{Peer, Pending, Table};
 pub use release::{PYLANCE, Release, major_of, numbers_of};

@@ -29,7 +29,7 @@ impl Verifier {
         let (release, engines) = (reader.release(), AtHand { decoder: &self.decoder, reader });
         Box::new(move |table: &Path| {
             let audit = Audit { reader: Some(&release), engines: Some(&engines), ..Audit::new(&self.known) };
-            let found = audit.table(&Target::Newest(Location::local(table))).findings.into_iter().find(is_damage);
+            let found = audit.table(&Target::newest(Location::local(table))).findings.into_iter().find(is_damage);
             ensure!(!interrupt::requested(), "interrupted");
             Ok(found.map(|found| Damage { check: found.check.to_string(), message: found.message }))
         })

@@ -24,7 +24,7 @@ pub mod row_sets;
 pub mod state;
 mod store;
 
-pub use remote::without_secrets;
+pub use remote::{engine_variables, without_secrets};
 pub use roots::Roots;
 pub use store::{Kind, Listing, Location, Object, Store, is_missing, stop_when};
 

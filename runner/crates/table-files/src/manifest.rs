@@ -42,13 +42,41 @@ pub fn of_version(table: &Location, listed: &BTreeMap<u64, Location>, version: u
 
 /// Whether the name of a manifest has 20 digits, which count down.
 pub fn counts_down(name: &OsStr) -> bool {
-    name.len() == u64::MAX.to_string().len() + ".manifest".len()
+    name.to_string_lossy().find(".manifest") == Some(u64::MAX.to_string().len())
 }
 
 /// The same as they are listed. A version can have a file by each of the two ways of naming them.
 pub fn manifests(table: &Location) -> Result<Vec<(u64, Location)>> {
+    committed(table, LISTED_VERSIONS)
+}
+
+/// The manifest file of every version, however many there are.
+pub fn all_versions(table: &Location) -> Result<BTreeMap<u64, Location>> {
+    committed(table, usize::MAX).map(BTreeMap::from_iter)
+}
+
+/// A version that has a manifest, and that the table's commit store does not know.
+pub fn uncommitted(table: &Location) -> Result<Option<u64>> {
+    let Some(listed) = table.commit_table().map(|_| listed(table, LISTED_VERSIONS)).transpose()? else {
+        return Ok(None);
+    };
+    // A writer commits before its manifest gets its name, so the store is asked second.
+    let newest = table.newest_commit()?.map(|(version, _)| version);
+    Ok(listed.into_iter().map(|(version, _)| version).filter(|&it| newest.is_some_and(|newest| it > newest)).max())
+}
+
+fn committed(table: &Location, enough: usize) -> Result<Vec<(u64, Location)>> {
+    let mut found = listed(table, enough)?;
+    if let Some((newest, manifest)) = table.newest_commit()? {
+        found.retain(|(version, _)| *version < newest);
+        found.push((newest, manifest));
+    }
+    Ok(found)
+}
+
+fn listed(table: &Location, enough: usize) -> Result<Vec<(u64, Location)>> {
     let folder = table.join("_versions");
-    let Listing { mut names, is_whole, .. } = folder.first_files(LISTED_VERSIONS)?;
+    let Listing { mut names, is_whole, .. } = folder.first_files(enough)?;
     // Then a store that lists in order gives the newest first.
     if !(is_whole || (names.is_sorted() && names.iter().all(|name| counts_down(name)))) {
         names = folder.first_files(usize::MAX)?.names;
@@ -144,4 +172,12 @@ pub fn framed(file: &[u8], offset: u64) -> Result<&[u8]> {
         rest.get(..usize::try_from(u32::from_le_bytes(*length)).ok()?)
     };
     message().with_context(|| format!("the message at offset {offset} runs past the end of the file"))
+}
+
+/// The commit that was made on top of a version, as far as a file of its own still tells.
+pub fn transaction_after(table: &Location, version: u64) -> Option<Transaction> {
+    let mut files = table.join("_transactions").list().ok()?;
+    files.retain(|file| file.name().starts_with(&format!("{version}-")));
+    let [file] = &files[..] else { return None };
+    Transaction::decode(BoundedFile::open(file).ok()?.read_all().ok()?.as_slice()).ok()
 }

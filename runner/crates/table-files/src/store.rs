@@ -34,6 +34,16 @@ pub trait Store: Send + Sync {
     /// What an engine in another working folder must be given to find `path`.
     fn uri(&self, path: &Path) -> io::Result<PathBuf>;
 
+    /// The DynamoDB table in which writers commit, if they do.
+    fn commit_table(&self) -> Option<&str> {
+        None
+    }
+
+    /// The newest version of a table that is committed there, with its manifest.
+    fn newest_commit(&self, _table: &Path) -> io::Result<Option<(u64, PathBuf)>> {
+        Ok(None)
+    }
+
     /// Whether each call is a request. Such a store has cheaper ways to do what follows.
     fn is_remote(&self) -> bool {
         false
@@ -208,6 +218,15 @@ impl Location {
             // A file that is not there is met again by whoever opens it.
             let _ = run[0].watch(|| run[0].store.prefetch(&run.iter().map(Self::path).collect::<Vec<_>>()));
         }
+    }
+
+    pub fn commit_table(&self) -> Option<&str> {
+        self.store.commit_table()
+    }
+
+    pub fn newest_commit(&self) -> Result<Option<(u64, Self)>> {
+        let newest = self.watch(|| self.store.newest_commit(&self.path)).with_context(|| self.to_string())?;
+        Ok(newest.map(|(version, path)| (version, Self { path, ..self.clone() })))
     }
 
     pub fn uri(&self) -> Result<PathBuf> {

@@ -35,6 +35,12 @@ pub fn render(reports: &[TableReport], mildest_failing: Verdict) -> Result<Strin
         }
         all.add_test_suite(suite);
     }
+    if reports.is_empty() {
+        // Tools that read JUnit take a file with no test for a failed run.
+        let mut suite = TestSuite::new("audit");
+        suite.add_test_case(TestCase::new("this shard has no table", TestCaseStatus::skipped()));
+        all.add_test_suite(suite);
+    }
     Ok(all.to_string()?)
 }
 

@@ -1,13 +1,16 @@
 //! An audit's report, in each form.
 
+pub mod html;
 pub mod junit;
 pub mod markdown;
 pub mod terminal;
 
 use audit::{
-    finding::Finding,
+    commit::Commit,
+    finding::{ExampleRow, Finding},
+    releases::Releases,
     remedy::Step,
-    verdict::{IndexReport, Status, TableReport, Verdict},
+    verdict::{IndexReport, QueryStatus, Status, TableReport, Verdict},
 };
 use conformance_spec::wording::count;
 use serde_json::{Value, json};
@@ -77,25 +80,85 @@ fn tally(reports: &[TableReport], show: impl Fn(Verdict) -> String) -> String {
 }
 
 fn first_step(finding: &Finding) -> Option<&Step> {
-    finding.remedy.as_ref()?.steps.first()
+    finding.steps().first()
 }
 
 fn remedy_line(finding: &Finding) -> String {
     finding.remedy.as_ref().map(remedy::line).unwrap_or_default()
 }
 
+/// How the user's queries went on one table.
+pub fn own_queries(report: &TableReport) -> Vec<String> {
+    let of_reader = |asked: &[audit::verdict::QueryReport]| {
+        let lines = |wanted: &dyn Fn(&QueryStatus) -> bool| asked.iter().filter(|it| wanted(&it.status)).count();
+        let parts = [
+            (lines(&|it| *it == QueryStatus::Right), "right"),
+            (lines(&|it| *it == QueryStatus::Wrong), "wrong"),
+            (lines(&|it| matches!(it, QueryStatus::NotChecked(_))), "not checked"),
+            (lines(&|it| matches!(it, QueryStatus::DoesNotFit(_))), "for other columns"),
+        ];
+        let parts = Vec::from_iter(parts.iter().filter(|it| it.0 > 0).map(|(number, how)| format!("{number} {how}")));
+        let recall = asked.iter().filter_map(|it| Some((it.recall?, it.line))).min_by(|a, b| a.0.total_cmp(&b.0));
+        let recall = recall.map(|(recall, line)| format!("; lowest recall {recall:.2}, on line {line}"));
+        let scanned = Vec::from_iter(asked.iter().filter_map(|it| it.scanned_by.as_ref()));
+        let scanned =
+            scanned.first().map(|by| format!("; {} compared with a scan by {by}", count(scanned.len(), "filter")));
+        format!(
+            "your queries under {}: {}{}{}",
+            asked[0].reader,
+            parts.join(", "),
+            recall.unwrap_or_default(),
+            scanned.unwrap_or_default()
+        )
+    };
+    report.own_queries.chunk_by(|a, b| a.reader == b.reader).map(of_reader).collect()
+}
+
+fn example(row: &ExampleRow) -> String {
+    let key = row.key.iter().flatten().map(|(column, value)| format!("{column} {value}"));
+    let name = key.reduce(|some, more| format!("{some}, {more}")).unwrap_or_else(|| format!("_rowid {}", row.row_id));
+    let facts = [("", &row.wrong), ("the index has ", &row.indexed), ("the row has ", &row.value)];
+    let facts = Vec::from_iter(facts.iter().filter_map(|(words, fact)| Some(format!("{words}{}", fact.as_ref()?))));
+    if facts.is_empty() { name } else { format!("{name}: {}", facts.join("; ")) }
+}
+
+/// Such as `create_index by lance 4.0.0 at 2026-03-01T12:00:00Z`.
+fn commit(commit: &Commit) -> String {
+    let parts = [("", &commit.operation), ("by ", &commit.writer), ("at ", &commit.time)];
+    Vec::from_iter(parts.iter().filter_map(|(word, fact)| Some(format!("{word}{}", fact.as_ref()?)))).join(" ")
+}
+
+fn since(finding: &Finding) -> Option<String> {
+    let (first, made) = (finding.since_version?, finding.since.as_ref().map(|it| format!(", {}", commit(it))));
+    Some(match (finding.last_good_version, made) {
+        (Some(good), Some(made)) => format!("version {first}{made}; version {good} is the last without it"),
+        (Some(good), None) => format!("a version after {good}, up to {first}; those between are gone"),
+        (None, Some(made)) => format!("version {first}{made}"),
+        (None, None) => format!("version {first} or earlier; no older one could be checked"),
+    })
+}
+
+fn affects(finding: &Finding) -> String {
+    match (finding.readers.join(", "), finding.releases) {
+        (readers, releases) if readers.is_empty() => releases.to_string(),
+        (readers, Releases { from, to }) if from == to => readers,
+        (readers, releases) => format!("{readers}, as it does {releases}"),
+    }
+}
+
 /// What follows a finding's message, by label. Some lines may hold any text.
-fn particulars(finding: &Finding) -> Vec<(&'static str, String)> {
-    let ids: Vec<_> = finding.examples.iter().map(|row| row.row_id.to_string()).collect();
+pub fn particulars(finding: &Finding) -> Vec<(&'static str, String)> {
     let lines = [
-        ("such as", (!ids.is_empty()).then(|| format!("_rowid {}", ids.join(", ")))),
-        ("affects", Some(finding.releases.to_string())),
+        ("since", since(finding)),
+        ("affects", Some(affects(finding))),
         ("fault", finding.fault.clone()),
+        ("instead", finding.workaround.clone()),
         ("remedy", Some(remedy_line(finding)).filter(|line| !line.is_empty())),
         ("lancedb", first_step(finding).and_then(remedy::lancedb_line)),
         ("accepted", finding.accepted.clone()),
     ];
-    lines.into_iter().filter_map(|(label, line)| Some((label, line?))).collect()
+    let examples = finding.examples.iter().map(|row| ("such as", example(row)));
+    examples.chain(lines.into_iter().filter_map(|(label, line)| Some((label, line?)))).collect()
 }
 
 pub fn finding_json(finding: &Finding) -> Value {
@@ -111,5 +174,5 @@ pub fn finding_json(finding: &Finding) -> Value {
 
 pub fn json(reports: &[TableReport]) -> Value {
     let findings: Vec<Value> = reports.iter().flat_map(|report| &report.findings).map(finding_json).collect();
-    json!({ "format": 1, "findings": findings, "tables": reports })
+    json!({ "format": 1, "findings": findings, "tables": Value::from_iter(reports.iter().map(TableReport::public)) })
 }

@@ -17,7 +17,9 @@ pub fn table(report: &TableReport) -> String {
     // The lines of its index say as much.
     let is_news =
         |it: &&Finding| it.accepted.is_some() || ![CheckId::Unverified, CheckId::NotVerified].contains(&it.check);
-    let lines = report.checks.iter().map(index).chain(report.findings.iter().filter(is_news).map(finding));
+    let queries = super::own_queries(report).into_iter().map(|line| format!("  {}\n", on_one_line(&line)));
+    let lines =
+        report.checks.iter().map(index).chain(queries).chain(report.findings.iter().filter(is_news).map(finding));
     format!("{title}: {}{extent}\n{}", verdict(report.verdict), lines.collect::<String>())
 }
 
@@ -54,7 +56,7 @@ fn title(finding: &Finding) -> String {
 }
 
 /// Its first two lines.
-pub fn gist(finding: &Finding) -> String {
+fn gist(finding: &Finding) -> String {
     format!("{}\n    {}\n", title(finding), on_one_line(&finding.message))
 }
 
@@ -64,8 +66,12 @@ fn finding(finding: &Finding) -> String {
         let readers = readers.map_or_else(String::new, |readers| format!(", for {readers}"));
         return format!("{}{readers}: {}\n", title(finding), on_one_line(&finding.message));
     }
+    with_particulars(finding, |_| true)
+}
+
+pub fn with_particulars(finding: &Finding, is_wanted: fn(&str) -> bool) -> String {
     let line = |(label, text): (&str, String)| format!("    {:8} {}\n", format!("{label}:"), on_one_line(&text));
-    gist(finding) + &super::particulars(finding).into_iter().map(line).collect::<String>()
+    gist(finding) + &super::particulars(finding).into_iter().filter(|it| is_wanted(it.0)).map(line).collect::<String>()
 }
 
 pub fn summary(reports: &[TableReport]) -> String {

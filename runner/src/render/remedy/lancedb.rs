@@ -51,7 +51,12 @@ pub fn call(step: &Step) -> Option<String> {
     if !is_name || (branch.is_some() && step.release < CONFIGS_FROM) {
         return None;
     }
-    let table = format!("lancedb.connect({}).open_table({}{})", text(database), text(name), branch.unwrap_or_default());
+    let table = format!(
+        "lancedb.connect({}).open_table({}{})",
+        text(&step.table.for_writers(database)),
+        text(name),
+        branch.unwrap_or_default()
+    );
     let index = text(&step.index);
     Some(match &step.build {
         None => format!("{table}.drop_index({index})"),

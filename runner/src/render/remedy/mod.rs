@@ -3,6 +3,7 @@
 mod lancedb;
 mod literal;
 mod pylance;
+pub mod script;
 
 use audit::remedy::{Build, Remedy, Settings, Step};
 use literal::python;
@@ -23,12 +24,14 @@ pub fn pylance_call(step: &Step) -> String {
 
 /// `None` if the LanceDB with that Lance inside has no such call, or cannot open the table.
 pub fn lancedb_line(step: &Step) -> Option<String> {
-    Some(format!(
-        "{}  # run it {}, with a LanceDB that has Lance {} inside",
-        lancedb::call(step)?,
-        step.when.words(),
-        step.release
-    ))
+    let unmeasured = || format!("a LanceDB on Lance {}", step.release);
+    let engine = step.lancedb.as_ref().map_or_else(unmeasured, |version| format!("lancedb {version}"));
+    Some(format!("{}  # run it {}, with {engine}", lancedb::call(step)?, step.when.words()))
+}
+
+/// Who is to run a step.
+pub fn engine(step: &Step) -> String {
+    step.engine.as_ref().map_or_else(|| format!("Lance {}", step.release), |engine| engine.title())
 }
 
 fn text(text: &str) -> String {

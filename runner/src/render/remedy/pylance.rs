@@ -14,7 +14,11 @@ pub fn call(step: &Step) -> String {
         format!("assert {from}int(lance.__version__.split(\".\")[0]){to}, {}; ", text(&why))
     });
     let branch = step.table.branch.as_ref().map(|branch| format!(".checkout_version(({}, None))", text(branch)));
-    let table = format!("{guard}lance.dataset({}){}", text(&step.table.uri), branch.unwrap_or_default());
+    let table = format!(
+        "{guard}lance.dataset({}){}",
+        text(&step.table.for_writers(&step.table.uri)),
+        branch.unwrap_or_default()
+    );
     let index = text(&step.index);
     match &step.build {
         None => format!("{table}.drop_index({index})"),

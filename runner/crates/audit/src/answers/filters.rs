@@ -10,14 +10,12 @@ use conformance_spec::{
 use reference_impl::rules::{query, recovery};
 use roaring::RoaringTreemap;
 
-use super::{
-    asker::{self, Asker, Difference, Reply, Truth},
-    literal::{literal, quoted},
-};
+use super::asker::{self, Asker, Difference, Reply, Truth};
 use crate::{
     CheckId,
     read::{
         cells::Cell,
+        literal::{literal, quoted},
         sample::{Sample, Sampled, spread},
         shapes::{self, Envelope},
     },

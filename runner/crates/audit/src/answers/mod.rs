@@ -3,8 +3,7 @@
 
 mod asker;
 pub mod filters;
-mod literal;
 pub mod nearest;
 pub mod text;
 
-pub use asker::Asker;
+pub use asker::{Asker, Reply, reply};

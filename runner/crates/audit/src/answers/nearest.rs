@@ -4,8 +4,9 @@
 use anyhow::Result;
 use conformance_spec::model::{self, Nearest};
 use rayon::{iter::ParallelIterator, slice::ParallelSlice};
-use roaring::RoaringBitmap;
-use rustc_hash::{FxHashMap, FxHashSet};
+use roaring::RoaringTreemap;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::asker::{Asker, Truth, of_no_row};
 use crate::{
@@ -33,10 +34,40 @@ const ROWS_IN_A_TASK: usize = 256;
 struct Search {
     shown: String,
     vector: Vec<f32>,
+    /// As the row has it.
+    raw: Vec<f32>,
     is_exact: bool,
-    hits: Vec<u64>,
-    /// The true distances of the nearest rows so far, in order.
-    best: Vec<f32>,
+    /// `None` unless the reader has answered.
+    hits: Option<Vec<u64>>,
+}
+
+/// The nearest rows to each search, among those that were seen.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Neighbours {
+    /// In order: the bits of each distance, since JSON has no infinity, and the row.
+    best: Vec<Vec<(u32, u64)>>,
+    seen: RoaringTreemap,
+}
+
+impl Neighbours {
+    fn add(&mut self, search: usize, distance: f32, row: u64) {
+        let best = &mut self.best[search];
+        if best.iter().all(|it| it.1 != row) {
+            best.insert(best.partition_point(|it| f32::from_bits(it.0) <= distance), (distance.to_bits(), row));
+            best.truncate(NEIGHBOURS);
+        }
+    }
+
+    pub fn join(&mut self, other: &Self) {
+        for (search, best) in other.best.iter().enumerate().take(self.best.len()) {
+            best.iter().for_each(|&(bits, row)| self.add(search, f32::from_bits(bits), row));
+        }
+        self.seen |= &other.seen;
+    }
+
+    fn distances(&self, search: usize) -> Vec<f32> {
+        self.best[search].iter().map(|it| f32::from_bits(it.0)).collect()
+    }
 }
 
 pub struct Searches {
@@ -45,13 +76,12 @@ pub struct Searches {
     points: Points,
     /// The vectors of each row that the reader gave.
     hits: FxHashMap<u64, Vec<f32>>,
-    /// The batches that were seen, by their fragments and first rows, and the rows of each fragment.
-    batches: FxHashSet<(u32, u32)>,
-    rows: FxHashMap<u32, u64>,
+    pub neighbours: Neighbours,
 }
 
 impl Searches {
-    pub fn ask(asker: &mut Asker, column: &Column, space: Space, sample: &Sample) -> Result<Self> {
+    /// The same sample always gives the same searches.
+    pub fn of(asker: &Asker, space: Space, sample: &Sample) -> Self {
         let usable = sample.rows.iter().filter_map(|row| {
             let (mut prepared, mut raw, mut at) = (Vec::new(), Vec::new(), (&*row.cells, row.at));
             // Of a multivector, the first.
@@ -68,64 +98,69 @@ impl Searches {
             asker.census.all.len() * space.width as u64 <= asker.many(MOST_COMPONENTS_FOR_EXACT as usize) as u64;
         let exact =
             spread(&usable, if is_small { asker.many(EXACT_SEARCHES) } else { 0 }).into_iter().map(|it| (it, true));
-        let mut searches = Vec::new();
-        for ((name, vector, raw), is_exact) in
-            spread(&usable, asker.many(SEARCHES)).into_iter().map(|it| (it, false)).chain(exact)
-        {
-            let (mut query, mut nearest) = (reader::ids(NEIGHBOURS), Nearest::new(&column.name(), raw, NEIGHBOURS));
-            nearest.approximate = !is_exact;
+        let all = spread(&usable, asker.many(SEARCHES)).into_iter().map(|it| (it, false)).chain(exact);
+        let searches = Vec::from_iter(all.map(|((name, vector, raw), is_exact)| {
+            let shown = format!("{} search near _rowid {name}", if is_exact { "an exact" } else { "a" });
+            Search { shown, vector, raw, is_exact, hits: None }
+        }));
+        let points = Points::new(
+            &Vec::from_iter(searches.iter().flat_map(|it| it.vector.iter().copied())),
+            space.width,
+            space.is_by_dot(),
+        );
+        let neighbours = Neighbours { best: vec![Vec::new(); searches.len()], seen: RoaringTreemap::new() };
+        Self { space, searches, points, hits: FxHashMap::default(), neighbours }
+    }
+
+    pub fn ask(mut self, asker: &mut Asker, column: &Column) -> Result<Self> {
+        for search in &mut self.searches {
+            let (mut query, mut nearest) =
+                (reader::ids(NEIGHBOURS), Nearest::new(&column.name(), search.raw.clone(), NEIGHBOURS));
+            nearest.approximate = !search.is_exact;
             query.nearest = Some(nearest.clone());
             // Only so does the metric of an index that covers nothing yet apply.
-            nearest.metric = match space.metric {
+            nearest.metric = match self.space.metric {
                 Metric::Cosine => Some(model::Metric::Cosine),
                 Metric::Dot => Some(model::Metric::Dot),
                 Metric::L2 | Metric::Hamming => None,
             };
             let mut named = query.clone();
             named.nearest = Some(nearest);
-            let shown = format!("{} search near _rowid {name}", if is_exact { "an exact" } else { "a" });
-            let hits = asker.search(&[named, query], &shown)?;
-            searches.extend(hits.map(|hits| Search { shown, vector, is_exact, hits, best: Vec::new() }));
+            search.hits = asker.search(&[named, query], &search.shown)?;
+            self.hits.extend(search.hits.iter().flatten().map(|&hit| (hit, Vec::new())));
         }
-        let points = Points::new(
-            &Vec::from_iter(searches.iter().flat_map(|it| it.vector.iter().copied())),
-            space.width,
-            space.is_by_dot(),
-        );
-        let hits = searches.iter().flat_map(|search| &search.hits).map(|&hit| (hit, Vec::new())).collect();
-        Ok(Self { space, searches, points, hits, batches: FxHashSet::default(), rows: FxHashMap::default() })
+        Ok(self)
     }
 
-    /// Takes rows by their `_rowid`. A batch may come again.
+    /// Takes rows by their `_rowid`. They may come again.
     pub fn see(&mut self, batch: &Batch) {
-        if batch.rows.first().is_none_or(|first| !self.batches.insert((batch.fragment, first.offset))) {
-            return;
-        }
-        *self.rows.entry(batch.fragment).or_default() += batch.rows.len() as u64;
+        self.note_hits(batch);
+        let new = Vec::from_iter(batch.rows.iter().copied().filter(|row| self.neighbours.seen.insert(row.name)));
+        let found: Vec<_> = new.par_chunks(ROWS_IN_A_TASK).flat_map_iter(|rows| self.candidates(batch, rows)).collect();
+        found.into_iter().for_each(|(search, distance, row)| self.neighbours.add(search, distance, row));
+    }
+
+    fn note_hits(&mut self, batch: &Batch) {
         for row in batch.rows {
-            if let Some(vectors) = self.hits.get_mut(&row.name) {
+            if let Some(vectors) = self.hits.get_mut(&row.name).filter(|vectors| vectors.is_empty()) {
                 self.space.add(&batch.cells, row.at as usize, vectors);
             }
-        }
-        let found: Vec<_> =
-            batch.rows.par_chunks(ROWS_IN_A_TASK).flat_map_iter(|rows| self.candidates(batch, rows)).collect();
-        for (number, distance) in found {
-            let best = &mut self.searches[number].best;
-            best.insert(best.partition_point(|&it| it <= distance), distance);
-            best.truncate(NEIGHBOURS);
         }
     }
 
     /// The distances from searches to those of these rows that may be among their nearest.
-    fn candidates(&self, batch: &Batch, rows: &[Row]) -> Vec<(usize, f32)> {
+    fn candidates(&self, batch: &Batch, rows: &[Row]) -> Vec<(usize, f32, u64)> {
         let (space, mut vectors, mut owners) = (self.space, Vec::new(), Vec::new());
         for (number, row) in rows.iter().enumerate() {
             space.add(&batch.cells, row.at as usize, &mut vectors);
             owners.resize(vectors.len() / space.width, number);
         }
-        let bar =
-            |it: &Search| it.best.get(NEIGHBOURS - 1).map_or(f32::INFINITY, |bar| bar + self.tolerance(&it.vector));
-        let (bars, mut found) = (Vec::from_iter(self.searches.iter().map(bar)), FxHashMap::<_, f32>::default());
+        let bar = |(number, search): (usize, &Search)| {
+            let last = self.neighbours.best[number].get(NEIGHBOURS - 1);
+            last.map_or(f32::INFINITY, |last| f32::from_bits(last.0) + space.tolerance(&search.vector))
+        };
+        let (bars, mut found) =
+            (Vec::from_iter(self.searches.iter().enumerate().map(bar)), FxHashMap::<_, f32>::default());
         let mut each = vectors.chunks(space.width).zip(owners);
         self.points.each(&vectors, &mut Vec::new(), |scores, _| {
             let Some((vector, owner)) = each.next() else { return };
@@ -136,12 +171,7 @@ impl Searches {
                 found.entry((number, owner)).and_modify(|least| *least = least.min(distance)).or_insert(distance);
             }
         });
-        found.into_iter().map(|((number, _), distance)| (number, distance)).collect()
-    }
-
-    /// Distances that differ by less are a tie.
-    fn tolerance(&self, vector: &[f32]) -> f32 {
-        4.0 * self.space.precision * dot(vector, vector)
+        found.into_iter().map(|((number, owner), distance)| (number, distance, rows[owner].name)).collect()
     }
 
     /// Reads the rows that were not seen yet, and enters the answers. Returns the recall.
@@ -152,18 +182,22 @@ impl Searches {
         source: Source,
         trained: &[Trained],
     ) -> Result<Option<f64>> {
-        let is_unseen = |&id: &u32| self.rows.get(&id).copied().unwrap_or(0) < asker.census.within(&[id].into()).len();
-        let unseen: RoaringBitmap = reading.table.fragments.ids.iter().filter(is_unseen).collect();
-        reading.each(source, &unseen, &mut |batch| {
+        reading.each(source, &asker.census.holding(&(&asker.census.all - &self.neighbours.seen)), &mut |batch| {
             self.see(batch);
+            Ok(())
+        })?;
+        let seen_elsewhere = self.hits.iter().filter(|(_, vectors)| vectors.is_empty()).map(|(&hit, _)| hit).collect();
+        reading.each_named(source, &seen_elsewhere, &mut |batch| {
+            self.note_hits(batch);
             Ok(())
         })?;
         // A graph need not reach every row, and the score of a multivector is an estimate.
         let is_searched_whole =
             !trained.is_empty() && source.column.field_ids.len() == 1 && trained.iter().all(|it| !it.model.has_graph);
         let (mut recalls, mut plain, mut lost) = (Vec::new(), 0, Vec::new());
-        for search in &self.searches {
-            let Some((&nearest, &last)) = search.best.first().zip(search.best.last()) else { continue };
+        for (number, search) in self.searches.iter().enumerate() {
+            let best = self.neighbours.distances(number);
+            let (Some(hits), Some(&nearest), Some(&last)) = (&search.hits, best.first(), best.last()) else { continue };
             let distance = |hit: &u64| {
                 self.hits[hit]
                     .chunks(self.space.width)
@@ -171,18 +205,18 @@ impl Searches {
                     .reduce(f32::min)
             };
             let (distances, tolerance) =
-                (Vec::from_iter(search.hits.iter().filter_map(distance)), self.tolerance(&search.vector));
+                (Vec::from_iter(hits.iter().filter_map(distance)), self.space.tolerance(&search.vector));
             let found =
                 distances.iter().filter(|&&it| it <= last + tolerance + self.space.precision * last.abs()).count();
-            let mut difference = asker.difference(&search.hits, &Truth::default(), false);
-            if search.is_exact && is_searched_whole && found + search.hits.len() - distances.len() < search.best.len() {
-                difference.get_or_insert(of_no_row(format!("found {found} of the {} nearest rows", search.best.len())));
+            let mut difference = asker.difference(hits, &Truth::default(), false);
+            if search.is_exact && is_searched_whole && found + hits.len() - distances.len() < best.len() {
+                difference.get_or_insert(of_no_row(format!("found {found} of the {} nearest rows", best.len())));
             }
-            if search.hits.is_empty() {
+            if hits.is_empty() {
                 difference = Some(of_no_row("found no row".to_owned()));
             }
             if !search.is_exact {
-                recalls.push(found.min(search.best.len()) as f64 / search.best.len() as f64);
+                recalls.push(found.min(best.len()) as f64 / best.len() as f64);
                 // A row must find itself where its codes tell it from most of its neighbours.
                 let own = self.space.distance(&search.vector, &search.vector);
                 let is_plain = |it: &Trained| last - own > it.model.blur(&search.vector);

@@ -71,6 +71,10 @@ impl Btree {
         })?;
         Ok(Self { data, page_rows, pages, ..Self::default() })
     }
+
+    pub fn data_files(&self) -> impl Iterator<Item = &LanceFile> {
+        self.data.iter().map(|(file, _)| file)
+    }
 }
 
 impl Contents for Btree {
@@ -125,9 +129,6 @@ impl Contents for Btree {
     fn remarks(&mut self) -> Vec<Remark> {
         let what = "the entries are out of order, or outside the bounds of their page. A search can miss those rows";
         let rows = std::mem::take(&mut self.unreached);
-        vec![
-            Remark::Unsound { check: CheckId::UnsortedPages, rule: "LAY-12", what, rows },
-            Remark::Repeated(self.repeated.len()),
-        ]
+        vec![Remark::unsound(CheckId::UnsortedPages, "LAY-12", what, rows), Remark::Repeated(self.repeated.len())]
     }
 }

@@ -1,6 +1,8 @@
 //! What the comparison must know of a type of index whose entries follow from one cell each.
 
 use anyhow::Result;
+use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
 
 use super::ledger::{Entries, Key, Leeway, Policy};
 use crate::{
@@ -35,13 +37,31 @@ pub trait Contents {
 }
 
 /// What a type has to say beside its entries.
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Remark {
     /// A fault of the structure, by which a search gets these rows wrong. They have the names that the files give them.
-    Unsound { check: CheckId, rule: &'static str, what: &'static str, rows: roaring::RoaringTreemap },
+    Unsound { check: CheckId, rule: String, what: String, rows: RoaringTreemap },
     /// So many rows that the segment does not own stand twice on one page.
     Repeated(u64),
     /// The segment does not record NULL lists, and this many of its rows have one.
     NullLists(u64),
     /// Terms of the segment that the reader never asks for.
     StopWords(Vec<String>),
+}
+
+impl Remark {
+    pub fn unsound(check: CheckId, rule: &str, what: &str, rows: RoaringTreemap) -> Self {
+        Self::Unsound { check, rule: rule.to_owned(), what: what.to_owned(), rows }
+    }
+
+    /// Takes in the same remark about other rows of the segment.
+    pub fn join(&mut self, other: Self) {
+        match (self, other) {
+            (Self::Unsound { rows, .. }, Self::Unsound { rows: more, .. }) => *rows |= more,
+            (Self::NullLists(rows), Self::NullLists(more)) => *rows += more,
+            (Self::StopWords(words), Self::StopWords(more)) => words.extend(more),
+            // Each share has seen all entries.
+            _ => {}
+        }
+    }
 }

@@ -7,7 +7,9 @@
 use anyhow::Result;
 use roaring::RoaringTreemap;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
+use super::share::Share;
 use crate::read::cells::mix;
 
 const BLOCK_BITS: u32 = 12;
@@ -72,7 +74,7 @@ pub trait Books {
 }
 
 /// Rows, by what is the matter with their entries.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Tally {
     pub entries: u64,
     /// Names that no live row has, if they were asked for.
@@ -90,6 +92,22 @@ pub struct Tally {
     pub unchanged: RoaringTreemap,
     /// If the search ended early: how many more rows may be damaged.
     pub uncounted: u64,
+}
+
+impl Tally {
+    /// Takes in that of other rows.
+    pub fn join(&mut self, other: Self) {
+        let Self { entries, gone, missing, wrong, doubled, foreign, doubtful, strays, unchanged, uncounted } = other;
+        (self.entries, self.uncounted) = (self.entries + entries, self.uncounted + uncounted);
+        self.gone |= gone;
+        self.missing |= missing;
+        self.wrong |= wrong;
+        self.doubled |= doubled;
+        self.foreign |= foreign;
+        self.doubtful |= doubtful;
+        self.strays |= strays;
+        self.unchanged |= unchanged;
+    }
 }
 
 #[derive(Clone)]
@@ -155,6 +173,8 @@ pub struct Ledger<'a> {
     /// Whether it matters if the entries of strays are still right.
     pub judges_strays: bool,
     pub lists_gone: bool,
+    /// The names whose entries are judged.
+    pub share: Share,
 }
 
 impl Ledger<'_> {
@@ -198,8 +218,11 @@ impl Ledger<'_> {
     }
 
     fn first_look(&mut self, blocks: &mut FxHashMap<u64, Block>, owned: &RoaringTreemap) -> Result<Tally> {
-        let mut tally = Tally::default();
+        let (mut tally, share) = (Tally::default(), self.share);
         self.books.entries(&mut |name, key| {
+            if !share.has(name) {
+                return blocks.get(&(name >> BLOCK_BITS)).is_some_and(|block| block.owned.rows.has(name));
+            }
             tally.entries += 1;
             match blocks.get_mut(&(name >> BLOCK_BITS)) {
                 Some(block) if block.owned.rows.has(name) => {
@@ -221,8 +244,8 @@ impl Ledger<'_> {
         if self.judges_strays {
             tally.unchanged = tally.strays.clone();
         }
-        self.books.rows(&(owned | &tally.unchanged), &mut |name, row| {
-            let account = match blocks.get_mut(&(name >> BLOCK_BITS)) {
+        self.books.rows(&share.of(&(owned | &tally.unchanged)), &mut |name, row| {
+            let account = match blocks.get_mut(&(name >> BLOCK_BITS)).filter(|_| share.has(name)) {
                 Some(block) if block.owned.rows.has(name) => &mut block.owned,
                 Some(Block { unowned: Some(unowned), .. }) if unowned.1.rows.has(name) => &mut unowned.1,
                 _ => return,
@@ -233,7 +256,7 @@ impl Ledger<'_> {
     }
 
     fn second_look(&mut self, blocks: &FxHashMap<u64, Block>, wanted: &[(u64, u64)], tally: &mut Tally) -> Result<()> {
-        let (mut places, mut names) = (FxHashMap::default(), RoaringTreemap::new());
+        let (mut places, mut names, share) = (FxHashMap::default(), RoaringTreemap::new(), self.share);
         for (place, &(number, _)) in (0u32..).zip(wanted) {
             let block = &blocks[&number];
             let accounts = [Some(&block.owned), block.strays().filter(|_| self.judges_strays)];
@@ -241,11 +264,11 @@ impl Ledger<'_> {
             for account in accounts.into_iter().flatten().filter(|account| account.sum != 0) {
                 rows.0.iter_mut().zip(account.rows.0).for_each(|(word, more)| *word |= more);
             }
-            names.extend(names_in(number).filter(|&name| rows.has(name)));
+            names.extend(names_in(number).filter(|&name| rows.has(name) && share.has(name)));
             places.insert(number, (place, rows));
         }
         let row_of = |name: u64| {
-            let (place, _) = places.get(&(name >> BLOCK_BITS)).filter(|(_, rows)| rows.has(name))?;
+            let (place, _) = places.get(&(name >> BLOCK_BITS)).filter(|(_, rows)| rows.has(name) && share.has(name))?;
             Some(place << BLOCK_BITS | (name % BLOCK_ROWS as u64) as u32)
         };
         let item = |row, key: Key, sign: i32| Item { row, hash: key.hash, count: sign * (key.count as i32 & i32::MAX) };
@@ -394,6 +417,7 @@ mod tests {
             rows in collection::btree_map(name(), 0..3u64, 0..20),
             dropped in collection::vec(name(), 0..3),
             added in collection::vec((name(), 0..3u64), 0..4),
+            shares in 1..5u64,
             room in prop::sample::select(vec![1, 1000]),
         ) {
             let mut entries: Vec<_> = rows.clone().into_iter().filter(|(name, _)| !dropped.contains(name)).collect();
@@ -415,8 +439,12 @@ mod tests {
             plain.entries = entries.len() as u64;
             plain.gone = entries.iter().map(|entry| entry.0).filter(|name| !rows.contains_key(name)).collect();
 
-            let mut ledger = Ledger { books: &mut Listed { entries, rows }, policy: Policy::default(), judges_strays: true, lists_gone: true };
-            let found = ledger.balance_within(&owned.into_iter().collect(), &unowned.into_iter().collect(), room).unwrap();
+            let (books, mut found) = (&mut Listed { entries, rows }, Tally::default());
+            let [owned, unowned] = [owned, unowned].map(RoaringTreemap::from_iter);
+            for number in 0..shares {
+                let mut ledger = Ledger { books, policy: Policy::default(), judges_strays: true, lists_gone: true, share: Share::new(&owned, number, shares) };
+                found.join(ledger.balance_within(&owned, &unowned, room).unwrap());
+            }
             prop_assume!(found.uncounted == 0);
             prop_assert_eq!(format!("{found:?}"), format!("{plain:?}"));
         }

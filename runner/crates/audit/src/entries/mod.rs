@@ -7,12 +7,14 @@ mod btree;
 mod contents;
 mod fm;
 mod folding;
+mod held;
 mod ledger;
 mod moves;
 mod report;
 mod rtree;
 mod segment;
 mod sets;
+mod share;
 mod side;
 #[cfg(test)]
 mod tests;
@@ -25,6 +27,8 @@ use std::cell::{Cell, RefCell};
 use anyhow::Result;
 use moves::Moves;
 use report::Report;
+pub use segment::{Outcome, is_divisible};
+use share::Share;
 use side::{Side, Tap};
 
 use crate::{
@@ -50,12 +54,16 @@ pub struct Check<'a> {
     pub column: &'a Column,
     pub reading: &'a Reading<'a>,
     pub reader: &'a Reader<'a>,
+    /// What other processes have compared, by the uuid of its segment.
+    pub done: &'a dyn Fn(&str) -> Option<Result<Outcome>>,
+    pub shows_values: bool,
 }
 
 impl Check<'_> {
     /// Gives the models of a vector index's segments. Fails only where the store or an engine does.
     pub fn run(&self, tap: &mut dyn FnMut(&Batch), checklist: &mut Checklist) -> Result<Vec<vectors::Trained<'_>>> {
-        let (mut report, mut models, mut troubles) = (Report::new(self.subject), Vec::new(), Vec::new());
+        let (mut report, mut models, mut troubles) =
+            (Report::new(self.subject, self.shows_values), Vec::new(), Vec::new());
         let tap = RefCell::new(tap);
         for segment in &self.subject.index.segments {
             match self.compare(segment, &|batch| tap.borrow_mut()(batch), &mut report, checklist) {
@@ -96,6 +104,30 @@ impl Check<'_> {
         Ok(models)
     }
 
+    /// One of several shares of a segment's rows.
+    pub fn share(&self, segment: &Segment, share: [u64; 2], tap: &mut dyn FnMut(&Batch)) -> Result<Outcome> {
+        let (tap, moves) = (RefCell::new(tap), Moves::of(&self.subject.table.reuse)?);
+        segment::compare(&self.side(segment, &moves, &|batch| tap.borrow_mut()(batch))?, share)
+    }
+
+    fn side<'s>(&'s self, segment: &'s Segment, moves: &'s Moves, tap: Tap<'s>) -> Result<Side<'s>> {
+        let (Self { subject, column, reading, reader, .. }, naming) = (*self, self.subject.naming(segment));
+        Ok(Side {
+            subject,
+            segment,
+            reader,
+            reading,
+            source: Source { column, naming, json: None },
+            census: reading.census(naming)?,
+            moves,
+            share: Share::WHOLE,
+            tap,
+            lists_gone: subject.counting_dead(segment).is_some_and(|readers| subject.minds(readers)),
+            is_translated: Cell::new(false),
+            loses_entries: Cell::new(false),
+        })
+    }
+
     fn compare(
         &self,
         segment: &Segment,
@@ -103,31 +135,22 @@ impl Check<'_> {
         report: &mut Report,
         checklist: &mut Checklist,
     ) -> Result<Option<vectors::Model>> {
-        let (Self { subject, column, reading, reader }, naming) = (*self, self.subject.naming(segment));
-        let (census, moves) = (reading.census(naming)?, Moves::of(&subject.table.reuse)?);
-        let side = Side {
-            subject,
-            segment,
-            reader,
-            reading,
-            source: Source { column, naming, json: None },
-            census,
-            moves: &moves,
-            tap,
-            lists_gone: subject.counting_dead(segment).is_some_and(|readers| subject.minds(readers)),
-            is_translated: Cell::new(false),
-            loses_entries: Cell::new(false),
-        };
-        let mut outcome = segment::compare(&side)?;
-        let (figures, seen) = (&mut checklist.figures, outcome.vectors.take());
+        let moves = Moves::of(&self.subject.table.reuse)?;
+        let side = self.side(segment, &moves, tap)?;
+        let mut outcome = (self.done)(&segment.uuid).unwrap_or_else(|| segment::compare(&side, [0, 1]))?;
+        let (figures, mut trained) = (&mut checklist.figures, None);
         figures.entries += outcome.tally.entries;
         figures.rows += outcome.owned_rows;
-        if let Some(seen) = &seen {
+        if let Some((seen, covered)) = outcome.vectors.take().zip(segment.covered()) {
             *figures.misplaced.get_or_insert(0) += seen.misplaced;
             figures.unreachable =
-                seen.unreachable.map(|more| more + figures.unreachable.unwrap_or(0)).or(figures.unreachable);
+                seen.unreachable().map(|more| more + figures.unreachable.unwrap_or(0)).or(figures.unreachable);
+            let model = trained.insert(vectors::Model::open(&segment.folder, vectors::space_of(self.column, None)?)?);
+            let owned = side.census.within(covered)
+                - self.reading.overlaid_after(side.source, segment.metadata.dataset_version)?;
+            outcome.remarks = seen.remarks(model, &outcome.tally, owned);
         }
         report.add(&side, outcome)?;
-        Ok(seen.map(|seen| seen.model))
+        Ok(trained)
     }
 }

@@ -10,11 +10,14 @@ use conformance_spec::{
 use reference_impl::rules::{details, ownership};
 use roaring::{MultiOps, RoaringTreemap};
 
-use super::{contents::Remark, ledger::Tally, segment::Outcome, side::Side};
+use super::{contents::Remark, held, ledger::Tally, segment::Outcome, side::Side};
 use crate::{
     CheckId,
     finding::{EXAMPLES, Evidence, Finding, Severity},
-    read::rows::Census,
+    read::{
+        examples,
+        rows::{Census, Source},
+    },
     releases::{Naming, Releases},
     remedy::Remedy,
     subject::Subject,
@@ -36,6 +39,7 @@ struct Entry {
 
 pub struct Report<'a> {
     subject: &'a Subject<'a>,
+    shows_values: bool,
     entries: Vec<Entry>,
     stop_words: BTreeSet<String>,
     null_lists: u64,
@@ -44,8 +48,15 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(subject: &'a Subject<'a>) -> Self {
-        Self { subject, entries: Vec::new(), stop_words: BTreeSet::new(), null_lists: 0, shared_types: None }
+    pub fn new(subject: &'a Subject<'a>, shows_values: bool) -> Self {
+        Self {
+            subject,
+            shows_values,
+            entries: Vec::new(),
+            stop_words: BTreeSet::new(),
+            null_lists: 0,
+            shared_types: None,
+        }
     }
 
     pub fn add(&mut self, side: &Side, outcome: Outcome) -> Result<()> {
@@ -75,9 +86,23 @@ impl<'a> Report<'a> {
                 }
             }
         }
-        for (finding, rows) in found.into_iter().filter(|(_, rows)| !rows.is_empty()) {
-            let examples = side.reading.examples(side.source.naming, &rows)?;
-            self.enter(segment, Finding { examples, ..finding }, rows.len(), tally.uncounted);
+        found.retain(|(finding, rows)| !rows.is_empty() && self.subject.minds(finding.releases));
+        for (finding, rows) in &mut found {
+            finding.examples = side.reading.examples(side.source.naming, rows)?;
+        }
+        if self.shows_values {
+            let source =
+                Source { json: segment.json().map(|json| json.path.as_str()).zip(segment.told_type()), ..side.source };
+            found
+                .iter_mut()
+                .try_for_each(|(it, _)| examples::describe(side.reading, &mut it.examples, Some(source)))?;
+            held::describe(
+                &side.with(source),
+                &mut Vec::from_iter(found.iter_mut().flat_map(|(it, _)| &mut it.examples)),
+            )?;
+        }
+        for (finding, rows) in found {
+            self.enter(segment, finding, rows.len(), tally.uncounted);
         }
 
         let Some(facts) = self.subject.facts(segment) else { return Ok(()) };

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use conformance_spec::model::{DataType, DetailsType};
 use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
 use table_files::footer::LanceFile;
 
 use super::{
@@ -12,6 +13,7 @@ use super::{
     ledger::{Books, Entries, Expected, Key, Ledger, Leeway, RowKeys, Tally},
     rtree::Rtree,
     sets::{self, Bitmap, LabelList, Ngram, NullRows},
+    share::Share,
     side::Side,
     text::Text,
     vectors,
@@ -23,7 +25,7 @@ use crate::{
 };
 
 /// What was found in a segment. Rows have the names that its entries use.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub tally: Tally,
     pub remarks: Vec<Remark>,
@@ -39,7 +41,24 @@ pub struct Outcome {
     pub vectors: Option<vectors::Seen>,
 }
 
-pub fn compare(side: &Side) -> Result<Outcome> {
+impl Outcome {
+    /// Takes in that of the next share.
+    pub fn join(&mut self, other: Self) {
+        self.tally.join(other.tally);
+        self.remarks.iter_mut().zip(other.remarks).for_each(|(own, more)| own.join(more));
+        self.vectors.iter_mut().zip(other.vectors).for_each(|(own, more)| own.join(more));
+    }
+}
+
+/// Whether its rows can be compared in several shares. Of the other types, the entries are most of the work, or all rows
+/// together decide how they are read.
+pub fn is_divisible(segment: &Segment) -> bool {
+    use DetailsType::*;
+    segment.json().is_none() && matches!(segment.storage, Some(Btree | Bitmap | LabelList | Ngram | Inverted | Vector))
+}
+
+/// Compares share `number` of `shares`.
+pub fn compare(side: &Side, [number, shares]: [u64; 2]) -> Result<Outcome> {
     let &Side { subject, segment, reading, census, .. } = side;
     let storage = segment.storage.ok_or_else(|| unknown("its type is unknown"))?;
     let covered = segment.covered().ok_or_else(|| unknown("its coverage is unknown"))?;
@@ -60,7 +79,7 @@ pub fn compare(side: &Side) -> Result<Outcome> {
         let overlaid = reading.overlaid_after(source, segment.metadata.dataset_version)?;
         let owned = census.within(covered) - &overlaid;
         let unowned = census.within(&(&subject.table.fragments.ids - covered)) - &overlaid;
-        let side = side.with(source);
+        let side = Side { share: Share::new(&owned, number, shares), ..side.with(source) };
         let mut outcome = by_type(&side, storage, [&owned, &unowned])?;
         outcome.tally.gone -= &census.hidden;
         (outcome.is_translated, outcome.loses_entries) = (side.is_translated.get(), side.loses_entries.get());
@@ -70,7 +89,9 @@ pub fn compare(side: &Side) -> Result<Outcome> {
         fitting_types.extend(json.filter(|_| faults(&outcome) == 0).map(|(_, data_type)| data_type));
         best = best.into_iter().chain([outcome]).min_by_key(faults);
     }
-    reading.files.decode_the_rest(folder)?;
+    if number == 0 {
+        reading.files.decode_the_rest(folder)?;
+    }
     Ok(Outcome { fitting_types, ..best.unwrap_or_default() })
 }
 
@@ -126,12 +147,13 @@ fn by_type(side: &Side, storage: DetailsType, live: [&RoaringTreemap; 2]) -> Res
         DetailsType::Inverted => {
             let (mut text, lists_gone) = (Text::open(side)?, side.lists_gone);
             let tally =
-                Ledger { policy: text.policy(), books: &mut text, judges_strays: false, lists_gone }.balance(live)?;
+                Ledger { policy: text.policy(), books: &mut text, judges_strays: false, lists_gone, share: side.share }
+                    .balance(live)?;
             Ok(Outcome { tally, remarks: text.remarks(), ..Outcome::default() })
         }
         DetailsType::Vector => {
-            let (tally, remarks, seen) = vectors::compare(side, live)?;
-            Ok(Outcome { tally, remarks, vectors: Some(seen), ..Outcome::default() })
+            let (tally, seen) = vectors::compare(side, live)?;
+            Ok(Outcome { tally, vectors: Some(seen), ..Outcome::default() })
         }
         _ => Err(unknown(format!("the entries of a {storage} index are not read"))),
     }
@@ -152,7 +174,8 @@ fn by_cells(side: &Side, contents: &mut dyn Contents, live: [&RoaringTreemap; 2]
     let are_revived = side.subject.reviving(side.segment).into_iter().flatten().any(|it| side.subject.minds(it));
     let (policy, judges_strays) = (contents.policy(), are_revived && !contents.minds_repeats());
     let books = &mut ByCells { side, contents };
-    let tally = Ledger { books, policy, judges_strays, lists_gone: side.lists_gone }.balance(live)?;
+    let tally =
+        Ledger { books, policy, judges_strays, lists_gone: side.lists_gone, share: side.share }.balance(live)?;
     Ok(Outcome { tally, remarks: contents.remarks(), ..Outcome::default() })
 }
 
@@ -168,7 +191,7 @@ impl Books for ByCells<'_> {
 
     fn rows(&mut self, names: &RoaringTreemap, take: Expected) -> Result<()> {
         let mut keys = Vec::new();
-        self.side.each(&self.side.census.holding(names), &mut |batch| {
+        self.side.each_named(names, &mut |batch| {
             let mut row = OneRow {
                 contents: self.contents,
                 cells: &batch.cells,

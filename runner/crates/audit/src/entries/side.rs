@@ -3,9 +3,9 @@
 use std::cell::Cell;
 
 use anyhow::Result;
-use roaring::RoaringBitmap;
+use roaring::{RoaringBitmap, RoaringTreemap};
 
-use super::{ledger::Entries, moves::Moves};
+use super::{ledger::Entries, moves::Moves, share::Share};
 use crate::{
     read::{
         Reading,
@@ -27,6 +27,7 @@ pub struct Side<'a> {
     pub source: Source<'a>,
     pub census: &'a Census,
     pub moves: &'a Moves,
+    pub share: Share,
     pub tap: Tap<'a>,
     /// Whether the reader minds entries for rows that are gone.
     pub lists_gone: bool,
@@ -43,6 +44,17 @@ impl<'a> Side<'a> {
 
     pub fn each(&self, fragments: &RoaringBitmap, visit: Visit) -> Result<()> {
         self.reading.each(self.source, fragments, &mut |batch| {
+            (self.tap)(batch);
+            visit(batch)
+        })
+    }
+
+    /// Visits at least these rows.
+    pub fn each_named(&self, names: &RoaringTreemap, visit: Visit) -> Result<()> {
+        if self.share == Share::WHOLE {
+            return self.each(&self.census.holding(names), visit);
+        }
+        self.reading.each_named(self.source, names, &mut |batch| {
             (self.tap)(batch);
             visit(batch)
         })

@@ -51,7 +51,7 @@ impl Recorded {
 
     fn audit(&self) -> TableReport {
         let asking = self.answer.as_ref().map(|_| Asking { is_deep: false, min_recall: None });
-        Audit { engines: Some(self), asking, ..Audit::new(&Known::load().unwrap()) }.table(&Target::Newest(root()))
+        Audit { engines: Some(self), asking, ..Audit::new(&Known::load().unwrap()) }.table(&Target::newest(root()))
     }
 }
 

@@ -62,7 +62,12 @@ impl Exposure {
             *exposed.rows.entry(route).or_default() += live.len();
             exposed.fragments.insert(id);
             for offset in live.iter().take(EXAMPLES - exposed.examples.len()) {
-                exposed.examples.push(ExampleRow { row_id: row_id(table, fragment, offset)?, fragment: id, offset });
+                exposed.examples.push(ExampleRow {
+                    row_id: row_id(table, fragment, offset)?,
+                    fragment: Some(id),
+                    offset: Some(offset),
+                    ..ExampleRow::default()
+                });
             }
         }
         Ok(exposed)

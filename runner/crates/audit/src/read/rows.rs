@@ -24,6 +24,9 @@ use crate::{
 
 /// The ids of this many rows are in memory at once, while their files are read by one request.
 const ROWS_IN_A_REQUEST: u64 = 4 << 20;
+/// A request for each of more scattered rows, or of nearer ones, costs more than the rows between them.
+const MOST_SPANS: usize = 512;
+const GAP_IN_A_SPAN: u32 = 512;
 /// For a column that no file holds.
 const NULLS_IN_A_BATCH: u32 = 1 << 16;
 
@@ -203,7 +206,40 @@ impl<'a> Reading<'a> {
         self.each_within(source, whole, visit)
     }
 
-    /// The same for some offsets of each fragment.
+    /// Visits these rows, and some that lie between them.
+    pub fn each_named(&self, source: Source, names: &RoaringTreemap, visit: Visit) -> Result<()> {
+        let (holding, mut stretches) = (self.census(source.naming)?.holding(names), Vec::new());
+        for (_, fragment) in self.table.fragments.among(&holding) {
+            let mut spans = Vec::<Range<u32>>::new();
+            for run in self.runs(fragment, source.naming)? {
+                let [before, through] =
+                    [run.ids.start, run.ids.end].map(|id| id.checked_sub(1).map_or(0, |id| names.rank(id)));
+                let is_few = through - before <= MOST_SPANS as u64;
+                let ranks = if is_few {
+                    Vec::from_iter((before..through).map(|it| [it, it]))
+                } else {
+                    vec![[before, through - 1]]
+                };
+                for [first, last] in ranks {
+                    let [first, last] = [first, last]
+                        .map(|rank| run.offset + (names.select(rank).unwrap_or(run.ids.start) - run.ids.start) as u32);
+                    match spans.last_mut() {
+                        Some(span) if first <= span.end + GAP_IN_A_SPAN => span.end = last + 1,
+                        _ => spans.push(first..last + 1),
+                    }
+                }
+            }
+            if let [first, .., last] = &spans[..]
+                && spans.len() > MOST_SPANS
+            {
+                spans = std::iter::once(first.start..last.end).collect();
+            }
+            stretches.extend(spans.into_iter().map(|span| (fragment, span)));
+        }
+        self.each_within(source, stretches, visit)
+    }
+
+    /// Visits the live rows at some offsets of each fragment.
     pub fn each_within<'f>(
         &self,
         source: Source,
@@ -291,7 +327,13 @@ impl<'a> Reading<'a> {
             };
             let place =
                 offset.and_then(|offset| Some((offset, runs.iter().find(|run| run.offsets().contains(&offset))?)));
-            examples.extend(place.map(|(offset, run)| ExampleRow { row_id: run.id_at(offset), fragment: *id, offset }));
+            examples.extend(place.map(|(offset, run)| ExampleRow {
+                row_id: run.id_at(offset),
+                fragment: Some(*id),
+                offset: Some(offset),
+                name,
+                ..ExampleRow::default()
+            }));
         }
         Ok(examples)
     }

@@ -9,25 +9,19 @@ use crate::{
     CheckId,
     column::Column,
     finding::Finding,
-    read::{Reading, cells::chain, no_verdict::NoVerdict, rows::Source},
+    read::{Reading, cells::chain, examples, no_verdict::NoVerdict, rows::Source},
     releases::Naming,
     remedy::Remedy,
     table::Table,
 };
 
-const MARK: &str = "lance-schema:unenforced-primary-key";
 /// At 16 bytes each. A larger table is read several times, each time for the keys of some hashes.
 const KEYS_IN_A_LOOK: u64 = 16 << 20;
 const ROWS_IN_A_GROUP: u64 = 4 << 20;
 
 /// `reading` otherwise says why the rows are not read. Fails only where the store or an engine does.
 pub fn check(table: &Table, reading: Result<&Reading, &str>) -> Result<Option<Finding>> {
-    let schema = &table.manifest.fields;
-    let marked = schema.iter().filter(|field| {
-        field.unenforced_primary_key
-            || field.metadata.get(MARK).is_some_and(|value| value.eq_ignore_ascii_case(b"true"))
-    });
-    let columns: Vec<Column> = marked.filter_map(|field| Column::find(schema, field.id)).collect();
+    let columns = Column::primary_key(&table.manifest.fields);
     let unchecked = |why: &str| Ok(Some(Finding::unchecked(CheckId::RepeatedKey, "COM-1", "the primary key", why)));
     let found = match reading {
         _ if columns.is_empty() => return Ok(None),
@@ -61,9 +55,11 @@ fn repeats(reading: &Reading, columns: &[Column]) -> Result<Option<Finding>> {
         Vec::from_iter(columns.iter().map(Column::name)).join(", ")
     );
     let remedy = Remedy::advice("keep one row for each key, and delete the others by their _rowid");
+    let mut examples = reading.examples(Naming::ByAddress, &repeated)?;
+    examples::describe(reading, &mut examples, None)?;
     Ok(Some(Finding {
         rows: Some(repeated.len()),
-        examples: reading.examples(Naming::ByAddress, &repeated)?,
+        examples,
         ..Finding::error(CheckId::RepeatedKey, "COM-1", message).mended_by(remedy)
     }))
 }

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use conformance_spec::wording::count;
 use engines::Release;
-use table_files::{Kind, Location, locate::Tag, manifest};
+use table_files::{Kind, Location, manifest};
 
 use crate::{
-    CheckId,
+    CheckId, commit,
     finding::{Finding, Severity},
     releases::{Known, Major, Releases, numbers_of},
-    remedy::Remedy,
+    remedy::{Place, Remedy, SetAside},
     table::Table,
+    target::{Role, Target},
     wording,
 };
 
@@ -82,7 +84,8 @@ fn repeated(table: &Table) -> Option<Finding> {
 fn lost(table: &Table) -> Option<Finding> {
     let message = format!(
         "`latest_version_hint.json` names version {}, but the newest manifest is that of {}. The commits between are lost.",
-        table.lost_version?, table.version
+        table.lost_version.filter(|_| table.roots.own.commit_table().is_none())?,
+        table.version
     );
     let remedy = Remedy::advice("copy the newer manifests; or, if you removed them on purpose, remove the hint too");
     Some(Finding::error(CheckId::MissingVersion, "QRY-1", message).mended_by(remedy))
@@ -165,20 +168,50 @@ pub fn tantivy(known: &Known, table: &Table, reader: Option<&Release>) -> Option
     )
 }
 
+/// A commit that went past an `s3+ddb://` table's commit store.
+pub fn bypassed(table: &Table) -> Option<Finding> {
+    let version = manifest::uncommitted(&table.roots.own).ok()??;
+    let message = format!(
+        "Version {version} was written without the commit store, which ends at {}. Readers through that store do not see it, \
+         and their next commits overwrite it.",
+        table.version
+    );
+    let remedy = Remedy::advice("make every writer use the s3+ddb:// URI, and repeat the writes that did not");
+    Some(Finding::error(CheckId::BypassedCommitStore, "COM-1", message).mended_by(remedy))
+}
+
 /// Why a version does not open, where that is plain damage.
-pub fn unopened(root: &Location, tag: Option<&Tag>) -> Option<Finding> {
+pub fn unopened(target: &Target, root: &Location) -> Option<Finding> {
     let versions = manifest::versions(root).ok().filter(|_| !root.has_failed_reads())?;
-    let version = tag.map(|tag| tag.version).or(versions.keys().next_back().copied())?;
-    let (message, advice) = match manifest::of_version(root, &versions, version) {
-        None => (
+    let version = target.version.or(versions.keys().next_back().copied())?;
+    let is_empty = |file: &Location| file.open().is_ok_and(|file| file.size == 0);
+    let (message, remedy) = match manifest::of_version(root, &versions, version) {
+        None if target.tag().is_some() => (
             format!("The tag names version {version}, whose manifest is gone."),
-            "delete the tag, or copy the manifest back",
+            Remedy::advice("delete the tag, or copy the manifest back"),
         ),
-        Some(file) if file.open().is_ok_and(|file| file.size == 0) => (
-            format!("{file} is empty, as a crash can leave it, so Lance does not open version {version}."),
-            "move that file aside; the table is then at the version before, and the last commit is lost",
-        ),
-        Some(_) => return None,
+        Some(file) if is_empty(&file) => {
+            let empty = Vec::from_iter(versions.values().rev().take_while(|file| is_empty(file)).map(Location::name));
+            let back_to = versions.keys().rev().nth(empty.len()).filter(|_| target.role == Role::Newest);
+            let message =
+                format!("{file} is empty, as a crash can leave it, so Lance does not open version {version}.");
+            (
+                message,
+                back_to.map_or_else(
+                    || Remedy::advice("copy the manifest back from a backup"),
+                    |&it| set_aside(root, empty, it),
+                ),
+            )
+        }
+        _ => return None,
     };
-    Some(Finding::error(CheckId::DoesNotOpen, "LAY-1", message).mended_by(Remedy::advice(advice)))
+    Some(Finding::error(CheckId::DoesNotOpen, "LAY-1", message).mended_by(remedy))
+}
+
+fn set_aside(root: &Location, files: Vec<String>, back_to: u64) -> Remedy {
+    let first = manifest::transaction_after(root, back_to);
+    let operation = first.as_ref().and_then(commit::operation).map_or(String::new(), |name| format!(" ({name})"));
+    let lost = format!("the {} after version {back_to}{operation}", count(files.len(), "commit"));
+    let advice = format!("move the empty manifest aside, as --script does; that loses {lost}");
+    Remedy { set_aside: Some(SetAside { table: Place::at(root), files, back_to, lost }), ..Remedy::advice(&advice) }
 }

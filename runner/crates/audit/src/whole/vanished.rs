@@ -78,7 +78,7 @@ fn is_unasked(commit: &Outline, table: &Table, name: &str) -> Result<bool> {
     Ok(commit.transaction(&table.roots.own)?.is_some_and(|transaction| match transaction.operation {
         Some(Operation::Overwrite(_) | Operation::Restore(_)) => false,
         Some(Operation::CreateIndex(change)) => change.removed_indices.iter().all(|segment| segment.name != name),
-        Some(Operation::Rewrite(_)) | None => true,
+        _ => true,
     }))
 }
 
@@ -114,6 +114,8 @@ fn describe(
     remedy.steps.iter_mut().filter_map(|step| step.build.as_mut()).for_each(|build| build.column = column.name());
     Some(Finding {
         index: Some(name.to_owned()),
+        since_version: Some(after.version),
+        last_good_version: Some(before.version),
         ..Finding::error(CheckId::IndexVanished, "VER-5", message).mended_by(remedy)
     })
 }

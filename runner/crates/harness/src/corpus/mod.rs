@@ -34,6 +34,7 @@ use crate::{
 pub(crate) use cell::STACK_BYTES;
 pub use outline::Outline;
 pub use validate::{Checks, SqlCheck};
+pub use validate_query::form as check_query;
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../vectors");
 

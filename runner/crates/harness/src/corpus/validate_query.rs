@@ -2,13 +2,14 @@
 
 use anyhow::{Context, Error, Result, ensure};
 use conformance_spec::model::{
-    Column, ColumnType, DetailsType, Nearest, Query, QueryExpectation, QueryStep, Route, Row, TextMatch, TextQuery,
+    Column, ColumnType, DetailsType, Query, QueryExpectation, QueryStep, Route, Row, TextMatch, TextQuery,
 };
 
 const MAX_FUZZINESS: u8 = 2;
 const MAX_CLAUSES: usize = 100;
 
 pub fn question(QueryStep { query, page_size, .. }: &QueryStep, columns: &[Column]) -> Result<()> {
+    form(query, page_size)?;
     let type_of = |name: &str| {
         Column::find(columns, name)
             .map(|it| &it.column_type)
@@ -26,13 +27,20 @@ pub fn question(QueryStep { query, page_size, .. }: &QueryStep, columns: &[Colum
         let is_vector = matches!(type_of(&asked.column)?, ColumnType::Vector(_) | ColumnType::VectorOf(..));
         ensure!(is_vector, "`duplicates` needs a column of vectors");
     }
+    for asked in query.nearest.iter().chain(query.hybrid.iter().map(|it| &it.nearest)) {
+        asked.shape_in(type_of(&asked.column)?).map_err(Error::msg)?;
+    }
+    Ok(())
+}
+
+/// What a query needs on any table.
+pub fn form(query: &Query, page_size: &Option<usize>) -> Result<()> {
     let searches = query.texts().count() + query.nearest.iter().count() + query.hybrid.iter().count();
     ensure!(searches <= 1, "a query has one search; `boolean` and `hybrid` join several");
     query.texts().try_for_each(|it| text(&it))?;
     query.hybrid.iter().try_for_each(|it| terms(&it.text_match))?;
-    for asked in query.nearest.iter().chain(query.hybrid.iter().map(|it| &it.nearest)) {
-        nearest(asked, type_of(&asked.column)?)?;
-    }
+    let mut nearest = query.nearest.iter().chain(query.hybrid.iter().map(|it| &it.nearest));
+    ensure!(nearest.all(|it| it.k > 0), "`nearest` needs a `k` of at least 1");
 
     let is_cut = query.limit.or(query.offset).is_some();
     ensure!(!query.count || !(is_cut || query.is_ranked()), "`count` goes with `where` alone");
@@ -58,12 +66,6 @@ pub fn question(QueryStep { query, page_size, .. }: &QueryStep, columns: &[Colum
         }
         _ => {}
     }
-    Ok(())
-}
-
-fn nearest(asked: &Nearest, column_type: &ColumnType) -> Result<()> {
-    asked.shape_in(column_type).map_err(Error::msg)?;
-    ensure!(asked.k > 0, "`nearest` needs a `k` of at least 1");
     Ok(())
 }
 

@@ -1,7 +1,12 @@
-//! S3, Google Cloud Storage and Azure as stores. Only GET, HEAD and LIST are ever sent.
+//! S3, Google Cloud Storage and Azure as stores. Only GET, HEAD and LIST are ever sent, and to DynamoDB only queries.
 
+mod aws;
+mod commits;
 mod connect;
+mod google;
+mod renewed;
 mod secrets;
+mod settings;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -14,7 +19,8 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, ensure};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use commits::Commits;
+use futures_util::{StreamExt, TryStreamExt, future::OptionFuture, stream};
 use object_store::{GetOptions, GetRange, ObjectStore, ObjectStoreExt, path::Path as Key};
 use percent_encoding::percent_decode_str;
 pub use secrets::{bare_url, without_secrets};
@@ -30,38 +36,61 @@ const CONCURRENT_REQUESTS: usize = 16;
 /// The longest that a wait goes without a look at Ctrl-C.
 const POLL: Duration = Duration::from_millis(100);
 
-static RUNTIME: LazyLock<io::Result<Runtime>> =
-    LazyLock::new(|| runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
+static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
+    // It fails only if a provider is already set.
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, which no object store asks for")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
+});
 /// By `scheme://bucket`, so that the tables of a bucket share its connections and credentials.
 static BUCKETS: Mutex<BTreeMap<String, Arc<Bucket>>> = Mutex::new(BTreeMap::new());
 
 /// What a URI names. No request is made for the place itself.
-pub(crate) fn locate(uri: &str) -> Result<Location> {
+pub(crate) fn locate(given: &str) -> Result<Location> {
+    let named = given.split_once(&format!("?{}=", commits::PARAMETER));
+    let named =
+        named.filter(|(uri, table)| uri.starts_with(commits::SCHEME) && !table.is_empty() && !table.contains('&'));
+    let (uri, commit_table) = named.map_or((given, None), |(uri, table)| (uri, Some(table)));
     let shown = bare_url(uri);
     ensure!(shown == uri, "{shown}: a URI takes no credentials and no query; put those in the environment");
     let (scheme, rest) = uri.split_once("://").unwrap_or_default();
+    ensure!(scheme != commits::SCHEME || commit_table.is_some(), "{uri}: add ?{}=NAME", commits::PARAMETER);
     let (name, key) = rest.split_once('/').unwrap_or((rest, ""));
     let (root, key) = (format!("{scheme}://{name}"), percent_decode_str(key.trim_matches('/')).decode_utf8_lossy());
     ensure!(
         !name.is_empty() && Key::parse(&key).is_ok(),
         "{uri}: expected SCHEME://BUCKET/PATH, with no empty part or `..`"
     );
-    let mut buckets = lock(&BUCKETS);
-    let bucket = match buckets.get(&root) {
+    let (mut buckets, id) = (lock(&BUCKETS), format!("{root}?{}", commit_table.unwrap_or_default()));
+    let bucket = match buckets.get(&id) {
         Some(bucket) => bucket.clone(),
         None => {
-            let runtime = RUNTIME.as_ref().map_err(|cause| anyhow!("{uri}: {cause}"))?;
-            let client = until_interrupted(runtime, connect::connect(scheme, name))?;
-            let client = client.map_err(|cause| anyhow!("{uri}: {}", without_secrets(&cause.to_string())))?;
-            let bucket = Bucket {
-                root: root.clone().into(),
-                client: Client { store: client, runtime },
-                tails: Mutex::default(),
+            let open = async {
+                let commits = OptionFuture::from(commit_table.map(Commits::connect)).await.transpose()?;
+                anyhow::Ok((connect::connect(scheme, name).await?, commits))
             };
-            buckets.entry(root.clone()).or_insert(Arc::new(bucket)).clone()
+            let opened = until_interrupted(runtime()?, open)?;
+            let (store, commits) = opened.map_err(|cause| anyhow!("{uri}: {}", without_secrets(&cause.to_string())))?;
+            let client = Client { store, runtime: runtime()? };
+            let bucket = Bucket { root: root.clone().into(), client, commits, tails: Mutex::default() };
+            buckets.entry(id).or_insert(Arc::new(bucket)).clone()
         }
     };
     Ok(Location::new(bucket, if key.is_empty() { root } else { format!("{root}/{key}") }))
+}
+
+/// What an engine's environment needs, to reach the store in which these paths and URIs are found here.
+pub fn engine_variables(given: &[PathBuf]) -> Result<Vec<(String, String)>> {
+    let is_of_s3 =
+        |uri: &PathBuf| uri.to_string_lossy().split_once("://").is_some_and(|it| connect::OF_S3.contains(&it.0));
+    if !given.iter().any(is_of_s3) {
+        return Ok(Vec::new());
+    }
+    Ok(until_interrupted(runtime()?, async { aws::Aws::get().await.variables().await })?)
+}
+
+fn runtime() -> Result<&'static Runtime> {
+    RUNTIME.as_ref().map_err(|cause| anyhow!("{cause}"))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -115,6 +144,7 @@ fn with_root_cause(error: &(dyn std::error::Error + 'static)) -> String {
 struct Bucket {
     root: PathBuf,
     client: Client,
+    commits: Option<Commits>,
     tails: Mutex<HashMap<Key, Arc<Tail>>>,
 }
 
@@ -227,7 +257,20 @@ impl Store for Bucket {
 
     fn uri(&self, path: &Path) -> io::Result<PathBuf> {
         let key = self.key(path)?.as_ref().replace('%', "%25").replace('#', "%23").replace('?', "%3F");
-        Ok(format!("{}/{key}", self.root.display()).into())
+        // Through its commit store, even a reader writes: it finishes a commit that was left half done.
+        Ok(format!("{}/{key}", self.root.to_string_lossy().replacen(commits::SCHEME, "s3", 1)).into())
+    }
+
+    fn commit_table(&self) -> Option<&str> {
+        Some(&self.commits.as_ref()?.table)
+    }
+
+    fn newest_commit(&self, table: &Path) -> io::Result<Option<(u64, PathBuf)>> {
+        let Some(commits) = &self.commits else { return Ok(None) };
+        let newest = until_interrupted(self.client.runtime, commits.newest(self.key(table)?.as_ref()))?;
+        let failed =
+            |cause| io::Error::other(without_secrets(&format!("the DynamoDB table `{}`: {cause:#}", commits.table)));
+        Ok(newest.map_err(failed)?.map(|(version, key)| (version, self.root.join(key))))
     }
 
     fn is_remote(&self) -> bool {

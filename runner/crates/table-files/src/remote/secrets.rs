@@ -1,6 +1,9 @@
 //! Keeps credentials out of messages. Servers and clients quote requests in their errors.
 
-use std::env;
+use std::{
+    env,
+    sync::{Mutex, PoisonError},
+};
 
 /// Parts of the names of variables that hold a secret.
 const SECRET_NAMES: [&str; 6] = ["SECRET", "TOKEN", "KEY", "PASSWORD", "SAS", "CONNECTION_STRING"];
@@ -12,10 +15,19 @@ const STATUS: &str = "status code:";
 const QUOTED_STARTS: [&str; 8] =
     ["<?xml", "<error", "<html", "<!doctype", "authorization:", "aws4-hmac", "x-amz-security-token:", "bearer "];
 
+/// Those that no variable has, such as a profile's.
+static FETCHED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+pub fn remember(secret: &str) {
+    FETCHED.lock().unwrap_or_else(PoisonError::into_inner).push(secret.to_owned());
+}
+
 pub fn without_secrets(message: &str) -> String {
     let is_secret = |name: &str| SECRET_NAMES.iter().any(|part| name.to_ascii_uppercase().contains(part));
     let variables = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_secret));
-    hide(message, &variables.filter_map(|(_, value)| value.into_string().ok()).collect::<Vec<_>>())
+    let mut secrets = FETCHED.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    secrets.extend(variables.filter_map(|(_, value)| value.into_string().ok()));
+    hide(message, &secrets)
 }
 
 fn hide(message: &str, secrets: &[String]) -> String {
@@ -34,7 +46,8 @@ fn hide(message: &str, secrets: &[String]) -> String {
 pub fn bare_url(word: &str) -> String {
     let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
     // A secret key can hold a slash, so the user does not end at the first one.
-    let has_user = |(before, _): &(&str, &str)| before.contains(':') || !before.contains('/');
+    let names_container = ["az", "abfss"].iter().any(|own| scheme.ends_with(own));
+    let has_user = |(before, _): &(&str, &str)| before.contains(':') || !(before.contains('/') || names_container);
     let rest = rest.split('?').next().unwrap_or_default();
     format!("{scheme}://{}", rest.rsplit_once('@').filter(has_user).map_or(rest, |(_, after)| after))
 }
@@ -57,6 +70,9 @@ mod tests {
         ] {
             assert_eq!(hide(quoting, &[]), "status code: 502 Bad Gateway");
         }
-        assert_eq!(bare_url("s3://bucket/a@b/t.lance"), "s3://bucket/a@b/t.lance");
+        for harmless in ["s3://bucket/a@b/t.lance", "abfss://container@account.dfs.core.windows.net/t.lance"] {
+            assert_eq!(bare_url(harmless), harmless);
+        }
+        assert_eq!(bare_url("az://me:key@account/t.lance"), "az://account/t.lance");
     }
 }

@@ -112,7 +112,7 @@ impl<'a> Text<'a> {
     }
 
     pub fn remarks(self) -> Vec<Remark> {
-        let unsound = |check, what, rows| Remark::Unsound { check, rule: "LAY-23", what, rows };
+        let unsound = |check, what, rows| Remark::unsound(check, "LAY-23", what, rows);
         vec![
             unsound(
                 CheckId::WrongLengths,
@@ -231,7 +231,7 @@ impl Books for Text<'_> {
         let mut waiting = Waiting { rows, texts: Texts::new(Form::of(side.source.column)), words, numbers, terms };
         // Each byte can begin several n-grams.
         let room = if self.analyzer.tokenizer() == "ngram" { WAITING / 4 } else { WAITING * 2 };
-        side.each(&side.census.holding(names), &mut |batch| {
+        side.each_named(names, &mut |batch| {
             for row in batch.rows.iter().filter(|row| names.contains(row.name)) {
                 let (at, mut is_understood) = (row.at as usize, true);
                 let text = || str::from_utf8(batch.cells.bytes(at)).unwrap_or_default();

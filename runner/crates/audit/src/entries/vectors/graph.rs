@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use roaring::RoaringTreemap;
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     model::{self, Model},
@@ -27,7 +27,7 @@ struct Metadata {
     level_offsets: Vec<u64>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Walk {
     pub unreachable: u64,
     /// The rows that no path leads to, in the partitions that have lost over a quarter of theirs.

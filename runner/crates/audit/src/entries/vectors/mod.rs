@@ -20,8 +20,9 @@ use graph::Walk;
 pub use model::{Model, space_of};
 use rayon::{iter::ParallelIterator, slice::ParallelSlice};
 use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
 
-use super::{contents::Remark, ledger::Tally, side::Side};
+use super::{contents::Remark, ledger::Tally, share::Share, side::Side};
 use crate::{
     CheckId,
     read::{cells::Cells, rows::Row},
@@ -36,10 +37,47 @@ pub struct Trained<'a> {
     pub model: Model,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Seen {
-    pub model: Model,
     pub misplaced: u64,
-    pub unreachable: Option<u64>,
+    /// By partition, the rows that lie far from it.
+    far: Vec<RoaringTreemap>,
+    walk: Option<Walk>,
+}
+
+impl Seen {
+    pub fn join(&mut self, other: Self) {
+        self.misplaced += other.misplaced;
+        self.far.iter_mut().zip(other.far).for_each(|(own, more)| *own |= more);
+        if let Some((own, more)) = self.walk.as_mut().zip(other.walk) {
+            own.vectors.extend(more.vectors.into_iter().filter(|(_, vectors)| !vectors.is_empty()));
+        }
+    }
+
+    pub fn unreachable(&self) -> Option<u64> {
+        Some(self.walk.as_ref()?.unreachable)
+    }
+
+    /// What only all rows together show.
+    pub(super) fn remarks(self, model: &Model, tally: &Tally, owned: RoaringTreemap) -> Vec<Remark> {
+        // A build with many centroids looks for the nearest only roughly, and so does the split of a partition.
+        let astray = self
+            .far
+            .into_iter()
+            .zip(&model.partitions)
+            .filter(|(far, rows)| far.len() > 3 + (rows.end - rows.start) / 4);
+        let what = "the entries lie in partitions far from the vectors, where a search does not look first";
+        let rows = astray.fold(RoaringTreemap::new(), |all, (far, _)| all | far);
+        let mut remarks = vec![Remark::unsound(CheckId::MisplacedVectors, "SEA-9", what, rows)];
+        if let Some(walk) = self.walk {
+            let (what, rows) = match walk.is_foreign(model.space) && tally.wrong.is_empty() {
+                true => ("the graph's neighbours are no nearer than other rows, so a search goes astray", owned),
+                false => ("no path of the graph leads to the entry, so no search finds the row", walk.lost),
+            };
+            remarks.push(Remark::unsound(CheckId::BrokenGraph, "SEA-9", what, rows));
+        }
+        remarks
+    }
 }
 
 /// What is the matter with a row.
@@ -51,10 +89,10 @@ enum Flaw {
     Misplaced(u32, usize),
 }
 
-pub(super) fn compare(side: &Side, [owned, unowned]: [&RoaringTreemap; 2]) -> Result<(Tally, Vec<Remark>, Seen)> {
+pub(super) fn compare(side: &Side, [owned, unowned]: [&RoaringTreemap; 2]) -> Result<(Tally, Seen)> {
     let model = Model::open(&side.segment.folder, space_of(side.source.column, None)?)?;
     let files = &side.reading.files;
-    let (mut tally, mut names) = (Tally { entries: model.storage.rows, ..Tally::default() }, Vec::new());
+    let (mut tally, mut names) = (Tally::default(), Vec::new());
     files.scan(&model.storage, ["_rowid"], |_, [ids], rows| {
         names.extend((0..rows).map(|at| ids.number(at)));
         Ok(())
@@ -62,6 +100,7 @@ pub(super) fn compare(side: &Side, [owned, unowned]: [&RoaringTreemap; 2]) -> Re
     for place in &mut names {
         side.follow(*place, |name| {
             let is_owned = owned.contains(name);
+            tally.entries += u64::from(side.share.has(name));
             match is_owned {
                 false if unowned.contains(name) => _ = tally.strays.insert(name),
                 false if side.lists_gone => _ = tally.gone.insert(name),
@@ -76,13 +115,13 @@ pub(super) fn compare(side: &Side, [owned, unowned]: [&RoaringTreemap; 2]) -> Re
 
     let (mut misplaced, mut far) = (0, vec![RoaringTreemap::new(); model.partitions.len()]);
     let looks = (tally.entries * Codes::bytes_for_each(&model) as u64).div_ceil(BYTES_IN_A_LOOK).max(1);
+    let mine = side.share.of(owned);
     for look in 0..looks {
-        let [start, end] = [look, look + 1].map(|look| owned.select(owned.len() * look / looks).unwrap_or(u64::MAX));
-        let mut some = owned.clone();
-        some.remove_range(..start);
-        some.remove_range(end..);
-        let codes = Codes::read(files, &model, &names, |name| (start..end).contains(&name))?;
-        side.each(&side.census.holding(&some), &mut |batch| {
+        let share = Share::new(&mine, look, looks);
+        let some = share.of(&mine);
+        let codes =
+            Codes::read(files, &model, &names, |name| name != u64::MAX && share.has(name) && side.share.has(name))?;
+        side.each_named(&some, &mut |batch| {
             let (cells, rows) =
                 (&batch.cells, Vec::from_iter(batch.rows.iter().copied().filter(|row| some.contains(row.name))));
             let flaws: Vec<_> =
@@ -106,22 +145,7 @@ pub(super) fn compare(side: &Side, [owned, unowned]: [&RoaringTreemap; 2]) -> Re
             Ok(())
         })?;
     }
-
-    // A build with many centroids looks for the nearest only roughly, and so does the split of a partition.
-    let astray =
-        far.into_iter().zip(&model.partitions).filter(|(far, rows)| far.len() > 3 + (rows.end - rows.start) / 4);
-    let what = "the entries lie in partitions far from the vectors, where a search does not look first";
-    let rows = astray.fold(RoaringTreemap::new(), |all, (far, _)| all | far);
-    let mut remarks = vec![Remark::Unsound { check: CheckId::MisplacedVectors, rule: "SEA-9", what, rows }];
-    let unreachable = walk.as_ref().map(|walk| walk.unreachable);
-    if let Some(walk) = walk {
-        let (what, rows) = match walk.is_foreign(model.space) && tally.wrong.is_empty() {
-            true => ("the graph's neighbours are no nearer than other rows, so a search goes astray", owned.clone()),
-            false => ("no path of the graph leads to the entry, so no search finds the row", walk.lost),
-        };
-        remarks.push(Remark::Unsound { check: CheckId::BrokenGraph, rule: "SEA-9", what, rows });
-    }
-    Ok((tally, remarks, Seen { model, misplaced, unreachable }))
+    Ok((tally, Seen { misplaced, far, walk }))
 }
 
 fn flaws(model: &Model, codes: &Codes, cells: &Cells, rows: &[Row]) -> Vec<(u64, Flaw)> {

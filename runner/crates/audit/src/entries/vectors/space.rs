@@ -32,6 +32,11 @@ impl Space {
         if self.is_by_dot() { -dot(a, b) } else { squared_distance(a, b) }
     }
 
+    /// Distances from this vector that differ by less are a tie.
+    pub fn tolerance(self, vector: &[f32]) -> f32 {
+        4.0 * self.precision * dot(vector, vector)
+    }
+
     /// Whether a writer could have taken `chosen` for as near to `vector` as `best`. `size` is the length of the largest
     /// of the numbers that it worked with.
     pub fn is_as_near(self, vector: &[f32], chosen: &[f32], best: &[f32], size: f32) -> bool {

@@ -2,7 +2,7 @@
 
 use arrow_array::temporal_conversions as time;
 
-use crate::read::cells::Cell;
+use super::cells::Cell;
 
 pub fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))

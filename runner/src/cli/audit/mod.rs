@@ -1,33 +1,38 @@
 //! `audit`.
 
+mod task;
+mod units;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use audit::{
-    Asking, Audit,
     baseline::{self, Baseline},
-    engine::Engines,
-    releases::Known,
     verdict::{TableReport, Verdict},
 };
-use audit::{Named, pool::Pool};
-use harness::{files, output, shard::Shard};
+use conformance_spec::wording::count;
+use harness::{files, output};
+use task::Task;
+use units::Units;
 
 use super::{
-    Exit, complain, print,
+    Exit, complain, print, queries,
     reports::{self, Reports},
-    tables::{self, Tables},
+    tables,
 };
 use crate::{
     escape::on_one_line,
-    render::audit::{self as render, junit, markdown, terminal},
+    render::{
+        audit::{self as render, html, junit, markdown, terminal},
+        remedy::script::Script,
+    },
 };
 
 /// Check the indexes of your tables, and say what to rebuild. Changes nothing
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   lance-conformance audit data/events.lance
-  lance-conformance audit s3://lake/db --reader lancedb@0.42.1 --min-recall 0.5
+  lance-conformance audit s3://lake/db --reader lancedb@0.30.2 --queries queries.jsonl --script repair.py
   lance-conformance audit data/ --no-verify --reader 13.0.0 --json findings.json
 
 Exit codes:
@@ -36,61 +41,56 @@ Exit codes:
   2  a table could not be audited")]
 pub struct Args {
     #[command(flatten)]
-    tables: Tables,
-    /// The engine that reads the tables: a version of Lance, or an adapter such as lancedb@0.30.2. Installed on first use
-    /// [default: each table's last writer]
-    #[arg(long, value_name = "R")]
-    reader: Option<String>,
+    task: Task,
+    #[arg(long, value_name = "FILE", help = queries::HELP)]
+    queries: Option<PathBuf>,
     /// Compare every entry with the rows, and check the reader's answers. This is the default
     #[arg(long)]
     verify: bool,
-    /// Check only the metadata, with no Python. No table with an index is then clean
-    #[arg(long, conflicts_with_all = ["verify", "deep", "adapter", "min_recall"])]
-    no_verify: bool,
     /// With --no-verify too, exit with 1 unless every table is clean
     #[arg(long)]
     strict: bool,
-    /// Ask the reader eight times as many queries
-    #[arg(long)]
-    deep: bool,
-    /// Fail a vector index whose recall at ten rows is below this
-    #[arg(long, value_name = "X", value_parser = share)]
-    min_recall: Option<f64>,
-    /// The pylance that decodes files, in place of one that is installed. With no --reader, also the reader
-    #[arg(long, value_name = "A")]
-    adapter: Option<String>,
     /// Findings that are accepted, and do not count for the exit code
-    #[arg(long, value_name = "F")]
+    #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// Accept this run's findings, in the file of --baseline
-    #[arg(long, requires = "baseline")]
+    #[arg(long, requires = "baseline", conflicts_with = "version")]
     update_baseline: bool,
-    /// Audit only the tables that fall to this part, by their names
-    #[arg(long, value_name = "I/N")]
-    shard: Option<Shard>,
+    /// Write a repair in Python to this file, for you to read and run
+    #[arg(long, value_name = "FILE", help_heading = "Reports")]
+    script: Option<PathBuf>,
+    /// Write a page for a browser to this file
+    #[arg(long, value_name = "FILE", help_heading = "Reports")]
+    html: Option<PathBuf>,
     /// Write the findings to this file
-    #[arg(long, value_name = "F")]
+    #[arg(long, value_name = "FILE", help_heading = "Reports")]
     json: Option<PathBuf>,
     /// Write JUnit XML to this file
-    #[arg(long, value_name = "F")]
+    #[arg(long, value_name = "FILE", help_heading = "Reports")]
     junit: Option<PathBuf>,
     /// Write a summary in Markdown to this file
-    #[arg(long, value_name = "F")]
+    #[arg(long, value_name = "FILE", help_heading = "Reports")]
     markdown: Option<PathBuf>,
-}
-
-fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a number from 0 to 1, such as 0.8")
+    #[command(flatten)]
+    units: units::Args,
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
+    let mut task = args.task.clone();
+    task.own_queries = queries::read(args.queries.as_deref())?;
+    if let Some(file) = &args.units.unit {
+        tables::check_outputs([file.as_path()], &[])?;
+        return Units::open(file.parent().unwrap_or(file), &task)?.carry_out(file).map(|()| Exit::Clean);
+    }
     let (updated, kept) = if args.update_baseline { (&args.baseline, &None) } else { (&None, &args.baseline) };
-    tables::check_outputs(
-        reports::given([&args.json, &args.junit, &args.markdown, updated]),
-        &Vec::from_iter(kept.as_deref()),
-    )?;
+    let list = args.units.list_units.as_ref().map(|folder| folder.join(units::LIST));
+    let outputs = reports::given([&args.json, &args.junit, &args.markdown, &args.html, &args.script, updated, &list]);
+    tables::check_outputs(outputs, &Vec::from_iter(reports::given([kept, &args.queries])))?;
     let mut baseline = args.baseline.as_deref().map(|path| read_baseline(path, args.update_baseline)).transpose()?;
-    let reports = audit_each(args, &mut |report| {
+    if let Some(folder) = &args.units.list_units {
+        return print(&format!("{}\n", count(units::list(&task, folder, &args.units)?, "unit"))).map(|()| Exit::Clean);
+    }
+    let mut show = |report: &mut TableReport| {
         if let Some(baseline) = &mut baseline {
             if args.update_baseline {
                 baseline.update(report);
@@ -101,16 +101,35 @@ pub fn execute(args: &Args) -> Result<Exit> {
         report.errors.iter().for_each(|cause| complain(cause));
         let mut remarks = baseline.iter().flat_map(|baseline| baseline.remarks(report));
         remarks.try_for_each(|remark| print(&format!("  {}\n", on_one_line(&remark))))
-    })?;
+    };
+    let auditors = task.auditors()?;
+    let reports = match &args.units.join {
+        Some(folder) => {
+            Units::open(folder, &task)?.reports().map(|mut it| show(&mut it).map(|()| it)).collect::<Result<_>>()?
+        }
+        None => {
+            let audit = |target: &_, on_rows: &dyn Fn(u64)| auditors.table(target, &[], args.html.is_some(), on_rows);
+            tables::each(task.tables.find(&task.choice), audit, |report| report, show)?
+        }
+    };
 
     let (mildest_failing, mut written) =
-        (if args.strict || !args.no_verify { Verdict::NotFullyChecked } else { Verdict::Unsafe }, Reports::default());
+        (if args.strict || !task.no_verify { Verdict::NotFullyChecked } else { Verdict::Unsafe }, Reports::default());
     if reports.len() != 1 || baseline.is_some() {
         written.print(&terminal::summary(&reports));
     }
+    // Another shard may have its table.
+    let unasked =
+        if task.choice.shard.is_some() { Vec::new() } else { queries::unasked(&task.own_queries, reports.iter()) };
+    unasked.into_iter().for_each(|complaint| written.note(Err(anyhow::anyhow!(complaint))));
     written.write(&args.json, |path| output::write_json(path, &render::json(&reports)));
     written.write(&args.junit, |path| output::write(path, junit::render(&reports, mildest_failing)?.as_bytes()));
     written.write(&args.markdown, |path| output::write(path, markdown::render(&reports).as_bytes()));
+    written.write(&args.html, |path| output::write(path, html::render(&reports)?.as_bytes()));
+    written.write(&args.script, |path| {
+        let script = Script { readers: Vec::from_iter(&auditors.readers), variables: task.tables.variables()? };
+        output::write(path, script.of_audit(&reports).as_bytes())
+    });
     written.write(updated, |path| {
         // Other shards may have updated it meanwhile.
         let (_lock, mut latest) = (output::lock(path), read_baseline(path, true)?);
@@ -122,31 +141,6 @@ pub fn execute(args: &Args) -> Result<Exit> {
         Some(worst) if worst <= mildest_failing => Exit::Findings,
         _ => Exit::Clean,
     }))
-}
-
-fn audit_each(args: &Args, show: &mut dyn FnMut(&mut TableReport) -> Result<()>) -> Result<Vec<TableReport>> {
-    let (known, limits) = (Known::load()?, args.tables.limits());
-    let resolve = |given: &Option<String>| given.as_deref().map(|given| Named::resolve(given, limits)).transpose();
-    let (reader, adapter) = (resolve(&args.reader).context("--reader")?, resolve(&args.adapter).context("--adapter")?);
-    // One that cannot decode files can only have been named for its answers.
-    let answering = adapter.as_ref().filter(|it| reader.is_none() || !it.reads_files());
-    if let Some((answering, reader)) = answering.zip(reader.as_ref()) {
-        ensure!(
-            answering.major == reader.major,
-            "--adapter is {}, and --reader is {}: name one reader",
-            answering.release,
-            reader.release
-        );
-    }
-    let reader = answering.or(reader.as_ref());
-    let pool = (!args.no_verify).then(|| Pool::new(reader, adapter.as_ref(), limits)).transpose()?;
-    let audit = Audit {
-        reader: reader.map(|named| &named.release),
-        engines: pool.as_ref().map(|pool| pool as &dyn Engines),
-        asking: Some(Asking { is_deep: args.deep, min_recall: args.min_recall }),
-        ..Audit::new(&known)
-    };
-    args.tables.each(args.shard, |target, on_rows| Audit { on_rows, ..audit }.table(target), |report| report, show)
 }
 
 fn read_baseline(path: &Path, may_be_new: bool) -> Result<Baseline> {

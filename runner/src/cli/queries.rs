@@ -1,0 +1,71 @@
+//! The file of `--queries`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use audit::{
+    own::OwnQuery,
+    verdict::{QueryStatus, TableReport},
+};
+use conformance_spec::model::Query;
+use harness::{corpus, files};
+use serde_json::{Map, Value};
+
+pub const HELP: &str = "Your own queries, one JSON object a line. Each answer is compared with the right one";
+const MOST_BYTES: u64 = 64 << 20;
+const MOST_QUERIES: usize = 10_000;
+
+pub fn read(path: Option<&Path>) -> Result<Vec<OwnQuery>> {
+    let Some(path) = path else { return Ok(Vec::new()) };
+    let text = files::read_text(path, MOST_BYTES)?;
+    let lines = Vec::from_iter((1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()));
+    ensure!(!lines.is_empty(), "{}: has no query", path.display());
+    ensure!(lines.len() <= MOST_QUERIES, "{}: has more than {MOST_QUERIES} queries", path.display());
+    lines
+        .into_iter()
+        .map(|(line, text)| parse(line, text).with_context(|| format!("{}: line {line}", path.display())))
+        .collect()
+}
+
+fn parse(line: usize, text: &str) -> Result<OwnQuery> {
+    let mut fields: Map<String, Value> = files::parse_json(text).map_err(|cause| {
+        let place = format!(" at line 1 column {}", cause.column());
+        anyhow::anyhow!(
+            "expected one JSON object: {} at column {}",
+            cause.to_string().replace(&place, ""),
+            cause.column()
+        )
+    })?;
+    if let Some(name) = ["op", "expect", "handle", "duplicates"].into_iter().find(|name| fields.contains_key(*name)) {
+        bail!("a query here has no `{name}`");
+    }
+    let [table, page_size] = ["table", "page_size"].map(|name| fields.remove(name).unwrap_or_default());
+    let (table, page_size) =
+        (serde_json::from_value(table).context("`table`")?, serde_json::from_value(page_size).context("`page_size`")?);
+    let query: Query = serde_json::from_value(fields.into())?;
+    corpus::check_query(&query, &page_size)?;
+    ensure!(query.limit != Some(0), "`limit` must be at least 1");
+    ensure!(query.hybrid.is_none() || page_size.is_none(), "give a hybrid search an `offset`, and no `page_size`");
+    Ok(OwnQuery { line, table, query, page_size })
+}
+
+/// A query that no table has answered would otherwise pass.
+pub fn unasked<'a>(queries: &[OwnQuery], reports: impl Iterator<Item = &'a TableReport> + Clone) -> Vec<String> {
+    let complaint = |own: &OwnQuery| {
+        let mut misfit = None;
+        for report in reports.clone() {
+            let mut asked = report.own_queries.iter().filter(|it| it.line == own.line).peekable();
+            if asked.peek().is_none() && own.is_for(&report.table) {
+                // That table has a finding or an error which says why.
+                return None;
+            }
+            for it in asked {
+                let QueryStatus::DoesNotFit(why) = &it.status else { return None };
+                misfit.get_or_insert(format!("fits no table; of {}: {why}", report.table));
+            }
+        }
+        let unnamed = || format!("names `{}`, which is none of the tables", own.table.as_deref().unwrap_or_default());
+        Some(format!("--queries: line {} {}", own.line, misfit.unwrap_or_else(unnamed)))
+    };
+    queries.iter().filter_map(complaint).collect()
+}

@@ -1,0 +1,121 @@
+"""Mends what `lance-conformance` has found. Read the steps at the end, then run it with the Python that has your engine.
+
+A step runs only under the release that it names, and only if its finding still applies. So it can be run twice, and before
+and after an upgrade. It deletes no data. It exits with 0 if nothing is left to do, and otherwise with 1.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib.metadata
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+PROGRAM = "lance-conformance"
+READERS: list[list[str]] = []
+STORE: dict[str, str] = {}
+
+os.environ.update(STORE)
+left: list[str] = []
+
+
+def not_mended(why: str) -> None:
+    left.append(why)
+    print(f"not mended: {why}", flush=True)
+
+
+def installed(package: str) -> str:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return "none"
+
+
+def ask(*arguments: str) -> dict[str, Any]:
+    """What the program says now. None of its commands changes a table."""
+    program = shutil.which(PROGRAM) or shutil.which("lance-conformance")
+    if program is None:
+        raise RuntimeError("lance-conformance is not on PATH")
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.json")
+        done = subprocess.run([program, *arguments, "--json", report], capture_output=True, encoding="utf-8", check=False)
+        if done.returncode not in (0, 1):
+            raise RuntimeError(done.stderr.strip())
+        said: dict[str, Any] = json.loads(report.read_bytes())
+    return said
+
+
+def findings(table: str, version: int, readers: list[list[str]]) -> list[dict[str, Any]]:
+    named = [f"{engine}:{sys.executable}" if installed(engine) == own else name for engine, own, name in readers]
+    report = ask("audit", table, f"--version={version}", "--no-history", *(f"--reader={name}" for name in named))
+    return [finding for finding in report["findings"] if finding["severity"] != "note"]
+
+
+@functools.cache
+def before_this_run(table: str, audited: int) -> list[dict[str, Any]] | None:
+    """None if the table is still at the version that was audited."""
+    version = ask("inspect", table)["version"]
+    return None if version == audited else findings(table, version, READERS)
+
+
+def step(what: str, needs: list[str], table: str, index: str, audited: int, remedy: str | None) -> Callable[..., None]:
+    """`remedy` is what the audit advised. With none, the step builds again what an earlier one has dropped."""
+
+    def run(call: Callable[[], None]) -> None:
+        package, release = needs
+        try:
+            if remedy is None:
+                is_due = all(it["name"] != index for it in ask("inspect", table)["indexes"])
+            else:
+                now = before_this_run(table, audited)
+                is_due = now is None or any(it["index"] == index and it["remedy"].startswith(remedy) for it in now)
+            if not is_due:
+                print(f"no need to {what}", flush=True)
+            elif not f"{installed(package)}.".startswith(f"{release}."):
+                not_mended(f"to {what} takes {package} {release}, and this Python has {installed(package)}")
+            else:
+                print(f"going to {what}", flush=True)
+                call()
+        except Exception as error:  # The other tables can still be mended.
+            not_mended(f"could not {what}: {error}")
+
+    return run
+
+
+def set_aside(table: str, folder: str, names: list[str], back_to: int, lost: str) -> None:
+    """Moves empty manifests to the table's folder `_set_aside`, once the version before them has proved whole."""
+    from pyarrow import fs
+
+    try:
+        if "AWS_ENDPOINT" in os.environ:
+            os.environ["AWS_ENDPOINT_URL"] = os.environ["AWS_ENDPOINT"]
+        files, root = fs.FileSystem.from_uri(folder) if "://" in folder else (fs.LocalFileSystem(), folder)
+        empty = [name for name in names if files.get_file_info(f"{root}/_versions/{name}").size == 0]
+        if not empty:
+            print(f"no need to move a manifest of {table}", flush=True)
+        elif flaws := [it["message"] for it in findings(table, back_to, []) if it["check"] in OF_A_BROKEN_VERSION]:
+            not_mended(f"version {back_to} of {table} is not whole either: {flaws[0]}")
+        else:
+            files.create_dir(f"{root}/_set_aside")
+            # The hint names the newest version, so it goes first.
+            for name in ["latest_version_hint.json", *empty]:
+                if files.get_file_info(f"{root}/_versions/{name}").is_file:
+                    files.move(f"{root}/_versions/{name}", f"{root}/_set_aside/{name}")
+            print(f"{table} is back at version {back_to}, which is whole. It has lost {lost}.", flush=True)
+    except Exception as error:
+        not_mended(f"could not move the empty manifest of {table}: {error}")
+
+
+OF_A_BROKEN_VERSION = ("does-not-open", "missing-data", "not-verified", "damaged-file", "unknown-feature")
+
+# The steps.
+
+print(f"{len(left)} left to do." if left else "Nothing is left to do. Audit the tables again.")
+sys.exit(1 if left else 0)
