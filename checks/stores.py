@@ -64,7 +64,7 @@ class Handler(BaseHTTPRequestHandler):
         if self.path.startswith("/lake"):
             caller = self.headers.get("Authorization", "nobody").partition("/")[0].replace("=", " ").split()[-1]
             self.server.callers.add(caller if self.command in ("GET", "HEAD") else "a writer")
-        headers = dict(self.headers)
+        headers = {"Content-Type": "application/octet-stream", **{name.title(): it for name, it in self.headers.items()}}
         if self.headers.get("Authorization", "").startswith("Bearer"):
             headers = {name: value for name, value in headers.items() if name.lower() == "range"}
             headers["Authorization"] = "AWS4-HMAC-SHA256 Credential=x/20260101/eu-west-1/s3/aws4_request"

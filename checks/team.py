@@ -18,7 +18,7 @@ from suite import coded_result, expect, on_loopback_alone, python_of, result
 OLD, NEW, DATABASE = "lancedb@0.30.2", "lancedb@0.42.1", "s3://lake/db"
 DOCS, ORDERS = f"{DATABASE}/docs.lance", f"{DATABASE}/orders.lance"
 WRITER = """
-import lancedb, numpy as np, pyarrow as pa
+import os, lancedb, numpy as np, pyarrow as pa
 random, db = np.random.default_rng(1), lancedb.connect("s3://lake/db", storage_options=OPTIONS)
 words = "Lehrerinnen Schule Straße Häuser laufen Kinder über Bücher".split()
 vectors = pa.FixedSizeListArray.from_arrays(random.random(600 * 16, dtype="f4"), 16)
@@ -36,9 +36,10 @@ for start in range(100, 160, 10):
 table.optimize()
 table.merge_insert("order_id").when_matched_update_all().execute(orders([7, 8], "paid").drop_columns("note"))
 table.optimize()
-print(table.version)
+print(table.version, flush=True)
 for start in range(200, 250, 10):
     table.add(orders(range(start, start + 10), "open"))
+os._exit(0)  # It can abort while Python shuts down.
 """
 NEAR = {"column": "vector", "vector": [0.5] * 8 + [0.1] * 8, "k": 10, "approximate": True}
 QUERIES: list[dict[str, Any]] = [

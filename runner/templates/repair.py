@@ -117,5 +117,6 @@ OF_A_BROKEN_VERSION = ("does-not-open", "missing-data", "not-verified", "damaged
 
 # The steps.
 
-print(f"{len(left)} left to do." if left else "Nothing is left to do. Audit the tables again.")
-sys.exit(1 if left else 0)
+print(f"{len(left)} left to do." if left else "Nothing is left to do. Audit the tables again.", flush=True)
+# Some releases of LanceDB abort while Python shuts down.
+os._exit(1 if left else 0)

@@ -119,15 +119,18 @@ def require(condition: object, otherwise: str) -> None:
 
 def failure(engine: Engine, error: BaseException) -> Request:
     message = str(error) or type(error).__name__
+    is_the_engines = engine.raised(traceback.extract_tb(error.__traceback__))
     if isinstance(error, MemoryError):  # Its text need not say so, but may give an absurd size.
         status, message = "panicked", f"MemoryError: {message}"
     elif type(error).__name__ == "PanicException" or re.search(PANIC_IN_A_TASK, message):
         status = "panicked"
-    elif isinstance(error, (UnsupportedError, ModuleNotFoundError)) or (
-        isinstance(error, NotImplementedError) and engine.lance is None
+    elif (
+        isinstance(error, UnsupportedError)
+        or (isinstance(error, ModuleNotFoundError) and is_the_engines)  # An optional package is not installed.
+        or (isinstance(error, NotImplementedError) and engine.lance is None)
     ):
         status = "unsupported"
-    elif isinstance(error, RefusedError) or engine.raised(traceback.extract_tb(error.__traceback__)):
+    elif isinstance(error, RefusedError) or is_the_engines:
         status = "refused"
     else:
         status, message = "error", "".join(traceback.format_exception(type(error), error, error.__traceback__))

@@ -53,6 +53,7 @@ def search_blocking(
     if hybrid:
         nearest, words = hybrid["nearest"], text_query(lancedb.query, {"match": hybrid["match"]})
         query = table.search(None, nearest["column"], "hybrid").vector(target_of(nearest)).text(words)
+        query = query.with_row_id(True) if "_rowid" in select else query
         limit = hybrid_page(nearest["k"], limit, offset)
     elif nearest:
         query, select = table.search(target_of(nearest), nearest["column"]), [*select, "_distance"]

@@ -133,6 +133,7 @@ async def search_both(
     query = (await near(table, hybrid_nearest, scan)).nearest_to_text(
         text_query(lancedb.query, {"match": hybrid_match})
     )
+    query = query.with_row_id() if "_rowid" in select else query
     return narrowed(query, select, where, hybrid_page(hybrid_nearest["k"], limit, offset), offset)
 
 

@@ -110,7 +110,7 @@ impl Move<'_> {
 impl Outlook {
     /// Whether the old reader has the same.
     pub fn is_old(&self, finding: &Finding) -> bool {
-        self.before.iter().any(|old| (&old.index, old.check, old.line) == (&finding.index, finding.check, finding.line))
+        self.before.iter().any(|old| (old.check, old.line) == (finding.check, finding.line) && (old.line.is_some() || old.index == finding.index))
     }
 
     pub fn stopping(&self) -> impl Iterator<Item = &Finding> {

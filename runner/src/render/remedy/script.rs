@@ -84,7 +84,7 @@ impl Script<'_> {
         }
         for finding in findings {
             let is_covered = is_mended_by_steps(finding)
-                || (finding.check == CheckId::WrongAnswers
+                || ([CheckId::WrongAnswers, CheckId::OwnQuery].contains(&finding.check)
                     && steps.iter().any(|it| Some(&it.index) == finding.index.as_ref()));
             match finding.remedy.as_ref().and_then(|remedy| remedy.set_aside.as_ref()) {
                 Some(SetAside { table, files, back_to, lost }) => {

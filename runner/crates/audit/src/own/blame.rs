@@ -47,8 +47,7 @@ pub fn by_indexes(report: &mut TableReport) {
             report.own_queries.iter().filter(|it| Some(it.line) == finding.line).flat_map(|it| &it.given.indexes);
         let causes = Vec::from_iter(read.flat_map(|name| damaged.iter().filter(move |it| it.0 == *name)));
         if let Some((index, fault)) = causes.into_iter().max_by_key(|(_, fault)| fault.is_some()) {
-            finding.fault = fault.clone();
-            finding.remedy = Some(crate::remedy::Remedy::advice(&format!("mend the index `{index}`, which it reads")));
+            (finding.index, finding.fault) = (Some(index.clone()), fault.clone());
         }
         let fault = finding.fault.as_ref().and_then(|id| Catalogue::built_in().ok()?.find(id));
         finding.workaround = fault.map(|fault| fault.workaround.clone());

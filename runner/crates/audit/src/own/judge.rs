@@ -156,7 +156,7 @@ impl Judge<'_> {
         self.report.given.selected = (whole.rows.len() < MOST_ROWS).then(|| whole.rows.iter().collect());
         let is_cut = self.own.query.limit.or(self.own.page_size).is_some() || self.own.query.hybrid.is_some();
         let with_no_limit = |it: Mistake| Mistake {
-            what: format!("{}{}", it.what, if is_cut { ", with its limit taken off" } else { "" }),
+            what: format!("{}{}", if is_cut { "with no limit " } else { "" }, it.what),
             ..it
         };
         check_set(&whole.rows, &bounds, whole.page, may_repeat).map_err(with_no_limit)?;

@@ -290,9 +290,11 @@ impl Context<'_> {
         for (how, rows) in &mistake.rows {
             let some = RoaringTreemap::from_iter(rows.iter().take((EXAMPLES / mistake.rows.len()).max(1)));
             let mut live = self.reading.examples(Naming::ById, &some)?;
+            let filtered = self.columns.iter().filter(|column| column.field_ids.len() <= 2 && own.reads(column));
+            let key = Column::key(&self.table.manifest.fields);
             let searched = own.searched().first().and_then(|name| self.column(name));
             let column =
-                searched.or(self.columns.iter().find(|column| column.field_ids.len() <= 2 && own.reads(column)));
+                searched.or(filtered.min_by_key(|column| key.iter().any(|it| it.field.id == column.field.id)));
             worked(examples::describe(
                 self.reading,
                 &mut live,
