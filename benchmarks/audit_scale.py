@@ -38,7 +38,9 @@ def on_ray(folder: Path, rows: int) -> None:
         reports.append(json.loads(report.read_text()))
         expect(f"{workers} at work find it clean", reports[-1]["tables"][0]["verdict"] == "clean" or said, True)
     expect("the reports are the same", *reports)
-    print(f"{rows} vectors of {WIDTH}: {seconds[0]:.0f} s on one worker, {seconds[1]:.0f} s on two, {seconds[1] / seconds[0]:.2f}")
+    print(
+        f"{rows} vectors of {WIDTH}: {seconds[0]:.0f} s on one worker, {seconds[1]:.0f} s on two, {seconds[1] / seconds[0]:.2f}"
+    )
     print(f"a row takes {1e6 * seconds[0] / rows:.0f} µs of one core")
 
 

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from readme import UNOPTIMIZED, expect_lines, reuse_libraries, run
+from manual import UNOPTIMIZED, expect_lines, reuse_libraries, run
 from suite import PROJECT
 
 # The edited reference must not take the place of the project's own build.

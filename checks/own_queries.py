@@ -41,7 +41,9 @@ def rows(ids: range) -> pa.Table:
         "box": some(lambda it: {"kg": it}),
         "doc": some(lambda it: json.dumps({"k": it}), pa.json_()),
     }
-    return pa.table({"id": ids, **plain, "text": some(text), "title": some(text), "whole": vectors(), "coded": vectors()})
+    return pa.table(
+        {"id": ids, **plain, "text": some(text), "title": some(text), "whole": vectors(), "coded": vectors()}
+    )
 
 
 def make(path: str, stable_ids: bool) -> None:
@@ -100,7 +102,12 @@ RIGHT: list[Query] = [
 ]
 HYBRID: list[Query] = [
     {"hybrid": match("heron") | near("whole")},
-    {"hybrid": match("oak elm") | near("coded", 15, approximate=True), "where": "n > 5", "offset": 5, "route": "blocking"},
+    {
+        "hybrid": match("oak elm") | near("coded", 15, approximate=True),
+        "where": "n > 5",
+        "offset": 5,
+        "route": "blocking",
+    },
 ]
 # By the fault that each meets in Lance 15.
 WRONG: dict[str, Query] = {

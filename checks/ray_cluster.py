@@ -18,11 +18,19 @@ def nodes(count: int) -> Iterator[tuple[Any, list[Any]]]:
     """The cluster and its workers, each of which has one core of its own. The head does no work."""
     cores = sorted(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(PYTHONPATH=str(PROJECT / "runner/python"), RAY_TMPDIR=folder, RAY_USAGE_STATS_ENABLED="0", RAY_AUTH_MODE="disabled")
+        os.environ.update(
+            PYTHONPATH=str(PROJECT / "runner/python"),
+            RAY_TMPDIR=folder,
+            RAY_USAGE_STATS_ENABLED="0",
+            RAY_AUTH_MODE="disabled",
+        )
         from ray.cluster_utils import Cluster  # It reads those variables when it is imported.
 
         small = {"object_store_memory": 200 << 20, "node_ip_address": "127.0.0.1"}
-        cluster, workers = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False, **small}), []
+        cluster, workers = (
+            Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False, **small}),
+            [],
+        )
         try:
             for number in range(count):
                 os.sched_setaffinity(0, {cores[number % len(cores)]})

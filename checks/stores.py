@@ -64,7 +64,10 @@ class Handler(BaseHTTPRequestHandler):
         if self.path.startswith("/lake"):
             caller = self.headers.get("Authorization", "nobody").partition("/")[0].replace("=", " ").split()[-1]
             self.server.callers.add(caller if self.command in ("GET", "HEAD") else "a writer")
-        headers = {"Content-Type": "application/octet-stream", **{name.title(): it for name, it in self.headers.items()}}
+        headers = {
+            "Content-Type": "application/octet-stream",
+            **{name.title(): it for name, it in self.headers.items()},
+        }
         if self.headers.get("Authorization", "").startswith("Bearer"):
             headers = {name: value for name, value in headers.items() if name.lower() == "range"}
             headers["Authorization"] = "AWS4-HMAC-SHA256 Credential=x/20260101/eu-west-1/s3/aws4_request"
@@ -106,21 +109,32 @@ def aws(front: Front) -> None:
     Path(".aws/sso/cache").mkdir(parents=True)
     token = {"accessToken": "dummy", "expiresAt": "2999-01-01T00:00:00Z"}
     Path(f".aws/sso/cache/{hashlib.sha1(b'team').hexdigest()}.json").write_text(json.dumps(token))
-    Path(".aws/credentials").write_text(f"[default]\naws_access_key_id = FROMDEFAULT\naws_secret_access_key = {SECRET}\n")
+    Path(".aws/credentials").write_text(
+        f"[default]\naws_access_key_id = FROMDEFAULT\naws_secret_access_key = {SECRET}\n"
+    )
     profiles = {
         "process": f"credential_process = cat {Path('process.json').absolute()}",
         "role": "role_arn = arn:aws:iam::123456789012:role/audit\nsource_profile = default",
         "sso": "sso_session = team\nsso_account_id = 1\nsso_role_name = audit",
     }
-    text = "".join(f"[profile {name}]\nregion = eu-west-1\nendpoint_url = {front.url}\n{own}\n" for name, own in profiles.items())
+    text = "".join(
+        f"[profile {name}]\nregion = eu-west-1\nendpoint_url = {front.url}\n{own}\n" for name, own in profiles.items()
+    )
     Path(".aws/config").write_text(f"{text}[sso-session team]\nsso_start_url = {front.url}\nsso_region = eu-west-1\n")
     place = {"AWS_ENDPOINT": front.url, "AWS_REGION": "eu-west-1"}
-    identity = {"AWS_WEB_IDENTITY_TOKEN_FILE": str(Path("token").absolute()), "AWS_ROLE_ARN": "arn:aws:iam::123456789012:role/pod"}
+    identity = {
+        "AWS_WEB_IDENTITY_TOKEN_FILE": str(Path("token").absolute()),
+        "AWS_ROLE_ARN": "arn:aws:iam::123456789012:role/pod",
+    }
     is_clean_as(front, "the default profile", "FROMDEFAULT", TABLE, place)
     is_clean_as(front, "a profile's command", "FROMPROCESS", TABLE, {"AWS_PROFILE": "process"})
     is_clean_as(front, "a role", "ASIA", TABLE, {"AWS_PROFILE": "role", "AWS_ENDPOINT_URL_STS": front.url})
     is_clean_as(front, "SSO", "FROMSSO", TABLE, {"AWS_PROFILE": "sso", "AWS_ENDPOINT_URL_SSO": front.url})
-    without_files = {"AWS_CONFIG_FILE": "none", "AWS_SHARED_CREDENTIALS_FILE": "none", "AWS_ENDPOINT_URL_STS": front.url}
+    without_files = {
+        "AWS_CONFIG_FILE": "none",
+        "AWS_SHARED_CREDENTIALS_FILE": "none",
+        "AWS_ENDPOINT_URL_STS": front.url,
+    }
     is_clean_as(front, "workload identity", "ASIA", TABLE, place | identity | without_files)
     is_clean_as(front, "two endpoints", "FROMVARIABLES", TABLE, KEYS | place | {"AWS_ENDPOINT_URL": f"http://{HOST}:1"})
     code, _, said = audit(TABLE, place | {"AWS_PROFILE": "absent"})
@@ -132,7 +146,10 @@ def dynamodb(front: Front, session: Any) -> None:
     types = [{"AttributeName": "base_uri", "AttributeType": "S"}, {"AttributeName": "version", "AttributeType": "N"}]
     commits, files = (session.client(name, endpoint_url=front.behind) for name in ("dynamodb", "s3"))
     commits.create_table(TableName="commits", KeySchema=key, AttributeDefinitions=types, BillingMode="PAY_PER_REQUEST")
-    uri, variables = "s3+ddb://lake/d.lance?ddbTableName=commits", KEYS | {"AWS_ENDPOINT": front.url, "DYNAMODB_ENDPOINT": front.url}
+    uri, variables = (
+        "s3+ddb://lake/d.lance?ddbTableName=commits",
+        KEYS | {"AWS_ENDPOINT": front.url, "DYNAMODB_ENDPOINT": front.url},
+    )
     options = {name.lower(): value for name, value in variables.items()}
     write(uri, storage_options=options)
     is_clean_as(front, "a commit store", "FROMVARIABLES", uri, variables)
@@ -144,7 +161,10 @@ def dynamodb(front: Front, session: Any) -> None:
     final = f"d.lance/_versions/{2**64 - 4:020}.manifest"
     files.copy_object(Bucket="lake", Key=f"{final}-staged", CopySource=f"lake/{final}")
     files.delete_object(Bucket="lake", Key=final)
-    commits.put_item(TableName="commits", Item={"base_uri": {"S": "d.lance"}, "version": {"N": "3"}, "path": {"S": f"{final}-staged"}})
+    commits.put_item(
+        TableName="commits",
+        Item={"base_uri": {"S": "d.lance"}, "version": {"N": "3"}, "path": {"S": f"{final}-staged"}},
+    )
     front.callers.clear()
     code, found, _ = audit(uri, variables)
     told_of_half = code, found["tables"][0]["version"], found["tables"][0]["verdict"], front.callers
@@ -152,9 +172,15 @@ def dynamodb(front: Front, session: Any) -> None:
 
 
 def google(front: Front) -> None:
-    source = {"type": "external_account", "audience": "pool", "subject_token_type": "urn:ietf:params:oauth:token-type:jwt"}
+    source = {
+        "type": "external_account",
+        "audience": "pool",
+        "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+    }
     source |= {"token_url": f"{front.url}/google-token"}
-    Path("external.json").write_text(json.dumps(source | {"credential_source": {"file": str(Path("token").absolute()), "format": {"type": "text"}}}))
+    Path("external.json").write_text(
+        json.dumps(source | {"credential_source": {"file": str(Path("token").absolute()), "format": {"type": "text"}}})
+    )
     uri, place = "gs://lake/t.lance", {"GOOGLE_BASE_URL": front.url}
     is_clean_as(front, "Google's token", "given", uri, place | {"GOOGLE_STORAGE_TOKEN": "given"})
     external = {"GOOGLE_APPLICATION_CREDENTIALS": str(Path("external.json").absolute())}
@@ -165,7 +191,10 @@ def google(front: Front) -> None:
 def azurite(key: str) -> Iterator[str]:
     [port] = free_ports(1)
     options = ["--inMemoryPersistence", "--silent", "--skipApiVersionCheck", "--disableTelemetry"]
-    command, variables = ["azurite-blob", "--blobHost", HOST, "--blobPort", str(port), *options], {"AZURITE_ACCOUNTS": f"team:{key}"}
+    command, variables = (
+        ["azurite-blob", "--blobHost", HOST, "--blobPort", str(port), *options],
+        {"AZURITE_ACCOUNTS": f"team:{key}"},
+    )
     server = subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.DEVNULL)
     try:
         wait_for(server, port)
@@ -178,7 +207,9 @@ def azure() -> None:
     key = base64.b64encode(SECRET.encode()).decode()
     with azurite(key) as address:
         places = {"blob_storage_authority": address, "dfs_storage_authority": address}
-        fs.AzureFileSystem("team", account_key=key, blob_storage_scheme="http", dfs_storage_scheme="http", **places).create_dir("lake")
+        fs.AzureFileSystem(
+            "team", account_key=key, blob_storage_scheme="http", dfs_storage_scheme="http", **places
+        ).create_dir("lake")
         variables = {"AZURE_STORAGE_ACCOUNT_KEY": key, "AZURE_STORAGE_ENDPOINT": f"http://{address}/team"}
         named = variables | {"AZURE_STORAGE_ACCOUNT_NAME": "team"}
         write("az://lake/t.lance", storage_options={name.lower(): value for name, value in named.items()})
@@ -197,7 +228,9 @@ def main() -> None:
     ThreadedMotoServer(HOST, port, verbose=False).start()
     front, session = Front(f"http://{HOST}:{port}"), boto3.Session("dummy", SECRET, region_name="eu-west-1")
     threading.Thread(target=front.serve_forever, daemon=True).start()
-    session.client("s3", endpoint_url=front.behind).create_bucket(Bucket="lake", CreateBucketConfiguration={"LocationConstraint": "eu-west-1"})
+    session.client("s3", endpoint_url=front.behind).create_bucket(
+        Bucket="lake", CreateBucketConfiguration={"LocationConstraint": "eu-west-1"}
+    )
     write(TABLE, storage_options={name.lower(): value for name, value in (KEYS | {"AWS_ENDPOINT": front.url}).items()})
     aws(front)
     dynamodb(front, session)

@@ -88,14 +88,22 @@ def damage_is_traced_and_mended(damaged_in: int) -> None:
     told = code, found["since_version"], found["last_good_version"], found["since"]["operation"], found["fault"]
     expect("the damage is traced", told, (1, damaged_in, damaged_in - 1, "create_index", "merge-keeps-old-values"))
     row = found["examples"][0]
-    expect("and shown by a row", (row["key"], row["indexed"], row["value"]), ({"order_id": 7}, "'open', 'paid'", "'paid'"))
+    expect(
+        "and shown by a row", (row["key"], row["indexed"], row["value"]), ({"order_id": 7}, "'open', 'paid'", "'paid'")
+    )
     expect("the page has it", "first bad" in Path("page.html").read_text(), True)
-    expect("the version before is clean", coded_result("audit", ORDERS, "--reader", OLD, "--version", str(damaged_in - 1))[0], 0)
+    expect(
+        "the version before is clean",
+        coded_result("audit", ORDERS, "--reader", OLD, "--version", str(damaged_in - 1))[0],
+        0,
+    )
     before = version(ORDERS)
     expect("another release mends nothing", (repair(NEW)[0], version(ORDERS)), (1, before))
     expect("the script mends it", (repair(OLD)[0], version(ORDERS)), (0, before + 1))
     expect("a second run changes nothing", (repair(OLD)[0], version(ORDERS)), (0, before + 1))
-    expect("the next audit is clean", coded_result("audit", DATABASE, "--reader", OLD, "--queries", "queries.jsonl")[0], 0)
+    expect(
+        "the next audit is clean", coded_result("audit", DATABASE, "--reader", OLD, "--queries", "queries.jsonl")[0], 0
+    )
 
 
 def a_fleet_is_warned() -> None:

@@ -1,5 +1,6 @@
 # Copy this to .github/workflows/. Set the repository variables LANCE_CONFORMANCE_REPO to the suite's git URL, LAKE to
-# the URI of your tables, and AUDIT_ROLE to an AWS role that may only list and get them. Then commit a baseline:
+# the URI of your tables, AWS_REGION to their region, and AUDIT_ROLE to an AWS role that may only list and get them, and whose
+# sessions may last six hours. Then commit a baseline:
 #   lance-conformance audit "$LAKE" --reader lancedb --baseline audit-baseline.json --update-baseline
 name: Lance index audit
 
@@ -31,7 +32,8 @@ jobs:
       - uses: aws-actions/configure-aws-credentials@v4
         with:
           role-to-assume: ${{ vars.AUDIT_ROLE }}
-          aws-region: us-east-1
+          aws-region: ${{ vars.AWS_REGION }}
+          role-duration-seconds: 21600
       # `--reader lancedb` is the release that your requirements pin. Write pylance if you use that.
       - name: Check every index
         env:
@@ -39,11 +41,13 @@ jobs:
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
         run: >-
           lance-conformance audit "$LAKE" --reader lancedb --shard "$SHARD"
-          --baseline audit-baseline.json --json findings.json --junit junit.xml --markdown "$GITHUB_STEP_SUMMARY"
+          --baseline audit-baseline.json --json findings.json --html audit.html --junit junit.xml
+          --markdown "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: always()
         with:
           name: audit-${{ matrix.shard }}
           path: |
+            audit.html
             findings.json
             junit.xml

@@ -7,3 +7,6 @@ mod escape;
 mod render;
 
 pub use cli::main;
+/// For the test that writes the manual's reference.
+#[doc(hidden)]
+pub use cli::{command, help};

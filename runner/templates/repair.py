@@ -45,7 +45,9 @@ def ask(*arguments: str) -> dict[str, Any]:
         raise RuntimeError("lance-conformance is not on PATH")
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
-        done = subprocess.run([program, *arguments, "--json", report], capture_output=True, encoding="utf-8", check=False)
+        done = subprocess.run(
+            [program, *arguments, "--json", report], capture_output=True, encoding="utf-8", check=False
+        )
         if done.returncode not in (0, 1):
             raise RuntimeError(done.stderr.strip())
         said: dict[str, Any] = json.loads(report.read_bytes())

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 type Row = Vec<Value>;
 
+/// Limit: Cells of a series.
 const MAX_CELLS: u64 = 1_000_000;
 
 /// `count` rows made from one template. In its strings `{n}` is the row's number, from `start`, and `{shuffled}` is

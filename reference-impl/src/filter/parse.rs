@@ -16,9 +16,12 @@ use super::{
 };
 use crate::{Failure, Result, json, refused, rulebook::Arithmetic, schema::Schema, value::Value};
 
+/// Limit: One SQL text.
 const MAX_BYTES: usize = 1 << 20;
+/// Limit: Names and operators of one SQL text.
 const MAX_OPERATORS: usize = 400;
 /// Each item of a list takes hundreds of bytes once it is parsed.
+/// Limit: Commas of one SQL text, beyond which it is `unsupported` on the reference.
 const MAX_COMMAS: usize = 20_000;
 
 pub fn parse(sql: &str, schema: &Schema, arithmetic: Arithmetic) -> Result<Filter> {

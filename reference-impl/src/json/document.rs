@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::path::Step;
 use crate::{Result, undefined};
 
+/// Limit: Nesting of JSON.
 const MAX_DEPTH: usize = 128;
 
 pub(crate) enum Json {

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{Failure, Result, value::Value};
 
+/// Limit: A table in the reference, with its indexes, beyond which a case is `unsupported` there.
 pub(crate) const MAX_BYTES: usize = 64 << 20;
 /// The smallest node of a row's map, and its place in the tables of a search.
 pub(super) const ROW_BYTES: usize = 520;

@@ -68,14 +68,18 @@ def main() -> int:
     own, arguments = parser.parse_known_args()
     here = [*([f"--queries={own.queries}"] if own.queries else []), *arguments]
     with tempfile.TemporaryDirectory() as folder:
-        if code := subprocess.run(audit("--list-units", folder, *here), stdout=subprocess.DEVNULL, check=False).returncode:
+        if code := subprocess.run(
+            audit("--list-units", folder, *here), stdout=subprocess.DEVNULL, check=False
+        ).returncode:
             return code
         try:
             ray.init(os.environ.get("RAY_ADDRESS", "auto"), logging_level="ERROR")
         except ConnectionError as error:
             parser.exit(2, f"error: {error}\n")
         files = {"units.json": Path(folder, "units.json").read_bytes()}
-        do_all(Path(folder), arguments, files | ({"queries": own.queries.read_bytes()} if own.queries else {}), own.cores)
+        do_all(
+            Path(folder), arguments, files | ({"queries": own.queries.read_bytes()} if own.queries else {}), own.cores
+        )
         return subprocess.run(audit("--join", folder, *here), check=False).returncode
 
 

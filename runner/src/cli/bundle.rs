@@ -13,18 +13,17 @@ use conformance_spec::{
     wording::{clip, count},
 };
 use harness::{bundle, corpus::Entry, drive::Parties, grade::Grader, output, record::Outcome, text};
-use indicatif::ProgressBar;
 
 use super::{
     Exit,
     options::{Jobs, Timeout, Vectors},
-    print, unless_plain,
+    print, progress,
 };
 use crate::{escape::printable, render::run};
 
 const INDEX: &str = "tables.jsonl";
 
-/// Write real tables with their queries and right answers, for an implementation that only reads
+/// Write real tables with their queries and answers, for a reader to test on
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lance-conformance bundle --out bundle --writer pylance@15.0.0 ownership/")]
 pub struct Args {
@@ -61,15 +60,15 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let staging = output::staging_beside(&destination)?;
     let folder = staging.path().join("bundle");
     fs::create_dir(&folder).with_context(|| out.display().to_string())?;
-    let (vectors, bar) = (Mutex::new(BTreeMap::new()), unless_plain(ProgressBar::new(entries.len() as u64)));
+    let vectors = Mutex::new(BTreeMap::new());
+    progress::count("writing tables", &format!("of {}", count(entries.len(), "case")));
     let write = |entry: &Entry, parties: &mut Parties| {
         let (written, observed) = bundle::write(&entry.case, &folder, &table_name(&entry.case.id), parties);
         vectors.lock().unwrap_or_else(PoisonError::into_inner).insert(entry.case.id.clone(), written);
         observed
     };
     let grader = Grader::of(&writer, args.jobs.count());
-    let record = grader.grade(&entries, write, |_| bar.inc(1));
-    bar.finish_and_clear();
+    let record = grader.grade(&entries, write, |_| progress::add(1));
     let broke = record.cases.iter().find(|case| case.outcome == Outcome::Error);
     if let Some(why) = record.stopped_because.as_ref().or(broke.and_then(|case| case.reason.as_ref())) {
         bail!("nothing was written: {why}");

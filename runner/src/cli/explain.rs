@@ -23,6 +23,7 @@ use crate::{
     after_help = "Examples:\n  lance-conformance explain OWN-2\n  lance-conformance explain ownership/stale-delta/btree/after-delta"
 )]
 pub struct Args {
+    /// Such as OWN-2, or a case's id
     #[arg(value_name = "RULE_OR_CASE")]
     subject: String,
     /// List all of a rule's cases

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::render::{faults as text, faults_json};
 
-/// List the known faults of Lance and of the engines that embed it, explain one, or check which an engine has
+/// List the known faults, explain one, or check which an engine has
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   lance-conformance faults

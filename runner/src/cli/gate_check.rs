@@ -9,7 +9,7 @@ use review::gate_check::GateCheck;
 use super::{Exit, print};
 use crate::render::gate_check;
 
-/// Find the least case in which each way to stamp and gate a wrapped index goes wrong
+/// Show where each way to record a wrapped index's version goes wrong
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lance-conformance gate-check --up-to 10
 

@@ -13,19 +13,17 @@ use harness::{
     drive::{Observation, Parties},
     grade::Grader,
     output,
-    record::{CaseResult, DriftKind, Outcome, Record, SuitePart},
+    record::{CaseResult, DriftKind, Record, SuitePart},
     shard::Shard,
     text,
     verdict::{self, Conformance, Judged, Verdict},
 };
-use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{
     Exit, command_line, complain,
     options::{Jobs, REFERENCE, Timeout, Vectors},
-    print,
+    print, progress,
     reports::{Reports, given},
-    unless_plain,
 };
 use crate::render::run::{junit, markdown, terminal::Terminal};
 
@@ -64,6 +62,9 @@ pub struct Options {
     /// Run only part I of N; `matrix` joins the results
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+    /// Show a line for each rule
+    #[arg(long)]
+    rules: bool,
     /// Show every failure in full, and cut no list
     #[arg(long)]
     all: bool,
@@ -142,16 +143,12 @@ impl<'a> Grading<'a> {
         let digests = || entries.iter().map(|entry| corpus::digest(&entry.case) + &entry.case.id).collect::<String>();
         let selection = shard.map(|_| text::digest(&digests()));
         let entries = shard.map_or(entries.clone(), |shard| shard.take(entries));
-        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} cases, {eta} left  {msg}")?;
-        let bar = unless_plain(ProgressBar::new(entries.len() as u64).with_style(style));
+        progress::count(
+            &format!("on {}", reader.unwrap_or(writer).release().title()),
+            &format!("of {}", count(entries.len(), "case")),
+        );
         let grader = Grader { writer, reader, helper, profile: *profile, jobs: jobs.count() };
-        let record = grader.grade(&entries, drive, |result| {
-            if result.outcome == Outcome::Fail {
-                bar.set_message(format!("last failure: {}", result.id));
-            }
-            bar.inc(1);
-        });
-        bar.finish_and_clear();
+        let record = grader.grade(&entries, drive, |_| progress::add(1));
         Ok(Record { shard: *shard, selection, strict: self.options.strict, suite: self.suite.clone(), ..record })
     }
 
@@ -162,7 +159,10 @@ impl<'a> Grading<'a> {
         let advice = self.check_baseline(&mut record);
         let rerun = |id: &str| self.command_for(&[id.to_owned()], &[]);
         let mut reports = Reports::default();
-        reports.print(&Terminal { record: &record, all: options.all, rerun: &rerun }.render());
+        reports.print(
+            &Terminal { record: &record, all: options.all, rules: options.rules || options.all, rerun: &rerun }
+                .render(),
+        );
         reports.write(&options.json, |path| output::write_json(path, &Judged::new(&record)));
         reports.write(&options.junit, |path| output::write(path, junit::render(&record)?.as_bytes()));
         reports.write(&options.markdown, |path| output::write(path, markdown::render(&record, &rerun).as_bytes()));

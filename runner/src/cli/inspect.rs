@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     version: Option<u64>,
     /// Write the same to this file
-    #[arg(long, value_name = "F")]
+    #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
 }
 

@@ -28,7 +28,7 @@ use crate::{
 /// The engines whose releases can be installed on demand.
 const INSTALLABLE: [&str; 3] = ["pylance", "lancedb", "lancedb-node"];
 
-/// In a checkout: run the cases on real releases, and rewrite the catalogue of faults and all that follows from it
+/// In a checkout: run real releases, and rewrite the catalogue of faults
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   lance-conformance measure pylance@16.0.0       add a release

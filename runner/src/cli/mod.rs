@@ -10,12 +10,14 @@ mod freeze;
 mod fuzz;
 mod gate_check;
 mod grading;
+pub mod help;
 mod inspect;
 mod interop;
 mod list;
 mod matrix;
 mod measure;
 mod options;
+mod progress;
 mod queries;
 mod regen;
 mod reports;
@@ -24,13 +26,11 @@ mod review;
 mod run;
 mod tables;
 mod upgrade;
-mod waiting;
 
 use std::{io::Write, process::ExitCode};
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
-use indicatif::ProgressBar;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{
     escape::printable,
@@ -38,20 +38,6 @@ use crate::{
 };
 
 const NAME: &str = "lance-conformance";
-
-const EXAMPLES: &str = "\
-Examples:
-  lance-conformance                                        check every vector against the reference
-  lance-conformance faults --adapter lancedb               which known faults your LanceDB has
-  lance-conformance --adapter pylance@13.0.0               grade a real release
-  lance-conformance ownership/ --adapter pylance           one area, on the Lance of this Python
-  lance-conformance explain OWN-2                          read a rule
-  lance-conformance audit s3://lake/db                     compare every index with its rows
-
-Exit codes:
-  0  no graded MUST case failed (the verdict says how many were graded), or the run matches the baseline
-  1  a failure or a finding
-  2  could not run, bad input, or nothing that counts was graded";
 
 /// How a command ended. Scripts rely on the numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -61,9 +47,9 @@ pub enum Exit {
     CouldNotRun = 2,
 }
 
-/// A conformance suite for the index layer of the Lance table format. With no command, `run`.
+/// A conformance suite for the index layer of the Lance table format
 #[derive(Parser)]
-#[command(name = NAME, version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+#[command(name = NAME, version, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -101,10 +87,20 @@ enum Command {
     },
 }
 
+pub fn command() -> clap::Command {
+    help::grouped(Cli::command())
+}
+
 /// Runs the program on the arguments of the process.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let exit = execute(cli.command.unwrap_or(Command::Run(cli.run))).unwrap_or_else(|cause| {
+    help::refuse_mistyped(command(), &Vec::from_iter(std::env::args_os()));
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
+    if !matches!(cli.command, Some(Command::Serve)) {
+        progress::start();
+    }
+    let outcome = execute(cli.command.unwrap_or(Command::Run(cli.run)));
+    progress::stop();
+    let exit = outcome.unwrap_or_else(|cause| {
         complain(&format!("{cause:#}"));
         Exit::CouldNotRun
     });
@@ -147,7 +143,7 @@ fn execute(command: Command) -> Result<Exit> {
 
 /// Writes to stdout. A reader that has left, as `head` does, changes nothing about the verdict.
 fn print(text: &str) -> Result<()> {
-    match anstream::stdout().write_all(text.as_bytes()) {
+    match progress::aside(|| anstream::stdout().write_all(text.as_bytes())) {
         Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(anyhow::Error::new(cause).context("stdout"))
         }
@@ -155,14 +151,9 @@ fn print(text: &str) -> Result<()> {
     }
 }
 
-/// The bar draws itself only on a terminal, with escape codes that NO_COLOR also rules out.
-fn unless_plain(bar: ProgressBar) -> ProgressBar {
-    if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) { ProgressBar::hidden() } else { bar }
-}
-
 fn complain(message: &str) {
     // With stderr closed there is nobody left to tell.
-    let _ = writeln!(anstream::stderr(), "{} {}", paint(BAD.bold(), "error:"), printable(message));
+    let _ = progress::aside(|| writeln!(anstream::stderr(), "{} {}", paint(BAD.bold(), "error:"), printable(message)));
 }
 
 /// A command line that the user can paste, in the form in which they started this one.

@@ -8,8 +8,10 @@ use engines::{Adapter, Limits};
 use harness::corpus::{self, Corpus, Outline};
 use reference_impl::{Reference, filter};
 
+use super::progress;
+
 pub const REFERENCE: &str = "reference";
-pub const ADAPTER_HELP: &str = engines::NAMES;
+pub const ADAPTER_HELP: &str = "The engine: reference, pylance@VERSION, lancedb@VERSION, exec:COMMAND, or another that `lance-conformance help` lists";
 
 #[derive(clap::Args)]
 pub struct Vectors {
@@ -20,6 +22,7 @@ pub struct Vectors {
 
 impl Vectors {
     pub fn load(&self) -> Result<Corpus> {
+        progress::show("reading the cases");
         Corpus::load(self.path.as_deref(), filter::check)
     }
 
@@ -55,6 +58,7 @@ impl Timeout {
     }
 
     pub fn open(&self, adapter: &str) -> Result<Adapter> {
+        progress::show(&format!("starting {adapter}"));
         if adapter == REFERENCE { reference() } else { Adapter::open(adapter, self.limits()) }
     }
 }

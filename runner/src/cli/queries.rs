@@ -12,7 +12,9 @@ use harness::{corpus, files};
 use serde_json::{Map, Value};
 
 pub const HELP: &str = "Your own queries, one JSON object a line. Each answer is compared with the right one";
+/// Limit: The file of `--queries`.
 const MOST_BYTES: u64 = 64 << 20;
+/// Limit: Queries in that file.
 const MOST_QUERIES: usize = 10_000;
 
 pub fn read(path: Option<&Path>) -> Result<Vec<OwnQuery>> {

@@ -26,7 +26,7 @@ use crate::{escape::on_one_line, render::regen as render};
 /// The function cases, expanded, for those who do without the runner.
 const FUNCTIONS: &str = "functions.jsonl";
 
-/// Fill in the answers that cases lack, rewrite the generated ones, and report any other that is contradicted
+/// Fill in the answers of test cases, and check those that they have
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   lance-conformance regen                                     fill in new cases, and check all the others

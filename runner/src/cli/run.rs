@@ -13,7 +13,7 @@ use super::{
 };
 use crate::render::releases;
 
-/// Grade an implementation against the golden vectors
+/// Run the test cases on an engine, and give a verdict
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   lance-conformance run --adapter pylance@15.0.0 --json 15.json

@@ -15,7 +15,7 @@ use table_files::{Location, locate, manifest, without_secrets};
 
 use super::{
     options::{StartTimeout, seconds},
-    waiting::Waiting,
+    progress,
 };
 
 #[derive(Clone, PartialEq, clap::Args, Serialize, Deserialize)]
@@ -53,6 +53,7 @@ pub type Found = Result<Target, Box<TableReport>>;
 impl Tables {
     /// To be called before any engine starts, so that it reads the store that is read here.
     pub fn prepare(&self) -> Result<Limits> {
+        progress::show("starting the engines");
         interrupt::watch();
         table_files::stop_when(interrupt::requested);
         engines::give_variables(self.variables()?);
@@ -68,7 +69,8 @@ impl Tables {
         let unreadable = |place: String, cause: anyhow::Error| {
             Err(Box::new(TableReport::unreadable(place, vec![format!("{cause:#}")])))
         };
-        let (mut found, mut seen, _waiting) = (Vec::new(), BTreeSet::new(), Waiting::for_this("Looking for tables"));
+        let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+        progress::show("looking for tables");
         for table in self.given.iter().flat_map(|given| locate::tables(given)) {
             match table {
                 Err((place, cause)) => found.push(unreadable(place, cause)),
@@ -105,8 +107,8 @@ pub fn each<T>(
                 unaudited(target.unreadable(vec![format!("{}: interrupted", target.root)]))
             }
             Ok(target) => {
-                let waiting = Waiting::counting(&format!("Table {number} of {total}, {}", target.root), "rows read");
-                audit(&target, &|rows| waiting.add(rows))
+                progress::count(&format!("table {number} of {total}: {}", target.root), "rows read");
+                audit(&target, &progress::add)
             }
         };
         show(&mut outcome)?;

@@ -16,11 +16,10 @@ use super::{
     Exit, complain, queries,
     reports::{self, Reports},
     tables::{self, Choice, Tables},
-    waiting::Waiting,
 };
 use crate::render::{remedy::script::Script, upgrade::Plan};
 
-/// Say whether your tables survive an upgrade or a rollback, and give the steps. Changes nothing
+/// Say whether your tables and queries survive an upgrade or a rollback
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   lance-conformance upgrade --from lancedb@0.30.2 --to lancedb@0.42.1 s3://lake/db --queries queries.jsonl
@@ -46,8 +45,8 @@ pub struct Args {
     #[arg(long, conflicts_with = "verify")]
     no_verify: bool,
     /// The pylance that decodes files [default: the newest known, installed on first use]
-    #[arg(long, value_name = "A", conflicts_with = "no_verify")]
-    adapter: Option<String>,
+    #[arg(long, alias = "adapter", value_name = "A", conflicts_with = "no_verify")]
+    decoder: Option<String>,
     #[arg(long, value_name = "FILE", help = queries::HELP, conflicts_with = "no_verify")]
     queries: Option<PathBuf>,
     /// Write the steps in Python to this file, for you to read and run
@@ -61,16 +60,14 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<Exit> {
     tables::check_outputs(reports::given([&args.json, &args.script]), &Vec::from_iter(args.queries.as_deref()))?;
     let (queries, limits) = (queries::read(args.queries.as_deref())?, args.tables.prepare()?);
-    let waiting = Waiting::for_this("Starting the engines");
     let from = Named::resolve(&args.from, limits).context("--from")?;
     let to = Named::resolve(&args.to, limits).context("--to")?;
     let (known, catalogue) = (Known::load()?, Catalogue::built_in()?);
     let adapter =
-        args.adapter.as_deref().map(|given| Named::resolve(given, limits)).transpose().context("--adapter")?;
-    drop(waiting);
+        args.decoder.as_deref().map(|given| Named::resolve(given, limits)).transpose().context("--decoder")?;
     ensure!(
         adapter.as_ref().is_none_or(Named::reads_files),
-        "--adapter has no file reader: leave it out, or name a pylance"
+        "--decoder has no file reader: leave it out, or name a pylance"
     );
     let pool = |reader| (!args.no_verify).then(|| Pool::new(Some(reader), adapter.as_ref(), limits)).transpose();
     let (old, new) = (pool(&from)?, pool(&to)?);

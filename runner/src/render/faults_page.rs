@@ -21,7 +21,7 @@ pub fn render(catalogue: &Catalogue) -> String {
     format!(
         "# Known faults
 
-<!-- `lance-conformance measure` writes this page from faults/. -->
+<!-- Generated from faults/ by `lance-conformance measure`. -->
 
 What is wrong in the Lance that I run, and how do I avoid it? This page lists [the catalogue](../faults/README.md), worst
 first. Each fault links to its file, which has its cause, what a table needs to be affected, and its cases. A star marks

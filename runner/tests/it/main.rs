@@ -15,6 +15,7 @@ mod gate_check;
 mod gates;
 mod lazy_adapters;
 mod loading;
+mod manual;
 mod memory;
 mod outputs;
 mod proposals;

@@ -11,6 +11,7 @@ use super::{Feature, spelling};
 use crate::named::named_enum;
 
 /// Deeper types would only exhaust the stack.
+/// Limit: Nesting of a column's type.
 const MAX_NESTING: usize = 8;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

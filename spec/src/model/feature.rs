@@ -8,15 +8,21 @@ use crate::named::named_enum;
 
 named_enum! {
     /// A field or a type that an adapter must list in its handshake before it is sent. A new step is listed in `ops`.
-    ///
-    /// `table.copy` is a promise: a request with no `handle` relies on nothing but the table's files, so that the runner
-    /// may start a case from a copy of another's table.
     #[non_exhaustive]
+    #[derive(strum::EnumMessage)]
     Feature {
+        /// The field `handle` on writes and queries. It needs the op `open` too.
         Handles = "handle",
+        /// A promise: a request with no `handle` relies only on the table's files, and changes none in place but manifests.
+        /// Cases that begin alike then start from a copy of one table, which no `create` has named. A helper may also write
+        /// while you hold handles, with no `close`. After a query with no handle it waits for your next write or `open`, so
+        /// drop what such queries keep then.
         TableCopies = "table.copy",
+        /// `storage_options` beside `table`, which is then a URI: Lance's settings for the object store.
         StorageOptions = "table.options",
+        /// Lists other than `list<utf8>`.
         ListColumns = "column.list",
+        /// All integers but `int64`.
         IntegerColumns = "column.integers",
         Float32Columns = "column.float32",
         DecimalColumns = "column.decimal",
@@ -25,6 +31,7 @@ named_enum! {
         BinaryColumns = "column.binary",
         DateColumns = "column.date32",
         TimestampColumns = "column.timestamp",
+        /// `point` and `box`.
         ShapeColumns = "column.shapes",
         StructColumns = "column.struct",
         AppendColumns = "append.columns",
@@ -37,6 +44,7 @@ named_enum! {
         IvfRq = "index.ivf_rq",
         IvfHnswSq = "index.ivf_hnsw_sq",
         Rtree = "index.rtree",
+        /// `max_rows_per_segment` and `max_rows_per_task`.
         RowLimits = "optimize.row_limits",
         Retrain = "optimize.retrain",
         Repack = "compact.repack",
@@ -53,6 +61,7 @@ named_enum! {
         Approximate = "nearest.approximate",
         Utf8ViewColumns = "column.utf8_view",
         NullColumns = "column.null",
+        /// `vector<N,ELEMENT>`. Vectors of `uint8` are compared by the metric `hamming`.
         VectorElements = "column.vector_elements",
         PrimaryKey = "create.primary_key",
         MemWal = "create.mem_wal",
@@ -63,6 +72,7 @@ named_enum! {
         IvfHnswPq = "index.ivf_hnsw_pq",
         Tokenizer = "index.tokenizer",
         Merged = "index.merged",
+        /// The field `options`. Reply `unsupported` to a key that the engine lacks.
         Options = "options",
         Boolean = "query.boolean",
         Boost = "query.boost",
@@ -73,6 +83,7 @@ named_enum! {
         Fragments = "query.fragments",
         FastSearch = "query.fast_search",
         Duplicates = "query.duplicates",
+        /// `auto_fuzziness`, `prefix_length` and `max_expansions`.
         FuzzySettings = "match.fuzzy_settings",
         MatchBoost = "match.boost",
         Slop = "phrase.slop",

@@ -11,11 +11,13 @@ use crate::{is_default, named::named_enum};
 operation! {
     /// Reads rows. `where` is applied before a search, and `offset` and `limit` after it.
     Query {
+        /// A filter in Lance's SQL.
         #[serde(rename = "where")]
         pub filter: Option<String>,
         #[serde(rename = "match")]
         pub text_match: Option<TextMatch>,
         pub nearest: Option<Nearest>,
+        /// Absent: every row that matches.
         pub limit: Option<usize>,
         #[serde(default = "id_column")]
         pub select: Vec<String>,
@@ -32,6 +34,7 @@ operation! {
         pub multi_match: Option<MultiMatch>,
         /// The columns count as one text.
         pub combined_fields: Option<MultiMatch>,
+        /// pylance has none.
         pub hybrid: Option<Box<Hybrid>>,
         /// Apply `where` to the `k` nearest rows, or to all that a text matches.
         pub postfilter: bool,
@@ -40,7 +43,7 @@ operation! {
         /// Leave out the rows that the search's index does not cover.
         pub fast_search: bool,
         pub route: Option<Route>,
-        /// Of the scanner.
+        /// Of the scanner, under the engine's names. None may change an exact answer.
         #[serde(default, skip_serializing_if = "is_default")]
         pub options: Options,
         pub duplicates: Option<Duplicates>,
@@ -48,7 +51,7 @@ operation! {
 }
 
 /// The pairs of rows whose vectors are `within` this distance, by the metric of the column's index (SEA-21). The answer has
-/// both rows of each pair.
+/// both rows of each pair. It needs an index of one segment that covers all rows.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]

@@ -1,4 +1,29 @@
 //! Function calls, as far as the public API of the crates reaches.
+//!
+//! | Call | What Lance is asked |
+//! |---|---|
+//! | `decode_details` | The registry names the type, the plugin's `details_as_json` accepts or refuses, and Lance's message type gives the fields. |
+//! | `encode_details`, `decode_segment` | Lance's message types, and its conversion to `IndexMetadata`. |
+//! | `details_to_json` | `details_as_json`. Scalar indexes only. |
+//! | `train_details` | `create_index` on a table of the documents. |
+//! | `rewrite_details` | `remap` and `update` of a real target that is loaded under the details. If Lance offers both, they must agree. |
+//! | `rebuild_params` | `derive_index_params` of such an index. Its files have the settings that the details name. A data type counts only if it stays the same over files of two types. |
+//! | `recover_type` | `derive_index_params`. If that names no type, the type of a JSON btree built over the documents. |
+//! | `ceiling` | The highest version at which `load_indices` lists a committed segment. |
+//! | `conflict` | `TransactionRebase::check_txn`, on two transactions over a real table. Two builds have different names, and are of btrees. |
+//! | `analyze` | The tokenizer of `InvertedIndexParams`. |
+//! | `bm25` | `MemBM25Scorer` gives the two weights of each term, and the adapter sums their products. |
+//!
+//! These calls are `unsupported`, so the verdict is at best incomplete:
+//!
+//! - `stamp` and `gate`, because Lance's versions and ceilings cannot be set;
+//! - the ownership calls, and `analyze` with the bare tokenizer, which are private;
+//! - the calls about storage, such as `decode_reuse` and `build_bloom`;
+//! - `conflict` with a commit that writes the fragment reuse index, or a late one that is neither a build nor a rewrite,
+//!   because the check does not tell a rebase from no conflict;
+//! - `recover_type` by inference over arrays, objects or mixed types, where Lance builds no index to ask;
+//! - `train_details` and `rewrite_details` when the real target writes other details than the call names, or cannot be
+//!   rewritten.
 
 mod conflict;
 mod derived;

@@ -15,6 +15,7 @@ use crate::{
 /// A vector or a text takes about so many times as long as another value.
 const COSTLY: u64 = 16;
 /// Each part reads all entries of its segment, so more would gain little.
+/// Limit: Units for one segment.
 const MOST_SHARES: u64 = 256;
 
 /// Share `number` of the rows of one segment.

@@ -24,7 +24,7 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// `given` is what `--adapter` names. It decodes files if it can, and answers in place of a reader of the same release.
+    /// `given` is what `--decoder` names. It decodes files if it can, and answers in place of a reader of the same release.
     pub fn new(reader: Option<&Named>, given: Option<&Named>, limits: Limits) -> anyhow::Result<Self> {
         let newest = newest_pylance()?.major();
         let is_current = |it: &&Named| it.release.major() >= newest;

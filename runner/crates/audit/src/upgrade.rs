@@ -110,7 +110,9 @@ impl Move<'_> {
 impl Outlook {
     /// Whether the old reader has the same.
     pub fn is_old(&self, finding: &Finding) -> bool {
-        self.before.iter().any(|old| (old.check, old.line) == (finding.check, finding.line) && (old.line.is_some() || old.index == finding.index))
+        self.before.iter().any(|old| {
+            (old.check, old.line) == (finding.check, finding.line) && (old.line.is_some() || old.index == finding.index)
+        })
     }
 
     pub fn stopping(&self) -> impl Iterator<Item = &Finding> {

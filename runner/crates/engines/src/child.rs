@@ -37,8 +37,10 @@ pub struct Limits {
 
 impl Limits {
     /// The largest reply to a built-in case has under 4 KiB, and each of several workers may be reading one.
+    /// Limit: An adapter's reply.
     pub const REPLY_TO_A_CASE: Size = Size { bytes: 8 << 20, values: 700_000, objects: 50_000 };
     /// The audit asks one query at a time, for up to 2^18 rows with their scores.
+    /// Limit: An adapter's reply to the audit.
     pub const REPLY_TO_THE_AUDIT: Size = Size { bytes: 64 << 20, values: 3_000_000, objects: 50_000 };
 }
 
@@ -182,6 +184,10 @@ impl ChildLink {
             }
             let timeout = self.timeout;
             if start.elapsed() > timeout {
+                // Before the adapter is stopped, which frees its memory.
+                if crate::scratch::lacks_memory() {
+                    return Err(RequestError::Machine(format!("no reply within {timeout:?}, and no memory is left")));
+                }
                 let last_words = self.process.last_words();
                 return Err(RequestError::Hung(format!(
                     "the adapter timed out: no reply within {timeout:?}{last_words}"

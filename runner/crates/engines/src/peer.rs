@@ -196,6 +196,9 @@ impl<'a> Peer<'a> {
         if matches!(error, RequestError::Died(_) | RequestError::Hung(_) | RequestError::Garbled(_)) {
             self.link = None;
             self.breakdown = Some(error.clone());
+        } else if matches!(error, RequestError::Machine(_)) {
+            self.link = None;
+            return error;
         }
         let said = error.to_string();
         let sign = error.is(ErrorKind::Machine).then(|| messages::trouble_in_error(&said).unwrap_or(&said).to_owned());

@@ -43,3 +43,24 @@ pub fn is_full(folder: &Path) -> bool {
 pub fn is_full(_folder: &Path) -> bool {
     false
 }
+
+/// Whether a process can only crawl, for want of memory. Only Linux tells.
+pub fn lacks_memory() -> bool {
+    std::fs::read_to_string("/proc/meminfo").is_ok_and(|said| is_short_of_memory(&said))
+}
+
+fn is_short_of_memory(meminfo: &str) -> bool {
+    const LEAST_KIB: u64 = 64 << 10;
+    let available =
+        meminfo.lines().find_map(|line| line.strip_prefix("MemAvailable:")?.trim_end_matches("kB").trim().parse().ok());
+    available.is_some_and(|kib: u64| kib < LEAST_KIB)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_available_memory_counts() {
+        let said = |available| format!("MemFree:     100 kB\nMemAvailable:   {available} kB\n");
+        assert_eq!([900, 9_000_000].map(|it| super::is_short_of_memory(&said(it))), [true, false]);
+    }
+}

@@ -1,4 +1,7 @@
 //! One run: workers take histories through the engine, and shrink the failures that look new.
+//!
+//! Shrinking takes at most 25 s. What is left is replayed three times, with no index, and with the index rebuilt. A crash or a
+//! hang is a finding too, and after the first hang a reply is awaited for only 2 s. A documented refusal ends its history.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -1,6 +1,9 @@
 //! What a failing history has in common with others of the same fault.
 //!
 //! The cause of wrong rows is the ingredients that its shrunk history still needs. That of an error is its message.
+//!
+//! That describes and does not diagnose: one fault can show under several causes, and of two faults that share one, only
+//! the first is saved and judged.
 
 use std::{collections::BTreeSet, fmt};
 

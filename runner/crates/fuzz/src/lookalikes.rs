@@ -1,4 +1,7 @@
 //! Tells the failures that probably repeat a finding from those that are worth the time of shrinking.
+//!
+//! A failure that has all the ingredients of an earlier finding probably shows the same fault. Such failures get at most three
+//! tenths of the time, most of it for those with an ingredient that was seldom looked into.
 
 use std::collections::BTreeMap;
 

@@ -11,6 +11,7 @@ use serde::{
 use engines::size::Size;
 
 /// A result of the whole corpus has about 1 MiB.
+/// Limit: A result or a baseline.
 const MAX_RECORD: Size = Size { bytes: 64 << 20, values: 5_000_000, objects: 400_000 };
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark, as Windows tools write it.

@@ -2,6 +2,8 @@
 //!
 //! A fingerprint is a digest of the wrong answers and of how each error starts. If there is an error, a hyphen and a
 //! digest of all its words follow. A stored baseline may have only the first part.
+//!
+//! The words leave out paths, numbers and the backtrace. Of a crash they are the last message on stderr.
 
 use sha1_smol::Sha1;
 

@@ -11,6 +11,7 @@ use protox::{
 use crate::tree::Texts;
 
 /// The compiler recurses along imports and into the values of options, with no limit of its own.
+/// Limit: .proto files on one side of `review`.
 const MAX_FILES: usize = 1000;
 const MAX_NESTING: usize = 200;
 

@@ -13,10 +13,7 @@ use audit::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::cli::{
-    tables::{Choice, Tables},
-    waiting::Waiting,
-};
+use crate::cli::tables::{Choice, Tables};
 
 /// All options that bear on what is found.
 #[derive(Clone, PartialEq, clap::Args, Serialize, Deserialize)]
@@ -30,7 +27,7 @@ pub struct Task {
     #[command(flatten)]
     pub choice: Choice,
     /// Check only the metadata, with no Python. No table with an index is then clean
-    #[arg(long, conflicts_with_all = ["verify", "deep", "adapter", "min_recall", "queries"])]
+    #[arg(long, conflicts_with_all = ["verify", "deep", "decoder", "min_recall", "queries"])]
     pub no_verify: bool,
     /// Ask the reader eight times as many queries
     #[arg(long)]
@@ -39,8 +36,8 @@ pub struct Task {
     #[arg(long, value_name = "X", value_parser = share)]
     min_recall: Option<f64>,
     /// The pylance that decodes files, in place of one that is installed. With no --reader, also the reader
-    #[arg(long, value_name = "A")]
-    adapter: Option<String>,
+    #[arg(long, alias = "adapter", value_name = "A")]
+    decoder: Option<String>,
     #[arg(skip)]
     pub own_queries: Vec<OwnQuery>,
 }
@@ -60,15 +57,15 @@ pub struct Auditors<'a> {
 
 impl Task {
     pub fn auditors(&self) -> Result<Auditors<'_>> {
-        let (limits, _waiting) = (self.tables.prepare()?, Waiting::for_this("Starting the engines"));
+        let limits = self.tables.prepare()?;
         let resolve = |given: &String| Named::resolve(given, limits);
         let mut readers = self.readers.iter().map(resolve).collect::<Result<Vec<_>>>().context("--reader")?;
-        let adapter = self.adapter.as_ref().map(resolve).transpose().context("--adapter")?;
+        let adapter = self.decoder.as_ref().map(resolve).transpose().context("--decoder")?;
         // One that cannot decode files can only have been named for its answers.
         if let Some(answering) = adapter.as_ref().filter(|it| readers.is_empty() || !it.reads_files()) {
             if let Some(other) = readers.iter().find(|reader| reader.major != answering.major) {
                 bail!(
-                    "--adapter is {}, and --reader is {}: name each reader with --reader",
+                    "--decoder is {}, and --reader is {}: name each reader with --reader",
                     answering.release,
                     other.release
                 );

@@ -4,9 +4,7 @@ mod proof;
 
 use std::{
     fs,
-    io::Write,
     path::{Path, PathBuf},
-    sync::atomic::{AtomicU64, Ordering},
     time::{Duration, Instant},
 };
 
@@ -26,13 +24,12 @@ use harness::{
     output,
     record::Outcome,
 };
-use indicatif::ProgressBar;
 use reference_impl::filter;
 
 use super::{
     Exit, command_line, complain,
     options::{ADAPTER_HELP, Jobs, REFERENCE, Timeout, reference, seconds},
-    print, unless_plain,
+    print, progress,
 };
 use crate::{
     escape::printable,
@@ -43,8 +40,6 @@ use crate::{
 };
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
-/// With no terminal to draw on, progress is a plain line this often.
-const LOG_EVERY_SECONDS: u64 = 30;
 
 /// Search for new faults with random histories, and shrink each into a case
 #[derive(clap::Args)]
@@ -70,15 +65,15 @@ pub struct Args {
     #[arg(long, conflicts_with = "no_triage")]
     only_new: bool,
     /// Play the cases in this file or folder in place of random histories, and shrink and match what fails
-    #[arg(long, value_name = "PATH", conflicts_with_all = ["seed", "index", "op"])]
+    #[arg(long = "vectors", alias = "from", value_name = "PATH", conflicts_with_all = ["seed", "index", "op"])]
     from: Option<PathBuf>,
     /// Write each finding's cause, its known fault and when it was found to this file
-    #[arg(long, value_name = "F")]
+    #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
     /// One seed gives the same histories on every machine
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// How long to search [default: 60, or no bound with --histories or --from]
+    /// How long to search [default: 60, or no bound with --histories or --vectors]
     #[arg(long, value_name = "N", value_parser = seconds)]
     seconds: Option<Duration>,
     /// Stop after this many histories
@@ -218,19 +213,10 @@ fn search(
     reader: Option<&Adapter>,
     verifier: Option<&Verifier>,
 ) -> Summary {
-    let (start, spinner) = (Instant::now(), unless_plain(ProgressBar::new_spinner()));
-    spinner.enable_steady_tick(Duration::from_millis(200));
-    let lines_logged = AtomicU64::new(0);
-    let show_progress = |summary: &Summary| {
-        let lines_due = start.elapsed().as_secs() / LOG_EVERY_SECONDS;
-        if !spinner.is_hidden() {
-            spinner.set_message(render::progress(summary, start.elapsed()));
-        } else if lines_logged.swap(lines_due, Ordering::Relaxed) < lines_due {
-            let _ = writeln!(std::io::stderr(), "{}", render::progress(summary, start.elapsed()));
-        }
-    };
+    let start = Instant::now();
+    let show_progress = |summary: &Summary| progress::show(&render::progress(summary, start.elapsed()));
     let has_other_bound = args.histories.is_some() || args.from.is_some();
-    let summary = Campaign {
+    Campaign {
         adapter,
         reader,
         inspector: &|| verifier.map(|verifier| verifier.inspector(reader.unwrap_or(adapter))),
@@ -241,9 +227,7 @@ fn search(
         on_finding: &|finding| save(finding, &args.out, &adapter.release()),
         on_progress: &show_progress,
     }
-    .run();
-    spinner.finish_and_clear();
-    summary
+    .run()
 }
 
 /// One for each finding.

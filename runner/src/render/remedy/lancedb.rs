@@ -77,8 +77,7 @@ fn renamed(build: &Build, release: Major) -> Option<Settings> {
     };
     // LanceDB heeds the size of a partition only without their number. Up to 14, a size is recorded only if it was given.
     let is_by_size = release < PLUGINS_FROM && build.settings.contains_key("target_partition_size");
-    let is_left_out =
-        |name: &str| name == VECTOR_TYPE || name == "format_version" || (is_by_size && name == "num_partitions");
+    let is_left_out = |name: &str| name == VECTOR_TYPE || (is_by_size && name == "num_partitions");
     build.settings.iter().filter(|(name, _)| !is_left_out(name)).map(rename).collect()
 }
 

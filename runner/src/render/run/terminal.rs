@@ -5,7 +5,7 @@ use catalogue::results;
 use conformance_spec::wording::{clip, count};
 use harness::{
     record::{CaseResult, Outcome, Record},
-    verdict::{self, Conformance, Status, Tally},
+    verdict::{self, Conformance, RuleGroup, Status, Tally},
 };
 
 use crate::{
@@ -19,10 +19,15 @@ use crate::{
 /// Up to this many failures are all shown in full. Beyond it, only the first unexplained one of each rule is.
 const FEW_FAILURES: usize = 12;
 
+/// More are the ids of a user's own cases, which have no areas.
+const MOST_AREAS: usize = 20;
+
 pub struct Terminal<'a> {
     pub record: &'a Record,
     /// Show every failure in full.
     pub all: bool,
+    /// Show the line of each rule, and not only of those that fail.
+    pub rules: bool,
     /// The command that runs one case again.
     pub rerun: &'a dyn Fn(&str) -> String,
 }
@@ -30,7 +35,10 @@ pub struct Terminal<'a> {
 impl Terminal<'_> {
     /// The verdicts come last, where the eye is when a long report ends.
     pub fn render(&self) -> String {
-        [self.failures(), self.rules(), self.unsupported(), self.faults(), self.drifts(), self.verdicts()].concat()
+        [self.failures(), self.rules(), self.unsupported(), self.faults(), self.areas(), self.drifts(), self.verdicts()]
+            .concat()
+            .trim_start()
+            .to_owned()
     }
 
     fn failures(&self) -> String {
@@ -57,7 +65,8 @@ impl Terminal<'_> {
 
     fn rules(&self) -> String {
         let mut out = String::new();
-        for group in &verdict::by_rule(self.record) {
+        let is_shown = |group: &&RuleGroup| self.rules || group.cases.iter().any(|case| super::needs_attention(case));
+        for group in verdict::by_rule(self.record).iter().filter(is_shown) {
             let (style, mark) = match group.tally().status() {
                 Status::Ok => (GOOD, "ok"),
                 Status::Partial => (WARN, "partial"),
@@ -73,6 +82,19 @@ impl Terminal<'_> {
         columns(&out)
     }
 
+    /// By the first part of the cases' ids, which come in order.
+    fn areas(&self) -> String {
+        let area = |case: &CaseResult| case.id.split('/').next().unwrap_or_default().to_owned();
+        let line = |cases: &[CaseResult]| format!("  {}\t{}\n", on_one_line(&area(&cases[0])), Tally::of(cases));
+        let lines = Vec::from_iter(self.record.cases.chunk_by(|a, b| area(a) == area(b)).map(line));
+        let is_telling = lines.len() > 1 && (self.all || lines.len() <= MOST_AREAS);
+        if is_telling {
+            format!("\nBy area (--rules shows each rule):\n{}", columns(&lines.concat()))
+        } else {
+            String::new()
+        }
+    }
+
     fn unsupported(&self) -> String {
         let reasons = super::unsupported_reasons(self.record);
         let shown = reasons.iter().take(if self.all { usize::MAX } else { IDS_IN_A_LIST });
@@ -86,6 +108,9 @@ impl Terminal<'_> {
 
     fn faults(&self) -> String {
         let met = results::met(self.record);
+        if !self.all && !self.record.cases.iter().any(super::needs_attention) && !met.is_empty() {
+            return format!("\nThe baseline's failures show {}; --all lists them.\n", count(met.len(), "known fault"));
+        }
         let entry = |(fault, cases): &(&Fault, Vec<&CaseResult>)| {
             let first = on_one_line(&cases[0].id);
             let note = if cases.len() == 1 { first } else { format!("{} cases, such as {first}", cases.len()) };

@@ -2,6 +2,20 @@
 //!
 //! `side` gives the table's side, and one module for each type of index the segment's. `ledger` compares the two, and
 //! `report` says what that means for the reader.
+//!
+//! | Type | Compared |
+//! |---|---|
+//! | btree | Each value, the order, the bounds of pages, and which pages have NULLs |
+//! | bitmap, label_list | Each value or label, and the NULL rows |
+//! | zonemap, bloomfilter | That each row's zone admits its value, and the NULL rows |
+//! | ngram | That each row has all its trigrams |
+//! | fm | Each text, as it is recovered from the index |
+//! | R-tree | Each envelope, the inner nodes, and the NULL rows |
+//! | inverted | Each term of each row with its count and positions, each length, and the stored bounds on scores |
+//! | Vectors | Each vector, or its code by the stored quantizer, and the partition that it lies in |
+//! | HNSW graphs | That each node and neighbour exists, what can be reached, and that neighbours are near |
+//!
+//! The same holds under a JSON wrapper. Lance's plain file reader decodes the files, and all judging is done here.
 
 mod btree;
 mod contents;

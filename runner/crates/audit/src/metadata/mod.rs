@@ -1,4 +1,7 @@
 //! The checks that need only metadata. Each adds its findings about one index.
+//!
+//! Metadata does not show which values changed. So a rewritten fragment counts whole, a row counts even if it kept its value, and
+//! every JSON btree from Lance 9 or earlier counts as unsorted. Up to Lance 9 a merge and a rebuild look alike.
 
 mod coverage;
 mod damage;

@@ -20,8 +20,9 @@ use crate::{
     verdict::QueryReport,
 };
 
-/// The most rows that one answer is asked for.
+/// Limit: Rows that are compared of one answer to your query, beyond which a filter's are also counted.
 const MOST_ROWS: usize = 1 << 18;
+/// Limit: Pages that are asked of your query with a `page_size`.
 const MOST_PAGES: usize = 20;
 
 /// What ends the check of a query.
@@ -155,10 +156,8 @@ impl Judge<'_> {
         let whole = ask(self.reader, query)?;
         self.report.given.selected = (whole.rows.len() < MOST_ROWS).then(|| whole.rows.iter().collect());
         let is_cut = self.own.query.limit.or(self.own.page_size).is_some() || self.own.query.hybrid.is_some();
-        let with_no_limit = |it: Mistake| Mistake {
-            what: format!("{}{}", if is_cut { "with no limit " } else { "" }, it.what),
-            ..it
-        };
+        let with_no_limit =
+            |it: Mistake| Mistake { what: format!("{}{}", if is_cut { "with no limit " } else { "" }, it.what), ..it };
         check_set(&whole.rows, &bounds, whole.page, may_repeat).map_err(with_no_limit)?;
         Ok((whole, bounds))
     }

@@ -293,8 +293,7 @@ impl Context<'_> {
             let filtered = self.columns.iter().filter(|column| column.field_ids.len() <= 2 && own.reads(column));
             let key = Column::key(&self.table.manifest.fields);
             let searched = own.searched().first().and_then(|name| self.column(name));
-            let column =
-                searched.or(filtered.min_by_key(|column| key.iter().any(|it| it.field.id == column.field.id)));
+            let column = searched.or(filtered.min_by_key(|column| key.iter().any(|it| it.field.id == column.field.id)));
             worked(examples::describe(
                 self.reading,
                 &mut live,

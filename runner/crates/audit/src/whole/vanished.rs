@@ -16,9 +16,11 @@ use crate::{
     table::{Column, SYSTEM_INDEXES, Table},
 };
 
-/// The older versions that the quick check looks at, and the full one in a store and on a disk.
+/// The older versions that the quick check looks at.
 const QUICK_PROBES: usize = 2;
+/// Limit: Versions that the audit searches for a vanished index, in an object store.
 const REMOTE_PROBES: usize = 256;
+/// Limit: Versions that it searches on a disk.
 const LOCAL_PROBES: usize = 2048;
 
 /// Of more versions than it may look at, it takes some at even distances.

@@ -2,6 +2,15 @@
 //!
 //! The histories take turns at four aims, and of many drafts the one goes on that serves its aim best. Nothing that the
 //! engine does has any part in that, so a seed always gives the same histories.
+//!
+//! | Share | The draft that goes on |
+//! |---|---|
+//! | 1/3 | Reaches the least tried state of an index, or pair of writes. |
+//! | 1/3 | Has a query that would notice one kind of mistake, as a reference with that mistake built in shows. Among those, it has the index, change and upkeep that were least tried for that mistake. |
+//! | 1/6 | Has the two racing writes that have met least. |
+//! | 1/6 | Has the least tried index and column type, at most two writes, and many queries. |
+//!
+//! Queries ask mostly for the values that changed rows held before and hold now. The generator knows no particular fault.
 
 mod mistakes;
 mod traits;

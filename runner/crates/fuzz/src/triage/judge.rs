@@ -2,6 +2,22 @@
 //!
 //! It is a known fault only if it fails in that fault's way, and on that fault's releases. If two faults fit, it is
 //! neither: two faults must never share one excuse.
+//!
+//! 1. It fails in the fault's way. An error has one of the fault's texts. For wrong rows, the history meets one of the
+//!    fault's recipes, which names each write that the history needs, and each option of those or of its query. Appends,
+//!    deletes, drops of an index, untrained builds and limits are not counted, because they often only set the scene. Indexes,
+//!    stable row ids and file settings count only where the fault's entry speaks of them.
+//! 2. It ends where one of the fault's cases ends: it shows on that case's last release, and not on the next. If there is no
+//!    next release, it must show on the oldest release of that case that can take it, and on the last before the engine's, so
+//!    that a regression is new. Where the case starts in a later release than its fault, that test holds only for the case's own
+//!    types of index. For a fault of LanceDB alone, the pylance of the same Lance must be right.
+//! 3. It does not show on the release before the fault's first, unless another fault of that time explains it, or that release
+//!    fails in other ways all the cases with which the fault begins.
+//! 4. It was not shrunk from another fault. Shrinking keeps any wrong rows, so it can turn a new fault into a known one. If the
+//!    pylance of the same Lance shows the finding, the unshrunk histories are played there too. One that is right there, and
+//!    always fails on the engine, makes the finding new. On a measured release of pylance itself, this tells nothing.
+//!
+//! Some faults show only now and then, so a release counts as right only after 4 plays, or 20 if the finding is unsteady.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -29,6 +29,7 @@ use super::{
 use crate::files;
 
 /// The largest built-in file has under 64 KiB.
+/// Limit: A file of cases, as it is written.
 pub const MAX_FILE: Size = Size { bytes: 16 << 20, values: 2_000_000, objects: 150_000 };
 /// What the cases of a group take from it, unless they say otherwise.
 const INHERITED: [&str; 5] = ["format", "why", "rules", "source", "link"];

@@ -11,11 +11,16 @@ use serde_json::{Map, Value};
 
 use engines::size::Size;
 
+/// Limit: Cases of a grid.
 const MAX_CELLS: usize = 100_000;
+/// Limit: Nesting through variables.
 const MAX_DEPTH: usize = 64;
+/// Limit: Axes of a grid.
 const MAX_AXES: usize = 32;
 /// Variables can multiply each other, so the memory is bounded and not only the file.
+/// Limit: A file with its variables and series filled in.
 const MAX_FILE: Size = Size { bytes: 128 << 20, values: 5_000_000, objects: 400_000 };
+/// Limit: One case, or a text in it that is read as JSON.
 pub const MAX_CASE: Size = Size { bytes: 48 << 20, values: 1_000_000, objects: 75_000 };
 
 /// Axis name, then label, then the variables that the label sets.

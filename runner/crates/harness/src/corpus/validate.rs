@@ -9,6 +9,7 @@ pub use super::validate_steps::SqlCheck;
 use super::{flaw::Flaw, validate_steps::Validator};
 use crate::record::MAX_RULES;
 
+/// Limit: Steps of a case.
 const MAX_STEPS: usize = 1000;
 
 /// What a case is held against.

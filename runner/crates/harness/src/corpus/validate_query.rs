@@ -6,6 +6,7 @@ use conformance_spec::model::{
 };
 
 const MAX_FUZZINESS: u8 = 2;
+/// Limit: Clauses of a full-text query.
 const MAX_CLAUSES: usize = 100;
 
 pub fn question(QueryStep { query, page_size, .. }: &QueryStep, columns: &[Column]) -> Result<()> {

@@ -13,6 +13,7 @@ use conformance_spec::{
 
 use super::{race, validate_query};
 
+/// Limit: Columns of a case.
 const MAX_COLUMNS: usize = 1000;
 
 /// Says what is wrong with a step's SQL, on a table of these columns. The harness itself knows no SQL.

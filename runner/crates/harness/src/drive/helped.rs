@@ -1,4 +1,8 @@
 //! When a case counts for an engine, though a helper took some of its steps.
+//!
+//! The helper must pass it alone, and the engine must have taken the step that the case is about: the queries where a rule
+//! shows in the rows, and the write where it is about what a build or an upkeep records. A helper writes through no handle, and
+//! takes no part in a function case. If it makes a column type that the engine does not list, the case can pass but cannot fail.
 
 use conformance_spec::model::{Case, Request, Step};
 use engines::Adapter;

@@ -2,6 +2,9 @@
 //!
 //! Each engine builds every one of the `specimens`. `stored` compares what they wrote, `crossing` lets each read and
 //! maintain the other's table, and `judge` makes changes of all that.
+//!
+//! Random training is no difference. Each engine builds each table twice, and what differs between those two is left out, as
+//! are measured fractions and lists of numbers. A difference in a vector index must show in three trials.
 
 mod crossing;
 mod judge;

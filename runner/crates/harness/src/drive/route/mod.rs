@@ -3,6 +3,17 @@
 //!
 //! A route sees the call alone, and never what the case expects. It reads the call's bytes only to choose the files to
 //! plant them on. A field that it cannot see is left out, and a case that expects it does not pass.
+//!
+//! | The case asks | The engine | The answer is |
+//! |---|---|---|
+//! | How details or a segment decode | Commits, or keeps the index up | What it encodes again. For a bare index, whether a query uses it. |
+//! | Which details a build records | Builds a JSON index on the documents | The new segment's details. |
+//! | Which type is recovered | Adds a delta, or answers each accessor | The delta's type, or the accessor that the index serves. A bitmap stands in for a target whose files hold no type. |
+//! | What a rewrite records | Compacts, and merges | The rewritten details. |
+//! | What the version gate does | Queries, compacts or merges | Whether the segment is used, kept or rewritten, with the case's versions moved onto the engine's real ceilings. |
+//! | Which version is stamped | Builds or rewrites | The new version, where the engine really writes the case's versions. |
+//!
+//! Each route first checks on a plain table that the engine does act.
 
 mod bench;
 mod details;
