@@ -1,4 +1,4 @@
-"""Times one large vector index on one Ray worker and on two, and counts the checks that trace a damage among 1,000 versions.
+"""Times a large vector index on one Ray worker and on two, and counts the checks that trace damage in 1,000 versions.
 
 Run it with a Python that has pylance 15.0.0 and Ray, and a release build of `lance-conformance` on PATH.
 """
@@ -38,9 +38,8 @@ def on_ray(folder: Path, rows: int) -> None:
         reports.append(json.loads(report.read_text()))
         expect(f"{workers} at work find it clean", reports[-1]["tables"][0]["verdict"] == "clean" or said, True)
     expect("the reports are the same", *reports)
-    print(
-        f"{rows} vectors of {WIDTH}: {seconds[0]:.0f} s on one worker, {seconds[1]:.0f} s on two, {seconds[1] / seconds[0]:.2f}"
-    )
+    one, two = seconds
+    print(f"{rows} vectors of {WIDTH}: {one:.0f} s on one worker, {two:.0f} s on two, {two / one:.2f}")
     print(f"a row takes {1e6 * seconds[0] / rows:.0f} µs of one core")
 
 

@@ -17,7 +17,7 @@ import pyarrow as pa
 from suite import TURN, coded_result, expect
 
 RANDOM = np.random.default_rng(TURN)
-WORDS = "the oak elm running runs river of heron herons stone Häuser naïve lake fox".split()
+WORDS = ["the", "oak", "elm", "running", "runs", "river", "of", "heron", "herons", "stone", "Häuser", "naïve", "fox"]
 Query = dict[str, Any]
 
 

@@ -1,7 +1,7 @@
 """Audits a table through each form of credentials and URI, against emulators in a network namespace with only loopback.
 
-moto stands for S3, STS, SSO and DynamoDB, and Azurite for Azure. Google's XML API reads as S3's does, so moto stands for that
-too, behind a proxy that demands the token. Run it with a Python that has pylance and moto, and `azurite-blob` on PATH.
+moto stands for S3, STS, SSO and DynamoDB, and Azurite for Azure. Google's XML API reads as S3's does, so moto stands
+for that too, behind a proxy that demands the token. It needs pylance and moto, and `azurite-blob` on PATH.
 """
 
 from __future__ import annotations

@@ -23,7 +23,8 @@ random, db = np.random.default_rng(1), lancedb.connect("s3://lake/db", storage_o
 words = "Lehrerinnen Schule Straße Häuser laufen Kinder über Bücher".split()
 vectors = pa.FixedSizeListArray.from_arrays(random.random(600 * 16, dtype="f4"), 16)
 texts = [" ".join(random.choice(words, 3)) for _ in range(600)]
-docs = db.create_table("docs", pa.table({"id": range(600), "year": np.arange(600) % 30, "text": texts, "vector": vectors}))
+rows = pa.table({"id": range(600), "year": np.arange(600) % 30, "text": texts, "vector": vectors})
+docs = db.create_table("docs", rows)
 docs.create_fts_index("text", language="German", with_position=True, max_token_length=33, use_tantivy=False)
 docs.create_index("cosine", num_partitions=2, num_sub_vectors=4)
 

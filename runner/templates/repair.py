@@ -1,7 +1,7 @@
-"""Mends what `lance-conformance` has found. Read the steps at the end, then run it with the Python that has your engine.
+"""Mends what `lance-conformance` has found. Read the steps at the end, then run it with your engine's Python.
 
-A step runs only under the release that it names, and only if its finding still applies. So it can be run twice, and before
-and after an upgrade. It deletes no data. It exits with 0 if nothing is left to do, and otherwise with 1.
+A step runs only under the release that it names, and only if its finding still applies. So it can be run twice,
+and before and after an upgrade. It deletes no data. It exits with 0 if nothing is left to do, and otherwise with 1.
 """
 
 from __future__ import annotations

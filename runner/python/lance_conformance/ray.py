@@ -1,7 +1,7 @@
 """`python -m lance_conformance.ray ARGUMENTS` is `lance-conformance audit ARGUMENTS`, spread over a Ray cluster.
 
-It joins the cluster of RAY_ADDRESS, or the one that runs on this machine. Each node needs this package, and its own way to
-the tables.
+It joins the cluster of RAY_ADDRESS, or the one that runs on this machine. Each node needs this package, and its own
+way to the tables.
 """
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ def do_all(folder: Path, arguments: list[str], files: dict[str, bytes], cores: i
     units, task = json.loads(files["units.json"])["units"], ray.remote(do_unit)
     task = task.options(num_cpus=cores, max_retries=RETRIES, retry_exceptions=True)
     shared, results = ray.put(files), dict[int, bytes]()
-    waiting, running, ended = dict(enumerate(units)), {}, set[int]()
+    waiting, running, ended = dict(enumerate(units)), dict[object, int](), set[int]()
     while waiting or running:
         for number in [number for number, unit in waiting.items() if ended.issuperset(unit["needs"])]:
             needs = {need: results.pop(need) for need in waiting.pop(number)["needs"] if need in results}
