@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 from datetime import date, datetime, timedelta
@@ -86,7 +87,7 @@ RIGHT: list[Query] = [
     match("the"),
     match("oak river", operator="and") | {"where": "n > 20", "limit": 5},
     match("hause naive") | {"limit": 5, "offset": 5},
-    match("lake", fuzziness=1),
+    match("stono", fuzziness=1),
     match("ive", "title") | {"limit": 10},
     {"phrase": {"column": "text", "text": "river of stone"}},
     {"phrase": {"column": "text", "text": "oak elm", "slop": 2}},
@@ -114,14 +115,39 @@ WRONG: dict[str, Query] = {
     "literal-arithmetic-wraps": {"where": "n > 3*1024*1024*1024"},
     "in-lists-ignore-null": {"where": "id IN (0, 4) AND id NOT IN (4, NULL)"},
     "timestamp-literal-cut": {"where": "`at` >= timestamp '2024-01-01 00:00:20.5'"},
-    "auto-fuzziness-is-exact": match("lako", auto_fuzziness=True),
+    "auto-fuzziness-is-exact": match("foz", auto_fuzziness=True),
 }
 
 
-def asked(queries: list[Query], reader: str) -> tuple[int, list[Any]]:
+def asked(queries: list[Query], reader: str, *options: str) -> tuple[int, list[Any]]:
     Path("queries.jsonl").write_text("".join(json.dumps(query) + "\n" for query in queries))
-    code, report = coded_result("audit", "db", "--queries=queries.jsonl", f"--reader={reader}")
+    code, report = coded_result("audit", "db", "--queries=queries.jsonl", f"--reader={reader}", *options)
     return code, report["findings"]
+
+
+def of_unlike_tables(reader: str) -> None:
+    """A query is passed over only for a table that it does not fit."""
+    for name, text, width in (("a", "7", 4), ("b", "x", 8)):
+        vectors = pa.FixedSizeListArray.from_arrays(RANDOM.standard_normal(600 * width, "f4"), width)
+        table = lance.write_dataset(pa.table({"id": range(600), "s": 600 * [text], "v": vectors}), f"db/{name}.lance")
+        table.create_index("v", "IVF_FLAT", num_partitions=6)
+    table.tags.create("old", table.version)
+    table.add_columns({"later": "id + 1"})
+
+    def search(**more: Any) -> Query:
+        return {"nearest": {"column": "v", "vector": [1, 0, 0, 0], "k": 300, **more}}
+
+    narrow = search(approximate=True, options={"nprobes": 1})
+    for what, query, options, wanted in [
+        ("an error on a value is a wrong answer", {"where": "CAST(s AS INT) > 0"}, [], (1, ["db/b.lance"])),
+        ("a vector is for the tables of its length", search(), [], (0, [])),
+        ("a tag owes no later column", {"table": "b", "where": "later > 3"}, [], (0, [])),
+        ("a low recall passes by default", narrow, [], (0, [])),
+        ("and fails --min-recall", narrow, ["--min-recall=0.6"], (1, ["db/a.lance"])),
+        ("a query that fits no table is refused", {"table": "a", "where": "later > 3"}, [], (2, [])),
+    ]:
+        code, findings = asked([query], reader, *options)
+        expect(what, (code, [it["table"] for it in findings if it.get("line")]), wanted)
 
 
 def main() -> None:
@@ -134,6 +160,8 @@ def main() -> None:
     code, findings = asked([*WRONG.values()], pylance)
     expect("each wrong answer has its fault", (code, [it.get("fault") for it in findings]), (1, 2 * [*WRONG]))
     expect("its workaround, and rows", all(it["workaround"] and it["examples"][0]["key"] for it in findings), True)
+    shutil.rmtree("db")
+    of_unlike_tables(pylance)
 
 
 if __name__ == "__main__":

@@ -18,11 +18,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-PROGRAM = "lance-conformance"
+# These three are set above the steps.
+PROGRAM = ""
+OPTIONS: list[str] = []
 READERS: list[list[str]] = []
-STORE: dict[str, str] = {}
+OF_A_BROKEN_VERSION = ("does-not-open", "missing-data", "data-not-checked", "repeated-fragment", "unknown-feature")
 
-os.environ.update(STORE)
 left: list[str] = []
 
 
@@ -54,9 +55,9 @@ def ask(*arguments: str) -> dict[str, Any]:
     return said
 
 
-def findings(table: str, version: int, readers: list[list[str]]) -> list[dict[str, Any]]:
-    named = [f"{engine}:{sys.executable}" if installed(engine) == own else name for engine, own, name in readers]
-    report = ask("audit", table, f"--version={version}", "--no-history", *(f"--reader={name}" for name in named))
+def findings(table: str, version: int) -> list[dict[str, Any]]:
+    named = [f"{engine}:{sys.executable}" if installed(engine) == own else name for engine, own, name in READERS]
+    report = ask("audit", table, f"--version={version}", "--no-history", *OPTIONS, *(f"--reader={it}" for it in named))
     return [finding for finding in report["findings"] if finding["severity"] != "note"]
 
 
@@ -64,10 +65,12 @@ def findings(table: str, version: int, readers: list[list[str]]) -> list[dict[st
 def before_this_run(table: str, audited: int) -> list[dict[str, Any]] | None:
     """None if the table is still at the version that was audited."""
     version = ask("inspect", table)["version"]
-    return None if version == audited else findings(table, version, READERS)
+    return None if version == audited else findings(table, version)
 
 
-def step(what: str, needs: list[str], table: str, index: str, audited: int, remedy: str | None) -> Callable[..., None]:
+def step(
+    what: str, needs: list[str], table: str, index: str, audited: int, remedy: str | None, advice: str | None
+) -> Callable[..., None]:
     """`remedy` is what the audit advised. With none, the step builds again what an earlier one has dropped."""
 
     def run(call: Callable[[], None]) -> None:
@@ -78,12 +81,14 @@ def step(what: str, needs: list[str], table: str, index: str, audited: int, reme
             else:
                 now = before_this_run(table, audited)
                 is_due = now is None or any(it["index"] == index and it["remedy"].startswith(remedy) for it in now)
+                if not is_due and any(it["index"] in (index, None) and it["severity"] == "error" for it in now or []):
+                    return not_mended(f"the finding has changed, so audit again before you {what}")
             if not is_due:
                 print(f"no need to {what}", flush=True)
             elif not f"{installed(package)}.".startswith(f"{release}."):
                 not_mended(f"to {what} takes {package} {release}, and this Python has {installed(package)}")
             else:
-                print(f"going to {what}", flush=True)
+                print(f"going to {what}" + (f" (advice: {advice})" if advice else ""), flush=True)
                 call()
         except Exception as error:  # The other tables can still be mended.
             not_mended(f"could not {what}: {error}")
@@ -102,7 +107,7 @@ def set_aside(table: str, folder: str, names: list[str], back_to: int, lost: str
         empty = [name for name in names if files.get_file_info(f"{root}/_versions/{name}").size == 0]
         if not empty:
             print(f"no need to move a manifest of {table}", flush=True)
-        elif flaws := [it["message"] for it in findings(table, back_to, []) if it["check"] in OF_A_BROKEN_VERSION]:
+        elif flaws := [it["message"] for it in findings(table, back_to) if it["check"] in OF_A_BROKEN_VERSION]:
             not_mended(f"version {back_to} of {table} is not whole either: {flaws[0]}")
         else:
             files.create_dir(f"{root}/_set_aside")
@@ -114,8 +119,6 @@ def set_aside(table: str, folder: str, names: list[str], back_to: int, lost: str
     except Exception as error:
         not_mended(f"could not move the empty manifest of {table}: {error}")
 
-
-OF_A_BROKEN_VERSION = ("does-not-open", "missing-data", "not-verified", "damaged-file", "unknown-feature")
 
 # The steps.
 

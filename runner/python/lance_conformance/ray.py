@@ -21,6 +21,10 @@ from . import find_program
 RETRIES = 3
 
 
+class Failed(Exception):
+    """Has the reason, and the report that a table's last unit has left, if any."""
+
+
 def audit(*arguments: str | Path) -> list[str | Path]:
     return [find_program(), "audit", *arguments]
 
@@ -37,7 +41,8 @@ def do_unit(number: int, arguments: list[str], start: str, files: dict[str, byte
         command, start_in = audit("--unit", result, *queries, *arguments), start if os.path.isdir(start) else None
         done = subprocess.run(command, capture_output=True, encoding="utf-8", env=variables, cwd=start_in, check=False)
         if done.returncode:
-            raise RuntimeError(done.stderr.strip() or f"the program ended with {done.returncode}")
+            why = done.stderr.strip() or f"the program ended with {done.returncode}"
+            raise Failed(why, result.read_bytes() if result.exists() else None)
         return result.read_bytes()
 
 
@@ -57,7 +62,11 @@ def do_all(folder: Path, arguments: list[str], files: dict[str, bytes], cores: i
             results[number] = ray.get(finished)
             Path(folder, f"{number}.json").write_bytes(results[number])
         except ray.exceptions.RayError as error:
-            print(f"unit {number} is lost: {getattr(error, 'cause', error)}", file=sys.stderr)
+            cause = getattr(error, "cause", error)
+            why, report = cause.args if isinstance(cause, Failed) else (cause, None)
+            print(f"unit {number} is lost: {why}", file=sys.stderr)
+            if report:
+                Path(folder, f"{number}.json").write_bytes(report)
         print(f"{len(ended)} of {len(units)} units", file=sys.stderr, flush=True)
 
 

@@ -29,7 +29,7 @@ pub struct Args {
     /// One fault, or a part of its id
     #[arg(value_name = "ID")]
     id: Option<String>,
-    #[arg(long, value_name = "A", help = format!("Check this engine, and exit 1 if it has a fault: {ADAPTER_HELP}"))]
+    #[arg(long, value_name = "A", help = format!("Check this engine, and exit 1 if it has a fault. {ADAPTER_HELP}"))]
     adapter: Option<String>,
     /// Who writes the tables for the engine to read [default: itself, or the pylance that it was measured with]
     #[arg(long, value_name = "A", requires = "adapter")]

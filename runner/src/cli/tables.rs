@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use audit::{Role, Target, verdict::TableReport};
+use audit::{Named, Role, Target, verdict::TableReport};
 use engines::{Limits, interrupt};
 use harness::{output, shard::Shard};
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,7 @@ use super::{
     options::{StartTimeout, seconds},
     progress,
 };
+use crate::render::remedy::script::Script;
 
 #[derive(Clone, PartialEq, clap::Args, Serialize, Deserialize)]
 pub struct Tables {
@@ -60,7 +61,13 @@ impl Tables {
         Ok(Limits { timeout: self.timeout, start: self.start.start_timeout, reply: Limits::REPLY_TO_THE_AUDIT })
     }
 
-    pub fn variables(&self) -> Result<Vec<(String, String)>> {
+    pub fn script<'a>(&self, readers: Vec<&'a Named>, decoder: Option<&str>) -> Result<Script<'a>> {
+        let timeout = format!("--timeout={}", self.timeout.as_secs_f64());
+        let options = decoder.map(|it| format!("--decoder={it}")).into_iter().chain([timeout]).collect();
+        Ok(Script { readers, options, variables: self.variables()? })
+    }
+
+    fn variables(&self) -> Result<Vec<(String, String)>> {
         table_files::engine_variables(&self.given)
     }
 

@@ -17,7 +17,7 @@ use super::{
     reports::{self, Reports},
     tables::{self, Choice, Tables},
 };
-use crate::render::{remedy::script::Script, upgrade::Plan};
+use crate::render::upgrade::Plan;
 
 /// Say whether your tables and queries survive an upgrade or a rollback
 #[derive(clap::Args)]
@@ -60,6 +60,7 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<Exit> {
     tables::check_outputs(reports::given([&args.json, &args.script]), &Vec::from_iter(args.queries.as_deref()))?;
     let (queries, limits) = (queries::read(args.queries.as_deref())?, args.tables.prepare()?);
+    queries::check_tables(&queries, &args.tables)?;
     let from = Named::resolve(&args.from, limits).context("--from")?;
     let to = Named::resolve(&args.to, limits).context("--to")?;
     let (known, catalogue) = (Known::load()?, Catalogue::built_in()?);
@@ -83,7 +84,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         |_| Ok(()),
     )?;
     let plan = Plan {
-        unasked: queries::unasked(&queries, outlooks.iter().map(|it| &it.report)),
+        unasked: queries::unasked(&queries, outlooks.iter().map(|it| &it.report)).into_iter().map(|it| it.1).collect(),
         from: &from,
         to: &to,
         outlooks: &outlooks,
@@ -95,7 +96,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     outlooks.iter().flat_map(|outlook| &outlook.report.errors).for_each(|cause| complain(cause));
     files.write(&args.json, |path| output::write_json(path, &plan.json()));
     files.write(&args.script, |path| {
-        let script = Script { readers: vec![&to], variables: args.tables.variables()? };
+        let script = args.tables.script(vec![&to], args.decoder.as_deref())?;
         output::write(path, script.of_upgrade(&outlooks).as_bytes())
     });
     plan.unasked.iter().for_each(|complaint| files.note(Err(anyhow::anyhow!("{complaint}"))));

@@ -241,10 +241,10 @@ fn upgrade_fails_only_where_the_tables_stop_working() {
     let upgrade = |from, to, table: &str| {
         sandbox.run(&["upgrade", "--from", from, "--to", to, table, "--no-verify", "--json", "u.json"])
     };
-    upgrade("13", "15", "db").exits(0).says("Works again").says("too new for Lance 13");
+    upgrade("13", "15", "db").exits(0).says("Works again").says("too new for pylance 13.0.0");
     let gone = column(&sandbox.json("u.json"), "faults_gone", "id").to_string();
     assert!(gone.contains("delta-revives-old-entries") && !gone.contains("ngram"), "{gone}");
-    upgrade("15", "13", "db").exits(1).says("Stops working").says("With Lance 13, build index `v_idx`");
+    upgrade("15", "13", "db").exits(1).says("Stops working").says("With pylance 13.0.0, build index `v_idx`");
 
     let mut tables = walkdir::WalkDir::new(frozen).into_iter().map(|entry| entry.unwrap().path().display().to_string());
     let stemmed = tables.find(|path| path.contains("inverted-old-stemmer")).unwrap();

@@ -27,7 +27,7 @@ fn every_rule_has_a_case() {
 
 #[test]
 fn the_list_of_published_statements_names_real_rules_and_counts_them() {
-    let page = fs::read_to_string(project().join("spec/published.md")).unwrap();
+    let page = fs::read_to_string(project().join("docs/published.md")).unwrap();
     let last_cells = page.lines().filter_map(|line| Some(line.strip_suffix(" |")?.rsplit_once(" | ")?.1));
     let cells: Vec<&str> = last_cells.filter(|cell| *cell != "Rule").collect();
     let (mut whole, mut in_part) = (0, 0);

@@ -31,7 +31,7 @@ const USES_NO_INDEX: &str =
     r#"*'"op":"query"'*) ask; printf '%s\n' "$answer" | sed 's/"indexes_used":[^]]*]/"indexes_used":[]/'"#;
 
 fn grade(sandbox: &Sandbox, vice: &str, more: &[&str]) -> Finished {
-    let reports = ["--json", "r.json", "--junit", "r.xml", "--markdown", "r.md"];
+    let reports = ["--rules", "--json", "r.json", "--junit", "r.xml", "--markdown", "r.md"];
     let finished = sandbox.run(&[&["--adapter", &lazy(sandbox, vice)], &reports[..], more].concat());
     for report in [&finished.stdout, &sandbox.read("r.xml"), &sandbox.read("r.md"), &sandbox.read("r.json")] {
         assert!(!report.contains("conforms"), "{report}");
@@ -93,7 +93,7 @@ fn a_flood_of_rows_is_an_error_and_is_not_parsed() {
 fn only_the_whole_suite_conforms() {
     let sandbox = Sandbox::new();
     let one = sandbox.run(&["ownership/stale-delta/btree/after-delta"]).exits(0).says("incomplete: 1 of ");
-    let own = mock::grade_one(&sandbox, &[]).exits(0).says("partial OWN-2");
+    let own = mock::grade_one(&sandbox, &["--rules"]).exits(0).says("partial OWN-2");
     assert!(!(one.stdout + &own.stdout).contains("conforms"));
     for shard in ["1", "2"] {
         sandbox.run(&["--shard", &format!("{shard}/2"), "--strict", "--json", shard]).exits(0);

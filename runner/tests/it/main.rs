@@ -4,6 +4,7 @@
 
 mod architecture;
 mod audit;
+mod audit_options;
 mod bad_adapters;
 mod blame;
 mod case_files;

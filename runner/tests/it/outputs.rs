@@ -103,7 +103,7 @@ fn a_stream_is_written_to_and_not_replaced() {
     let sandbox = Sandbox::new();
     grade_one(&sandbox, &[]);
     let script = r#"set -e; echo earlier | tee log > third; mkfifo pipe; cat pipe > piped &
-"$0" --vectors cases.json --markdown /dev/stdout --junit /dev/fd/3 --json pipe >> log 3>> third; echo later >> log; wait"#;
+"$0" --vectors cases.json --rules --markdown /dev/stdout --junit /dev/fd/3 --json pipe >> log 3>> third; echo later >> log; wait"#;
     assert!(Command::new("sh").args(["-c", script, BINARY]).current_dir(sandbox.path("")).status().unwrap().success());
     let log = sandbox.read("log");
     assert!(

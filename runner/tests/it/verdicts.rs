@@ -97,8 +97,19 @@ fn check(spoiled: &[(Index, Fate)], filters: &[&str], shards: usize, lost: usize
     let adapter = spoiling(&sandbox, &fates);
     for shard in (1..=shards).filter(|&shard| shard != lost || shards == 1) {
         let (file, part) = (format!("{shard}.json"), format!("{shard}/{shards}"));
-        let options =
-            ["--adapter", &adapter, "--shard", &part, "--json", &file, "--junit", "r.xml", "--markdown", "r.md"];
+        let options = [
+            "--rules",
+            "--adapter",
+            &adapter,
+            "--shard",
+            &part,
+            "--json",
+            &file,
+            "--junit",
+            "r.xml",
+            "--markdown",
+            "r.md",
+        ];
         let terminal = sandbox.run(&[&options[..], filters].concat()).stdout;
         let ran: BTreeSet<&str> =
             selected.iter().skip(shard - 1).step_by(shards).map(|case| case.id.as_str()).collect();

@@ -176,7 +176,7 @@ impl<'a> Audit<'a> {
         findings.extend(obstacle.as_ref().map(unknown));
         findings.extend(self.only.is_none().then(|| whole::row_files::check(table, data_files, is_full)).flatten());
         if target.role == Role::Newest {
-            findings.extend(target.version.is_none().then(|| whole::manifest::bypassed(table)).flatten());
+            findings.extend(whole::manifest::bypassed(table));
             findings.extend(whole::manifest::tantivy(known, table, self.reader));
             findings.extend(whole::vanished::check(known, table, [self.current_of(table), judged], is_full));
         }
@@ -324,7 +324,7 @@ impl<'a> Audit<'a> {
         if is_wanted(None) && (full.is_err() || self.asking.is_some()) {
             report.findings.extend(whole::key::check(table, rows.map(|it| it.0))?);
         }
-        own::check(self.queries, table, rows, report)
+        own::check(self.queries, self.asking.and_then(|it| it.min_recall), table, rows, report)
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{
     finding::{Finding, Severity},
     profile::{IndexProfile, Profile},
     releases::Known,
-    remedy::Remedy,
+    remedy::{Remedy, Step},
     verdict::{Status, TableReport},
 };
 
@@ -63,7 +63,9 @@ pub fn join(known: &Known, readers: &[Named], reports: Vec<TableReport>) -> Opti
         );
         for finding in all.findings.iter_mut().filter(|it| it.index.as_ref() == Some(&index.name)) {
             // A rebuild for the one would move the harm to the other.
-            if finding.check == CheckId::OtherStemmer && harmless.is_none() {
+            let harms =
+                |step: &Step| step.build.is_some() && clashes.iter().any(|([it, _], _)| it.major == step.release);
+            if (finding.check == CheckId::OtherStemmer && harmless.is_none()) || finding.steps().iter().any(harms) {
                 finding.remedy = Some(Remedy::advice(&advice));
             }
         }

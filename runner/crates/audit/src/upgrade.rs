@@ -53,17 +53,20 @@ pub fn stops_working(finding: &Finding) -> bool {
 
 impl Move<'_> {
     pub fn table(&self, target: &Target, on_rows: &dyn Fn(u64)) -> Outlook {
-        let audit = |end: End, engines: Option<&dyn Engines>, traces| {
+        let audit = |target: &Target, end: End, engines: Option<&dyn Engines>, traces| {
             let (reader, current, asking) =
                 (Some(&end.named.release), Some(self.from.named.major), Some(Asking::default()));
-            let queries = if engines.is_some() { self.queries } else { &[] };
+            let queries = if engines.is_some() && target.tag().is_none() { self.queries } else { &[] };
             Audit { reader, current, engines, asking, queries, traces, on_rows, ..Audit::new(self.known) }.table(target)
         };
-        let mut report = audit(self.to, self.to.engines, self.traces);
+        let mut report = audit(target, self.to, self.to.engines, self.traces);
+        // A writer may have moved on meanwhile.
+        let target = &Target { version: target.version.or(report.version), ..target.clone() };
         // Only the old release itself can say whether it has the same trouble, or meets a search in another way.
         let is_worth_asking = !report.own_queries.is_empty()
             || report.findings.iter().any(|it| stops_working(it) || it.check == CheckId::OtherStopWords);
-        let asked = self.from.engines.filter(|_| is_worth_asking).map(|engines| audit(self.from, Some(engines), false));
+        let asked =
+            self.from.engines.filter(|_| is_worth_asking).map(|engines| audit(target, self.from, Some(engines), false));
         asked.iter().for_each(|old| own::compare(old, &mut report));
         let engines = [&self.to.named.release, &self.from.named.release];
         report.findings.iter_mut().flat_map(|it| &mut it.remedy).for_each(|it| it.name_engines(self.known, &engines));
@@ -71,7 +74,7 @@ impl Move<'_> {
             let is_old = |it: &&Finding| {
                 it.releases != Releases::only(self.to.named.major) && it.releases.contains(self.from.named.major)
             };
-            let mut known = audit(self.from, None, false).findings;
+            let mut known = audit(target, self.from, None, false).findings;
             known.retain(|it| !it.releases.contains(self.to.named.major));
             known.into_iter().chain(report.findings.iter().filter(is_old).cloned()).collect()
         });

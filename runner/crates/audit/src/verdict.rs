@@ -185,6 +185,8 @@ pub struct QueryReport {
     pub status: QueryStatus,
     /// How many rows the reader gave.
     pub rows: Option<u64>,
+    /// Of an answer that was too long to take whole: how many of its rows were compared.
+    pub rows_compared: Option<usize>,
     /// Of a vector search: the share of the true nearest rows that it found.
     pub recall: Option<f64>,
     /// The engine whose scan stood for the right answer of a filter that the reference does not take.

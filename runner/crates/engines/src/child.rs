@@ -24,6 +24,7 @@ use crate::{RequestError, interrupt, process::Process, size::Size};
 /// How long an adapter may take to exit by itself once its stdin is closed.
 const GRACE: Duration = Duration::from_millis(300);
 const PART_START: &[u8] = br#"{"part""#;
+/// Limit: Bytes of one part of an answer to `read_files`.
 const MOST_PART_BYTES: u64 = 2 << 30;
 
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{compare::only_in, files, fingerprint, shard::Shard};
 
 const FORMAT: u32 = 1;
-/// No case or result may cite more.
+/// Limit: Rules that a case cites.
 pub(crate) const MAX_RULES: usize = 100;
 
 #[serde_with::skip_serializing_none]

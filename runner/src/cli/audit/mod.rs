@@ -22,10 +22,7 @@ use super::{
 };
 use crate::{
     escape::on_one_line,
-    render::{
-        audit::{self as render, html, junit, markdown, terminal},
-        remedy::script::Script,
-    },
+    render::audit::{self as render, html, junit, markdown, terminal},
 };
 
 /// Check the indexes of your tables, and say what to rebuild. Changes nothing
@@ -87,6 +84,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let outputs = reports::given([&args.json, &args.junit, &args.markdown, &args.html, &args.script, updated, &list]);
     tables::check_outputs(outputs, &Vec::from_iter(reports::given([kept, &args.queries])))?;
     let mut baseline = args.baseline.as_deref().map(|path| read_baseline(path, args.update_baseline)).transpose()?;
+    queries::check_tables(&task.own_queries, &task.tables)?;
     if let Some(folder) = &args.units.list_units {
         return print(&format!("{}\n", count(units::list(&task, folder, &args.units)?, "unit"))).map(|()| Exit::Clean);
     }
@@ -103,7 +101,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         remarks.try_for_each(|remark| print(&format!("  {}\n", on_one_line(&remark))))
     };
     let auditors = task.auditors()?;
-    let reports = match &args.units.join {
+    let mut reports: Vec<TableReport> = match &args.units.join {
         Some(folder) => {
             Units::open(folder, &task)?.reports().map(|mut it| show(&mut it).map(|()| it)).collect::<Result<_>>()?
         }
@@ -112,24 +110,25 @@ pub fn execute(args: &Args) -> Result<Exit> {
             tables::each(task.tables.find(&task.choice), audit, |report| report, show)?
         }
     };
+    // Another shard may have a query's table.
+    for (place, complaint) in
+        queries::unasked(&task.own_queries, reports.iter()).into_iter().filter(|_| task.choice.shard.is_none())
+    {
+        complain(&complaint);
+        reports[place].errors.push(complaint);
+        reports[place].verdict = Verdict::Unreadable;
+    }
 
     let (mildest_failing, mut written) =
         (if args.strict || !task.no_verify { Verdict::NotFullyChecked } else { Verdict::Unsafe }, Reports::default());
     if reports.len() != 1 || baseline.is_some() {
         written.print(&terminal::summary(&reports));
     }
-    // Another shard may have its table.
-    let unasked =
-        if task.choice.shard.is_some() { Vec::new() } else { queries::unasked(&task.own_queries, reports.iter()) };
-    unasked.into_iter().for_each(|complaint| written.note(Err(anyhow::anyhow!(complaint))));
     written.write(&args.json, |path| output::write_json(path, &render::json(&reports)));
     written.write(&args.junit, |path| output::write(path, junit::render(&reports, mildest_failing)?.as_bytes()));
     written.write(&args.markdown, |path| output::write(path, markdown::render(&reports).as_bytes()));
     written.write(&args.html, |path| output::write(path, html::render(&reports)?.as_bytes()));
-    written.write(&args.script, |path| {
-        let script = Script { readers: Vec::from_iter(&auditors.readers), variables: task.tables.variables()? };
-        output::write(path, script.of_audit(&reports).as_bytes())
-    });
+    written.write(&args.script, |path| output::write(path, task.script(&auditors)?.of_audit(&reports).as_bytes()));
     written.write(updated, |path| {
         // Other shards may have updated it meanwhile.
         let (_lock, mut latest) = (output::lock(path), read_baseline(path, true)?);

@@ -13,7 +13,10 @@ use audit::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::cli::tables::{Choice, Tables};
+use crate::{
+    cli::tables::{Choice, Tables},
+    render::remedy::script::Script,
+};
 
 /// All options that bear on what is found.
 #[derive(Clone, PartialEq, clap::Args, Serialize, Deserialize)]
@@ -56,6 +59,10 @@ pub struct Auditors<'a> {
 }
 
 impl Task {
+    pub fn script<'a>(&self, auditors: &'a Auditors) -> Result<Script<'a>> {
+        self.tables.script(Vec::from_iter(&auditors.readers), self.decoder.as_deref())
+    }
+
     pub fn auditors(&self) -> Result<Auditors<'_>> {
         let limits = self.tables.prepare()?;
         let resolve = |given: &String| Named::resolve(given, limits);
@@ -101,7 +108,10 @@ impl Auditors<'_> {
     pub fn table(&self, target: &Target, done: &[Vec<Done>], draws: bool, on_rows: &dyn Fn(u64)) -> TableReport {
         let (mut target, mut reports) = (target.clone(), Vec::new());
         for (place, audit) in self.each().enumerate() {
+            // Today's queries are not owed by a version that a tag has kept.
+            let is_asked = target.tag().is_none() || self.task.choice.tag.is_some();
             let report = Audit {
+                queries: if is_asked { audit.queries } else { &[] },
                 done: done.get(place).map_or(&[], Vec::as_slice),
                 draws: draws && place == 0,
                 on_rows,

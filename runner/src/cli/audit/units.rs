@@ -1,6 +1,9 @@
 //! An audit as units of work. A folder holds their list, and the result of each that was done.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use audit::{
@@ -38,7 +41,10 @@ pub struct Args {
 struct List {
     /// Results mean something only to the build that made them, so they have no format of their own.
     program: String,
-    task: Task,
+    /// A digest, because a URI may hold a secret.
+    task: String,
+    /// Keeps apart the results of two audits that list the same units.
+    listed_at: SystemTime,
     units: Vec<Unit>,
 }
 
@@ -99,18 +105,28 @@ pub fn list(task: &Task, folder: &Path, args: &Args) -> Result<usize> {
         units.extend(parts.into_iter().map(|part| unit(Some(part))));
         units.push(Unit { needs: (first..units.len()).collect(), ..unit(None) });
     }
-    let list = List { program: env!("CARGO_PKG_VERSION").to_owned(), task: task.clone(), units };
+    let list = List {
+        program: env!("CARGO_PKG_VERSION").to_owned(),
+        task: digest_of(task)?,
+        listed_at: SystemTime::now(),
+        units,
+    };
     output::write_json(&folder.join(LIST), &list).map(|()| list.units.len())
 }
 
+fn digest_of(task: &Task) -> Result<String> {
+    Ok(digest(&serde_json::to_string(task)?))
+}
+
 pub struct Units<'a> {
+    task: &'a Task,
     folder: &'a Path,
     list: List,
     stamp: String,
 }
 
 impl<'a> Units<'a> {
-    pub fn open(folder: &'a Path, task: &Task) -> Result<Self> {
+    pub fn open(folder: &'a Path, task: &'a Task) -> Result<Self> {
         let path = folder.join(LIST);
         let text =
             std::fs::read_to_string(&path).with_context(|| format!("{}: --list-units writes it", path.display()))?;
@@ -122,8 +138,12 @@ impl<'a> Units<'a> {
             path.display(),
             list.program
         );
-        ensure!(list.task == *task, "{}: is for other tables or options; give each step the same", path.display());
-        Ok(Self { folder, list, stamp: digest(&text) })
+        ensure!(
+            list.task == digest_of(task)?,
+            "{}: is for other tables or options; give each step the same",
+            path.display()
+        );
+        Ok(Self { task, folder, list, stamp: digest(&text) })
     }
 
     fn result<T: DeserializeOwned>(&self, number: usize) -> Result<T> {
@@ -138,27 +158,31 @@ impl<'a> Units<'a> {
         })
     }
 
-    /// Fails, and leaves no result, where another try could end otherwise.
+    /// Fails where another try could end otherwise. The last unit of a table then still leaves its report.
     pub fn carry_out(&self, file: &Path) -> Result<()> {
         let number = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".json")?.parse::<usize>().ok());
         let Some(unit) = number.and_then(|number| self.list.units.get(number)) else {
             bail!("{}: expected N.json, with N from 0 and below {}", file.display(), self.list.units.len());
         };
         let done = unit.needs.iter().map(|&part| self.result::<Vec<Done>>(part)).collect::<Result<Vec<_>>>();
+        let mut errors = Vec::new();
         let result = match (&unit.part, done) {
             (_, Err(lost)) => serde_json::to_value(unit.unreadable(vec![format!("{lost:#}")]))?,
             _ if !unit.errors.is_empty() => serde_json::to_value(unit.unreadable(unit.errors.clone()))?,
-            (Some(part), _) => serde_json::to_value(self.list.task.auditors()?.part(&unit.target()?, part)?)?,
+            (Some(part), _) => serde_json::to_value(self.task.auditors()?.part(&unit.target()?, part)?)?,
             (None, Ok(done)) => {
                 let readers = done.first().map_or(0, Vec::len);
                 let by_reader = Vec::from_iter(
                     (0..readers).map(|place| done.iter().filter_map(|it| it.get(place).cloned()).collect()),
                 );
-                serde_json::to_value(self.list.task.auditors()?.table(&unit.target()?, &by_reader, true, &|_| {}))?
+                let report = self.task.auditors()?.table(&unit.target()?, &by_reader, true, &|_| {});
+                errors.clone_from(&report.errors);
+                serde_json::to_value(report)?
             }
         };
         ensure!(!engines::interrupt::requested(), "interrupted");
-        output::write(file, &serde_json::to_vec(&Stamped { list: self.stamp.clone(), result })?)
+        output::write(file, &serde_json::to_vec(&Stamped { list: self.stamp.clone(), result })?)?;
+        errors.into_iter().next().map_or(Ok(()), |cause| bail!(cause))
     }
 
     pub fn reports(&self) -> impl Iterator<Item = TableReport> {

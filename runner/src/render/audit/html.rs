@@ -96,7 +96,8 @@ fn timeline(report: &TableReport) -> Vec<Mark> {
     let (first, mut before) = (traced.iter().min_by_key(|it| it.since_version), None);
     let mark = |(version, words): (u64, String)| {
         let (class, label) = match first.map(|it: &&Finding| (it.since_version, it.last_good_version)) {
-            _ if traced.iter().any(|it| it.since_version == Some(version)) => ("bad", "first bad"),
+            _ if traced.iter().flat_map(|it| &it.since).any(|it| it.version == version) => ("bad", "first bad"),
+            _ if traced.iter().any(|it| it.since_version == Some(version)) => ("bad", "bad by then"),
             Some((_, good)) if good == Some(version) => ("good", "last good"),
             Some((bad, _)) if bad < Some(version) => ("bad", ""),
             _ => ("", ""),

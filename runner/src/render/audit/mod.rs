@@ -103,10 +103,14 @@ pub fn own_queries(report: &TableReport) -> Vec<String> {
         let scanned = Vec::from_iter(asked.iter().filter_map(|it| it.scanned_by.as_ref()));
         let scanned =
             scanned.first().map(|by| format!("; {} compared with a scan by {by}", count(scanned.len(), "filter")));
+        let cut = asked.iter().filter_map(|it| {
+            Some(format!("; of line {}, the first {} compared", it.line, count(it.rows_compared?, "row")))
+        });
         format!(
-            "your queries under {}: {}{}{}",
+            "your queries under {}: {}{}{}{}",
             asked[0].reader,
             parts.join(", "),
+            String::from_iter(cut.take(3)),
             recall.unwrap_or_default(),
             scanned.unwrap_or_default()
         )

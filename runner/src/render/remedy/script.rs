@@ -17,6 +17,8 @@ const MARK: &str = "# The steps.\n";
 
 pub struct Script<'a> {
     pub readers: Vec<&'a Named>,
+    /// For the audit that it calls.
+    pub options: Vec<String>,
     /// Where the store is.
     pub variables: Vec<(String, String)>,
 }
@@ -33,23 +35,11 @@ fn is_open(finding: &&Finding) -> bool {
 
 impl Script<'_> {
     pub fn of_audit(&self, reports: &[TableReport]) -> String {
-        let of_table = |report: &TableReport| {
-            let open = Vec::from_iter(report.findings.iter().filter(is_open));
-            self.table(report, &open, &upgrade::steps(open.iter().copied().filter(|it| is_mended_by_steps(it))))
-        };
-        self.around(reports.iter().map(of_table).collect())
+        self.around(reports.iter().map(|it| table(it, it.findings.iter().filter(is_open))).collect())
     }
 
     pub fn of_upgrade(&self, outlooks: &[Outlook]) -> String {
-        let of_table = |outlook: &Outlook| {
-            let stopping = Vec::from_iter(outlook.stopping());
-            self.table(
-                &outlook.report,
-                &stopping,
-                &upgrade::steps(stopping.iter().copied().filter(|it| is_mended_by_steps(it))),
-            )
-        };
-        self.around(outlooks.iter().map(of_table).collect())
+        self.around(outlooks.iter().map(|it| table(&it.report, it.stopping())).collect())
     }
 
     fn around(&self, steps: String) -> String {
@@ -61,47 +51,46 @@ impl Script<'_> {
             .map(|(name, value)| (name.clone(), json!(value)));
         let program = std::env::current_exe().unwrap_or_default();
         let settings = format!(
-            "PROGRAM = {}\nREADERS = {}\nSTORE = {}\n",
+            "\nPROGRAM = {}\nOPTIONS = {}\nREADERS = {}\nos.environ.update({})\n",
             text(&program.to_string_lossy()),
+            python(&json!(self.options)),
             python(&readers.collect()),
             python(&Value::Object(variables.collect()))
         );
-        let (head, rest) = TEMPLATE.split_once("PROGRAM = ").unwrap_or_default();
-        let rest = rest.split_once("\n\n").unwrap_or_default().1;
-        format!("{head}{settings}\n{}", rest.replacen(MARK, &format!("{MARK}{steps}"), 1))
+        TEMPLATE.replacen(MARK, &format!("{MARK}{settings}{steps}"), 1)
     }
+}
 
-    fn table(&self, report: &TableReport, findings: &[&Finding], steps: &[&Step]) -> String {
-        let mut code = String::from_iter(
-            report.errors.iter().map(|error| format!("\nnot_mended({})\n", text(&on_one_line(error)))),
-        );
-        for step in steps {
-            let reasons =
-                findings.iter().filter(|it| it.index.as_ref() == Some(&step.index) && it.check != CheckId::MixedFleet);
-            let follows_drop =
-                step.build.is_some() && steps.iter().any(|it| it.index == step.index && it.build.is_none());
-            code += &function(step, report.version.unwrap_or_default(), reasons.copied(), follows_drop);
-        }
-        for finding in findings {
-            let is_covered = is_mended_by_steps(finding)
-                || ([CheckId::WrongAnswers, CheckId::OwnQuery].contains(&finding.check)
-                    && steps.iter().any(|it| Some(&it.index) == finding.index.as_ref()));
-            match finding.remedy.as_ref().and_then(|remedy| remedy.set_aside.as_ref()) {
-                Some(SetAside { table, files, back_to, lost }) => {
-                    let arguments =
-                        [json!(audited(table)), json!(table.folder()), json!(files), json!(back_to), json!(lost)];
-                    code += &format!(
-                        "{}set_aside({})\n",
-                        comment(finding),
-                        Vec::from_iter(arguments.iter().map(python)).join(", ")
-                    );
-                }
-                None if is_covered => {}
-                None => code += &format!("\nnot_mended({})\n", text(&on_one_line(&left(finding)))),
-            }
-        }
-        code
+fn table<'a>(report: &TableReport, findings: impl Iterator<Item = &'a Finding>) -> String {
+    let findings = Vec::from_iter(findings);
+    let steps = &upgrade::steps(findings.iter().copied().filter(|it| is_mended_by_steps(it)));
+    let mut code =
+        String::from_iter(report.errors.iter().map(|error| format!("\nnot_mended({})\n", text(&on_one_line(error)))));
+    for step in steps {
+        let reasons =
+            findings.iter().filter(|it| it.index.as_ref() == Some(&step.index) && it.check != CheckId::MixedFleet);
+        let follows_drop = step.build.is_some() && steps.iter().any(|it| it.index == step.index && it.build.is_none());
+        code += &function(step, report.version.unwrap_or_default(), reasons.copied(), follows_drop);
     }
+    for finding in findings {
+        let is_covered = is_mended_by_steps(finding)
+            || ([CheckId::WrongAnswers, CheckId::OwnQuery].contains(&finding.check)
+                && steps.iter().any(|it| Some(&it.index) == finding.index.as_ref()));
+        match finding.remedy.as_ref().and_then(|remedy| remedy.set_aside.as_ref()) {
+            Some(SetAside { table, files, back_to, lost }) => {
+                let arguments =
+                    [json!(audited(table)), json!(table.folder()), json!(files), json!(back_to), json!(lost)];
+                code += &format!(
+                    "{}set_aside({})\n",
+                    comment(finding),
+                    Vec::from_iter(arguments.iter().map(python)).join(", ")
+                );
+            }
+            None if is_covered => {}
+            None => code += &format!("\nnot_mended({})\n", text(&on_one_line(&left(finding)))),
+        }
+    }
+    code
 }
 
 fn audited(table: &Place) -> String {
@@ -125,6 +114,9 @@ fn left(finding: &Finding) -> String {
 }
 
 fn function<'a>(step: &Step, version: u64, reasons: impl Iterator<Item = &'a Finding>, follows_drop: bool) -> String {
+    let reasons = Vec::from_iter(reasons);
+    let own = reasons.iter().filter_map(|it| it.remedy.as_ref()).filter(|it| !it.steps.is_empty());
+    let advice = own.filter_map(|it| it.advice.as_deref()).next();
     let by_lancedb = step.engine.as_ref().filter(|it| it.engine == "lancedb").zip(lancedb::call(step));
     let (package, release, module, call) = match by_lancedb {
         Some((engine, call)) => {
@@ -147,8 +139,9 @@ fn function<'a>(step: &Step, version: u64, reasons: impl Iterator<Item = &'a Fin
         ("index", json!(step.index)),
         ("audited", json!(version)),
         ("remedy", json!((!follows_drop).then(|| pylance::call(step)))),
+        ("advice", json!(advice.map(on_one_line))),
     ];
     let fields = String::from_iter(fields.iter().map(|(name, value)| format!("    {name}={},\n", python(value))));
-    let comments = String::from_iter(reasons.map(|it| comment(it).trim_start().to_owned()));
+    let comments = String::from_iter(reasons.iter().map(|it| comment(it).trim_start().to_owned()));
     format!("\n\n{comments}@step(\n{fields})\ndef _() -> None:\n    import {module}\n\n    {call}\n")
 }

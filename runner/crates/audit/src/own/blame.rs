@@ -15,7 +15,8 @@ pub fn by_form(
     reader: &Release,
     is_lagging: bool,
 ) -> Option<&'static Fault> {
-    let (catalogue, mut words) = (Catalogue::built_in().ok()?, words(own));
+    let (catalogue, mut words) =
+        (Catalogue::built_in().ok()?, Vec::from_iter(forms(own).into_iter().filter(|it| it.1).map(|it| it.0)));
     words.extend(is_lagging.then_some("unindexed-rows"));
     words.extend(mistake.rows.iter().map(|(how, _)| if how.contains(' ') { "order" } else { how }));
     words.extend(mistake.rows.is_empty().then_some("other"));
@@ -35,7 +36,7 @@ pub fn by_form(
     possible.filter_map(|fault| Some((weight(fault)?, fault))).max_by_key(|(weight, _)| *weight).map(|(_, fault)| fault)
 }
 
-/// Damage in an index that a query reads explains more than the query's form does.
+/// A known fault in an index that a query reads explains more than the query's form does, and that more than other damage.
 pub fn by_indexes(report: &mut TableReport) {
     let damaged =
         report.findings.iter().filter(|it| it.severity == Severity::Error && it.check != CheckId::WrongAnswers);
@@ -46,7 +47,9 @@ pub fn by_indexes(report: &mut TableReport) {
         let read =
             report.own_queries.iter().filter(|it| Some(it.line) == finding.line).flat_map(|it| &it.given.indexes);
         let causes = Vec::from_iter(read.flat_map(|name| damaged.iter().filter(move |it| it.0 == *name)));
-        if let Some((index, fault)) = causes.into_iter().max_by_key(|(_, fault)| fault.is_some()) {
+        if let Some((index, fault)) = causes.into_iter().max_by_key(|(_, fault)| fault.is_some())
+            && (fault.is_some() || finding.fault.is_none())
+        {
             (finding.index, finding.fault) = (Some(index.clone()), fault.clone());
         }
         let fault = finding.fault.as_ref().and_then(|id| Catalogue::built_in().ok()?.find(id));
@@ -54,15 +57,15 @@ pub fn by_indexes(report: &mut TableReport) {
     }
 }
 
-/// What `query_needs` can ask of a query.
-fn words(own: &OwnQuery) -> Vec<&'static str> {
+/// What `query_needs` can ask of a query, and whether this one is so.
+fn forms(own: &OwnQuery) -> Vec<(&'static str, bool)> {
     let (query, text, nearest) = (&own.query, own.text(), own.nearest());
     // Without its texts.
     let sql = String::from_iter(query.filter.iter().flat_map(|it| it.split('\'').step_by(2))).to_uppercase();
     let has = |marks: &[&str]| marks.iter().any(|mark| sql.contains(mark));
     let parts = text.as_ref().map(TextQuery::parts).unwrap_or_default();
     let has_part = |is_so: fn(&TextQuery) -> bool| parts.iter().any(|part| is_so(part));
-    let words = [
+    vec![
         ("filter", query.filter.is_some()),
         ("negation", has(&["NOT ", "NOT(", "!=", "<>"])),
         ("connective", has(&[" AND ", " OR "])),
@@ -90,6 +93,22 @@ fn words(own: &OwnQuery) -> Vec<&'static str> {
         ("fuzzy", has_part(|it| matches!(it, TextQuery::Match(it) if it.fuzziness > 0))),
         ("auto-fuzzy", has_part(|it| matches!(it, TextQuery::Match(it) if it.auto_fuzziness))),
         ("beyond-ascii", has_part(|it| matches!(it, TextQuery::Match(it) if !it.text.is_ascii()))),
-    ];
-    words.into_iter().filter(|it| it.1).map(|it| it.0).collect()
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_catalogue_asks_only_for_known_words() {
+        let own = OwnQuery { line: 1, table: None, query: Default::default(), page_size: None };
+        let of_answer = ["unindexed-rows", "missing", "extra", "twice", "order", "other"];
+        let known = Vec::from_iter(forms(&own).into_iter().map(|it| it.0).chain(of_answer));
+        for fault in &Catalogue::built_in().unwrap().faults {
+            for word in fault.query_needs.iter().flat_map(|it| it.words()) {
+                assert!(known.contains(&word), "{}: {word}", fault.id);
+            }
+        }
+    }
 }

@@ -16,9 +16,6 @@ const RECALL_LOST: f64 = 0.25;
 /// Adds to `new` what it does otherwise than `old`.
 pub fn compare(old: &TableReport, new: &mut TableReport) {
     new.errors.extend(old.errors.iter().filter(|_| !new.own_queries.is_empty()).cloned());
-    if old.version != new.version {
-        return new.errors.push(format!("{}: was written between the audits of the two releases", new.table));
-    }
     for after in &new.own_queries {
         let before = old.own_queries.iter().find(|it| it.line == after.line);
         let Some(finding) = before.and_then(|before| difference(before, after)) else { continue };

@@ -110,6 +110,11 @@ pub fn scan(reading: &Reading, reader: &Reader, sql: &str) -> Result<Result<Roar
     }
 }
 
+/// Why the filter is refused before any row is read. One that raises only on some value does fit the table.
+pub fn misfit(reading: &Reading, reader: &Reader, sql: &str) -> Result<Option<String>> {
+    Ok(scan(reading, reader, &format!("({sql}\n) AND false"))?.err())
+}
+
 fn type_of(column: &Column) -> Option<ColumnType> {
     let leaf = match Vec::from_iter(column.leaf_type.split(':'))[..] {
         ["string" | "large_string"] | ["dict", "string" | "large_string", ..] => ColumnType::Utf8,

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Limit: Rows that are compared of one answer to your query, beyond which a filter's are also counted.
-const MOST_ROWS: usize = 1 << 18;
+pub const MOST_ROWS: usize = 1 << 18;
 /// Limit: Pages that are asked of your query with a `page_size`.
 const MOST_PAGES: usize = 20;
 
@@ -55,6 +55,7 @@ pub struct Judge<'a> {
     pub reading: &'a Reading<'a>,
     pub reader: &'a Reader<'a>,
     pub own: &'a OwnQuery,
+    pub min_recall: Option<f64>,
     /// The live rows that pass its filter.
     pub passing: &'a RoaringTreemap,
     pub report: &'a mut QueryReport,
@@ -114,6 +115,11 @@ impl Judge<'_> {
             }
         }
         self.report.rows = if query.count { hits.rows.first().copied() } else { Some(hits.rows.len() as u64) };
+        let wants_more = self.own.query.limit.is_none_or(|limit| limit > hits.rows.len());
+        let is_cut = hits.rows.len() == hits.page.limit
+            && wants_more
+            && hits.rows.len() < self.own.nearest().map_or(usize::MAX, |it| it.k);
+        self.report.rows_compared = is_cut.then_some(hits.rows.len());
         self.report.given.page = if query.is_ranked() { hits.rows.clone() } else { Vec::new() };
         Ok(hits)
     }
@@ -174,7 +180,8 @@ impl Judge<'_> {
         };
         let page = Page { limit: hits.page.limit.min(nearest.k.saturating_sub(hits.page.offset)), ..hits.page };
         check_set(&hits.rows, &Bounds { must: RoaringTreemap::new(), may: self.passing.clone() }, page, false)?;
-        let distances = search.distances(self.reading, column, &hits.rows.iter().collect())?;
+        let (distances, nulls) = search.distances(self.reading, column, &hits.rows.iter().collect())?;
+        Mistake::of_rows(hits.rows.len(), vec![("extra", nulls)])?;
         let best = Vec::from_iter(search.best.iter().take(nearest.k).filter(|it| self.passing.contains(it.1)).copied());
         let wanted = Vec::from_iter(best.iter().skip(page.offset).take(page.limit));
         if let Some(last) = wanted.last() {
@@ -192,15 +199,16 @@ impl Judge<'_> {
             .best
             .get(nearest.k)
             .is_some_and(|next| search.blur(next.0)[0] <= search.blur(search.best[nearest.k - 1].0)[1]);
-        let is_exact = query.scan || (*can_be_exact && !nearest.approximate && nearest.options.is_empty());
-        if !is_exact || search.is_blurred || (query.postfilter && ends_in_a_tie) || distances.len() < hits.rows.len() {
+        let wants_exact = query.scan || (!nearest.approximate && nearest.options.is_empty());
+        let is_open = search.is_blurred || (query.postfilter && ends_in_a_tie) || distances.len() < hits.rows.len();
+        if !wants_exact || !(query.scan || *can_be_exact) || is_open {
             let is_narrowed = query.filter.is_some() || nearest.range.is_some() || page.offset > 0;
-            let is_lost = hits.rows.is_empty() && !wanted.is_empty() && !is_narrowed;
-            return Ok(Mistake::of_rows(
-                0,
-                vec![("missing", wanted.iter().filter(|_| is_lost).map(|it| it.1).collect())],
-            )?);
+            let lost = wanted.iter().filter(|_| hits.rows.is_empty() && !is_narrowed).map(|it| it.1);
+            Mistake::of_rows(0, vec![("missing", lost.collect())])?;
+            return self.check_recall(wants_exact);
         }
+        let outside = distances.iter().filter(|(_, distance)| !search.is_in_range(**distance)).map(|(&row, _)| row);
+        Mistake::of_rows(hits.rows.len(), vec![("extra", outside.collect())])?;
         let spare = search.best.get(nearest.k).filter(|_| !query.postfilter).copied();
         let all = best.iter().copied().chain(spare).chain(distances.iter().map(|(&row, &distance)| (distance, row)));
         let ranking = Ranking::new(
@@ -214,6 +222,20 @@ impl Judge<'_> {
             false => {
                 Err(Mistake::plain(format!("gave {}, and not {}", count(hits.rows.len(), "row"), wanted.len())).into())
             }
+        }
+    }
+
+    /// Of a search that may miss rows.
+    fn check_recall(&self, wants_exact: bool) -> Result<(), Stop> {
+        match (self.report.recall, self.min_recall) {
+            (Some(recall), Some(least)) if recall < least => {
+                Err(Mistake::plain(format!("has a recall of {recall:.2}, below {least}")).into())
+            }
+            (Some(recall), _) if wants_exact && recall < 1.0 => Err(unknown(format!(
+                "its recall is {recall:.2}, and no exact answer can be demanded of it; add \"approximate\": true"
+            ))
+            .into()),
+            _ => Ok(()),
         }
     }
 

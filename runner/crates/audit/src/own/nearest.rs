@@ -12,7 +12,7 @@ use crate::{
         points::dot,
         space::{self, Metric, Space},
     },
-    read::{Reading, no_verdict::unknown, rows::Source},
+    read::{Reading, cells::Cell, no_verdict::unknown, rows::Source},
     releases::Naming,
     settings::Settings,
     table::Column,
@@ -80,28 +80,38 @@ impl<'a> Search<'a> {
         [distance - margin, distance + margin]
     }
 
+    pub fn is_in_range(&self, distance: f32) -> bool {
+        (self.range[0]..self.range[1]).contains(&distance)
+    }
+
     fn offer(&mut self, distance: f32, row: u64) {
         let [least, most] = self.blur(distance);
         self.is_blurred |= self.range.iter().any(|bound| (least..=most).contains(bound));
         let is_among_best = self.best.get(self.k.saturating_add(SPARE_ROWS) - 1).is_none_or(|last| distance < last.0);
-        if is_among_best && (self.range[0]..self.range[1]).contains(&distance) {
+        if is_among_best && self.is_in_range(distance) {
             self.best.insert(self.best.partition_point(|it| it.0 <= distance), (distance, row));
             self.best.truncate(self.k.saturating_add(SPARE_ROWS));
         }
     }
 
-    /// Of those of these rows that have one.
-    pub fn distances(&self, reading: &Reading, column: &Column, rows: &RoaringTreemap) -> Result<FxHashMap<u64, f32>> {
-        let mut found = FxHashMap::default();
+    /// Of those of these rows that have one, and the rows whose vector is NULL.
+    pub fn distances(
+        &self,
+        reading: &Reading,
+        column: &Column,
+        rows: &RoaringTreemap,
+    ) -> Result<(FxHashMap<u64, f32>, RoaringTreemap)> {
+        let (mut found, mut nulls) = (FxHashMap::default(), RoaringTreemap::new());
         reading.each_named(Source { column, naming: Naming::ById, json: None }, rows, &mut |batch| {
             for row in batch.rows.iter().filter(|row| rows.contains(row.name)) {
                 let mut vector = Vec::new();
                 self.space.add(&batch.cells, row.at as usize, &mut vector);
+                nulls.extend(matches!(batch.cells.get(row.at as usize), Cell::Null).then_some(row.name));
                 found.extend((!vector.is_empty()).then(|| (row.name, self.space.distance(&vector, &self.vector))));
             }
             Ok(())
         })?;
-        Ok(found)
+        Ok((found, nulls))
     }
 }
 

@@ -212,6 +212,14 @@ fn set_aside(root: &Location, files: Vec<String>, back_to: u64) -> Remedy {
     let first = manifest::transaction_after(root, back_to);
     let operation = first.as_ref().and_then(commit::operation).map_or(String::new(), |name| format!(" ({name})"));
     let lost = format!("the {} after version {back_to}{operation}", count(files.len(), "commit"));
+    // The script moves files with pyarrow, which reads no Azure URI of Lance's, and cannot edit a commit store.
+    let is_azure = ["az:", "abfs"].iter().any(|scheme| root.is_remote() && root.to_string().starts_with(scheme));
+    if is_azure || root.commit_table().is_some() {
+        let item = root.commit_table().map_or("", |_| ", and delete its item in DynamoDB");
+        return Remedy::advice(&format!(
+            "audit version {back_to}, move the empty manifest aside{item}; that loses {lost}"
+        ));
+    }
     let advice = format!("move the empty manifest aside, as --script does; that loses {lost}");
     Remedy { set_aside: Some(SetAside { table: Place::at(root), files, back_to, lost }), ..Remedy::advice(&advice) }
 }

@@ -18,35 +18,19 @@ use crate::{
 
 /// The older versions that the quick check looks at.
 const QUICK_PROBES: usize = 2;
-/// Limit: Versions that the audit searches for a vanished index, in an object store.
-const REMOTE_PROBES: usize = 256;
-/// Limit: Versions that it searches on a disk.
-const LOCAL_PROBES: usize = 2048;
+const FETCHED_TOGETHER: usize = 64;
 
-/// Of more versions than it may look at, it takes some at even distances.
-pub fn check(known: &Known, table: &Table, [current, reader]: [Major; 2], is_thorough: bool) -> Vec<Finding> {
-    let most = if table.roots.own.is_remote() { REMOTE_PROBES } else { LOCAL_PROBES };
-    let mut findings = search(known, table, [current, reader], if is_thorough { most } else { QUICK_PROBES })
-        .unwrap_or_else(|cause| {
-            vec![Finding::unchecked(
-                CheckId::IndexVanished,
-                "VER-5",
-                "whether an index is gone",
-                format!("of {cause:#}"),
-            )]
-        });
-    if is_thorough && table.versions.len() > most + 1 {
-        let message =
-            format!("Of {} kept versions, {most} were searched for an index that is gone.", table.versions.len());
-        findings.push(Finding::remark(CheckId::IndexVanished, "VER-5", message));
-    }
-    findings
+/// The full check reads every kept version, since an old writer can remove an index one commit after it was built.
+pub fn check(known: &Known, table: &Table, releases: [Major; 2], is_thorough: bool) -> Vec<Finding> {
+    let probes = if is_thorough { table.versions.len() } else { QUICK_PROBES };
+    search(known, table, releases, probes).unwrap_or_else(|cause| {
+        vec![Finding::unchecked(CheckId::IndexVanished, "VER-5", "whether an index is gone", format!("of {cause:#}"))]
+    })
 }
 
 fn search(known: &Known, table: &Table, releases: [Major; 2], probes: usize) -> Result<Vec<Finding>> {
     let versions: Vec<(u64, &Location)> = table.versions.iter().map(|(&number, path)| (number, path)).collect();
     let probed = spread(&Vec::from_iter(0..versions.len() - 1), probes);
-    Location::prefetch(&Vec::from_iter(probed.iter().map(|&place| versions[place].1.clone())));
     let names_at = |place: usize| match Outline::read(versions[place].1) {
         Ok(outline) => Ok(outline.segments.into_iter().map(|segment| segment.name).collect()),
         // A cleanup has just taken it.
@@ -54,8 +38,11 @@ fn search(known: &Known, table: &Table, releases: [Major; 2], probes: usize) -> 
         Err(cause) => Err(cause),
     };
     let mut last_seen = BTreeMap::new();
-    for place in probed {
-        last_seen.extend(names_at(place)?.into_iter().map(|name| (name, place)));
+    for places in probed.chunks(FETCHED_TOGETHER) {
+        Location::prefetch(&Vec::from_iter(places.iter().map(|&place| versions[place].1.clone())));
+        for &place in places {
+            last_seen.extend(names_at(place)?.into_iter().map(|name| (name, place)));
+        }
     }
     for name in table.indexes.iter().map(|index| index.name.as_str()).chain(SYSTEM_INDEXES) {
         last_seen.remove(name);
