@@ -15,7 +15,7 @@ from typing import Any
 import lance
 import numpy as np
 import pyarrow as pa
-from suite import TURN, coded_result, expect
+from suite import TURN, coded_result, expect, run
 
 RANDOM = np.random.default_rng(TURN)
 WORDS = ["the", "oak", "elm", "running", "runs", "river", "of", "heron", "herons", "stone", "Häuser", "naïve", "fox"]
@@ -144,10 +144,12 @@ def of_unlike_tables(reader: str) -> None:
         ("a tag owes no later column", {"table": "b", "where": "later > 3"}, [], (0, [])),
         ("a low recall passes by default", narrow, [], (0, [])),
         ("and fails --min-recall", narrow, ["--min-recall=0.6"], (1, ["db/a.lance"])),
-        ("a query that fits no table is refused", {"table": "a", "where": "later > 3"}, [], (2, [])),
     ]:
         code, findings = asked([query], reader, *options)
         expect(what, (code, [it["table"] for it in findings if it.get("line")]), wanted)
+    Path("queries.jsonl").write_text('{"table": "a", "where": "later > 3"}')
+    refused = run(("audit", "db", "--queries=queries.jsonl", f"--reader={reader}"), (2,))
+    expect("a query that fits no table is refused", "line 1 fits no table" in refused.stderr, True)
 
 
 def main() -> None:

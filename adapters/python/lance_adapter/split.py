@@ -45,7 +45,7 @@ def analyzer_of(dataset: lance.LanceDataset, index: str) -> dict[str, Any]:
     settings = dataset.stats.index_stats(index)["indices"][0]["params"]
     if "document_granularity" in settings:
         settings["document_granularity"] = lance.query.DocumentGranularity(settings["document_granularity"])
-    return {name: it for name, it in settings.items() if it is not None}
+    return {name: it for name, it in settings.items() if it is not None and name != "lance_tokenizer"}
 
 
 def calls_with(build: Build) -> Calls:

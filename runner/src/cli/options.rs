@@ -59,7 +59,8 @@ impl Timeout {
 
     pub fn open(&self, adapter: &str) -> Result<Adapter> {
         progress::show(&format!("starting {adapter}"));
-        if adapter == REFERENCE { reference() } else { Adapter::open(adapter, self.limits()) }
+        let opened = if adapter == REFERENCE { reference() } else { Adapter::open(adapter, self.limits()) };
+        opened.inspect(|_| progress::show(&format!("waiting for {adapter}")))
     }
 }
 
