@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -22,7 +23,8 @@ def nodes(count: int) -> Iterator[tuple[Any, list[Any]]]:
             PYTHONPATH=str(PROJECT / "runner/python"),
             RAY_TMPDIR=folder,
             RAY_USAGE_STATS_ENABLED="0",
-            RAY_AUTH_MODE="disabled",
+            RAY_AUTH_MODE="token",
+            RAY_AUTH_TOKEN=secrets.token_hex(),  # Or Ray would write one into the home folder.
         )
         from ray.cluster_utils import Cluster  # It reads those variables when it is imported.
 

@@ -40,9 +40,9 @@ class SplitEngine:
         return any(Path(frame.filename).parent.name in ("lance_ray", "daft_lance") for frame in frames)
 
 
-def analyzer_of(dataset: lance.LanceDataset, index: str) -> dict[str, Any]:
-    """From the statistics, because the details lack the user's own stop words."""
-    settings = dataset.stats.index_stats(index)["indices"][0]["params"]
+def analyzer_of(dataset: lance.LanceDataset, index: Any) -> dict[str, Any]:
+    """The details lack the user's own stop words, and the statistics lack the granularity."""
+    settings = index.details | dataset.stats.index_stats(index.name)["indices"][0]["params"]
     if "document_granularity" in settings:
         settings["document_granularity"] = lance.query.DocumentGranularity(settings["document_granularity"])
     return {name: it for name, it in settings.items() if it is not None and name != "lance_tokenizer"}
@@ -75,7 +75,7 @@ def calls_with(build: Build) -> Calls:
         for index in indexes:
             covered = {number for segment in index.segments for number in segment.fragment_ids}
             lacking = [it.fragment_id for it in dataset.get_fragments() if it.fragment_id not in covered]
-            settings = analyzer_of(dataset, index.name) if index.index_type == "Inverted" else {}
+            settings = analyzer_of(dataset, index) if index.index_type == "Inverted" else {}
             if lacking:
                 build(uri, index.name, index.field_names[0], TYPES[index.index_type], [lacking], settings)
 
