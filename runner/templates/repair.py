@@ -80,7 +80,8 @@ def step(
                 is_due = all(it["name"] != index for it in ask("inspect", table)["indexes"])
             else:
                 now = before_this_run(table, audited)
-                is_due = now is None or any(it["index"] == index and it["remedy"].startswith(remedy) for it in now)
+                mendable = [it for it in now or [] if it["index"] == index and "remedy_may_not_help" not in it]
+                is_due = now is None or any(it["remedy"].startswith(remedy) for it in mendable)
                 if not is_due and any(it["index"] in (index, None) and it["severity"] == "error" for it in now or []):
                     return not_mended(f"the finding has changed, so audit again before you {what}")
             if not is_due:

@@ -42,7 +42,10 @@ pub fn execute(args: &Args) -> Result<Exit> {
         (Some(rule), _) => print(&explain_rule(rule, &corpus, args.all))?,
         (None, Some(entry)) => print(&explain_case(entry)?)?,
         (None, None) if candidates.is_empty() => {
-            bail!("`{}` is no rule and no case; see `list --rules` and `list`", args.subject)
+            bail!(
+                "`{}` is no rule and no case; see `list --rules` and `list`, or give its file with --vectors",
+                args.subject
+            )
         }
         (None, None) => {
             bail!("several cases start with `{}`:\n{}", args.subject, id_list(&candidates, args.all).trim_end())

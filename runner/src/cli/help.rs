@@ -27,6 +27,9 @@ pub const ENGINES: [(&str, &str); 7] = [
     ("exec:COMMAND", "Any adapter. The command is split as by a shell, but no shell runs"),
 ];
 
+/// The names of the jobs, which people type for their commands.
+const JOBS: [(&str, &str); 4] = [("grade", "run"), ("test", "run"), ("check", "audit"), ("verify", "audit")];
+
 const END: &str = "\
 With no command it runs `run`: all test cases, on the reference.
 `lance-conformance COMMAND --help` has a command's options and examples.
@@ -58,11 +61,10 @@ pub fn refuse_mistyped(mut command: Command, arguments: &[OsString]) {
     let has_own_cases = arguments.iter().any(|it| it.to_string_lossy().starts_with("--vectors"));
     let names = Vec::from_iter(command.get_subcommands().map(|it| it.get_name().to_owned()).chain(["help".to_owned()]));
     let likeness = |name: &&String| strsim::jaro(&word.to_lowercase(), name);
-    let Some(nearest) =
-        names.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|it| *it != word && likeness(it) > 0.7)
-    else {
-        return;
-    };
+    let nearest =
+        names.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|it| *it != word && likeness(it) > 0.7);
+    let of_job = JOBS.iter().find(|(job, _)| *job == word).map(|(_, command)| *command);
+    let Some(nearest) = of_job.or(nearest.map(String::as_str)) else { return };
     if !has_own_cases && Corpus::built_in_part(|case| case.id.starts_with(word)).is_ok_and(|it| it.entries.is_empty()) {
         let message =
             format!("`{}` is no command, and starts no case's id; did you mean `{nearest}`?", word.escape_debug());

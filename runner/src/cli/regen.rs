@@ -18,7 +18,7 @@ use reference_impl::filter;
 use super::{
     Exit, complain,
     options::{REFERENCE, Timeout},
-    print,
+    print, progress,
     reports::Reports,
 };
 use crate::{escape::on_one_line, render::regen as render};
@@ -62,7 +62,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let path = args.vectors.as_deref().or(Some(Path::new("vectors")).filter(|folder| folder.is_dir()));
     ensure!(
         path.is_some() || args.check,
-        "there is no ./vectors to rewrite; run this in a checkout, or give --vectors"
+        "there is no ./vectors to rewrite; run this in a checkout, or give a file of yours as --vectors FILE"
     );
     let root = path.and_then(checkout::around);
     let differences = root.as_deref().map(checkout::differences).unwrap_or_default();
@@ -77,14 +77,22 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let corpus = Corpus::load_some(path, checks, |it| it.is_call || corpus::matches(&args.filters, &it.id))?;
     let (entries, captures) = (corpus.select(&args.filters)?, args.adapter != REFERENCE);
     let adapter = args.timeout.open(&args.adapter)?;
-    let mut plan =
-        Regen { corpus: &corpus, checks, adapter: &adapter, captures, accepts: args.accept }.plan(&entries)?;
+    progress::count(&format!("on {}", args.adapter), &format!("of {}", count(entries.len(), "case")));
+    let regen = Regen { corpus: &corpus, checks, adapter: &adapter, captures, accepts: args.accept };
+    let mut plan = regen.plan(&entries, &|| progress::add(1))?;
     if !plan.undefined.is_empty() {
         plan.undefined.iter().for_each(|(id, why)| complain(&on_one_line(&format!("{id}: {why}"))));
-        bail!("{} has no answer for {}, so nothing was written", args.adapter, count(plan.undefined.len(), "case"));
+        bail!(
+            "{} has no answer for {}, so nothing was written. Write `expect` yourself, or capture it with --adapter",
+            args.adapter,
+            count(plan.undefined.len(), "case")
+        );
     }
     ensure!(plan.unchecked < entries.len(), "{} supports none of these cases, so nothing was checked", args.adapter);
-    plan.rewrites.extend(functions(&plan, &corpus, path, root.as_deref())?);
+    // A conflict's answer may be the wrong one, and must not spread.
+    if plan.conflicts.is_empty() {
+        plan.rewrites.extend(functions(&plan, &corpus, path, root.as_deref())?);
+    }
     ensure!(!interrupt::requested(), "interrupted; nothing was written");
 
     let mut reports = Reports::default();

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use harness::output;
 use review::{Review, Severity, Side};
 
-use super::{Exit, options::Timeout, reports::Reports};
+use super::{Exit, options::Timeout, progress, reports::Reports};
 use crate::render::review as render;
 
 /// Review a change to the format: what is compatible, what is risky, and what breaks
@@ -47,9 +47,14 @@ pub fn execute(args: &Args) -> Result<Exit> {
 fn compare(args: &Args) -> Result<Review> {
     let engine = |side| Path::to_str(side).filter(|name| engines::is_name(name) && !Side::exists(side));
     match (engine(&args.old), engine(&args.new)) {
-        (None, None) => review::of_files(&args.old, &args.new),
+        (None, None) => {
+            progress::show("comparing the files, and decoding the golden bytes under both sides");
+            review::of_files(&args.old, &args.new)
+        }
         (Some(old), Some(new)) => {
-            review::of_engines(&args.timeout.open(old)?, &args.timeout.open(new)?, args.timeout.limits())
+            let (old, new) = (args.timeout.open(old)?, args.timeout.open(new)?);
+            progress::show("building and reading each type of index with both engines");
+            review::of_engines(&old, &new, args.timeout.limits())
         }
         (Some(name), None) | (None, Some(name)) => {
             bail!("`{name}` is an engine, and the other side is none; give two engines, or two sets of files")

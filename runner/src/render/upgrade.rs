@@ -83,10 +83,14 @@ impl Plan<'_> {
         let plain = |words| [Item { words, step: None }];
         let moving = plain(format!("Move every reader and writer to {}.", self.to.release.title()));
         let checking = plain(format!("Check with `audit --reader {}`.", shell_words::quote(&self.to.adapter)));
-        let by_hand = upgrade::advice(self.outlooks).into_iter().flat_map(|(finding, advice)| {
-            let index = finding.index.as_ref().map_or(String::new(), |index| format!("index `{index}` of "));
-            plain(format!("For {index}{}: {advice}.", title(&finding.table, finding.tag.as_deref())))
-        });
+        let by_hand = |of_tags: bool| {
+            upgrade::advice(self.outlooks).into_iter().filter(move |it| it.0.tag.is_some() == of_tags).flat_map(
+                move |(finding, advice)| {
+                    let index = finding.index.as_ref().map_or(String::new(), |index| format!("index `{index}` of "));
+                    plain(format!("For {index}{}: {advice}.", title(&finding.table, finding.tag.as_deref())))
+                },
+            )
+        };
         let reports = self.outlooks.iter().filter(|it| it.stopping().next().is_some()).map(|it| &it.report);
         let tags = reports.flat_map(|report| {
             let words = |tag| format!("Move the tag `{tag}` of {} to the mended version.", report.table);
@@ -95,9 +99,10 @@ impl Plan<'_> {
         before
             .into_iter()
             .map(item)
-            .chain(by_hand)
+            .chain(by_hand(false))
             .chain(moving)
             .chain(after.into_iter().map(item))
+            .chain(by_hand(true))
             .chain(tags)
             .chain(checking)
             .collect()

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::Sandbox;
+use crate::support::{Finished, Sandbox};
 
 fn with_table(name: &str) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -35,6 +35,19 @@ fn another_version_is_audited_by_number_or_tag() {
     audit("--version=4").exits(1);
     audit("--version=9").exits(2).says("has no version 9");
     audit("--tag=other").exits(2).says("has no tag `other`");
+}
+
+#[test]
+fn a_plain_endpoint_names_the_variable_that_allows_it() {
+    let sandbox = Sandbox::new();
+    let mut audit = sandbox.command(&["audit", "--no-verify", "s3://lake/t.lance"]);
+    let store = [
+        ("AWS_ENDPOINT", "http://127.0.0.1:9"),
+        ("AWS_REGION", "x"),
+        ("AWS_ACCESS_KEY_ID", "a"),
+        ("AWS_SECRET_ACCESS_KEY", "b"),
+    ];
+    Finished::of(audit.envs(store).env_remove("AWS_ALLOW_HTTP")).exits(2).says("AWS_ALLOW_HTTP=true");
 }
 
 #[test]

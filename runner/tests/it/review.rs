@@ -101,7 +101,7 @@ fn golden_bytes_show_what_a_breaking_change_does() {
     review_of_edit(PROTO, "Kind target", "string target").exits(1).says("no longer decoded").says("text: 0a01761804");
     review_of_edit(PROTO, "TEXT = 4; BLOB = 5", "TEXT = 5; BLOB = 4").exits(1).says("+ target_data_type: 4 (BLOB)");
     review_of_edit(PROTO, "Kind target", "sint32 target").exits(1).says("+ target_data_type: 2");
-    review_of_edit(PROTO, "= 3;", "= 9;").exits(1).says("target_data_type is no longer read");
+    review_of_edit(PROTO, "= 3;", "= 9;").exits(1).says("target_data_type is now skipped");
     review_of_edit(PROTO, "JsonIndex", "PathIndex").exits(1).says("- path: \"v\"");
 }
 

@@ -178,6 +178,8 @@ impl<'a> Audit<'a> {
         if target.role == Role::Newest {
             findings.extend(whole::manifest::bypassed(table));
             findings.extend(whole::manifest::tantivy(known, table, self.reader));
+        }
+        if self.only.is_none() {
             findings.extend(whole::vanished::check(known, table, [self.current_of(table), judged], is_full));
         }
         // What was concluded from a read that failed says nothing about the table.

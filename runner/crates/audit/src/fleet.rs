@@ -38,6 +38,11 @@ pub fn clash(known: &Known, table: &Profile, index: &IndexProfile, [writer, read
         Some(format!("Once {writer} has rebuilt or optimized it, it can be too new for {reader}, which then {fate}."))
     } else if index.types.contains(&IndexType::IvfRq) && (own + 1..=other).contains(&known.reads_later_rq_from) {
         Some(format!("Once {writer} has rebuilt it, {reader} misreads its codes, and finds wrong rows."))
+    } else if index.types.contains(&IndexType::IvfRq)
+        && (other + 1..=own).contains(&known.reads_later_rq_from)
+        && index.settings.get("num_bits").and_then(|bits| bits.as_u64()) > Some(1)
+    {
+        Some(format!("Once {writer} has rebuilt it, {reader} raises on its codes of more than one bit."))
     } else if index.stems() && known.new_stemmer.contains(own) != known.new_stemmer.contains(other) {
         Some(format!(
             "Once {writer} has rebuilt or optimized it, {reader} may find nothing for some words until it rebuilds it."
@@ -58,7 +63,12 @@ pub fn join(known: &Known, readers: &[Named], reports: Vec<TableReport>) -> Opti
         let Some((_, message)) = clashes.first() else { continue };
         let harmless = readers.iter().find(|it| clashes.iter().all(|([writer, _], _)| writer.release != it.release));
         let advice = harmless.map_or_else(
-            || "no one build serves all these readers: move them to one release, or build with stem=False".to_owned(),
+            || {
+                format!(
+                    "no one build serves all these readers: move them to one release{}",
+                    if index.stems() { ", or build with stem=False" } else { "" }
+                )
+            },
             |it| format!("let only {} build and optimize it, until the readers before it are gone", it.release.title()),
         );
         for finding in all.findings.iter_mut().filter(|it| it.index.as_ref() == Some(&index.name)) {

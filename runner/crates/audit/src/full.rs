@@ -22,6 +22,7 @@ use crate::{
     },
     reader::Reader,
     releases::Naming,
+    remedy::Remedy,
     settings,
     subject::Subject,
     table::{Column, Index, Segment},
@@ -153,7 +154,12 @@ impl Full<'_> {
         let quality = vectors::quality::check(&trained, sample, builder)
             .map(|found| found.into_iter().for_each(|it| checklist.add(it)));
         leave_open(quality, Aspect::Structure, checklist)?;
-        checklist.figures.recall = searches?.finish(asker, self.reading, source, &trained)?;
+        let (recall, nearest) = searches?.finish(asker, self.reading, source, &trained)?;
+        checklist.figures.recall = recall;
+        // A row that is left out as a repeat costs no recall.
+        if is_by_id && recall.is_some_and(|it| it < 0.75) {
+            wanted_but_cut_off(subject, &trained, &nearest).into_iter().for_each(|it| checklist.add(it));
+        }
         Ok(())
     }
 }
@@ -188,6 +194,17 @@ fn searched_instead<'a>(subject: &Subject<'a>, segment: &Segment) -> Option<&'a 
     same_column.filter(|other| kind(&other.segments[0]).as_ref() == Some(&own)).min_by_key(|other| other.place)
 }
 
+/// Under dot a sound graph leaves out short vectors, but not those that are nearest to the searches.
+fn wanted_but_cut_off(subject: &Subject, trained: &[vectors::Trained], nearest: &[u64]) -> Option<Finding> {
+    let lost = nearest.iter().filter(|&&row| trained.iter().any(|it| it.cut_off.contains(row))).count();
+    let message = format!(
+        "No path of the graph leads to {lost} of the {} rows that are nearest to the sampled searches.",
+        nearest.len()
+    );
+    let remedy = subject.rebuild_in_hope().and("if it stays so, use a newer release, or an index with no graph");
+    (4 * lost > nearest.len()).then(|| Finding::error(CheckId::BrokenGraph, "SEA-9", message).mended_by(remedy))
+}
+
 fn below_floor(subject: &Subject, floor: f64, figures: &Figures) -> Option<Finding> {
     let Some(recall) = figures.recall else {
         let why = "no search near a sampled row was answered";
@@ -198,7 +215,7 @@ fn below_floor(subject: &Subject, floor: f64, figures: &Figures) -> Option<Findi
         "The reader's default search for ten rows misses {missed} in 100. That is a recall of {recall:.2}, and \
          --min-recall is {floor}."
     );
-    let remedy = subject.mender.rebuild_for(subject.reader);
+    let remedy = Remedy { may_not_help: true, ..subject.mender.rebuild_for(subject.reader) };
     let remedy = remedy.and("if it stays low, use finer codes, or search with a refine_factor");
     let finding = Finding::error(CheckId::LowRecall, "SEA-9", message).mended_by(remedy);
     (recall < floor).then_some(Finding { rows: Some(missed), ..finding })

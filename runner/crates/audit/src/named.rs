@@ -34,7 +34,9 @@ impl Named {
             (None, None) => {
                 ensure!(given != "reference", "the reference reads no Lance files, so name a release such as 13.0.0");
                 let why = || {
-                    format!("`{given}` is no version of Lance such as 13.0.0, which --no-verify takes with no Python")
+                    format!(
+                        "`{given}` is no version of Lance such as 13.0.0, nor a release such as lancedb@0.30.2, and does not start"
+                    )
                 };
                 let opened = Adapter::open(given, limits);
                 let opened = if given.contains([':', '@']) { opened } else { opened.with_context(why) };

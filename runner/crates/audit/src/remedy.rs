@@ -19,6 +19,8 @@ pub struct Remedy {
     pub steps: Vec<Step>,
     pub advice: Option<String>,
     pub set_aside: Option<SetAside>,
+    /// Nothing says that the steps would help, so a script leaves them to a person.
+    pub may_not_help: bool,
 }
 
 /// Empty manifests, without which the table opens at an earlier version.
@@ -123,7 +125,7 @@ impl Place {
 }
 
 impl Remedy {
-    pub(crate) const NONE: Self = Self { steps: Vec::new(), advice: None, set_aside: None };
+    pub(crate) const NONE: Self = Self { steps: Vec::new(), advice: None, set_aside: None, may_not_help: false };
 
     pub(crate) fn advice(advice: &str) -> Self {
         Self::NONE.and(advice)

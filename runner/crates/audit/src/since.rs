@@ -10,7 +10,7 @@ use crate::{
     Aspect, CheckId,
     commit::Commit,
     finding::{Evidence, Finding, Severity},
-    profile::Profile,
+    profile::{IndexProfile, Profile},
     releases::Known,
     table::Table,
     verdict::{Status, TableReport},
@@ -44,11 +44,13 @@ pub fn trace(known: &Known, root: &Location, report: &mut TableReport, probe: Pr
         let since = finding.since_version.filter(|&since| since == 1 || finding.last_good_version == Some(since - 1));
         finding.since = since.and_then(|since| Commit::read(root, since, kept.get(&since)?).ok());
         let likely = || {
-            likely_fault(
-                finding.since.as_ref()?,
-                &report.profile.with_only(finding.index.as_deref().as_slice()),
-                finding.check,
-            )
+            // An index that is gone is still in the version before.
+            let before = (finding.check == CheckId::IndexVanished)
+                .then(|| Table::open(root, finding.last_good_version).ok())
+                .flatten();
+            let before = before.map(|it| Profile::of(&it, it.indexes.iter().filter_map(IndexProfile::of).collect()));
+            let profile = before.as_ref().unwrap_or(&report.profile).with_only(finding.index.as_deref().as_slice());
+            likely_fault(finding.since.as_ref()?, &profile, finding.check)
         };
         finding.fault = finding.fault.clone().or_else(likely);
     }
@@ -64,7 +66,7 @@ fn is_damage(finding: &Finding) -> bool {
 
 fn needs_answers(finding: &Finding) -> bool {
     use CheckId::*;
-    is_damage(finding) && matches!(finding.check, WrongAnswers | LowRecall | PoorQuantizer | RepeatedKey)
+    is_damage(finding) && matches!(finding.check, WrongAnswers | LowRecall | PoorQuantizer | BrokenGraph | RepeatedKey)
 }
 
 /// `None` if that version could not be checked.

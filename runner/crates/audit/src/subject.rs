@@ -55,6 +55,14 @@ impl Subject<'_> {
             .filter(|_| is_searched && (self.naming(segment) == Naming::ById || shares_mask))
     }
 
+    /// For an index whose entries are sound. The release that has built them would only build the same again.
+    pub fn rebuild_in_hope(&self) -> Remedy {
+        let builder =
+            |it: &Segment| self.history.birth(&it.metadata, self.table.version).ok().filter(|it| it.is_commit)?.writer;
+        let may_not_help = self.index.segments.iter().all(|it| builder(it) == Some(self.reader));
+        Remedy { may_not_help, ..self.mender.rebuild_for(self.reader) }
+    }
+
     /// The first release that records NULL lists must run it.
     pub fn rebuild_with_null_lists(&self) -> Remedy {
         let facts = self.known.types.get(&DetailsType::LabelList);

@@ -42,7 +42,7 @@ pub fn review(old: &Path, new: &Path) -> Result<Review> {
             scope.push(format!("Compared the text of {} in {}.", count(new.texts.len(), "page"), new.folder));
         }
         (None, None) => {}
-        _ => scope.push("The sides have no pages of one kind, so no prose was compared.".into()),
+        _ => scope.push("No prose was compared, which takes two checkouts of the same project.".into()),
     }
 
     if let (Some(old), Some(new)) = (&old.suite, &new.suite) {

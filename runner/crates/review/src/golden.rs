@@ -127,8 +127,12 @@ impl Judge<'_> {
             (None, None) => {
                 let gained =
                     after.items.iter().filter(|item| self.subset != Subset::Old && before.find(item).is_none());
-                let gained =
-                    gained.map(|item| (Severity::Compatible, format!("{} was skipped, and is now read", item.label)));
+                let gained = gained.map(|item| {
+                    (
+                        Severity::Compatible,
+                        format!("{} was skipped or had its default, and now has a value", item.label),
+                    )
+                });
                 let changed = before.items.iter().filter_map(|item| self.change(item, after.find(item)));
                 changed.chain(gained).min_by_key(|(severity, _)| std::cmp::Reverse(*severity))
             }
@@ -142,7 +146,7 @@ impl Judge<'_> {
             None if self.subset == Subset::New && !is_broken => None,
             None => {
                 let severity = if is_broken { Severity::Breaking } else { Severity::Risky };
-                Some((severity, format!("{label} is no longer read")))
+                Some((severity, format!("{label} is now skipped or has its default")))
             }
             Some(after) if !before.has_value_of(after) => {
                 Some((Severity::Breaking, format!("{label} is read as another value")))

@@ -55,11 +55,11 @@ pub fn name_contradictions(cases: &[&Case], known: &Protos, new: &Protos, change
                 let gains_name = |was: &crate::reading::Item| was.is_enum && was.name.is_none() && item.name.is_some();
                 // To decode, copy or skip a number gives the same whether it has a name or not.
                 let how = match before.find(item) {
-                    Some(was) if gains_name(was) && demands_refusal => "demands its refusal",
+                    Some(was) if gains_name(was) && demands_refusal => "expects an error for it",
                     Some(was) if gains_name(was) && matches!(case.call, Some(Call::DetailsToJson { .. })) => {
                         "expects its number, and not its name"
                     }
-                    None if is_mended => "demands its refusal",
+                    None if is_mended => "expects an error for it",
                     None if before.failure.is_none() && item.numbers().is_none() => "takes it for an unknown type",
                     _ => continue,
                 };

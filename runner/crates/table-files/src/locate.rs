@@ -39,7 +39,10 @@ pub fn is_table(folder: &Location) -> Result<bool> {
 /// The table that is given, or all tables below it, in the order of their names.
 pub fn tables(given: &Path) -> Vec<Found> {
     let find = || {
-        let root = folder(given)?;
+        let root = folder(given).map_err(|cause| match given.with_extension("lance") {
+            table if table.is_dir() => anyhow!("{cause:#}; did you mean {}?", table.display()),
+            _ => cause,
+        })?;
         let found = if is_table(&root)? { vec![Ok(root.clone())] } else { tables_below(&root)? };
         ensure!(!found.is_empty(), "{root}: is no Lance table and holds none: no folder has `_versions`");
         Ok(found)

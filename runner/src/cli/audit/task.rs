@@ -24,7 +24,7 @@ pub struct Task {
     #[command(flatten)]
     pub tables: Tables,
     /// An engine that reads the tables: a version of Lance, or an adapter such as lancedb@0.30.2. Installed on first use. Repeat
-    /// it for each one that you run [default: each table's last writer]
+    /// it for each one that you run [default: the pylance that last wrote each table]
     #[arg(long = "reader", value_name = "A")]
     readers: Vec<String>,
     #[command(flatten)]

@@ -37,7 +37,7 @@ fn figures(index: &IndexReport) -> String {
         index.kind.clone(),
         (figures.entries + figures.rows > 0)
             .then(|| format!("{} {entries} for {}", figures.entries, count(figures.rows as usize, "row"))),
-        (figures.queries > 0).then(|| count(figures.queries, "answer")),
+        (figures.queries > 0).then(|| format!("{} checked", count(figures.queries, "answer"))),
         figures.recall.map(|recall| format!("recall {recall:.2}")),
         some(figures.misplaced, "not in the nearest partition"),
         some(figures.unreachable, "unreachable in the graph"),
@@ -136,6 +136,7 @@ fn since(finding: &Finding) -> Option<String> {
     let (first, made) = (finding.since_version?, finding.since.as_ref().map(|it| format!(", {}", commit(it))));
     Some(match (finding.last_good_version, made) {
         (Some(good), Some(made)) => format!("version {first}{made}; version {good} is the last without it"),
+        (Some(good), None) if good + 1 == first => format!("version {first}; version {good} is the last without it"),
         (Some(good), None) => format!("a version after {good}, up to {first}; those between are gone"),
         (None, Some(made)) => format!("version {first}{made}"),
         (None, None) => format!("version {first} or earlier; no older one could be checked"),
@@ -172,6 +173,9 @@ pub fn finding_json(finding: &Finding) -> Value {
         fields["remedy_lancedb"] = remedy::lancedb_line(step).into();
         fields["remedy_release"] = step.release.into();
         fields["remedy_when"] = json!(step.when);
+        if finding.remedy.as_ref().is_some_and(|it| it.may_not_help) {
+            fields["remedy_may_not_help"] = true.into();
+        }
     }
     fields
 }

@@ -23,10 +23,8 @@ pub struct Script<'a> {
     pub variables: Vec<(String, String)>,
 }
 
-/// With sound entries, a rebuild would give the same ones again.
 fn is_mended_by_steps(finding: &Finding) -> bool {
-    ![CheckId::WrongAnswers, CheckId::LowRecall].contains(&finding.check)
-        && finding.steps().iter().any(|step| step.build.is_some())
+    finding.remedy.as_ref().is_some_and(|it| !it.may_not_help && it.steps.iter().any(|step| step.build.is_some()))
 }
 
 fn is_open(finding: &&Finding) -> bool {
@@ -106,11 +104,8 @@ fn left(finding: &Finding) -> String {
     let advice = finding.workaround.as_ref().or(finding.remedy.as_ref().and_then(|remedy| remedy.advice.as_ref()));
     let drops = finding.steps().iter().any(|step| step.build.is_none()).then_some(" Drop the index, or:");
     let advice = advice.map_or(String::new(), |advice| format!("{} {advice}", drops.unwrap_or(" Advice:")));
-    format!(
-        "{index}{}: {} No rebuild is known to help.{advice}",
-        title(&finding.table, finding.tag.as_deref()),
-        finding.message
-    )
+    let why = if finding.tag.is_some() { "" } else { " No rebuild is known to help." };
+    format!("{index}{}: {}{why}{advice}", title(&finding.table, finding.tag.as_deref()), finding.message)
 }
 
 fn function<'a>(step: &Step, version: u64, reasons: impl Iterator<Item = &'a Finding>, follows_drop: bool) -> String {

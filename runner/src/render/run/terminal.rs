@@ -60,7 +60,17 @@ impl Terminal<'_> {
                 out += &format!("Also under {}:\n{}\n", group.id, id_list(&rest, false));
             }
         }
-        out
+        let known = self
+            .record
+            .cases
+            .iter()
+            .filter(|it| super::needs_attention(it) && results::find(it.fault.as_ref()).is_some());
+        match known.count() {
+            known if known > 0 && !in_full => {
+                out + &format!("Not shown: {} of known faults. --all shows each diff.\n\n", count(known, "failure"))
+            }
+            _ => out,
+        }
     }
 
     fn rules(&self) -> String {

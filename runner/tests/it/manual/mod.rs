@@ -110,6 +110,7 @@ fn help_is_by_reader_and_a_mistyped_command_gets_a_suggestion() {
     let sandbox = Sandbox::new();
     sandbox.run(&["--help"]).exits(0).says("Check my tables:\n  audit");
     sandbox.run(&["audti", "db", "--reader", "15"]).exits(2).says("did you mean `audit`?");
+    sandbox.run(&["grade"]).exits(2).says("did you mean `run`?");
     assert!(sandbox.run(&["reu"]).exits(0).stdout.lines().count() < 10);
     sandbox.run(&["reuse/", "layout/"]).exits(0).says("By area");
     sandbox.run(&["reuse/", "--rules"]).exits(0).says("FRI-1");

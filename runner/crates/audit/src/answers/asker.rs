@@ -215,7 +215,7 @@ impl<'a> Asker<'a> {
         let message = format!("Under {reader}, {wrong} of {answers} went wrong. The first: {}.", first.what);
         let known = crate::metadata::check_negation(subject)
             .filter(|known| self.wrong.iter().all(|it| it.like == Some(known.check)));
-        let rebuild = subject.mender.rebuild_for(subject.reader);
+        let rebuild = subject.rebuild_in_hope();
         let remedy = match known.as_ref().and_then(|known| known.remedy.clone()) {
             Some(remedy) => remedy,
             None if checklist.errors().next().is_some() => Remedy::advice("mend the other errors of this index first"),

@@ -174,14 +174,14 @@ impl Searches {
         found.into_iter().map(|((number, owner), distance)| (number, distance, rows[owner].name)).collect()
     }
 
-    /// Reads the rows that were not seen yet, and enters the answers. Returns the recall.
+    /// Reads the rows that were not seen yet, and enters the answers. Returns the recall, and the truly nearest rows.
     pub fn finish(
         mut self,
         asker: &mut Asker,
         reading: &Reading,
         source: Source,
         trained: &[Trained],
-    ) -> Result<Option<f64>> {
+    ) -> Result<(Option<f64>, Vec<u64>)> {
         reading.each(source, &asker.census.holding(&(&asker.census.all - &self.neighbours.seen)), &mut |batch| {
             self.see(batch);
             Ok(())
@@ -232,9 +232,10 @@ impl Searches {
         if let Some(first) = lost.first()
             && lost.len() > most_lost
         {
-            let how = format!("did not find that row. That answer stands for {} of {plain} such searches", lost.len());
+            let how = format!("did not find that row, and so it went in {} of {plain} such searches", lost.len());
             asker.enter(first, Some(of_no_row(how)), None);
         }
-        Ok((!recalls.is_empty()).then(|| recalls.iter().sum::<f64>() / recalls.len() as f64))
+        let recall = (!recalls.is_empty()).then(|| recalls.iter().sum::<f64>() / recalls.len() as f64);
+        Ok((recall, self.neighbours.best.iter().flatten().map(|it| it.1).collect()))
     }
 }

@@ -81,7 +81,7 @@ impl Check<'_> {
         let tap = RefCell::new(tap);
         for segment in &self.subject.index.segments {
             match self.compare(segment, &|batch| tap.borrow_mut()(batch), &mut report, checklist) {
-                Ok(model) => models.extend(model.map(|model| vectors::Trained { segment, model })),
+                Ok(trained) => models.extend(trained),
                 Err(cause) => troubles.push((segment, cause)),
             }
         }
@@ -142,13 +142,13 @@ impl Check<'_> {
         })
     }
 
-    fn compare(
+    fn compare<'s>(
         &self,
-        segment: &Segment,
+        segment: &'s Segment,
         tap: Tap,
         report: &mut Report,
         checklist: &mut Checklist,
-    ) -> Result<Option<vectors::Model>> {
+    ) -> Result<Option<vectors::Trained<'s>>> {
         let moves = Moves::of(&self.subject.table.reuse)?;
         let side = self.side(segment, &moves, tap)?;
         let mut outcome = (self.done)(&segment.uuid).unwrap_or_else(|| segment::compare(&side, [0, 1]))?;
@@ -159,7 +159,8 @@ impl Check<'_> {
             *figures.misplaced.get_or_insert(0) += seen.misplaced;
             figures.unreachable =
                 seen.unreachable().map(|more| more + figures.unreachable.unwrap_or(0)).or(figures.unreachable);
-            let model = trained.insert(vectors::Model::open(&segment.folder, vectors::space_of(self.column, None)?)?);
+            let model = vectors::Model::open(&segment.folder, vectors::space_of(self.column, None)?)?;
+            let model = &trained.insert(vectors::Trained { segment, model, cut_off: seen.cut_off() }).model;
             let owned = side.census.within(covered)
                 - self.reading.overlaid_after(side.source, segment.metadata.dataset_version)?;
             outcome.remarks = seen.remarks(model, &outcome.tally, owned);

@@ -71,7 +71,6 @@ fn difference(old: &QueryReport, new: &QueryReport) -> Option<Finding> {
         );
     }
     let moved = (RoaringTreemap::from_iter(&new.given.page) - RoaringTreemap::from_iter(&old.given.page)).len();
-    let how =
-        || format!("under {to}, {moved} of its {} are others than under {from}", count(new.given.page.len(), "row"));
+    let how = || format!("of its {} under {to}, {from} does not give {moved}", count(new.given.page.len(), "row"));
     (old.rows.is_some() && moved > 0).then(|| finding(how()).rated(Severity::Note))
 }

@@ -29,8 +29,9 @@ pub fn check(known: &Known, table: &Table, releases: [Major; 2], is_thorough: bo
 }
 
 fn search(known: &Known, table: &Table, releases: [Major; 2], probes: usize) -> Result<Vec<Finding>> {
-    let versions: Vec<(u64, &Location)> = table.versions.iter().map(|(&number, path)| (number, path)).collect();
-    let probed = spread(&Vec::from_iter(0..versions.len() - 1), probes);
+    let versions: Vec<(u64, &Location)> =
+        table.versions.range(..=table.version).map(|(&number, path)| (number, path)).collect();
+    let probed = spread(&Vec::from_iter(0..versions.len().saturating_sub(1)), probes);
     let names_at = |place: usize| match Outline::read(versions[place].1) {
         Ok(outline) => Ok(outline.segments.into_iter().map(|segment| segment.name).collect()),
         // A cleanup has just taken it.

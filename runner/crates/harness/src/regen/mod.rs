@@ -78,10 +78,11 @@ impl Revision {
 }
 
 impl Regen<'_> {
-    pub fn plan(&self, entries: &[&Entry]) -> Result<Plan> {
+    pub fn plan(&self, entries: &[&Entry], on_case: &dyn Fn()) -> Result<Plan> {
         let (mut parties, mut plan) = (Parties::new(self.adapter, None), Plan::default());
         for &entry in entries {
             ensure!(!interrupt::requested(), "interrupted; nothing was written");
+            on_case();
             if entry.draft.is_some() {
                 match self.revise(entry, &mut parties) {
                     Ok(revision) => plan.revisions.push(revision),

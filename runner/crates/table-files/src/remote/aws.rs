@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, env, sync::Arc};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use aws_config::{BehaviorVersion, SdkConfig};
 use aws_credential_types::provider::ProvideCredentials;
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
@@ -86,6 +86,10 @@ impl Aws {
         let mut builder =
             self.settings.iter().fold(AmazonS3Builder::new(), |builder, (key, value)| builder.with_config(*key, value));
         if let Some(endpoint) = &self.endpoint {
+            ensure!(
+                !endpoint.starts_with("http://") || settings::allows_http(),
+                "the endpoint is plain HTTP, which Lance takes only with AWS_ALLOW_HTTP=true"
+            );
             builder = builder.with_endpoint(endpoint);
         }
         if name.ends_with("--x-s3") {

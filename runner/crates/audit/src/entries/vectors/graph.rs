@@ -32,6 +32,8 @@ pub struct Walk {
     pub unreachable: u64,
     /// The rows that no path leads to, in the partitions that have lost over a quarter of theirs.
     pub lost: RoaringTreemap,
+    /// Likewise under dot, where it takes a search to tell whether anybody wants them.
+    pub cut_off: RoaringTreemap,
     /// The names of a row, of its nearest neighbour in the graph, and of any row of its partition.
     edges: Vec<[u64; 3]>,
     /// The vectors of those rows, once they have been read.
@@ -128,6 +130,9 @@ impl Walk {
         // Old releases lose up to a fifth in a new build with few edges.
         if lost.len() > 3 + names.len() / 4 {
             self.lost.extend(lost.into_iter().map(|node| names[node]));
+        }
+        if space.is_by_dot() && unreached().count() > 3 + names.len() / 4 {
+            self.cut_off.extend(unreached().map(|node| names[node]));
         }
         let every = (all.len() as u64 / SAMPLED_EDGES).max(1);
         for (node, row) in rows.enumerate().filter(|(_, row)| names.len() >= LEAST_NODES && row % every == 0) {

@@ -35,6 +35,8 @@ const ROWS_IN_A_TASK: usize = 128;
 pub struct Trained<'a> {
     pub segment: &'a Segment,
     pub model: Model,
+    /// As [`Walk::cut_off`].
+    pub cut_off: RoaringTreemap,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,6 +58,10 @@ impl Seen {
 
     pub fn unreachable(&self) -> Option<u64> {
         Some(self.walk.as_ref()?.unreachable)
+    }
+
+    pub fn cut_off(&self) -> RoaringTreemap {
+        self.walk.as_ref().map(|it| it.cut_off.clone()).unwrap_or_default()
     }
 
     /// What only all rows together show.

@@ -79,7 +79,7 @@ pub fn check(trained: &[Trained], sample: &Sample, builder: &dyn Engine) -> Resu
     let all = Vec::from_iter(tried.iter().flat_map(|(.., vector)| vector.iter().copied()));
     let truth = nearest(&Points::new(&all, space.width, space.is_by_dot()), &all, &[]);
     let fresh = outcomes(&fresh, &all, &truth);
-    for Trained { segment, model } in trained.iter().filter(|it| it.model.space == space) {
+    for Trained { segment, model, .. } in trained.iter().filter(|it| it.model.space == space) {
         let own = Vec::from_iter(
             (0..tried.len()).filter(|&it| segment.covered().is_some_and(|ids| ids.contains(tried[it].1))),
         );
