@@ -63,7 +63,7 @@ def through_history(folder: Path, damaged_in: int = 377) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=8_000_000)
+    parser.add_argument("--rows", type=int, default=6_000_000)
     options = parser.parse_args()
     on_loopback_alone()
     with tempfile.TemporaryDirectory() as scratch:

@@ -16,7 +16,7 @@ AUDITS = [
     ("overtaken_codes", "6.0.0", "15.0.0", {"wrong-entries"}),
     ("overtaken_spanish", "6.0.0", "6.0.0", {"wrong-entries"}),
     ("remap_deferred", "7.0.0", "7.0.0", {"wrong-answers"}),
-    ("graph_under_dot", "7.0.0", "7.0.0", {"wrong-answers"}),
+    ("graph_under_dot", "7.0.0", "7.0.0", {"wrong-answers", "broken-graph"}),
     ("graph_under_dot", "10.0.0", "10.0.0", set()),
     ("upserted_under_codes", "4.0.0", "4.0.0", {"index-vanished"}),
     ("tagged_stems", "10.0.0", "15.0.0", {"other-stemmer"}),
