@@ -204,8 +204,10 @@ fn a_new_enum_value_names_the_cases_that_demand_its_refusal() {
     sandbox.write("old/json_details.proto", &real);
     sandbox.write("new/json_details.proto", real.replacen("= 5;", "= 5; JSON_TARGET_DATA_TYPE_LATER = 6;", 1));
     // Those that only decode or copy the number give the same answer.
-    let finished =
-        review(&sandbox).exits(0).says("it contradicts 4 cases").says("recovery/unknown/json-btree/next demands");
+    let finished = review(&sandbox)
+        .exits(0)
+        .says("it contradicts 4 cases")
+        .says("recovery/unknown/json-btree/next expects an error");
     finished.says("touches DET-11, DET-3, DET-8, REC-5, and 7 cases");
     sandbox.write("new/json_details.proto", real.replacen("= 5;", "= 5; JSON_TARGET_DATA_TYPE_LATER = 4321;", 1));
     assert!(!review(&sandbox).exits(0).stdout.contains("contradicts"));

@@ -35,7 +35,7 @@ impl Named {
                 ensure!(given != "reference", "the reference reads no Lance files, so name a release such as 13.0.0");
                 let why = || {
                     format!(
-                        "`{given}` is no version of Lance such as 13.0.0, nor a release such as lancedb@0.30.2, and does not start"
+                        "give a release such as 13.0.0 or lancedb@0.30.2, which --no-verify takes with no Python; `{given}` does not start"
                     )
                 };
                 let opened = Adapter::open(given, limits);

@@ -40,7 +40,9 @@ pub fn is_table(folder: &Location) -> Result<bool> {
 pub fn tables(given: &Path) -> Vec<Found> {
     let find = || {
         let root = folder(given).map_err(|cause| match given.with_extension("lance") {
-            table if table.is_dir() => anyhow!("{cause:#}; did you mean {}?", table.display()),
+            table if Location::local(&table).is(Kind::Folder) => {
+                anyhow!("{cause:#}; did you mean {}?", table.display())
+            }
             _ => cause,
         })?;
         let found = if is_table(&root)? { vec![Ok(root.clone())] } else { tables_below(&root)? };
