@@ -28,7 +28,7 @@ first. Each fault links to its file, which has its cause, what a table needs to 
 damage that outlives an upgrade.
 
 ```sh
-lance-conformance faults --adapter lancedb    # which of them the installed engine has
+lance-conformance faults --adapter lancedb@0.42.1    # exits 1, with those that this release has
 lance-conformance faults {id}
 lance-conformance export {case} > repro.py    # a script for a bug report
 ```
