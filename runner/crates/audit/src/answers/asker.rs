@@ -185,6 +185,10 @@ impl<'a> Asker<'a> {
         self.refusal.get_or_insert_with(|| format!("{shown} could not be asked: {why}"));
     }
 
+    pub fn has_mistakes(&self) -> bool {
+        !self.wrong.is_empty()
+    }
+
     pub fn close(self, checklist: &mut Checklist) {
         checklist.figures.queries = self.checked;
         if !self.wrong.is_empty() {

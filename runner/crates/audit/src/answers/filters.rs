@@ -156,7 +156,8 @@ pub fn check(asker: &mut Asker, column: &Column, segment: &Segment, sample: &Sam
             asker.note_value(matches!(asked, Asked::Whole | Asked::Cut));
         }
     }
-    Ok(has_negated_null)
+    // A substring index can select the NULL rows for one needle and not for another, so right answers do not clear it.
+    Ok(has_negated_null && (asker.has_mistakes() || !serves.contains(&Predicate::Contains)))
 }
 
 fn tests<'a>(asker: &Asker, serves: &[Predicate], sample: &'a Sample) -> Vec<Test<'a>> {
