@@ -45,7 +45,7 @@ pub struct Timeout {
     start: StartTimeout,
 }
 
-#[derive(Clone, PartialEq, clap::Args, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, clap::Args, serde::Serialize)]
 pub struct StartTimeout {
     /// How long an adapter may take to start
     #[arg(long, value_name = "SECONDS", default_value = "180", value_parser = seconds)]

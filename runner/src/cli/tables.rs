@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use audit::{Named, Role, Target, verdict::TableReport};
 use engines::{Limits, interrupt};
 use harness::{output, shard::Shard};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use table_files::{Location, locate, manifest, without_secrets};
 
 use super::{
@@ -19,7 +19,7 @@ use super::{
 };
 use crate::render::remedy::script::Script;
 
-#[derive(Clone, PartialEq, clap::Args, Serialize, Deserialize)]
+#[derive(Clone, clap::Args, Serialize)]
 pub struct Tables {
     /// A table, or a folder of tables such as a LanceDB database: a path, or a URI as Lance takes it
     #[arg(value_name = "TABLE", required = true)]
@@ -35,7 +35,7 @@ pub struct Tables {
 }
 
 /// Which tables, and which of their versions.
-#[derive(Clone, Default, PartialEq, clap::Args, Serialize, Deserialize)]
+#[derive(Clone, Default, clap::Args, Serialize)]
 pub struct Choice {
     /// Audit this version [default: the newest, the branches and the tagged versions]
     #[arg(long, value_name = "N")]

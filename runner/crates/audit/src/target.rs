@@ -22,6 +22,12 @@ pub enum Role {
     Older,
 }
 
+impl Role {
+    pub fn tag(&self) -> Option<&str> {
+        if let Self::Tagged(name) = self { Some(name) } else { None }
+    }
+}
+
 impl Target {
     pub fn newest(root: Location) -> Self {
         Self { root, version: None, role: Role::Newest }
@@ -32,7 +38,7 @@ impl Target {
     }
 
     pub fn tag(&self) -> Option<&str> {
-        if let Role::Tagged(name) = &self.role { Some(name) } else { None }
+        self.role.tag()
     }
 
     pub fn unreadable(&self, errors: Vec<String>) -> TableReport {

@@ -11,7 +11,7 @@ use audit::{
     releases::Known,
     verdict::TableReport,
 };
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::{
     cli::tables::{Choice, Tables},
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// All options that bear on what is found.
-#[derive(Clone, PartialEq, clap::Args, Serialize, Deserialize)]
+#[derive(Clone, clap::Args, Serialize)]
 pub struct Task {
     #[command(flatten)]
     pub tables: Tables,

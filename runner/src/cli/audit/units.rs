@@ -204,7 +204,6 @@ impl Unit {
     }
 
     fn unreadable(&self, errors: Vec<String>) -> TableReport {
-        let tag = if let Role::Tagged(name) = &self.role { Some(name.clone()) } else { None };
-        TableReport { tag, ..TableReport::unreadable(self.table.clone(), errors) }
+        TableReport { tag: self.role.tag().map(str::to_owned), ..TableReport::unreadable(self.table.clone(), errors) }
     }
 }
