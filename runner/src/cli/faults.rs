@@ -64,7 +64,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     // Another engine's own faults are beside the point, unless one is asked for.
     let is_relevant = |fault: &&Fault| fault.engine.as_ref().is_none_or(|own| subject.adapter.release().is_of(own));
     let chosen: Vec<&Fault> = chosen.into_iter().filter(|fault| args.id.is_some() || is_relevant(fault)).collect();
-    let mut records = subject.run(probe::is_probe_of(&chosen))?;
+    let mut records = subject.probe(&chosen)?;
     for record in &mut records {
         if let Some(why) = &record.stopped_because {
             bail!("the check stopped early: {why}");

@@ -172,6 +172,25 @@ fn faults_lists_explains_and_checks() {
     sandbox.run(&["faults", FAULT, "--adapter", &refuses]).exits(1).says("Unexplained").says("0 not seen");
 }
 
+#[test]
+fn a_fault_that_shows_only_now_and_then_is_still_found() {
+    let sandbox = Sandbox::new();
+    let refusal = mock::failing("refused", "null partition ID");
+    let body = format!(
+        r#"case $line in
+            *create_index*) builds=$((builds + 1)); if [ $builds = 5 ]; then {refusal}; else {ok}; fi;;
+            *'"query"'*) {row};;
+            *) {ok};;
+        esac"#,
+        ok = mock::OK,
+        row = mock::rows("[[9]]"),
+    );
+    let features = conformance_spec::model::Engine::hello(&reference_impl::Reference::default()).features;
+    let identity = json!({"name": "pylance", "version": "15.0.0", "lance": "15.0.0", "features": features});
+    let adapter = mock::adapter_with(&sandbox, identity, &body);
+    sandbox.run(&["faults", "half-float-build-raises", "--adapter", &adapter]).exits(1).says("has 1 known fault");
+}
+
 /// A catalogue of one fault, which pylance 13 shows in [`CASE`] alone.
 fn small_checkout() -> Sandbox {
     let sandbox = Sandbox::new();

@@ -6,7 +6,8 @@ use anyhow::Result;
 use engines::{Adapter, Release};
 use harness::{
     corpus::{Corpus, Entry},
-    drive, frozen,
+    drive::{self, Parties},
+    frozen,
     grade::Grader,
     record::{CaseResult, Outcome, Record},
 };
@@ -15,6 +16,9 @@ use crate::{
     Catalogue, Fault, Trial,
     results::{speaks_against, trial_of},
 };
+
+/// A fault that shows in half of the tries is then missed once in 65,000 times.
+const TRIES_IF_IT_VARIES: usize = 16;
 
 impl Fault {
     /// Cases that together show the fault on each measured release that has it.
@@ -41,16 +45,32 @@ pub struct Subject {
 }
 
 impl Subject {
+    /// The probes of these faults. No fault is named yet.
+    pub fn probe(&self, faults: &[&Fault]) -> Result<Vec<Record>> {
+        let tries = |case: &str| if faults.iter().any(|fault| fault.varies(case)) { TRIES_IF_IT_VARIES } else { 1 };
+        self.run_until_failed(is_probe_of(faults), tries)
+    }
+
     /// The cases that are `wanted`, in each trial that suits the engine. No fault is named yet.
     pub fn run(&self, wanted: impl Fn(Trial, &str) -> bool) -> Result<Vec<Record>> {
+        self.run_until_failed(wanted, |_| 1)
+    }
+
+    fn run_until_failed(
+        &self,
+        wanted: impl Fn(Trial, &str) -> bool,
+        tries: impl Fn(&str) -> usize + Sync,
+    ) -> Result<Vec<Record>> {
         let trials = [Trial::Whole, Trial::Frozen, Trial::Alone];
         let corpus = Corpus::built_in_part(|it| trials.iter().any(|&trial| wanted(trial, &it.id)))?;
         let chosen = |trial, applies: &dyn Fn(&Entry) -> bool| -> Vec<&Entry> {
             corpus.entries.iter().filter(|entry| wanted(trial, &entry.case.id) && applies(entry)).collect()
         };
-        let play = |grader: Grader, entries: Vec<&Entry>| {
-            grader.grade(&entries, |entry, parties| drive::case(&entry.case, parties), |_| {})
+        let drive = |entry: &Entry, parties: &mut Parties| {
+            let mut earlier = (1..tries(&entry.case.id)).map(|_| drive::case(&entry.case, parties));
+            earlier.find(|it| it.outcome() != Outcome::Pass).unwrap_or_else(|| drive::case(&entry.case, parties))
         };
+        let play = |grader: Grader, entries: Vec<&Entry>| grader.grade(&entries, drive, |_| {});
         let (own, for_one) = (|| Grader::of(&self.adapter, self.jobs), |trial| chosen(trial, &Entry::suits_one_party));
         let whole = match &self.writer {
             Some(writer) if self.adapter.takes("query") => play(
