@@ -46,7 +46,7 @@ FEATURES = {
 }
 # The steps that follow one of these may need the table, column or handle that it makes.
 FOUNDATIONS = {"create", "recreate", "overwrite", "open", "restore", "add_column", "rename_column", "cast_column"}
-NOT_FOR_A_REBUILD = {"handle", "fragments", "train"}
+NOT_FOR_A_REBUILD = {"handle", "fragments", "train", "merged"}
 
 
 class History(NamedTuple):

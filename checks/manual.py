@@ -21,7 +21,7 @@ from suite import PROJECT
 # CI has a step for the first, and `format_change.py` follows the second.
 SKIPPED_COMMAND, SKIPPED_PAGE = "cargo test", "format-change.md"
 # The crates that the dev profile optimizes for the tests' sake. In a copy that costs more time than it saves.
-UNOPTIMIZED = ("audit", "conformance-spec", "engines", "fuzz", "harness", "reference-impl")
+UNOPTIMIZED = ("conformance-spec", "engines", "harness", "reference-impl")
 # The install is the same, but much quicker with no optimization, and with the libraries of the dev profile.
 BUILD = {
     "CARGO_TARGET_DIR": str(PROJECT / "target/install"),

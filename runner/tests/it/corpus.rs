@@ -85,6 +85,14 @@ fn every_area_has_table_cases_and_every_index_type_is_shown_in_use() {
 }
 
 #[test]
+fn the_trap_of_each_documented_refusal_is_a_case() {
+    let listed = fs::read_to_string(project().join("adapters/refusals.json")).unwrap();
+    let refusals: Vec<Value> = serde_json::from_str(&listed).unwrap();
+    let traps = Vec::from_iter(refusals.iter().filter_map(|refusal| refusal["trap"].as_str()));
+    assert!(!traps.is_empty() && traps.iter().all(|id| CORPUS.has(id)), "{traps:?}");
+}
+
+#[test]
 fn every_frozen_table_is_built_in() {
     let frozen: Vec<_> = CORPUS.entries.iter().filter(|entry| entry.case.frozen.is_some()).collect();
     assert!(!frozen.is_empty());

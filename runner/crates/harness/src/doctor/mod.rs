@@ -64,7 +64,10 @@ pub fn examine(adapter: &Adapter, helper: Option<&Adapter>) -> Result<Vec<Check>
         };
         checks.push((health, remark.map_or(subject.to_owned(), |remark| format!("{subject}: {remark}"))));
     }
-    checks.push((Health::Good, reach(adapter, helper)?));
+    // To count takes seconds, and means little of an adapter that does not do what it says.
+    if checks.iter().all(|(health, _)| *health != Health::Wrong) {
+        checks.push((Health::Good, reach(adapter, helper)?));
+    }
     Ok(checks)
 }
 

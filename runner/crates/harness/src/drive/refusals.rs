@@ -86,15 +86,12 @@ fn is_inexcusable(error: &RequestError, is_own_table: bool) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::corpus::Corpus;
 
     #[test]
     fn each_refusal_names_its_request_its_releases_and_its_source() {
-        let corpus = Corpus::load(None, |_, _| Ok(())).unwrap();
         for refusal in serde_json::from_str::<Vec<Refusal>>(LIST).unwrap() {
             assert!(refusal.request.contains_key("op") && refusal.to.is_none_or(|to| refusal.from <= to));
             assert!(refusal.says.concat().len() > 25 && !refusal._source.is_empty(), "{:?}", refusal.says);
-            assert!(refusal._trap.as_ref().is_none_or(|id| corpus.find(id).is_some()), "{:?}", refusal._trap);
         }
     }
 }
