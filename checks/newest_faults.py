@@ -15,7 +15,11 @@ from suite import IS_BROKEN, PROJECT, cases, expect, outcomes, output, python_of
 
 PYLANCE, LANCEDB = "pylance@15.0.0", "lancedb@0.42.1"
 # These need a table that this release wrote.
-OLD_WRITERS = {"old-label-list-trusted": "pylance@3.0.2", "other-stemmer": "pylance@10.0.0"}
+OLD_WRITERS = {
+    "old-label-list-trusted": "pylance@3.0.2",
+    "old-rq-bits-refused": "pylance@4.0.0",
+    "other-stemmer": "pylance@10.0.0",
+}
 # A fault that varies may hide in one run.
 TRIES = 8
 Fault = dict[str, Any]

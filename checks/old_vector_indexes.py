@@ -44,8 +44,8 @@ def main() -> None:
     expect("the old release's graph cuts off wanted rows", ("broken-graph", None) in audit("graph", OLD), True)
     expect("which it would only build again", repair(OLD), (1, 0))
     expect("no reader serves both", audit("bits", OLD, f"--reader={NEW}")[-1][0], "mixed-fleet")
-    for table, check in (("graph", "broken-graph"), ("bits", "wrong-answers")):
-        expect(f"the new release finds {check}", audit(table, NEW)[0][0], check)
+    for table, found in (("graph", ("broken-graph", None)), ("bits", ("wrong-answers", "old-rq-bits-refused"))):
+        expect(f"the new release finds {found[0]}", audit(table, NEW)[0], found)
         expect("and builds it again, once", [repair(NEW), repair(NEW)], [(0, 1), (0, 0)])
         expect("which mends it", audit(table, NEW), [])
 

@@ -1,6 +1,7 @@
 //! The queries that were put to the reader about one index, and what was wrong with its answers.
 
 use anyhow::Result;
+use catalogue::{Catalogue, Fault};
 use conformance_spec::{
     model::{Answer, Query},
     wording::count,
@@ -229,8 +230,16 @@ impl<'a> Asker<'a> {
         let finding = Finding::error(CheckId::WrongAnswers, "QRY-1", message).affecting(Releases::only(subject.reader));
         checklist.add(Finding {
             rows: Some(self.wrong_rows.len()).filter(|&rows| rows > 0),
-            fault: known.and_then(|known| subject.fault(known.check)),
+            fault: known.and_then(|known| subject.fault(known.check)).or_else(|| self.fault_of_errors()),
             ..finding.mended_by(remedy)
         });
+    }
+
+    /// The reader's fault whose error each wrong answer is.
+    fn fault_of_errors(&self) -> Option<String> {
+        let (catalogue, reader) = (Catalogue::built_in().ok()?, self.reader.release());
+        let says = |fault: &Fault, it: &Mistake| fault.says.iter().any(|text| it.what.contains(text));
+        let mut possible = catalogue.faults.iter().filter(|fault| fault.is_expected_of(&reader, &catalogue.releases));
+        possible.find(|fault| self.wrong.iter().all(|it| says(fault, it))).map(|fault| fault.id.clone())
     }
 }
