@@ -183,7 +183,10 @@ def filters(build: Request, cells: list[Any]) -> list[str]:
         accessor = {bool: "bool", int: "int", float: "float"}.get(type(first), "string")
         operand = f"json_get_{accessor}({operand}, {literal(build['path'])})"
     form = {"label_list": "array_has_any({}, [{}])", "ngram": "contains({}, {})", "fm": "contains({}, {})"}
-    literals = dict.fromkeys(filter(None, map(literal, flat(cells))))
+    values = [*flat(cells)]
+    if kind in ("ngram", "fm"):  # Lance scans for the negation of a needle with a space in it.
+        values[:0] = [word for value in values[:1] for word in str(value).split()[:1]]
+    literals = dict.fromkeys(filter(None, map(literal, values)))
     tests = [form.get(kind, "{} = {}").format(operand, text) for text in literals]
     return [*tests, *(f"NOT ({test})" for test in tests[:2]), f"{operand} IS NULL", f"{operand} IS NOT NULL"]
 
@@ -203,11 +206,20 @@ def sampled(build: Request, cells: list[Any], rows: int) -> list[Request]:
 
 
 def own(queries: list[Request]) -> Iterator[Request]:
-    """A history's queries, for its last version. Its vector searches are left out, since some depend on training."""
+    """A history's queries, for its last version.
+
+    Vector searches are left out, since some depend on training. A `fast_search` is meant to change with a rebuild.
+    """
     for query in queries:
         if "where" in query:
             yield {"where": query["where"]}
-        if "nearest" not in query and query.keys() & {"match", "phrase", "limit", "offset", "count"}:
+        if not query.keys() & {"nearest", "fast_search"} and query.keys() & {
+            "match",
+            "phrase",
+            "limit",
+            "offset",
+            "count",
+        }:
             yield {field: value for field, value in query.items() if field not in ("op", "handle", "explain", "select")}
 
 
@@ -262,7 +274,7 @@ def clean_up(table: Path) -> None:
 
 
 def judge(pylance: Pylance, table: Path, builds: list[Request], queries: list[Request]) -> Truth:
-    """`stored` is the first query that the stored state makes wrong, and `reader` the first that a fresh index does.
+    """`stored` is the first wrong query that a rebuild mends, and `reader` the first that stays wrong.
 
     Only an index can answer a full-text search, so there the fresh one counts as right, but for its filter.
     """
@@ -284,10 +296,9 @@ def judge(pylance: Pylance, table: Path, builds: list[Request], queries: list[Re
             if isinstance(right, Failed):
                 truth["unanswered"] += 1
                 continue
-            for kind, asked in (("reader", copy), ("stored", table)):
-                if (found := answer(pylance, asked, query, graphs)) != right:
-                    truth[kind] = truth[kind] or f"{text} gives {str(found)[:300]}, and not {str(right)[:300]}"
-                    break
+            if (found := answer(pylance, table, query, graphs)) != right:
+                kind = "stored" if answer(pylance, copy, query, graphs) == right else "reader"
+                truth[kind] = truth[kind] or f"{text} gives {str(found)[:300]}, and not {str(right)[:300]}"
     return truth
 
 
@@ -310,7 +321,7 @@ def play(history: History, work: Path) -> Truth:
             builds[request["name"]] = {key: request[key] for key in request if key not in NOT_FOR_A_REBUILD}
 
     clones = sorted(Path(f"{root}.clones").glob("*"))
-    tables = [table for top in (root, *clones) for table in (top, *sorted(top.glob("tree/*")))]
+    tables = [table for top in (root, *clones) if top.exists() for table in (top, *sorted(top.glob("tree/*")))]
     plans = {table: pylance.attempt(partial(prepare, pylance, table, builds)) for table in tables}
     for table in tables:
         if table != root or not clones:  # A cleanup need not spare a clone.

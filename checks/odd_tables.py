@@ -320,6 +320,12 @@ def column_of_the_null_type(path: Path) -> None:
     table.create_scalar_index("none", "ZONEMAP", name="zones")
 
 
+@gives("wrong-answers", is_in_metadata=False)
+def substrings_of_prose_with_a_null(path: Path) -> None:
+    texts = [None, *(f"the owl of barn {number}" for number in range(20))]
+    lance.write_dataset(pa.table({"v": texts}), path).create_scalar_index("v", "FM")
+
+
 def audit(path: Path, *options: str) -> tuple[set[str], list[dict[str, Any]]]:
     """The verdicts of the table, its branches and its tags, and the errors."""
     found = result("audit", str(path), *options)
@@ -343,7 +349,20 @@ def try_recipe(build: Recipe, wanted: set[str], is_in_metadata: bool, cleans_up:
         expect("and its remedy mends it", audit(path), ({"clean"}, []))
 
 
+def vector_with_a_null_element(path: Path) -> None:
+    cells = pa.array([[1, None], None, *([number, 1] for number in range(40))], pa.list_(pa.float32(), 2))
+    lance.write_dataset(pa.table({"v": cells}), path).create_index("v", "IVF_FLAT", num_partitions=1)
+    found = result("audit", str(path))
+    warnings = [(it["check"], it["rows"]) for it in found["findings"] if it["severity"] == "warning"]
+    expect("a vector with a NULL element is suspect, and a NULL vector is not", warnings, [("null-elements", 1)])
+    faults = found["tables"][0]["reader_faults"]
+    met = [fault in faults for fault in ("few-matches-infinite-distance", "full-text-pages-of-ties")]
+    expect("the reader's faults are those of this table's indexes", met, [True, False])
+
+
 if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        vector_with_a_null_element(Path(folder, "t.lance"))
     for recipe in RECIPES:
         with tempfile.TemporaryDirectory() as folder:
             try_recipe(*recipe, Path(folder, "t.lance"))

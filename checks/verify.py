@@ -3,7 +3,7 @@
 Run it with the Python of the pylance that is to write and read them. `left_tables.py` says which tables are wrong.
 Each table on which the two disagree must be in `verify_known.json`, under the release and a reason, as one of these:
 
-    "missed"             the stored state makes a query wrong, and the audit says clean
+    "missed"             a query is wrong, and the audit says clean
     "VERDICT: CHECK..."  no query is wrong, and the audit does not say clean
     "unjudged"           Lance cannot tell
 """
@@ -87,8 +87,9 @@ def compare(work: Path, truths: dict[str, Truth]) -> dict[str, Difference]:
         verdicts.update(audited[name].verdict for name in names)
         print(f"{len(names)} {what}: {dict(verdicts)}")
 
-    for name in clean & {*stored}:
-        found[name] = Difference("missed", [truths[name]["stored"], *map(line, audited[name].findings)])
+    for name in clean - {*sound}:
+        wrong = truths[name]["stored"] or truths[name]["reader"]
+        found[name] = Difference("missed", [wrong, *map(line, audited[name].findings)])
     for name in {*sound} - clean:
         verdict, findings = audited[name]
         checks = {it["check"] for it in findings if it["severity"] != "note" or it["evidence"] == "unchecked"}

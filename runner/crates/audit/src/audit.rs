@@ -3,6 +3,7 @@
 use std::{rc::Rc, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use catalogue::Catalogue;
 use conformance_spec::model::DetailsType;
 use engines::Release;
 use table_files::{Listing, Location, locate, manifest, roots::DATA};
@@ -239,7 +240,11 @@ impl<'a> Audit<'a> {
         let (reading, shows_values) = (&self.reading(table, &*decoder), self.only.is_none() && self.asking.is_some());
         let full = Full { reading, reader: &reader, asking: self.asking, done: self.done, shows_values };
         let checked = self.check_rest(table, release, Ok(&full), true, report);
-        report.reader = opened.map(|_| reader.name());
+        if opened.is_some() {
+            report.reader = Some(reader.name());
+            report.reader_faults =
+                report.profile.faults_of(&reader.release(), Catalogue::built_in()?).map(|it| it.id.clone()).collect();
+        }
         checked
     }
 

@@ -99,6 +99,8 @@ pub enum CheckId {
     NotRemapped,
     /// The entries were not compared with the rows.
     NotVerified,
+    /// A vector has a NULL element, and the index leaves it out.
+    NullElements,
     /// An old label list does not record NULL lists.
     NullLists,
     /// With this index, a negated filter selects NULL rows.
@@ -179,7 +181,7 @@ impl CheckId {
         use CheckId::*;
         match self {
             DamagedFile | Files | ForeignIndex => Aspect::Files,
-            DeadEntries | DoubledEntries | EarlyCoverage | MissingEntries | NotRemapped | NullLists
+            DeadEntries | DoubledEntries | EarlyCoverage | MissingEntries | NotRemapped | NullElements | NullLists
             | RepeatedEntries | Stale | StaleEntries | StaleUncovered => Aspect::Rows,
             Damage | DoubtfulEntries | MergedStale | Mistyped | OtherStemmer | OtherStopWords | RewrittenButCovered
             | WrongEntries => Aspect::Values,

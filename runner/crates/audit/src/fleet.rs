@@ -100,6 +100,7 @@ fn take_in(mut all: TableReport, next: TableReport) -> TableReport {
     all.queries = all.queries.into_iter().chain(next.queries).reduce(|some, more| some + more);
     all.verified = all.verified.or(next.verified);
     all.own_queries.extend(next.own_queries);
+    all.reader_faults.extend(next.reader_faults);
     for index in next.checks {
         let Some(known) = all.checks.iter_mut().find(|known| known.name == index.name) else {
             all.checks.push(index);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use catalogue::{Needs, RowIds, Trait};
+use catalogue::{Catalogue, Fault, Kind, Needs, RowIds, Trait};
 use conformance_spec::{
     model::{DetailsType, IndexType},
     wire::file::Field,
@@ -58,6 +58,15 @@ impl Profile {
         needs.row_ids.is_none_or(|wanted| (wanted == RowIds::Stable) == self.has_stable_ids)
             && (needs.indexes.is_empty() || types.any(|own| needs.indexes.contains(own)))
             && needs.table.iter().all(|choices| choices.iter().any(is_there))
+    }
+
+    /// The faults of `engine` that can lose data, give wrong rows or raise on this table. Worst first.
+    pub fn faults_of<'c>(&self, engine: &Release, catalogue: &'c Catalogue) -> impl Iterator<Item = &'c Fault> {
+        catalogue.faults.iter().filter(move |fault| {
+            fault.kind <= Kind::Error
+                && self.can_meet(&fault.needs, engine)
+                && fault.is_expected_of(engine, &catalogue.releases)
+        })
     }
 
     /// The same table with only these indexes.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use catalogue::{Catalogue, Fault, Kind};
+use catalogue::Catalogue;
 use engines::{Release, major_of};
 use table_files::{Location, manifest};
 
@@ -113,16 +113,9 @@ fn likely_fault(commit: &Commit, profile: &Profile, check: CheckId) -> Option<St
     let version = commit.writer.as_ref()?.strip_prefix("lance ").filter(|it| major_of(it).is_some())?;
     let (catalogue, writer) = (Catalogue::built_in().ok()?, Release::pylance(version));
     let mark = format!("{} {check}", commit.operation.as_ref()?);
-    let fits = |fault: &&Fault| {
-        fault.kind <= Kind::Error
-            && fault.left_by.contains(&mark)
-            && profile.can_meet(&fault.needs, &writer)
-            && fault.is_expected_of(&writer, &catalogue.releases)
-    };
-    catalogue
-        .faults
-        .iter()
-        .filter(fits)
+    profile
+        .faults_of(&writer, catalogue)
+        .filter(|fault| fault.left_by.contains(&mark))
         .min_by_key(|fault| (fault.needs.indexes.is_empty(), fault.needs.table.len()))
         .map(|fault| fault.id.clone())
 }

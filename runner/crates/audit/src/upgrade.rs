@@ -1,6 +1,8 @@
 //! A move of some tables from one engine or release to another, in either direction.
 
-use catalogue::{Catalogue, Fault, Kind};
+use std::collections::BTreeSet;
+
+use catalogue::{Catalogue, Fault};
 use serde::Serialize;
 
 use crate::{
@@ -96,17 +98,11 @@ impl Move<'_> {
         [having, other]: [End; 2],
         outlooks: &[Outlook],
     ) -> Vec<&'c Fault> {
-        let is_harmful = |fault: &&Fault| fault.kind <= Kind::Error;
-        let differs = |fault: &&Fault| {
-            fault.is_expected_of(&having.named.release, &catalogue.releases)
-                && !fault.is_expected_of(&other.named.release, &catalogue.releases)
-        };
-        let applies = |fault: &&Fault| {
-            outlooks.iter().any(|it| {
-                it.report.version.is_some() && it.report.profile.can_meet(&fault.needs, &having.named.release)
-            })
-        };
-        catalogue.faults.iter().filter(is_harmful).filter(applies).filter(differs).collect()
+        let opened = outlooks.iter().map(|it| &it.report).filter(|report| report.version.is_some());
+        let met = opened.flat_map(|report| report.profile.faults_of(&having.named.release, catalogue));
+        let met: BTreeSet<&String> = met.map(|fault| &fault.id).collect();
+        let differs = |fault: &&Fault| !fault.is_expected_of(&other.named.release, &catalogue.releases);
+        catalogue.faults.iter().filter(|fault| met.contains(&fault.id)).filter(differs).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! What was checked of each index, and the verdict that follows from it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
@@ -167,6 +167,9 @@ pub struct TableReport {
     /// One for each of the user's queries and each reader.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub own_queries: Vec<QueryReport>,
+    /// The reader's known faults that queries or writes can meet on such a table. They do not change the verdict.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub reader_faults: BTreeSet<String>,
     /// Those of this newest version, which a remedy would leave behind.
     pub tags_here: Vec<String>,
     pub findings: Vec<Finding>,

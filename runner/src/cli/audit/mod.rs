@@ -121,6 +121,9 @@ pub fn execute(args: &Args) -> Result<Exit> {
 
     let (mildest_failing, mut written) =
         (if args.strict || !task.no_verify { Verdict::NotFullyChecked } else { Verdict::Unsafe }, Reports::default());
+    if let Some(line) = render::reader_faults(&reports) {
+        written.print(&format!("\n{line}\n"));
+    }
     if reports.len() != 1 || baseline.is_some() {
         written.print(&terminal::summary(&reports));
     }

@@ -20,6 +20,7 @@ const MOST_OPEN: usize = 3;
 #[template(path = "audit.html")]
 struct Page<'a> {
     tally: String,
+    reader_faults: Option<String>,
     groups: Vec<&'a [&'a TableReport]>,
     opens: bool,
 }
@@ -41,7 +42,7 @@ pub fn render(reports: &[TableReport]) -> Result<String> {
         super::tally(reports, |verdict| verdict.words().to_owned()),
         sorted.chunk_by(|a, b| a.verdict == b.verdict).collect(),
     );
-    Ok(printable(&Page { tally, groups, opens }.render()?))
+    Ok(printable(&Page { tally, reader_faults: super::reader_faults(reports), groups, opens }.render()?))
 }
 
 fn class(verdict: &Verdict) -> &'static str {

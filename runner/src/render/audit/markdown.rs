@@ -12,6 +12,7 @@ const MOST_BYTES: usize = 60_000;
 
 pub fn render(reports: &[TableReport]) -> String {
     let mut out = format!("## Lance index audit\n\n{}.\n", super::tally(reports, |verdict| verdict.words().to_owned()));
+    out.extend(super::reader_faults(reports).map(|line| format!("\n{}\n", markdown(&line))));
     let mut troubled: Vec<&TableReport> = reports.iter().filter(|report| report.verdict != Verdict::Clean).collect();
     troubled.sort_by_key(|report| (report.open_verdict(), report.verdict));
     let parts = troubled.into_iter().flat_map(|report| {

@@ -5,6 +5,8 @@ pub mod junit;
 pub mod markdown;
 pub mod terminal;
 
+use std::collections::BTreeSet;
+
 use audit::{
     commit::Commit,
     finding::{ExampleRow, Finding},
@@ -77,6 +79,17 @@ fn tally(reports: &[TableReport], show: impl Fn(Verdict) -> String) -> String {
         if parts.is_empty() { "" } else { ": " },
         parts.join(", ")
     )
+}
+
+/// What even a clean verdict leaves open.
+pub fn reader_faults(reports: &[TableReport]) -> Option<String> {
+    let faults = BTreeSet::from_iter(reports.iter().flat_map(|report| &report.reader_faults));
+    (!faults.is_empty()).then(|| {
+        format!(
+            "Other queries and later writes can meet {} of the engine. --json lists them, and --queries checks your own.",
+            count(faults.len(), "known fault")
+        )
+    })
 }
 
 fn first_step(finding: &Finding) -> Option<&Step> {

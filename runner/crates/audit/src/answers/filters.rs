@@ -1,6 +1,6 @@
 //! The filters that put a scalar index to work, built from sampled cells. A cell only ever becomes a literal.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, collections::HashSet};
 
 use anyhow::Result;
 use conformance_spec::{
@@ -26,6 +26,7 @@ use crate::{
 const VALUES: usize = 6;
 /// Characters of a text that a substring search asks for.
 const NEEDLE_CHARS: usize = 12;
+const TRIGRAM: usize = 3;
 /// In a larger table, only `--deep` asks for ranges that hold most rows.
 const MOST_ROWS_FOR_WIDE_RANGES: u64 = 200_000;
 /// A longer value makes no literal.
@@ -156,7 +157,7 @@ pub fn check(asker: &mut Asker, column: &Column, segment: &Segment, sample: &Sam
             asker.note_value(matches!(asked, Asked::Whole | Asked::Cut));
         }
     }
-    // A substring index can select the NULL rows for one needle and not for another, so right answers do not clear it.
+    // A substring index is not used for the negation of every needle, so right answers do not clear it.
     Ok(has_negated_null && (asker.has_mistakes() || !serves.contains(&Predicate::Contains)))
 }
 
@@ -183,12 +184,11 @@ fn tests<'a>(asker: &Asker, serves: &[Predicate], sample: &'a Sample) -> Vec<Tes
     } else if serves.contains(&Predicate::Labels) {
         chosen.into_iter().map(Test::HasLabel).collect()
     } else if serves.contains(&Predicate::Contains) {
-        let needle = |cell| {
-            let Cell::Bytes(bytes) = cell else { return None };
-            let text = str::from_utf8(bytes).ok()?;
-            Some(&text[text.char_indices().rev().take(NEEDLE_CHARS).last()?.0..])
-        };
-        chosen.into_iter().filter_map(needle).map(Test::Contains).collect()
+        let texts = chosen.into_iter().filter_map(|cell| match cell {
+            Cell::Bytes(bytes) => str::from_utf8(bytes).ok(),
+            _ => None,
+        });
+        needles(&Vec::from_iter(texts)).into_iter().map(Test::Contains).collect()
     } else {
         chosen.into_iter().filter(|_| serves.contains(&Predicate::Equality)).map(Test::Equals).collect()
     };
@@ -205,6 +205,15 @@ fn tests<'a>(asker: &Asker, serves: &[Predicate], sample: &'a Sample) -> Vec<Tes
         tests.extend(bounds.into_iter().map(|[low, high]| Test::Between(low, high)));
     }
     tests
+}
+
+/// Words come first, and so are the ones to be negated: Lance scans for the negation of a needle with a space in it.
+fn needles<'a>(texts: &[&'a str]) -> Vec<&'a str> {
+    let longest_word = |text: &'a str| text.split(|c: char| !c.is_alphanumeric()).max_by_key(|word| word.len());
+    let words = texts.iter().filter_map(|&text| longest_word(text)).filter(|word| word.chars().count() >= TRIGRAM);
+    let end = |text: &'a str| Some(&text[text.char_indices().rev().take(NEEDLE_CHARS).last()?.0..]);
+    let mut seen = HashSet::new();
+    words.take(2).chain(texts.iter().copied()).filter_map(end).filter(|&needle| seen.insert(needle)).collect()
 }
 
 struct Filter<'a> {

@@ -43,6 +43,8 @@ pub enum Remark {
     Unsound { check: CheckId, rule: String, what: String, rows: RoaringTreemap },
     /// So many rows that the segment does not own stand twice on one page.
     Repeated(u64),
+    /// Rows whose vector has a NULL element, and no entry.
+    NullElements(RoaringTreemap),
     /// The segment does not record NULL lists, and this many of its rows have one.
     NullLists(u64),
     /// Terms of the segment that the reader never asks for.

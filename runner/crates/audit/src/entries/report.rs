@@ -77,6 +77,14 @@ impl<'a> Report<'a> {
                         self.enter(segment, finding, rows, 0);
                     }
                 }
+                Remark::NullElements(rows) => {
+                    let message = "the vector has a NULL element and no entry, so only a scan finds the row";
+                    let finding = Finding::error(CheckId::NullElements, "SEA-18", message).rated(Severity::Warning);
+                    found.push((
+                        finding.mended_by(Remedy::advice("fill in the element, or make the whole vector NULL")),
+                        rows,
+                    ));
+                }
                 Remark::NullLists(rows) => self.null_lists += rows,
                 Remark::StopWords(words) => self.stop_words.extend(words),
                 Remark::Unsound { check, rule, what, rows } => {

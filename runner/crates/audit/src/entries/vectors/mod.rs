@@ -44,12 +44,14 @@ pub struct Seen {
     pub misplaced: u64,
     /// By partition, the rows that lie far from it.
     far: Vec<RoaringTreemap>,
+    null_elements: RoaringTreemap,
     walk: Option<Walk>,
 }
 
 impl Seen {
     pub fn join(&mut self, other: Self) {
         self.misplaced += other.misplaced;
+        self.null_elements |= other.null_elements;
         self.far.iter_mut().zip(other.far).for_each(|(own, more)| *own |= more);
         if let Some((own, more)) = self.walk.as_mut().zip(other.walk) {
             own.vectors.extend(more.vectors.into_iter().filter(|(_, vectors)| !vectors.is_empty()));
@@ -74,7 +76,10 @@ impl Seen {
             .filter(|(far, rows)| far.len() > 3 + (rows.end - rows.start) / 4);
         let what = "the entries lie in partitions far from the vectors, where a search does not look first";
         let rows = astray.fold(RoaringTreemap::new(), |all, (far, _)| all | far);
-        let mut remarks = vec![Remark::unsound(CheckId::MisplacedVectors, "SEA-9", what, rows)];
+        let mut remarks = vec![
+            Remark::unsound(CheckId::MisplacedVectors, "SEA-9", what, rows),
+            Remark::NullElements(self.null_elements),
+        ];
         if let Some(walk) = self.walk {
             let (what, rows) = match walk.is_foreign(model.space) && tally.wrong.is_empty() {
                 true => ("the graph's neighbours are no nearer than other rows, so a search goes astray", owned),
@@ -91,6 +96,7 @@ enum Flaw {
     Missing,
     Wrong,
     Doubled,
+    NullElement,
     /// In this partition, though so many centroids are nearer.
     Misplaced(u32, usize),
 }
@@ -120,6 +126,7 @@ pub(super) fn compare(side: &Side, [owned, unowned]: [&RoaringTreemap; 2]) -> Re
     let mut walk = model.has_graph.then(|| Walk::of(files, &model, &names)).transpose()?;
 
     let (mut misplaced, mut far) = (0, vec![RoaringTreemap::new(); model.partitions.len()]);
+    let mut null_elements = RoaringTreemap::new();
     let looks = (tally.entries * Codes::bytes_for_each(&model) as u64).div_ceil(BYTES_IN_A_LOOK).max(1);
     let mine = side.share.of(owned);
     for look in 0..looks {
@@ -137,6 +144,7 @@ pub(super) fn compare(side: &Side, [owned, unowned]: [&RoaringTreemap; 2]) -> Re
                     Flaw::Missing => _ = tally.missing.insert(name),
                     Flaw::Wrong => _ = tally.wrong.insert(name),
                     Flaw::Doubled => _ = tally.doubled.insert(name),
+                    Flaw::NullElement => _ = null_elements.insert(name),
                     Flaw::Misplaced(partition, nearer) => {
                         misplaced += 1;
                         far[partition as usize].extend((nearer > model.partitions.len() / 8).then_some(name));
@@ -151,7 +159,7 @@ pub(super) fn compare(side: &Side, [owned, unowned]: [&RoaringTreemap; 2]) -> Re
             Ok(())
         })?;
     }
-    Ok((tally, Seen { misplaced, far, walk }))
+    Ok((tally, Seen { misplaced, far, null_elements, walk }))
 }
 
 fn flaws(model: &Model, codes: &Codes, cells: &Cells, rows: &[Row]) -> Vec<(u64, Flaw)> {
@@ -183,6 +191,9 @@ fn flaws(model: &Model, codes: &Codes, cells: &Cells, rows: &[Row]) -> Vec<(u64,
         }
         let is_repeat = |entry: &Entry| own.clone().any(|(vector, _)| fits(vector, entry));
         found.extend(match (lacks, unused.len()) {
+            (false, 0) if start == end && has_null_element(cells, row.at as usize) => {
+                Some((row.name, Flaw::NullElement))
+            }
             (false, left) if left <= odd => None,
             (true, 0) => Some((row.name, Flaw::Missing)),
             (false, _) if unused.iter().all(is_repeat) => Some((row.name, Flaw::Doubled)),
@@ -191,6 +202,10 @@ fn flaws(model: &Model, codes: &Codes, cells: &Cells, rows: &[Row]) -> Vec<(u64,
         start = end;
     }
     found
+}
+
+fn has_null_element(cells: &Cells, at: usize) -> bool {
+    cells.items(at).is_some_and(|(items, mut range)| !items.is_list() && range.any(|item| items.is_null(item)))
 }
 
 fn misplacement(model: &Model, vector: &[f32], partition: u32, best: usize) -> Option<Flaw> {
