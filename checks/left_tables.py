@@ -1,6 +1,7 @@
 """Makes the tables that cases and fuzzer histories leave, and asks Lance itself whether their indexes answer rightly.
 
-Each query goes to the table, to a copy whose indexes were built afresh, and to a scan. Nothing of the audit is used.
+Each query goes to the table and to a scan, and a wrong one also to a copy whose indexes were built afresh. Nothing of
+the audit is used.
 """
 
 from __future__ import annotations
@@ -184,7 +185,7 @@ def filters(build: Request, cells: list[Any]) -> list[str]:
         operand = f"json_get_{accessor}({operand}, {literal(build['path'])})"
     form = {"label_list": "array_has_any({}, [{}])", "ngram": "contains({}, {})", "fm": "contains({}, {})"}
     values = [*flat(cells)]
-    if kind in ("ngram", "fm"):  # Lance scans for the negation of a needle with a space in it.
+    if kind in ("ngram", "fm"):  # An fm index is not used to negate a needle with a space in it.
         values[:0] = [word for value in values[:1] for word in str(value).split()[:1]]
     literals = dict.fromkeys(filter(None, map(literal, values)))
     tests = [form.get(kind, "{} = {}").format(operand, text) for text in literals]
@@ -313,6 +314,8 @@ def play(history: History, work: Path) -> Truth:
         if not pylance.succeeded(request["op"], result):
             # A late writer may be refused, and the steps after a race allow for that.
             is_race = "handle" in request and request["op"] != "open" and result.status == "refused"
+            if request["op"] == "create" and result.status == "unsupported":
+                return {"failed": pylance.failed, "tables": {}}
             if request["op"] in FOUNDATIONS and not is_race:
                 pylance.failed[-1]["step"] += " (which ends the history)"
                 break
@@ -321,7 +324,7 @@ def play(history: History, work: Path) -> Truth:
             builds[request["name"]] = {key: request[key] for key in request if key not in NOT_FOR_A_REBUILD}
 
     clones = sorted(Path(f"{root}.clones").glob("*"))
-    tables = [table for top in (root, *clones) if top.exists() for table in (top, *sorted(top.glob("tree/*")))]
+    tables = [table for top in (root, *clones) for table in (top, *sorted(top.glob("tree/*")))]
     plans = {table: pylance.attempt(partial(prepare, pylance, table, builds)) for table in tables}
     for table in tables:
         if table != root or not clones:  # A cleanup need not spare a clone.

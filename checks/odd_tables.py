@@ -6,6 +6,7 @@ import datetime
 import decimal
 import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 from lance.file import LanceFileReader
 from lance.indices import IndexConfig
-from suite import expect, result
+from suite import expect, python_of, result
 
 Recipe = Callable[[Path], object]
 # Each with the checks whose errors the audit must give, and whether --no-verify must give an error too.
@@ -326,6 +327,38 @@ def substrings_of_prose_with_a_null(path: Path) -> None:
     lance.write_dataset(pa.table({"v": texts}), path).create_scalar_index("v", "FM")
 
 
+def with_null_inside(path: Path, first: list[Any], metric: str, element: str = "float32") -> None:
+    kind, is_multivector = pa.list_(pa.type_for_alias(element), 2), isinstance(first[0], list)
+    cells = [first, None, *([[number, 1]] if is_multivector else [number, 1] for number in range(40))]
+    table = lance.write_dataset(pa.table({"v": pa.array(cells, pa.list_(kind) if is_multivector else kind)}), path)
+    table.create_index("v", "IVF_FLAT", metric=metric, num_partitions=1)
+
+
+@gives("null-elements", is_in_metadata=False)
+def null_element_that_only_a_scan_finds(path: Path) -> None:
+    with_null_inside(path, [1, None], "l2")
+
+
+@gives("null-elements", is_in_metadata=False)
+def null_element_among_bits(path: Path) -> None:
+    with_null_inside(path, [1, None], "hamming", "uint8")
+
+
+@gives("null-elements", is_in_metadata=False)
+def vector_of_nulls_in_a_multivector(path: Path) -> None:
+    with_null_inside(path, [[None, None], [1, 2]], "cosine")
+
+
+@gives()
+def null_element_that_the_index_takes_as_the_scan_does(path: Path) -> None:
+    with_null_inside(path, [[1, None], [1, 2]], "cosine")
+
+
+@gives()
+def null_elements_that_neither_finds(path: Path) -> None:
+    with_null_inside(path, [None, None], "cosine")
+
+
 def audit(path: Path, *options: str) -> tuple[set[str], list[dict[str, Any]]]:
     """The verdicts of the table, its branches and its tags, and the errors."""
     found = result("audit", str(path), *options)
@@ -349,20 +382,30 @@ def try_recipe(build: Recipe, wanted: set[str], is_in_metadata: bool, cleans_up:
         expect("and its remedy mends it", audit(path), ({"clean"}, []))
 
 
-def vector_with_a_null_element(path: Path) -> None:
-    cells = pa.array([[1, None], None, *([number, 1] for number in range(40))], pa.list_(pa.float32(), 2))
-    lance.write_dataset(pa.table({"v": cells}), path).create_index("v", "IVF_FLAT", num_partitions=1)
-    found = result("audit", str(path))
-    warnings = [(it["check"], it["rows"]) for it in found["findings"] if it["severity"] == "warning"]
-    expect("a vector with a NULL element is suspect, and a NULL vector is not", warnings, [("null-elements", 1)])
-    faults = found["tables"][0]["reader_faults"]
-    met = [fault in faults for fault in ("few-matches-infinite-distance", "full-text-pages-of-ties")]
-    expect("the reader's faults are those of this table's indexes", met, [True, False])
+def judged_for_old_lancedb(folder: Path) -> None:
+    """Its Lance has faults that only some queries show."""
+    texts = [f"北京大学的图书馆 sku{number}" if number % 50 == 3 else f"barn owl {number}" for number in range(200)]
+    cells = np.random.default_rng(0).normal(size=(300, 8, 16)).tolist()
+    for name, column in (("mixed", texts), ("lists", pa.array(cells, pa.list_(pa.list_(pa.float32(), 16))))):
+        lance.write_dataset(pa.table({"v": column}), folder / f"{name}.lance", data_storage_version="2.0")
+    builds = """
+import lance
+lance.dataset("mixed.lance").create_scalar_index("v", "NGRAM")
+lance.dataset("lists.lance").create_index("v", "IVF_FLAT", metric="cosine", num_partitions=1)
+"""
+    subprocess.run([python_of("pylance@4.0.0"), "-c", builds], cwd=folder, check=True)
+    found = result("audit", str(folder), "--reader=lancedb@0.30.2", "--min-recall=0.9")
+    errors = {(Path(it["table"]).stem, it["check"]) for it in found["findings"] if it["severity"] == "error"}
+    expect("a needle with no ASCII, and several vectors", errors, {("mixed", "wrong-answers"), ("lists", "low-recall")})
+    met = {Path(it["table"]).stem: "ngram-short-needle" in it["reader_faults"] for it in found["tables"]}
+    expect("the reader's faults follow from the indexes", met, {"mixed": True, "lists": False})
+    met = ["bitmap-refuses-prefix" in it["reader_faults"] for it in found["tables"]]
+    expect("and not from the columns alone", met, [False, False])
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        vector_with_a_null_element(Path(folder, "t.lance"))
+        judged_for_old_lancedb(Path(folder))
     for recipe in RECIPES:
         with tempfile.TemporaryDirectory() as folder:
             try_recipe(*recipe, Path(folder, "t.lance"))

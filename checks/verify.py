@@ -145,6 +145,7 @@ def main() -> None:
         made = left_tables.make(histories, work, options.jobs)
         truths = {name: truth for history in made for name, truth in history["tables"].items()}
         describe(made, truths)
+        expect("most histories leave a table", 2 * len(truths) > len(histories), True)
         if not options.make_only:
             hold_against_list(compare(work, truths), {it.table(work).name for it in histories}, options.update)
 

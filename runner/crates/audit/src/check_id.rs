@@ -99,7 +99,7 @@ pub enum CheckId {
     NotRemapped,
     /// The entries were not compared with the rows.
     NotVerified,
-    /// A vector has a NULL element, and the index leaves it out.
+    /// A vector has a NULL inside, and only a scan finds its row, or only the index.
     NullElements,
     /// An old label list does not record NULL lists.
     NullLists,

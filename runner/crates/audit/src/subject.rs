@@ -92,6 +92,7 @@ impl Subject<'_> {
             CheckId::MergedStale => format!("{of_type}.writers_merging_stale.{naming}"),
             CheckId::Mistyped => "ignore_json_types".to_owned(),
             CheckId::NotRemapped => format!("{of_type}.writers_compacting_without_remap.{wrapping}"),
+            CheckId::NullElements => return Some("vector-with-null-element".to_owned()),
             CheckId::NullLists => format!("{of_type}.readers_returning_null_lists"),
             CheckId::NullsUnderNot => format!("{of_type}.readers_returning_nulls_under_not"),
             CheckId::OtherStemmer => "new_stemmer".to_owned(),

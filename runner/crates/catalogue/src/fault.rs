@@ -178,6 +178,10 @@ impl Fault {
         self.varies_in.iter().any(|pattern| fits(pattern, case))
     }
 
+    pub fn is_said_in(&self, error: &str) -> bool {
+        self.says.iter().any(|text| error.contains(text))
+    }
+
     pub fn is_expected_of(&self, party: &Release, measured: &Releases) -> bool {
         let seen_on = self.releases(measured);
         self.stand_ins(party, measured).iter().any(|name| seen_on.contains(name))

@@ -17,7 +17,7 @@ use crate::{
     results::{speaks_against, trial_of},
 };
 
-/// A fault that shows in half of the tries is then missed once in 65,000 times.
+/// Enough for a fault that shows in half of the tries, though the first few may start from a copy of one table.
 const TRIES_IF_IT_VARIES: usize = 16;
 
 impl Fault {

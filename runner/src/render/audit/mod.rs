@@ -14,10 +14,13 @@ use audit::{
     remedy::Step,
     verdict::{IndexReport, QueryStatus, Status, TableReport, Verdict},
 };
+use catalogue::results;
 use conformance_spec::wording::count;
 use serde_json::{Value, json};
 
 use crate::render::remedy;
+
+const FAULTS_NAMED: usize = 4;
 
 pub fn indexes(number: usize) -> String {
     if number == 1 { "1 index".to_owned() } else { format!("{number} indexes") }
@@ -81,15 +84,19 @@ fn tally(reports: &[TableReport], show: impl Fn(Verdict) -> String) -> String {
     )
 }
 
-/// What even a clean verdict leaves open.
+/// What even a clean verdict leaves open. It names the faults that are most particular to these indexes.
 pub fn reader_faults(reports: &[TableReport]) -> Option<String> {
-    let faults = BTreeSet::from_iter(reports.iter().flat_map(|report| &report.reader_faults));
-    (!faults.is_empty()).then(|| {
-        format!(
-            "Other queries and later writes can meet {} of the engine. --json lists them, and --queries checks your own.",
-            count(faults.len(), "known fault")
-        )
-    })
+    let found = BTreeSet::from_iter(reports.iter().flat_map(|report| &report.findings).flat_map(|it| &it.fault));
+    let ids = BTreeSet::from_iter(reports.iter().flat_map(|report| &report.reader_faults));
+    let mut faults = Vec::from_iter(ids.difference(&found).filter_map(|&id| results::find(Some(id))));
+    faults.sort_by_key(|it| (it.needs.indexes.is_empty(), it.query_needs.is_empty(), it.needs.indexes.len(), it.kind));
+    let named =
+        faults.iter().take(FAULTS_NAMED).map(|it| it.id.clone()).reduce(|some, more| format!("{some}, {more}"))?;
+    Some(format!(
+        "Other queries and later writes can meet {}, such as {named}. `faults ID` explains one, --json lists all, and \
+         --queries checks your own queries.",
+        count(faults.len(), "known fault")
+    ))
 }
 
 fn first_step(finding: &Finding) -> Option<&Step> {

@@ -103,7 +103,9 @@ fn left(finding: &Finding) -> String {
     let index = finding.index.as_ref().map_or(String::new(), |index| format!("index {index} of "));
     let advice = finding.workaround.as_ref().or(finding.remedy.as_ref().and_then(|remedy| remedy.advice.as_ref()));
     let drops = finding.steps().iter().any(|step| step.build.is_none()).then_some(" Drop the index, or:");
-    let advice = advice.map_or(String::new(), |advice| format!("{} {advice}", drops.unwrap_or(" Advice:")));
+    let advice = advice.map_or(String::new(), |advice| {
+        format!("{} {}", drops.unwrap_or(" Advice:"), advice.trim_start_matches("or "))
+    });
     let why = if finding.tag.is_some() { "" } else { " No rebuild is known to help." };
     format!("{index}{}: {}{why}{advice}", title(&finding.table, finding.tag.as_deref()), finding.message)
 }

@@ -13,6 +13,7 @@ use crate::{
     Aspect, CheckId,
     engine::brief,
     finding::Finding,
+    profile::Profile,
     read::{no_verdict::unread, rows::Census},
     reader::Reader,
     releases::Releases,
@@ -46,6 +47,8 @@ struct Mistake {
     /// The kind of finding that the catalogue knows it as.
     like: Option<CheckId>,
     names_rows: bool,
+    /// What the reader raised.
+    error: Option<String>,
 }
 
 /// What the reader made of a query.
@@ -155,9 +158,20 @@ impl<'a> Asker<'a> {
     pub fn enter(&mut self, shown: &str, difference: Option<Difference>, like: Option<CheckId>) {
         self.checked += 1;
         if let Some((how, rows)) = difference {
-            self.wrong.push(Mistake { what: format!("{shown} {how}"), like, names_rows: !rows.is_empty() });
+            self.wrong.push(Mistake {
+                what: format!("{shown} {how}"),
+                like,
+                names_rows: !rows.is_empty(),
+                error: None,
+            });
             self.wrong_rows |= rows;
         }
+    }
+
+    pub fn enter_error(&mut self, shown: &str, error: &str) {
+        let what = format!("{shown} raised ({error})");
+        self.checked += 1;
+        self.wrong.push(Mistake { what, like: None, names_rows: false, error: Some(error.to_owned()) });
     }
 
     /// Asks the first form of a search that the reader has a call for. Gives its hits, or else enters why there are none.
@@ -171,7 +185,7 @@ impl<'a> Asker<'a> {
         self.note_value(!matches!(reply, Reply::Unsupported(_)));
         match reply {
             Reply::Rows(hits) => return Ok(Some(hits)),
-            Reply::Raised(why) => self.enter(shown, Some(of_no_row(format!("raised ({why})"))), None),
+            Reply::Raised(why) => self.enter_error(shown, &why),
             Reply::Unsupported(why) => self.leave_out(shown, &why),
         }
         Ok(None)
@@ -237,9 +251,10 @@ impl<'a> Asker<'a> {
 
     /// The reader's fault whose error each wrong answer is.
     fn fault_of_errors(&self) -> Option<String> {
-        let (catalogue, reader) = (Catalogue::built_in().ok()?, self.reader.release());
-        let says = |fault: &Fault, it: &Mistake| fault.says.iter().any(|text| it.what.contains(text));
-        let mut possible = catalogue.faults.iter().filter(|fault| fault.is_expected_of(&reader, &catalogue.releases));
-        possible.find(|fault| self.wrong.iter().all(|it| says(fault, it))).map(|fault| fault.id.clone())
+        let (subject, reader) = (self.subject, self.reader.release());
+        let profile = Profile::of(subject.table, vec![subject.mender.profile?.clone()]);
+        let is_cause =
+            |fault: &&Fault| self.wrong.iter().all(|it| it.error.as_ref().is_some_and(|it| fault.is_said_in(it)));
+        profile.faults_of(&reader, Catalogue::built_in().ok()?).find(is_cause).map(|fault| fault.id.clone())
     }
 }

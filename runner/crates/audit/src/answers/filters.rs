@@ -184,11 +184,7 @@ fn tests<'a>(asker: &Asker, serves: &[Predicate], sample: &'a Sample) -> Vec<Tes
     } else if serves.contains(&Predicate::Labels) {
         chosen.into_iter().map(Test::HasLabel).collect()
     } else if serves.contains(&Predicate::Contains) {
-        let texts = chosen.into_iter().filter_map(|cell| match cell {
-            Cell::Bytes(bytes) => str::from_utf8(bytes).ok(),
-            _ => None,
-        });
-        needles(&Vec::from_iter(texts)).into_iter().map(Test::Contains).collect()
+        needles(&chosen, &values).into_iter().map(Test::Contains).collect()
     } else {
         chosen.into_iter().filter(|_| serves.contains(&Predicate::Equality)).map(Test::Equals).collect()
     };
@@ -207,13 +203,18 @@ fn tests<'a>(asker: &Asker, serves: &[Predicate], sample: &'a Sample) -> Vec<Tes
     tests
 }
 
-/// Words come first, and so are the ones to be negated: Lance scans for the negation of a needle with a space in it.
-fn needles<'a>(texts: &[&'a str]) -> Vec<&'a str> {
-    let longest_word = |text: &'a str| text.split(|c: char| !c.is_alphanumeric()).max_by_key(|word| word.len());
-    let words = texts.iter().filter_map(|&text| longest_word(text)).filter(|word| word.chars().count() >= TRIGRAM);
+/// Words come first, and so are the ones to be negated: an fm index is not used to negate a needle with a space in it.
+/// One needle has no ASCII, if some value allows it, since an ngram index may hold nothing else.
+fn needles<'a>(chosen: &[Cell<'a>], all: &[Cell<'a>]) -> Vec<&'a str> {
+    let text = |cell: &Cell<'a>| if let Cell::Bytes(bytes) = *cell { str::from_utf8(bytes).ok() } else { None };
+    let run_of = |cell: &Cell<'a>, fits: fn(char) -> bool| {
+        text(cell)?.split(|c| !fits(c)).find(|run| run.chars().count() >= TRIGRAM)
+    };
+    let words = chosen.iter().filter_map(|cell| run_of(cell, char::is_alphanumeric)).take(2);
+    let foreign = all.iter().find_map(|cell| run_of(cell, |c| !c.is_ascii() && !c.is_whitespace()));
     let end = |text: &'a str| Some(&text[text.char_indices().rev().take(NEEDLE_CHARS).last()?.0..]);
     let mut seen = HashSet::new();
-    words.take(2).chain(texts.iter().copied()).filter_map(end).filter(|&needle| seen.insert(needle)).collect()
+    words.chain(foreign).chain(chosen.iter().filter_map(text)).filter_map(end).filter(|&it| seen.insert(it)).collect()
 }
 
 struct Filter<'a> {
@@ -277,7 +278,10 @@ impl Filter<'_> {
         let is_by_nulls =
             |(_, rows): &Difference| !rows.is_empty() && self.negated_nulls.is_some_and(|it| rows.is_subset(it));
         let like = difference.as_ref().is_some_and(is_by_nulls).then_some(CheckId::NullsUnderNot);
-        asker.enter(&shown, difference, like);
+        match &reply {
+            Reply::Raised(why) => asker.enter_error(&shown, why),
+            _ => asker.enter(&shown, difference, like),
+        }
         Ok(if matches!(reply, Reply::Rows(hits) if hits.len() >= asker.most_hits()) {
             Asked::Cut
         } else {

@@ -27,15 +27,18 @@ use crate::{
 const SEARCHES: usize = 32;
 const EXACT_SEARCHES: usize = 3;
 const NEIGHBOURS: usize = 10;
+/// Of a multivector, a search takes so many.
+const VECTORS_IN_A_SEARCH: usize = 8;
 /// An exact search reads every vector. It is asked of a table with no more components than these.
 const MOST_COMPONENTS_FOR_EXACT: u64 = 1 << 20;
 const ROWS_IN_A_TASK: usize = 256;
 
 struct Search {
     shown: String,
+    /// Those of a multivector follow each other.
     vector: Vec<f32>,
-    /// As the row has it.
-    raw: Vec<f32>,
+    /// As the row has them.
+    raw: Vec<Vec<f32>>,
     is_exact: bool,
     /// `None` unless the reader has answered.
     hits: Option<Vec<u64>>,
@@ -83,15 +86,18 @@ impl Searches {
     /// The same sample always gives the same searches.
     pub fn of(asker: &Asker, space: Space, sample: &Sample) -> Self {
         let usable = sample.rows.iter().filter_map(|row| {
-            let (mut prepared, mut raw, mut at) = (Vec::new(), Vec::new(), (&*row.cells, row.at));
-            // Of a multivector, the first.
-            while let Some((items, range)) = at.0.items(at.1).filter(|(items, _)| items.is_list()) {
-                at = (items, range.min()?);
+            let (items, range) = row.cells.items(row.at)?;
+            let (cells, places) = if items.is_list() { (items, range) } else { (&*row.cells, row.at..row.at + 1) };
+            let (mut prepared, mut raw) = (Vec::new(), Vec::new());
+            for at in places.take(VECTORS_IN_A_SEARCH) {
+                let (before, mut own) = (prepared.len(), Vec::new());
+                space.add(cells, at, &mut prepared);
+                if let Some((components, range)) = cells.items(at).filter(|_| prepared.len() > before) {
+                    components.floats(range, &mut own);
+                    raw.push(own);
+                }
             }
-            space.add(at.0, at.1, &mut prepared);
-            let (items, range) = at.0.items(at.1).filter(|_| !prepared.is_empty())?;
-            items.floats(range, &mut raw);
-            Some((row.name, prepared, raw))
+            (!raw.is_empty()).then_some((row.name, prepared, raw))
         });
         let usable = Vec::from_iter(usable);
         let is_small =
@@ -115,7 +121,13 @@ impl Searches {
     pub fn ask(mut self, asker: &mut Asker, column: &Column) -> Result<Self> {
         for search in &mut self.searches {
             let (mut query, mut nearest) =
-                (reader::ids(NEIGHBOURS), Nearest::new(&column.name(), search.raw.clone(), NEIGHBOURS));
+                (reader::ids(NEIGHBOURS), Nearest::new(&column.name(), Vec::new(), NEIGHBOURS));
+            match &search.raw[..] {
+                [one] => nearest.vector.clone_from(one),
+                several => {
+                    nearest.vectors = several.iter().map(|it| it.iter().copied().map(f64::from).collect()).collect()
+                }
+            }
             nearest.approximate = !search.is_exact;
             query.nearest = Some(nearest.clone());
             // Only so does the metric of an index that covers nothing yet apply.
@@ -159,19 +171,29 @@ impl Searches {
             let last = self.neighbours.best[number].get(NEIGHBOURS - 1);
             last.map_or(f32::INFINITY, |last| f32::from_bits(last.0) + space.tolerance(&search.vector))
         };
-        let (bars, mut found) =
-            (Vec::from_iter(self.searches.iter().enumerate().map(bar)), FxHashMap::<_, f32>::default());
-        let mut each = vectors.chunks(space.width).zip(owners);
+        let (bars, mut found) = (Vec::from_iter(self.searches.iter().enumerate().map(bar)), Vec::new());
+        // From each vector of each search to the row at hand, roughly.
+        let mut least = vec![f32::INFINITY; self.searches.iter().map(|it| it.raw.len()).sum()];
+        let (mut start, mut end) = (0, 0);
         self.points.each(&vectors, &mut Vec::new(), |scores, _| {
-            let Some((vector, owner)) = each.next() else { return };
+            let (vector, owner) = (&vectors[end * space.width..][..space.width], owners[end]);
             let (scale, square) =
                 if space.is_by_dot() { (0.5, 0.0) } else { (1.0, dot(vector, vector) * (1.0 - 1e-5)) };
-            for number in (0..bars.len()).filter(|&it| scale * scores[it] + square <= bars[it]) {
-                let distance = space.distance(vector, &self.searches[number].vector);
-                found.entry((number, owner)).and_modify(|least| *least = least.min(distance)).or_insert(distance);
+            least.iter_mut().zip(scores).for_each(|(least, score)| *least = least.min(scale * score + square));
+            end += 1;
+            if owners.get(end) == Some(&owner) {
+                return;
             }
+            let (row, mut rough) = (&vectors[start * space.width..end * space.width], least.iter());
+            for (number, search) in self.searches.iter().enumerate() {
+                if rough.by_ref().take(search.raw.len()).sum::<f32>() <= bars[number] {
+                    found.push((number, space.distance_to_row(row, &search.vector), rows[owner].name));
+                }
+            }
+            least.fill(f32::INFINITY);
+            start = end;
         });
-        found.into_iter().map(|((number, owner), distance)| (number, distance, rows[owner].name)).collect()
+        found
     }
 
     /// Reads the rows that were not seen yet, and enters the answers. Returns the recall, and the truly nearest rows.
@@ -199,10 +221,9 @@ impl Searches {
             let best = self.neighbours.distances(number);
             let (Some(hits), Some(&nearest), Some(&last)) = (&search.hits, best.first(), best.last()) else { continue };
             let distance = |hit: &u64| {
-                self.hits[hit]
-                    .chunks(self.space.width)
-                    .map(|it| self.space.distance(it, &search.vector))
-                    .reduce(f32::min)
+                Some(&self.hits[hit])
+                    .filter(|row| !row.is_empty())
+                    .map(|row| self.space.distance_to_row(row, &search.vector))
             };
             let (distances, tolerance) =
                 (Vec::from_iter(hits.iter().filter_map(distance)), self.space.tolerance(&search.vector));
@@ -218,8 +239,10 @@ impl Searches {
             if !search.is_exact {
                 recalls.push(found.min(best.len()) as f64 / best.len() as f64);
                 // A row must find itself where its codes tell it from most of its neighbours.
-                let own = self.space.distance(&search.vector, &search.vector);
-                let is_plain = |it: &Trained| last - own > it.model.blur(&search.vector);
+                let own = self.space.distance_to_row(&search.vector, &search.vector);
+                let is_plain = |it: &Trained| {
+                    last - own > search.vector.chunks(self.space.width).map(|own| it.model.blur(own)).sum()
+                };
                 if own <= nearest + tolerance && !trained.is_empty() && trained.iter().all(is_plain) {
                     plain += 1;
                     lost.extend(distances.iter().all(|&it| it > nearest + tolerance).then_some(&search.shown));

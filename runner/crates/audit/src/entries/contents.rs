@@ -43,7 +43,7 @@ pub enum Remark {
     Unsound { check: CheckId, rule: String, what: String, rows: RoaringTreemap },
     /// So many rows that the segment does not own stand twice on one page.
     Repeated(u64),
-    /// Rows whose vector has a NULL element, and no entry.
+    /// Rows with a NULL inside their vector, which only a scan finds, or only the index.
     NullElements(RoaringTreemap),
     /// The segment does not record NULL lists, and this many of its rows have one.
     NullLists(u64),

@@ -78,12 +78,9 @@ impl<'a> Report<'a> {
                     }
                 }
                 Remark::NullElements(rows) => {
-                    let message = "the vector has a NULL element and no entry, so only a scan finds the row";
-                    let finding = Finding::error(CheckId::NullElements, "SEA-18", message).rated(Severity::Warning);
-                    found.push((
-                        finding.mended_by(Remedy::advice("fill in the element, or make the whole vector NULL")),
-                        rows,
-                    ));
+                    let message = "the vector has a NULL inside, so that a scan and the index differ on the row";
+                    let remedy = Remedy::advice("fill in what is NULL, or make the whole cell NULL");
+                    found.push((Finding::error(CheckId::NullElements, "SEA-18", message).mended_by(remedy), rows));
                 }
                 Remark::NullLists(rows) => self.null_lists += rows,
                 Remark::StopWords(words) => self.stop_words.extend(words),

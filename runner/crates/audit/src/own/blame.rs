@@ -21,7 +21,7 @@ pub fn by_form(
     words.extend(mistake.rows.iter().map(|(how, _)| if how.contains(' ') { "order" } else { how }));
     words.extend(mistake.rows.is_empty().then_some("other"));
     let weight = |fault: &Fault| match mistake.has_raised {
-        true => fault.says.iter().any(|text| mistake.what.contains(text)).then_some(0),
+        true => fault.is_said_in(&mistake.what).then_some(0),
         false => fault
             .query_needs
             .iter()
@@ -29,10 +29,7 @@ pub fn by_form(
             .map(|it| it.words().filter(|word| words.contains(word)).count())
             .max(),
     };
-    let possible = catalogue
-        .faults
-        .iter()
-        .filter(|it| table.can_meet(&it.needs, reader) && it.is_expected_of(reader, &catalogue.releases));
+    let possible = table.faults_of(reader, catalogue);
     possible.filter_map(|fault| Some((weight(fault)?, fault))).max_by_key(|(weight, _)| *weight).map(|(_, fault)| fault)
 }
 

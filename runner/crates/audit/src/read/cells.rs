@@ -272,18 +272,21 @@ impl Cells {
         }
     }
 
-    /// Appends these rows, as a vector's components. NULL gives NaN.
+    /// Appends these rows, as a vector's components. A NULL counts as the number that lies under it, as in Lance's scan.
     pub fn floats(&self, rows: Range<usize>, out: &mut Vec<f32>) {
         match &self.shape {
-            Shape::Fixed { bytes, width: 4, meaning: Meaning::Float } if self.nulls.is_none() => {
+            Shape::Fixed { bytes, width: 4, meaning: Meaning::Float } => {
                 out.extend(bytes[rows.start * 4..rows.end * 4].as_chunks().0.iter().copied().map(f32::from_le_bytes));
             }
-            _ => out.extend(rows.map(|row| match self.get(row) {
-                Cell::Float(number) => number as f32,
-                Cell::Integer(number) => number as f32,
-                Cell::Bytes(&[low, high]) => bf16::from_le_bytes([low, high]).into(),
-                _ => f32::NAN,
-            })),
+            Shape::Fixed { bytes, width, meaning } => {
+                out.extend(rows.map(|row| match fixed(&bytes[row * width..][..*width], *meaning) {
+                    Cell::Float(number) => number as f32,
+                    Cell::Integer(number) => number as f32,
+                    Cell::Bytes(&[low, high]) => bf16::from_le_bytes([low, high]).into(),
+                    _ => f32::NAN,
+                }));
+            }
+            _ => out.extend(rows.map(|_| f32::NAN)),
         }
     }
 }

@@ -190,10 +190,13 @@ fn flaws(model: &Model, codes: &Codes, cells: &Cells, rows: &[Row]) -> Vec<(u64,
             }
         }
         let is_repeat = |entry: &Entry| own.clone().any(|(vector, _)| fits(vector, entry));
+        let (list, has_null) = (cells.items(row.at as usize), || has_null_inside(cells, row.at as usize));
+        let is_partly_usable =
+            || list.as_ref().is_some_and(|(items, all)| items.is_list() && (1..all.len()).contains(&(end - start)));
         found.extend(match (lacks, unused.len()) {
-            (false, 0) if start == end && has_null_element(cells, row.at as usize) => {
-                Some((row.name, Flaw::NullElement))
-            }
+            (true, 0) if has_null() => Some((row.name, Flaw::NullElement)),
+            // A scan leaves out the whole list.
+            (false, _) if is_partly_usable() && has_null() => Some((row.name, Flaw::NullElement)),
             (false, left) if left <= odd => None,
             (true, 0) => Some((row.name, Flaw::Missing)),
             (false, _) if unused.iter().all(is_repeat) => Some((row.name, Flaw::Doubled)),
@@ -204,8 +207,8 @@ fn flaws(model: &Model, codes: &Codes, cells: &Cells, rows: &[Row]) -> Vec<(u64,
     found
 }
 
-fn has_null_element(cells: &Cells, at: usize) -> bool {
-    cells.items(at).is_some_and(|(items, mut range)| !items.is_list() && range.any(|item| items.is_null(item)))
+fn has_null_inside(cells: &Cells, at: usize) -> bool {
+    cells.items(at).is_some_and(|(items, mut range)| range.any(|it| items.is_null(it) || has_null_inside(items, it)))
 }
 
 fn misplacement(model: &Model, vector: &[f32], partition: u32, best: usize) -> Option<Flaw> {

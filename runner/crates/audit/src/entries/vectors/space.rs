@@ -32,6 +32,13 @@ impl Space {
         if self.is_by_dot() { -dot(a, b) } else { squared_distance(a, b) }
     }
 
+    /// SEA-19. Each side may be several vectors, one after the other.
+    pub fn distance_to_row(self, row: &[f32], query: &[f32]) -> f32 {
+        let nearest =
+            |own: &[f32]| row.chunks(self.width).map(|it| self.distance(it, own)).fold(f32::INFINITY, f32::min);
+        query.chunks(self.width).map(nearest).sum()
+    }
+
     /// Distances from this vector that differ by less are a tie.
     pub fn tolerance(self, vector: &[f32]) -> f32 {
         4.0 * self.precision * dot(vector, vector)
