@@ -61,6 +61,10 @@ impl Test<'_> {
             _ if row.is_doubtful => return Outcome::Open,
             Self::IsNull => cell.is_null(),
             _ if cell.is_null() => return Outcome::Null,
+            // NaN is the greatest value (QRY-10), but one with its sign set is the least in Arrow's order.
+            Self::Between(_, high) if matches!(cell, Cell::Float(it) if it.is_nan() && it.is_sign_positive()) => {
+                high.is_null()
+            }
             Self::Equals(value) if is_odd(value) => return Outcome::Open,
             Self::Between(low, high) if is_odd(low) || is_odd(high) => return Outcome::Open,
             Self::Equals(value) => cell == *value,
