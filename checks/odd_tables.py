@@ -399,8 +399,8 @@ lance.dataset("lists.lance").create_index("v", "IVF_FLAT", metric="cosine", num_
     expect("a needle with no ASCII, and several vectors", errors, {("mixed", "wrong-answers"), ("lists", "low-recall")})
     met = {Path(it["table"]).stem: "ngram-short-needle" in it["reader_faults"] for it in found["tables"]}
     expect("the reader's faults follow from the indexes", met, {"mixed": True, "lists": False})
-    met = ["bitmap-refuses-prefix" in it["reader_faults"] for it in found["tables"]]
-    expect("and not from the columns alone", met, [False, False])
+    of_bitmaps = ["bitmap-refuses-prefix" in it["reader_faults"] for it in found["tables"]]
+    expect("and not from the columns alone", of_bitmaps, [False, False])
 
 
 if __name__ == "__main__":
