@@ -214,13 +214,8 @@ def own(queries: list[Request]) -> Iterator[Request]:
     for query in queries:
         if "where" in query:
             yield {"where": query["where"]}
-        if not query.keys() & {"nearest", "fast_search"} and query.keys() & {
-            "match",
-            "phrase",
-            "limit",
-            "offset",
-            "count",
-        }:
+        is_left_out = "nearest" in query or "fast_search" in query
+        if not is_left_out and query.keys() & {"match", "phrase", "limit", "offset", "count"}:
             yield {field: value for field, value in query.items() if field not in ("op", "handle", "explain", "select")}
 
 

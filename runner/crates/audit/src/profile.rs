@@ -50,7 +50,7 @@ impl Profile {
     }
 
     /// Whether `engine` can meet a fault on this table, now or after any of its writes.
-    pub fn can_meet(&self, needs: &Needs, engine: &Release) -> bool {
+    fn can_meet(&self, needs: &Needs, engine: &Release) -> bool {
         // The other engines have no calls for these.
         let by_calls = [Trait::PylanceCall, Trait::DeferredRemap, Trait::Overlay];
         let is_there = |it: &Trait| self.traits.contains(it) || (engine.is_pylance() && by_calls.contains(it));
